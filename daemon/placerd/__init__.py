@@ -1,0 +1,1 @@
+"""A workload placement scheduler."""

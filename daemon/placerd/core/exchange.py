@@ -1,0 +1,82 @@
+"""The values that pass between a cell and whatever runs it."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+InputTopic = Literal["heartbeats", "requests", "control"]
+OutputTopic = Literal["decisions", "risks", "dead-letters"]
+
+STATE_FORMAT = 1
+"""The version of the stored records. Raise it, with a migration, when their meaning changes."""
+
+TABLES = ("cell", "pools", "rules", "profiles", "nodes", "readings", "workloads", "waits", "risks", "ids")
+"""Every table of stored records, in the order in which they must be loaded."""
+
+Records = dict[str, dict[str, bytes | None]]
+"""Table, then key, then the whole record. None deletes it."""
+
+
+class Input(NamedTuple):
+    """One Kafka record, still undecoded."""
+
+    value: bytes | None
+    topic: InputTopic
+    partition: int
+    offset: int
+    time_ms: int
+    key: bytes | None = None
+    traceparent: bytes | None = None
+
+
+class Output(NamedTuple):
+    """One record to publish. The fields after `traceparent` are for metrics and are not stored."""
+
+    topic: OutputTopic
+    key: bytes | None
+    value: bytes | None  # None is a tombstone, which has no seq of its own
+    seq: int
+    traceparent: bytes | None = None
+    type: str = ""
+    outcome: str = ""
+    cause: str = ""
+    reason: str = ""  # why a decision was a rejection; never text that a sender chose
+    asked_ms: int | None = None  # the time of the input that this answers
+
+
+class Batch(NamedTuple):
+    """All that has happened since the last commit."""
+
+    records: Records
+    outputs: list[Output]
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """What an operator may size to the machine."""
+
+    remembered_ids: int = 1_000_000
+    waiting_requests: int = 10_000
+    nodes: int = 200_000
+
+
+@dataclass(slots=True)
+class ZoneStats:
+    """Sums over one zone's nodes, in cores, bytes and units."""
+
+    nodes: int = 0
+    online_nodes: int = 0
+    replicas: int = 0
+    allocatable: dict[str, float] = field(default_factory=dict)
+    used: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """The cell at a glance, for metrics."""
+
+    nodes: dict[str, int]  # by state: online, offline, cordoned, draining
+    zones: dict[str | None, ZoneStats]  # resources are cpu, memory, disk and gpu
+    risks: dict[tuple[str, str], int]  # firing, by kind and level, zeros included
+    workloads: int
+    replicas: int
+    waiting: int
