@@ -1,0 +1,5 @@
+"""`python -m placerd`."""
+
+from placerd.cli import main
+
+main()

@@ -1,0 +1,20 @@
+"""The command line. Commands import what they need when they run, so that --help is instant."""
+
+import typer
+
+app = typer.Typer(
+    name="placerd",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback()
+def _placerd() -> None:
+    """Place workloads on nodes, and explain every decision."""
+
+
+def main() -> None:
+    app(prog_name="placerd")
