@@ -3,11 +3,13 @@
 import fcntl
 import os
 import shutil
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
 from placerd.local.errors import LocalError
 
@@ -45,14 +47,22 @@ def installed(name: str, install: Callable[[Path], None]) -> Path:
     return folder
 
 
-def announce(message: str) -> None:
-    """Show progress on standard error, since programs read standard output."""
-    print(message, file=sys.stderr, flush=True)
+@contextmanager
+def progress(doing: str) -> Iterator[None]:
+    """Show a slow step on standard error, since programs read standard output."""
+    console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+    console.print(f"{doing} (once, into {cache_folder()})", style="dim")
+    columns = SpinnerColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        bar.add_task(doing, total=None)
+        yield
 
 
 def _acquire(lock: int, name: str) -> None:
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        announce(f"Waiting for another process that is installing {name}")
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        with progress(f"Waiting for another process to install {name}"):
+            fcntl.flock(lock, fcntl.LOCK_EX)

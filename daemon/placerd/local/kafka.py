@@ -10,6 +10,8 @@ from placerd.local.programs import java
 from placerd.local.server import HOST, Server, free_port
 
 _LOGGING = Path(__file__).with_name("kafka-log4j2.properties")
+# On two cores the optimising compiler costs more CPU than it saves in a run of a few minutes, and
+# takes it from the daemon. A serial collector has no threads that compete either.
 _JVM_OPTIONS = ("-Xms256m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
 _SINGLE_NODE = {
     "process.roles": "broker,controller",

@@ -1,31 +1,31 @@
 """Programs from PATH or else, without root, from conda-forge."""
 
-import asyncio
 import re
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from placerd.local.cache import announce, cache_folder, installed
+from placerd.local.cache import cache_folder, installed, progress
 from placerd.local.errors import LocalError
+from placerd.local.process import last_lines, run_to_end
 
 _OLDEST_JAVA = 17
+_JAVA_PACKAGES = ("openjdk=21", "maven")  # together, or Maven would bring a second Java
 
 
-def program(name: str, package: str) -> Path:
-    """The program `name` from PATH, or else from the conda-forge `package`."""
+def program(name: str, *packages: str) -> Path:
+    """The program `name` from PATH, or else from the conda-forge `packages`."""
     found = shutil.which(name)
-    return Path(found) if found else conda_program(name, package)
+    return Path(found) if found else conda_program(name, *packages)
 
 
-def conda_program(name: str, package: str) -> Path:
-    """The program `name` from a conda-forge package such as "etcd" or "openjdk=21"."""
-    folder = re.sub(r"[^\w.]+", "-", package)
-    return installed(folder, partial(_install, package)) / "bin" / name
+def conda_program(name: str, *packages: str) -> Path:
+    """The program `name` from conda-forge packages such as "etcd" or "openjdk=21"."""
+    folder = re.sub(r"[^\w.]+", "-", " ".join(packages))
+    return installed(folder, partial(_install, packages)) / "bin" / name
 
 
 @cache
@@ -34,7 +34,11 @@ def java() -> Path:
     found = shutil.which("java")
     if found and _java_release(found) >= _OLDEST_JAVA:
         return Path(found)
-    return conda_program("java", "openjdk=21")
+    return conda_program("java", *_JAVA_PACKAGES)
+
+
+def maven() -> Path:
+    return program("mvn", *_JAVA_PACKAGES)
 
 
 def _java_release(path: str) -> int:
@@ -44,34 +48,18 @@ def _java_release(path: str) -> int:
     return int(version[1]) if version else 0
 
 
-def _install(package: str, prefix: Path) -> None:
+def _install(packages: tuple[str, ...], prefix: Path) -> None:
+    wanted = " and ".join(packages)
     if find_spec("rattler") is None:
         raise LocalError(
-            f"{package} is not on PATH. Install it, or add placerd's [local] extra "
+            f"{wanted} is needed. Put it on PATH, or add placerd's [local] extra "
             "(pip install py-rattler), which fetches it without root."
         )
-    announce(f"Installing {package} from conda-forge into {prefix} (once)")
-    try:
-        # A thread of its own, because the caller may be inside an event loop already.
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(asyncio.run, _solve_and_link(package, prefix)).result()
-    except Exception as error:  # rattler's errors share no base class
-        raise LocalError(
-            f"cannot install {package} from conda-forge. The first start needs the network: "
-            f"check the connection and any proxy, or put the program on PATH.\n{error}"
-        ) from error
-
-
-async def _solve_and_link(package: str, prefix: Path) -> None:
-    import rattler
-
-    downloads = cache_folder() / "conda"
-    records = await rattler.solve(
-        ["conda-forge"],
-        [package],
-        gateway=rattler.Gateway(cache_dir=downloads / "index"),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    await rattler.install(
-        records, prefix, cache_dir=downloads / "packages", show_progress=sys.stderr.isatty()
-    )
+    log = prefix / "install.log"
+    installer = [sys.executable, "-P", "-m", "placerd.local.conda"]
+    with progress(f"Installing {wanted} from conda-forge"):
+        if not run_to_end([*installer, prefix, cache_folder() / "conda", *packages], log):
+            raise LocalError(
+                f"cannot install {wanted} from conda-forge. The first start needs the network: "
+                f"check the connection and any proxy, or put it on PATH.\n{last_lines(log)}"
+            )

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: help demo dev test lint format test-install trace pins clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+$(READY): pyproject.toml .ci/pins.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("placerd needs Python 3.11 or later: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint .ci/pins.txt --editable '.[local,dev]'
+	@touch $@
+
+demo: $(READY) ## Tell a short story on real Kafka and Redis
+	@$(BIN)/placerd demo
+
+dev: $(READY) ## Run Kafka, Redis and the daemon until Ctrl-C
+	@$(BIN)/placerd dev
+
+test: $(READY) ## Run the tests; ARGS goes to pytest
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY) ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY) ## Format the code and apply ruff's safe fixes
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+test-install: $(READY) ## Install HEAD as a wheel and from git, and run the demo from each
+	$(BIN)/pytest -m install
+
+trace: $(READY) ## Audit a production trace end to end: make trace TRACE=folder
+	$(BIN)/python -m tests.trace "$(or $(TRACE),$(error name the trace's folder: make trace TRACE=folder))" $(ARGS)
+
+pins: ## Pin every dependency at its newest version
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/pip install --quiet '.[local,dev]'
+	build/pins/bin/pip freeze --exclude placerd > .ci/pins.txt
+
+clean: ## Remove the virtual environment and the tools' caches
+	rm -rf .venv build dist .*_cache .hypothesis

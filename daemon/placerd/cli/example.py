@@ -1,0 +1,10 @@
+"""`placerd example`."""
+
+from importlib.resources import files
+
+import typer
+
+
+def example() -> None:
+    """Print sample events, to try: placerd example | placerd replay -"""
+    typer.echo(files("placerd").joinpath("example.jsonl").read_text("utf-8"), nl=False)
