@@ -1,0 +1,83 @@
+"""How to reach Kafka. Every client is made here, so that all share settings and deadlines."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaError
+
+CLOSE_TIMEOUT_S = 0.5
+
+
+class KafkaUnavailable(Exception):
+    """Kafka refused a call or did not answer in time. Trying again later may help."""
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    """The bootstrap servers, separated by commas, and how long any call to them may take."""
+
+    servers: str
+    timeout_s: float = 10.0
+
+    @asynccontextmanager
+    async def deadline(self, doing: str) -> AsyncIterator[None]:
+        """Bound a call, since aiokafka retries many of them for ever."""
+        try:
+            async with asyncio.timeout(self.timeout_s):
+                yield
+        except (KafkaError, OSError) as error:
+            cause = str(error) or f"no answer within {self.timeout_s:g} s"
+            raise KafkaUnavailable(f"cannot {doing} at {self.servers}: {cause}") from error
+
+    def admin(self) -> AbstractAsyncContextManager[Any]:
+        """A started AIOKafkaAdminClient."""
+        admin = AIOKafkaAdminClient(**self._options())
+        return self._running(admin.start, admin.close)
+
+    def consumer(self, **options: Any) -> AbstractAsyncContextManager[Any]:
+        """A started AIOKafkaConsumer that neither commits nor skips anything by itself."""
+        consumer = AIOKafkaConsumer(
+            **self._options(), enable_auto_commit=False, auto_offset_reset="none", **options
+        )
+        # stop() gives up before closing its sockets if a fetch is backing off.
+        return self._running(consumer.start, consumer.stop, consumer._client.close)
+
+    def producer(self, **options: Any) -> AbstractAsyncContextManager[Any]:
+        """A started AIOKafkaProducer that waits for all replicas and drops its queue on exit."""
+        producer = AIOKafkaProducer(**self._options(), acks="all", **options)
+        # stop() alone goes on retrying, and would deliver old records after newer ones.
+        stops = producer._sender.close, producer.stop, producer.client.close
+        return self._running(producer.start, *stops)
+
+    def _options(self) -> dict[str, Any]:
+        return {
+            "bootstrap_servers": [server.strip() for server in self.servers.split(",")],
+            "client_id": "placerd",
+            "request_timeout_ms": int(self.timeout_s * 1000),
+        }
+
+    @asynccontextmanager
+    async def _running(
+        self, start: Any, *stops: Callable[[], Awaitable[None]]
+    ) -> AsyncIterator[Any]:
+        try:
+            async with self.deadline("connect to Kafka"):
+                await start()
+            await asyncio.sleep(0)  # a client whose tasks have not begun cannot be stopped
+            yield start.__self__
+        finally:
+            for stop in stops:
+                await _attempt(stop())
+
+
+async def _attempt(closing: Awaitable[None]) -> None:
+    """Close in another task: aiokafka can hang here, or raise a CancelledError of its own."""
+    task = asyncio.ensure_future(closing)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    await asyncio.wait([task], timeout=CLOSE_TIMEOUT_S)
+    task.cancel()

@@ -1,0 +1,171 @@
+"""One input topic, read from stored positions into a bounded buffer."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
+
+from aiokafka.errors import OffsetOutOfRangeError
+
+from placerd_consumers.connection import Connection
+from placerd_consumers.topics import InputTopic
+from placerd_consumers.writer import traceparent_in
+
+T = TypeVar("T")
+Decoder = Callable[[bytes | None, InputTopic, int, int, int, bytes | None, bytes | None], T]
+"""Given a record's value, topic, partition, offset, time in ms, key and traceparent."""
+
+BUFFER_RECORDS = 4000
+BUFFER_BYTES = 8 << 20
+
+
+class Position(NamedTuple):
+    """The next offset to handle, and the time of the record before it if that is known.
+
+    Kafka gives this client no topic ids, so the time is what shows that a topic was made again.
+    """
+
+    offset: int
+    time_ms: int | None = None
+
+
+Positions = dict[str, dict[int, Position]]
+"""Topic, then partition."""
+
+
+class InputLost(Exception):
+    """An input topic no longer holds the next record to handle."""
+
+
+class _Fetch(NamedTuple):
+    partition: int
+    records: deque[Any]
+    end: int  # beyond the last record if a transaction's marker follows it
+    size: int
+
+
+class TopicConsumer(Generic[T]):
+    """Fetches ahead while there is room, so a handler that stops draining pauses it."""
+
+    def __init__(
+        self, connection: Connection, consumer: Any, topic: InputTopic, decode: Decoder[T]
+    ) -> None:
+        self.positions: dict[int, Position] = {}
+        self._connection = connection
+        self._consumer = consumer
+        self._topic = topic
+        self._decode = decode
+        self._fetches: deque[_Fetch] = deque()
+        self._held_records = 0
+        self._held_bytes = 0
+        self._drained = asyncio.Event()
+
+    @property
+    def has_records(self) -> bool:
+        return bool(self._fetches)
+
+    async def seek(self, assigned: list[Any], stored: dict[int, Position], skip: bool) -> list[str]:
+        """Go to the stored positions. Return the losses that `skip` allowed, or raise the first."""
+        losses = []
+        async with self._connection.deadline(f"find the position in {assigned[0].topic}"):
+            firsts = await self._consumer.beginning_offsets(assigned)
+            ends = await self._consumer.end_offsets(assigned)
+            self._consumer.assign(assigned)
+            self._consumer.pause(*assigned)
+            for each in assigned:
+                self._consumer.seek(each, firsts[each])
+            for each in assigned:
+                position = stored.get(each.partition, Position(firsts[each]))
+                if loss := await self._loss(each, position, firsts[each], ends[each]):
+                    losses.append(f"{each.topic} partition {each.partition} {loss}")
+                    position = Position(firsts[each])
+                self.positions[each.partition] = position
+                self._consumer.seek(each, position.offset)
+        if losses and not skip:
+            raise InputLost(losses[0])
+        self._consumer.resume(*assigned)
+        return losses
+
+    async def _loss(self, each: Any, position: Position, first: int, end: int) -> str | None:
+        offset = position.offset
+        if offset < first:
+            return f"has dropped offsets {offset} to {first - 1}, which were never handled"
+        if offset > end:
+            return f"ends at offset {end}, before the stored offset {offset}: it was made again"
+        if offset == first or position.time_ms is None:
+            return None
+        self._consumer.seek(each, offset - 1)
+        self._consumer.resume(each)
+        record = await self._consumer.getone(each)
+        self._consumer.pause(each)
+        if (record.offset, record.timestamp) != (offset - 1, position.time_ms):
+            return f"holds another record at offset {offset - 1} than before: it was made again"
+        return None
+
+    async def fetch_for_ever(self, on_records: Callable[[], None]) -> NoReturn:
+        queued = {
+            each: self.positions[each.partition].offset for each in self._consumer.assignment()
+        }
+        while True:
+            while self._held_records >= BUFFER_RECORDS or self._held_bytes >= BUFFER_BYTES:
+                self._drained.clear()
+                await self._drained.wait()
+            async with self._connection.deadline(f"read {self._topic}"):
+                fetched = await self._fetch()
+                for each, before in queued.items():
+                    queued[each] = await self._consumer.position(each)
+                    if queued[each] > before:
+                        self._hold(each.partition, fetched.get(each, ()), queued[each])
+                        on_records()
+
+    async def _fetch(self) -> Any:
+        try:
+            return await self._consumer.getmany(timeout_ms=500, max_records=BUFFER_RECORDS)
+        except OffsetOutOfRangeError as error:
+            [(each, offset)] = error.args[0].items()
+            raise InputLost(
+                f"{each.topic} partition {each.partition} no longer holds offset {offset}"
+            ) from error
+
+    def _hold(self, partition: int, records: Any, end: int) -> None:
+        size = sum([each.serialized_value_size + each.serialized_key_size for each in records])
+        self._fetches.append(_Fetch(partition, deque(records), end, size))
+        self._held_records += len(records)
+        self._held_bytes += size
+
+    def drain(self, handle: Callable[[T], None], most: int, until: float) -> int:
+        """Handle buffered records in order: `most` of them, or until `perf_counter()` says so."""
+        handled = 0
+        while self._fetches:
+            fetch = self._fetches[0]
+            handled += self._drain_fetch(fetch, handle, most - handled, until)
+            if fetch.records:
+                break
+            self._fetches.popleft()
+            self._held_bytes -= fetch.size
+            if fetch.end > self.positions[fetch.partition].offset:
+                self.positions[fetch.partition] = Position(fetch.end)
+            if handled >= most or perf_counter() >= until:
+                break
+        self._held_records -= handled
+        self._drained.set()
+        return handled
+
+    def _drain_fetch(
+        self, fetch: _Fetch, handle: Callable[[T], None], most: int, until: float
+    ) -> int:
+        decode, topic, partition, records = self._decode, self._topic, *fetch[:2]
+        handled = 0
+        while records:
+            each = records.popleft()
+            trace = traceparent_in(each.headers) if each.headers else None
+            handle(
+                decode(each.value, topic, partition, each.offset, each.timestamp, each.key, trace)
+            )
+            handled += 1
+            if handled >= most or perf_counter() >= until:
+                break
+        if handled:
+            self.positions[partition] = Position(each.offset + 1, each.timestamp)
+        return handled

@@ -1,0 +1,87 @@
+"""Reads output topics: from the beginning, or just their last records."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Self
+
+import orjson
+from aiokafka import TopicPartition
+
+from placerd_consumers.connection import Connection
+from placerd_consumers.topics import OUTPUT_TOPICS, Partitions, partitions_of, topic_name
+from placerd_consumers.writer import Record, traceparent_in
+
+TAIL_RECORDS = 16
+
+
+class Reader:
+    """Reads every partition of some topics from the beginning, outside any consumer group."""
+
+    def __init__(self, connection: Connection, consumer: Any, topics: dict[str, str]) -> None:
+        self._connection = connection
+        self._consumer = consumer
+        self._topics = topics
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, connection: Connection, cell: str, *topics: str) -> AsyncIterator[Self]:
+        """The topics, given by short name, must exist."""
+        names = {topic_name(cell, topic): topic for topic in topics}
+        async with connection.admin() as admin, connection.deadline("describe the topics"):
+            assigned = [
+                TopicPartition(found["topic"], partition["partition"])
+                for found in await admin.describe_topics(list(names))
+                for partition in found["partitions"]
+            ]
+        async with connection.consumer() as consumer:
+            consumer.assign(assigned)
+            async with connection.deadline("find the first records"):
+                await consumer.seek_to_beginning()
+            yield cls(connection, consumer, names)
+
+    async def read(self, wait_s: float = 0.5) -> list[Record]:
+        """The next records, as soon as there are any; none if `wait_s` passes first."""
+        async with self._connection.deadline("read"):
+            fetched = await self._consumer.getmany(timeout_ms=wait_s * 1000)
+        return [
+            Record(self._topics[each.topic], each.key, each.value, traceparent_in(each.headers))
+            for records in fetched.values()
+            for each in records
+        ]
+
+
+async def last_published_seq(connection: Connection, cell: str, partitions: Partitions) -> int:
+    """The highest `seq` at the end of the output topics, or 0 if nothing was ever published."""
+    outputs = partitions_of(cell, OUTPUT_TOPICS, partitions)
+    async with connection.consumer(fetch_max_wait_ms=10) as consumer:
+        async with connection.deadline("find the ends of the output topics"):
+            firsts = await consumer.beginning_offsets(outputs)
+            ends = await consumer.end_offsets(outputs)
+        # Records that have expired still prove that seq 1 was given out.
+        highest = int(any(firsts.values()))
+        consumer.assign(outputs)
+        consumer.pause(*outputs)
+        for output in outputs:
+            consumer.seek(output, ends[output])
+        for output in outputs:
+            async with connection.deadline(f"read the end of {output.topic}"):
+                highest = max(
+                    highest, await _last_seq(consumer, output, firsts[output], ends[output])
+                )
+    return highest
+
+
+async def _last_seq(consumer: Any, output: Any, first: int, end: int) -> int:
+    """Read backwards, in growing steps, past tombstones and whatever else has no seq."""
+    highest, step = 0, TAIL_RECORDS
+    consumer.resume(output)
+    while end > first and not highest:
+        start = max(first, end - step)
+        consumer.seek(output, start)
+        while await consumer.position(output) < end:
+            for record in (await consumer.getmany(output, timeout_ms=100)).get(output, ()):
+                with suppress(ValueError, LookupError, TypeError):
+                    highest = max(highest, int(orjson.loads(record.value)["seq"]))
+        end, step = start, step * 8
+    consumer.pause(output)
+    return highest
