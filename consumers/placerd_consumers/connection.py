@@ -75,6 +75,14 @@ class Connection:
                 await _attempt(stop())
 
 
+def assign_paused(consumer: Any, partitions: list[Any]) -> None:
+    """Take these partitions, and learn their leaders, without fetching from them yet."""
+    consumer.assign(partitions)
+    consumer.pause(*partitions)
+    for each in partitions:
+        consumer.seek(each, 0)
+
+
 async def _attempt(closing: Awaitable[None]) -> None:
     """Close in another task: aiokafka can hang here, or raise a CancelledError of its own."""
     task = asyncio.ensure_future(closing)

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from aiokafka.errors import OffsetOutOfRangeError
 
-from placerd_consumers.connection import Connection
+from placerd_consumers.connection import Connection, assign_paused
 from placerd_consumers.topics import InputTopic
 from placerd_consumers.writer import traceparent_in
 
@@ -68,13 +68,10 @@ class TopicConsumer(Generic[T]):
     async def seek(self, assigned: list[Any], stored: dict[int, Position], skip: bool) -> list[str]:
         """Go to the stored positions. Return the losses that `skip` allowed, or raise the first."""
         losses = []
+        assign_paused(self._consumer, assigned)
         async with self._connection.deadline(f"find the position in {assigned[0].topic}"):
             firsts = await self._consumer.beginning_offsets(assigned)
             ends = await self._consumer.end_offsets(assigned)
-            self._consumer.assign(assigned)
-            self._consumer.pause(*assigned)
-            for each in assigned:
-                self._consumer.seek(each, firsts[each])
             for each in assigned:
                 position = stored.get(each.partition, Position(firsts[each]))
                 if loss := await self._loss(each, position, firsts[each], ends[each]):

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from aiokafka import TopicPartition
 
-from placerd_consumers.connection import Connection
+from placerd_consumers.connection import Connection, assign_paused
 from placerd_consumers.consumer import Positions
 from placerd_consumers.topics import topic_name
 
@@ -24,10 +24,7 @@ async def report_positions(
                 for number, position in positions.items()
             }
             if offsets.keys() != reported.keys():
-                consumer.assign(list(offsets))
-                consumer.pause(*offsets)
-                for each, offset in offsets.items():
-                    consumer.seek(each, offset)
+                assign_paused(consumer, list(offsets))
             if offsets != reported:
                 async with connection.deadline("commit the group's offsets"):
                     await consumer.commit(offsets)

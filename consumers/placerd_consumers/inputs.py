@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from time import perf_counter
 from typing import Any, Generic, Self
 
-from placerd_consumers.connection import Connection
+from placerd_consumers.connection import Connection, assign_paused
 from placerd_consumers.consumer import Decoder, Positions, T, TopicConsumer
 from placerd_consumers.topics import INPUT_TOPICS, InputTopic, Partitions, partitions_of
 
@@ -49,6 +49,7 @@ class Inputs(Generic[T]):
                 client = await stack.enter_async_context(opening)
                 consumers[topic] = TopicConsumer(connection, client, topic, decode)
             watcher = await stack.enter_async_context(connection.consumer())
+            assign_paused(watcher, partitions_of(cell, INPUT_TOPICS, partitions))
             yield cls(connection, assigned, consumers, watcher)
 
     async def seek(self, stored: Positions, skip_lost: bool = False) -> list[str]:
@@ -90,9 +91,8 @@ class Inputs(Generic[T]):
 
     async def end_offsets(self) -> Offsets:
         """Ask the brokers where every partition ends now, open transactions included."""
-        everything = [each for assigned in self._assigned.values() for each in assigned]
         async with self._connection.deadline("find the ends of the input topics"):
-            ends = await self._watcher.end_offsets(everything)
+            ends = await self._watcher.end_offsets(list(self._watcher.assignment()))
         return {
             topic: {each.partition: ends[each] for each in assigned}
             for topic, assigned in self._assigned.items()

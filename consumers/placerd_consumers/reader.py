@@ -7,7 +7,7 @@ from typing import Any, Self
 import orjson
 from aiokafka import TopicPartition
 
-from placerd_consumers.connection import Connection
+from placerd_consumers.connection import Connection, assign_paused
 from placerd_consumers.topics import OUTPUT_TOPICS, Partitions, partitions_of, topic_name
 from placerd_consumers.writer import Record, traceparent_in
 
@@ -54,15 +54,12 @@ async def last_published_seq(connection: Connection, cell: str, partitions: Part
     """The highest `seq` at the end of the output topics, or 0 if nothing was ever published."""
     outputs = partitions_of(cell, OUTPUT_TOPICS, partitions)
     async with connection.consumer(fetch_max_wait_ms=10) as consumer:
+        assign_paused(consumer, outputs)
         async with connection.deadline("find the ends of the output topics"):
             firsts = await consumer.beginning_offsets(outputs)
             ends = await consumer.end_offsets(outputs)
         # Records that have expired still prove that seq 1 was given out.
         highest = int(any(firsts.values()))
-        consumer.assign(outputs)
-        consumer.pause(*outputs)
-        for output in outputs:
-            consumer.seek(output, ends[output])
         for output in outputs:
             async with connection.deadline(f"read the end of {output.topic}"):
                 highest = max(

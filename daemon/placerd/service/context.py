@@ -1,0 +1,42 @@
+"""What the parts of one daemon share."""
+
+from redis.asyncio import Redis
+from structlog import get_logger
+
+from placerd.core import Cell
+from placerd.placement.plugins import Plugins
+from placerd.service.logs import Throttle
+from placerd.service.metrics import Metrics
+from placerd.service.replica import Replica
+from placerd.service.settings import Settings
+from placerd.service.status import Status
+from placerd.store import Lease, Store
+from placerd_consumers import Partitions
+
+log = get_logger()
+
+
+class Context:
+    def __init__(self, settings: Settings, redis: Redis) -> None:
+        self.settings = settings
+        self.redis = redis
+        self.store = Store(redis, settings.cell)
+        self.lease = Lease(redis, settings.cell, settings.lease_s)
+        # Every call has a deadline, and no step of the main loop makes this many in a row.
+        self.status = Status(60 + 10 * (settings.kafka_timeout_s + settings.redis_timeout_s))
+        self.metrics = Metrics()
+        self.plugins = Plugins.installed(self.metrics.watch_plugin)
+        self.replica = Replica(self.store, self._new_cell, self.status.progress)
+        self.partitions: Partitions | None = None  # None while Kafka is out of reach
+        self._failure_logs = Throttle(every_s=1)
+
+    def report_failure(self, what: str, error: Exception) -> None:
+        """Count an unexpected exception, and log it unless it is one of a flood."""
+        self.metrics.failures.inc()
+        if self._failure_logs.allows():
+            log.error("unexpected exception", what=what, exc_info=error)
+
+    def _new_cell(self) -> Cell:
+        cell = Cell(self.settings.cell, self.settings.limits, self.plugins)
+        cell.on_failure = self.report_failure
+        return cell

@@ -1,0 +1,165 @@
+"""A daemon's life: wait for the servers, follow the journal, lead when the lease is free."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from typing import NoReturn
+
+import structlog
+from redis.exceptions import RedisError
+
+from placerd.service.context import Context
+from placerd.service.http import listening
+from placerd.service.settings import Settings
+from placerd.service.status import HALTS, Halt, Outage
+from placerd.service.term import StateLost, Term, TermOver, until_first_ends
+from placerd.store import HeadMoved, NewerFormat, connect, durability_warnings
+from placerd_consumers import InputLost, KafkaUnavailable
+from placerd_consumers.topics import watch_topics
+
+FOLLOW_EVERY_S = 0.1
+WATCH_TOPICS_EVERY_S = 2
+RETRY_S = 0.5
+HALTED_RETRY_S = 2
+STOP_TIMEOUT_S = 10
+RELEASE_TIMEOUT_S = 1
+
+log = structlog.get_logger()
+
+
+async def serve(settings: Settings, stop: asyncio.Event) -> None:
+    """Run one daemon until `stop` is set. It outlasts any outage of Kafka or Redis.
+
+    Raises SettingsError if it cannot listen on its HTTP address.
+    """
+    async with connect(settings.redis, settings.redis_timeout_s) as redis:
+        context = Context(settings, redis)
+        async with listening(context) as address:
+            log.info(
+                "started",
+                cell=settings.cell,
+                kafka=settings.kafka,
+                redis=_without_credentials(settings.redis),
+                http=address,
+                plugins=list(context.plugins.names),
+            )
+            await Daemon(context, stop).run()
+    log.info("stopped")
+
+
+def _without_credentials(url: str) -> str:
+    """Masked here as well, since a program that embeds the daemon has its own log set-up."""
+    return url.rpartition("@")[2].partition("?")[0]
+
+
+class Daemon:
+    def __init__(self, context: Context, stop: asyncio.Event) -> None:
+        self._context = context
+        self._status = context.status
+        self._stop = stop
+        self._may_hold_lease = False
+        self._checked_redis = False
+
+    async def run(self) -> None:
+        try:
+            await until_first_ends(self._supervise(), self._watch_kafka(), self._wait_for_stop())
+        finally:
+            await self._release_lease()
+
+    async def _wait_for_stop(self) -> None:
+        """Give a leader time to finish its batch; anything else can end at once."""
+        await self._stop.wait()
+        leads = self._status.role == "leader"
+        self._status.become("stopping")
+        if leads:
+            await asyncio.sleep(STOP_TIMEOUT_S)
+
+    async def _watch_kafka(self) -> NoReturn:
+        settings = self._context.settings
+        while True:
+            counts = watch_topics(
+                settings.connection, settings.cell, settings.layout, WATCH_TOPICS_EVERY_S
+            )
+            try:
+                async with aclosing(counts):
+                    async for partitions in counts:
+                        self._context.partitions = partitions
+                        self._status.clear("kafka")
+            except KafkaUnavailable as error:
+                self._context.partitions = None
+                self._status.report("kafka", error)
+                await asyncio.sleep(RETRY_S)
+
+    async def _supervise(self) -> None:
+        while not self._stop.is_set():
+            self._status.progress()
+            try:
+                await self._follow_then_lead()
+            except (HeadMoved, TermOver) as cause:
+                self._context.metrics.conflicts.inc(isinstance(cause, HeadMoved))
+                log.warning("stepped down", cause=str(cause))
+                self._status.become("standby")
+            except Exception as error:
+                await self._recover(error)
+
+    async def _follow_then_lead(self) -> None:
+        context = self._context
+        if not self._checked_redis:
+            for warning in await durability_warnings(context.redis):
+                log.warning(warning)
+            self._checked_redis = True
+        while True:
+            await self._follow()
+            if partitions := context.partitions:
+                self._may_hold_lease = True  # even if the reply is lost
+                if await context.lease.take():
+                    return await Term(context, partitions, self._stop).run()
+                self._may_hold_lease = False
+                self._status.become("standby")
+                self._status.clear("internal")
+            self._status.clear("redis")
+            await asyncio.sleep(FOLLOW_EVERY_S)
+
+    async def _follow(self) -> None:
+        replica = self._context.replica
+        cell_before, head_before = replica.cell, replica.head
+        cell, _ = await replica.catch_up()
+        self._status.progress()
+        self._status.clear("newer_format")
+        if cell is cell_before and replica.head != head_before:
+            self._status.clear(*HALTS)  # another daemon has passed the checks and is deciding
+
+    async def _recover(self, error: Exception) -> None:
+        """Say what is wrong, and let a daemon that is better placed take over."""
+        problem, cause = _diagnose(error)
+        if problem == "internal":
+            self._context.report_failure("the main loop", error)
+            self._context.replica.cell = None  # memory can no longer be trusted
+        if problem in HALTS:
+            self._status.clear("redis", "internal")
+        if problem in HALTS or self._status.role == "leader":
+            self._status.become("standby")
+        self._status.report(problem, cause)
+        await self._release_lease()
+        if not self._stop.is_set():
+            await asyncio.sleep(HALTED_RETRY_S if problem in HALTS else RETRY_S)
+
+    async def _release_lease(self) -> None:
+        if self._may_hold_lease:
+            with suppress(RedisError, TimeoutError):  # it lapses by itself
+                await asyncio.wait_for(self._context.lease.release(), RELEASE_TIMEOUT_S)
+                self._may_hold_lease = False
+
+
+def _diagnose(error: Exception) -> tuple[Outage | Halt, str]:
+    match error:
+        case RedisError():
+            return "redis", str(error)
+        case KafkaUnavailable():
+            return "kafka", str(error)
+        case StateLost():
+            return "lost_state", str(error)
+        case NewerFormat():
+            return "newer_format", str(error)
+        case InputLost():
+            return "lost_input", f"{error}. To go on from what is left, set skip_lost_input."
+    return "internal", repr(error)

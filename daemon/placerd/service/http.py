@@ -1,0 +1,119 @@
+"""The daemon's HTTP routes: metrics, health and questions."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any
+
+import orjson
+from aiohttp import web
+from prometheus_client.aiohttp import make_aiohttp_handler
+
+from placerd.service.context import Context
+from placerd.service.gauges import Gauges
+from placerd.service.settings import SettingsError
+from placerd.service.snapshots import Snapshot, SnapshotFailed
+
+QUESTION_BYTES = 1 << 20
+STATS_MAX_AGE_S = 1
+STATS_WAIT_S = 0.5
+
+
+@asynccontextmanager
+async def listening(context: Context) -> AsyncIterator[str]:
+    """Serve the routes, and give the address, which tells the port if that was 0."""
+    routes = Routes(context)
+    app = web.Application(client_max_size=QUESTION_BYTES)
+    app.router.add_get("/metrics", routes.metrics)
+    app.router.add_get("/healthz", routes.healthz)
+    app.router.add_get("/readyz", routes.readyz)
+    app.router.add_post("/v1/query", routes.query)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, handler_cancellation=True)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, *context.settings.http_address).start()
+        except OSError as error:
+            raise SettingsError(
+                f"cannot listen on {context.settings.http}: {error.strerror}; "
+                "choose another address with --http"
+            ) from None
+        host, port = runner.addresses[0][:2]
+        yield f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    finally:
+        await runner.cleanup()
+
+
+class Routes:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._gauges = Gauges(context.status, context.settings.metric_zones)
+        context.metrics.registry.register(self._gauges)
+        self._render_metrics = make_aiohttp_handler(context.metrics.registry)
+        self._stats_expire = 0.0
+        self._simulations = asyncio.Semaphore(context.settings.simulations)
+
+    async def metrics(self, request: web.Request) -> web.StreamResponse:
+        if self._context.status.role != "leader":
+            self._gauges.stats, self._stats_expire = None, 0.0
+        elif time.monotonic() >= self._stats_expire:
+            await self._refresh_stats()
+        return await self._render_metrics(request)
+
+    async def _refresh_stats(self) -> None:
+        """Keep the last figures if a commit hangs, since that is when a scrape matters most."""
+        replica = self._context.replica
+        with suppress(TimeoutError):
+            async with asyncio.timeout(STATS_WAIT_S), replica.lock:
+                self._gauges.stats = replica.cell.stats() if replica.cell else None
+                self._stats_expire = time.monotonic() + STATS_MAX_AGE_S
+
+    async def healthz(self, _request: web.Request) -> web.Response:
+        return self._health(self._context.status.alive)
+
+    async def readyz(self, _request: web.Request) -> web.Response:
+        return self._health(self._context.status.ready and self._context.replica.cell is not None)
+
+    def _health(self, ok: bool) -> web.Response:
+        status, cell = self._context.status, self._context.settings.cell
+        body = {"ok": ok, "cell": cell, "role": status.role, "problems": status.problems}
+        return _json(body, 200 if ok else 503)
+
+    async def query(self, request: web.Request) -> web.Response:
+        try:
+            return await self._answer(await request.read())
+        except web.HTTPRequestEntityTooLarge:
+            return _refusal(413, "invalid", "a question may be at most 1 MiB")
+        except SnapshotFailed as error:
+            return _refusal(503, "unavailable", f"the simulation failed: {error}")
+
+    async def _answer(self, question: bytes) -> web.Response:
+        replica, problems = self._context.replica, self._context.status.problems
+        async with replica.lock:
+            cell = replica.cell
+            if untrue := problems.get("lost_state") or problems.get("newer_format"):
+                return _refusal(503, "unavailable", untrue)
+            if cell is None or self._context.status.role == "starting":
+                return _refusal(503, "unavailable", "the daemon is still starting; see /readyz")
+            if not cell.is_slow(question):
+                return _reply(cell.ask(question))
+            if self._simulations.locked():
+                return _refusal(429, "unavailable", "too many simulations are running; try again")
+            snapshot = Snapshot(partial(cell.ask, question))
+        async with self._simulations:
+            result = await snapshot.result(self._context.settings.simulation_timeout_s)
+        return _reply(orjson.loads(result))
+
+
+def _reply(answer: dict[str, Any]) -> web.Response:
+    return _json(answer, 400 if answer.get("outcome") == "invalid" else 200)
+
+
+def _refusal(status: int, outcome: str, error: str) -> web.Response:
+    return _json({"type": "answer", "outcome": outcome, "error": error}, status)
+
+
+def _json(body: dict[str, Any], status: int) -> web.Response:
+    return web.Response(body=orjson.dumps(body), status=status, content_type="application/json")

@@ -1,0 +1,155 @@
+"""Everything an operator can set. docs/configuration.md describes each field."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator, Field, PositiveInt, ValidationError, field_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from redis.asyncio.connection import parse_url
+
+from placerd.core.exchange import Limits
+from placerd_consumers import Connection, Layout
+
+_LIMITS = Limits()
+_LOWER_CASE = BeforeValidator(lambda value: str(value).lower())
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class SettingsError(Exception):
+    """The settings cannot be used. The message says why and never holds a secret."""
+
+
+class Settings(BaseSettings):
+    """Arguments first, then `PLACERD_*` variables, then these defaults."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="PLACERD_",
+        env_ignore_empty=True,
+        frozen=True,
+        hide_input_in_errors=True,
+        str_strip_whitespace=True,
+    )
+
+    kafka: str = "127.0.0.1:9092"
+    redis: str = Field("redis://127.0.0.1:6379", repr=False)
+    cell: str = "main"
+    http: str = "127.0.0.1:9464"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _LOWER_CASE] = "info"
+    log_format: Annotated[Literal["auto", "json", "console"], _LOWER_CASE] = "auto"
+
+    create_topics: bool = True
+    partitions: PositiveInt = 1
+    replication: PositiveInt | None = None
+    skip_lost_input: bool = False
+
+    kafka_timeout_s: Annotated[Seconds, Field(ge=1)] = 10  # an idle fetch takes half a second
+    redis_timeout_s: Seconds = 5
+    lease_s: Annotated[Seconds, Field(ge=0.5)] = 5
+    catch_up_s: Seconds = 3
+    checkpoint_s: Seconds = 5
+
+    batch_records: PositiveInt = 1000
+    batch_s: Seconds = 0.05
+    outbox_bytes: PositiveInt = 32 << 20
+    journal_s: Seconds = 60
+    journal_bytes: PositiveInt = 128 << 20
+
+    simulations: PositiveInt = 2
+    simulation_timeout_s: Seconds = 60
+    metric_zones: PositiveInt = 100
+    remembered_ids: PositiveInt = _LIMITS.remembered_ids
+    waiting_requests: PositiveInt = _LIMITS.waiting_requests
+    nodes: PositiveInt = _LIMITS.nodes
+
+    @field_validator("cell")
+    @classmethod
+    def _check_cell(cls, cell: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", cell):
+            raise ValueError("it names topics, so use 1 to 100 letters, digits, '-' or '_'")
+        return cell
+
+    @field_validator("kafka")
+    @classmethod
+    def _check_kafka(cls, servers: str) -> str:
+        for server in servers.split(","):
+            _host_and_port(server.strip())
+        return servers
+
+    @field_validator("http")
+    @classmethod
+    def _check_http(cls, address: str) -> str:
+        _host_and_port(address)
+        return address
+
+    @field_validator("redis")
+    @classmethod
+    def _check_redis(cls, url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            if parse_url(url) and "@" not in parts.path + parts.query + parts.fragment:
+                return url
+        except ValueError:
+            pass  # its message may quote the password
+        raise ValueError(
+            "expected a URL like redis://user:password@host:6379/0, with any '/', '?' or '#' "
+            "in the password percent-encoded"
+        )
+
+    @property
+    def http_address(self) -> tuple[str, int]:
+        return _host_and_port(self.http)
+
+    @property
+    def connection(self) -> Connection:
+        return Connection(self.kafka, self.kafka_timeout_s)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.create_topics, self.partitions, self.replication)
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.remembered_ids, self.waiting_requests, self.nodes)
+
+
+def load_settings(flags: Mapping[str, Any], file: Path | None = None) -> Settings:
+    """Flags win over the environment, and that over the TOML file."""
+    values = _named(_read_toml(file) if file else {})
+    values |= EnvSettingsSource(Settings)() | _named(flags)
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        problems = (
+            f"{each['loc'][0]}: {each['msg'].removeprefix('Value error, ')}"
+            for each in error.errors()
+        )
+        raise SettingsError("; ".join(problems)) from None
+
+
+def _read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"cannot read {file} as UTF-8 TOML: {error}") from None
+
+
+def _named(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Accept `log-level` and `LOG_LEVEL` for `log_level`, and refuse any other name."""
+    named = {name.strip().lower().replace("-", "_"): value for name, value in values.items()}
+    for name in named:
+        if name not in Settings.model_fields:
+            [nearest] = difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0)
+            raise SettingsError(f"there is no setting {name!r}; the nearest is {nearest!r}")
+    return named
+
+
+def _host_and_port(address: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):([0-9]{1,5})", address)
+    if not found or int(found[3]) > 65535:
+        raise ValueError("expected host:port, such as 127.0.0.1:9092 or [::1]:9464")
+    return found[1] or found[2], int(found[3])

@@ -1,0 +1,85 @@
+"""Runs slow, read-only work in a forked child, whose memory is a snapshot of the cell."""
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import orjson
+
+NICENESS = 10
+
+
+class SnapshotFailed(Exception):
+    """The child raised, was killed or ran out of time."""
+
+
+class Snapshot:
+    """Forks at once, so make it between batches, and then always await `result`."""
+
+    def __init__(self, work: Callable[[], Any]) -> None:
+        self._channel, childs_end = socket.socketpair()
+        with childs_end:
+            try:
+                self._pid = os.fork()
+            except OSError as error:
+                self._channel.close()
+                raise SnapshotFailed(f"cannot fork: {error}") from error
+            if self._pid == 0:
+                _run_child(work, childs_end)
+
+    async def result(self, timeout_s: float) -> bytes:
+        """The work's result as JSON. However this ends, the child is gone."""
+        loop = asyncio.get_running_loop()
+        self._channel.setblocking(False)
+        chunks = []
+        try:
+            async with asyncio.timeout(timeout_s):
+                while chunk := await loop.sock_recv(self._channel, 1 << 20):
+                    chunks.append(chunk)
+        except TimeoutError:
+            raise SnapshotFailed(f"it took more than {timeout_s:g} s") from None
+        finally:
+            self._channel.close()
+            os.kill(self._pid, signal.SIGKILL)
+            await asyncio.shield(loop.run_in_executor(None, os.waitpid, self._pid, 0))
+        reply = b"".join(chunks)
+        if not reply.endswith(b"\n"):
+            raise SnapshotFailed("its process was killed, perhaps for want of memory")
+        if reply.startswith(b"!"):
+            raise SnapshotFailed(reply[1:-1].decode())
+        return reply[:-1]
+
+
+def _run_child(work: Callable[[], Any], channel: socket.socket) -> NoReturn:
+    try:
+        _leave_parent(channel)
+        try:
+            reply = orjson.dumps(work())
+        except Exception as error:
+            reply = f"!{error!a}".encode()
+        channel.sendall(reply + b"\n")
+    finally:
+        os._exit(0)  # the parent's clean-up and its event loop must never run here
+
+
+def _leave_parent(channel: socket.socket) -> None:
+    gc.disable()  # a collection would write to, and so copy, every page
+    signal.set_wakeup_fd(-1)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+    os.closerange(3, channel.fileno())
+    os.closerange(channel.fileno() + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
+    os.nice(NICENESS)
+    threading.Thread(target=_exit_with_parent, args=(channel,), daemon=True).start()
+
+
+def _exit_with_parent(channel: socket.socket) -> None:
+    try:
+        channel.recv(1)  # the parent never writes, so this returns when its end closes
+    finally:
+        os._exit(1)

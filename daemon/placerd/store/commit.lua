@@ -1,0 +1,33 @@
+#!lua
+-- Commits one batch if the head is still the one that it read. Returns 1 if so, else 0.
+-- KEYS: the summary, the journal, then one hash for each table in `records`.
+-- Redis never rolls a script back, so everything that can fail comes before the first write.
+-- The line above makes a Redis that is out of memory refuse the script as a whole.
+local parent, commit, revision, format, positions, records, outputs = unpack(ARGV)
+local summary, journal = KEYS[1], KEYS[2]
+
+if (redis.call('HGET', summary, 'commit') or '') ~= parent then
+  return 0
+end
+local tables = cmsgpack.unpack(records)
+for index = 3, #KEYS do
+  redis.call('HLEN', KEYS[index]) -- fails unless it is a hash
+end
+
+-- unpack() fails at 8,000 values.
+local function in_chunks(command, key, values)
+  for first = 1, #values, 4000 do
+    redis.call(command, key, unpack(values, first, math.min(first + 3999, #values)))
+  end
+end
+
+redis.call('XADD', journal, revision .. '-0',
+  'parent', parent, 'commit', commit, 'records', records, 'outputs', outputs)
+for index, changes in ipairs(tables) do
+  in_chunks('HSET', KEYS[index + 2], changes[2])
+  in_chunks('HDEL', KEYS[index + 2], changes[3])
+end
+redis.call('HSET', summary,
+  'format', format, 'revision', revision, 'commit', commit, 'positions', positions)
+redis.call('HINCRBY', summary, 'written_bytes', #records + #outputs)
+return 1

@@ -1,0 +1,43 @@
+"""A batch as MessagePack, which the commit script unpacks and the journal keeps as it is.
+
+So each record crosses the wire once, and neither side handles it as a command argument.
+Redis's unpacker predates the binary type, hence raw strings throughout.
+"""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, cast
+
+import msgpack
+
+from placerd.core.exchange import Output, Records
+
+
+def pack_records(records: Records) -> bytes:
+    """For each table: its name, its written keys and values in turn, and its deleted keys."""
+    tables = []
+    for name, rows in records.items():
+        deleted = [key for key, value in rows.items() if value is None]
+        written = [row for row in rows.items() if row[1] is not None] if deleted else rows.items()
+        tables.append((name, list(chain.from_iterable(written)), deleted))
+    return _pack(tables)
+
+
+def unpack_records(packed: bytes) -> Records:
+    records: Records = {}
+    for name, written, deleted in msgpack.unpackb(packed, raw=True):
+        rows = dict(zip(map(bytes.decode, written[::2]), written[1::2], strict=True))
+        records[name.decode()] = rows | dict.fromkeys(map(bytes.decode, deleted))
+    return records
+
+
+def pack_outputs(outputs: Iterable[Output]) -> bytes:
+    return _pack([output[:5] for output in outputs])
+
+
+def unpack_outputs(packed: bytes) -> list[Output]:
+    return [Output(topic.decode(), *rest) for topic, *rest in msgpack.unpackb(packed, raw=True)]
+
+
+def _pack(value: Any) -> bytes:
+    return cast(bytes, msgpack.packb(value, use_bin_type=False))
