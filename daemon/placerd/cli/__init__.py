@@ -2,6 +2,8 @@
 
 import typer
 
+from placerd.cli.run import run
+
 app = typer.Typer(
     name="placerd",
     no_args_is_help=True,
@@ -9,6 +11,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(run)
 
 
 @app.callback()
