@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from placerd.core.exchange import Stats, ZoneStats
 from placerd.service.status import HALTS, OUTAGES, Status
+
+LabelValues = TypeVar("LabelValues", bound=tuple[str, ...])
 
 UNITS = {"cpu": "cpu_cores", "memory": "memory_bytes", "disk": "disk_bytes", "gpu": "gpus"}
 
@@ -36,9 +39,7 @@ class Gauges(Collector):
 def _fleet(stats: Stats) -> Iterator[Metric]:
     nodes = {(state,): count for state, count in stats.nodes.items()}
     yield _gauges("nodes", "Nodes in each state.", nodes, "state")
-    yield _gauges(
-        "risks_firing", "Risks that are firing.", dict(stats.risks.items()), "kind", "level"
-    )
+    yield _gauges("risks_firing", "Risks that are firing.", stats.risks, "kind", "level")
     yield _gauge("workloads", "Workloads that exist.", stats.workloads)
     yield _gauge("replicas", "Replicas that are placed.", stats.replicas)
     yield _gauge("waiting_requests", "Requests that wait for room.", stats.waiting)
@@ -78,9 +79,7 @@ def _gauge(name: str, meaning: str, value: float) -> Metric:
     return _gauges(name, meaning, {(): value})
 
 
-def _gauges(
-    name: str, meaning: str, series: Mapping[tuple[str, ...], float], *labels: str
-) -> Metric:
+def _gauges(name: str, meaning: str, series: Mapping[LabelValues, float], *labels: str) -> Metric:
     family = GaugeMetricFamily(f"placerd_{name}", meaning, labels=labels)
     for values, value in series.items():
         family.add_metric(values, value)

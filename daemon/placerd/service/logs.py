@@ -10,6 +10,7 @@ import orjson
 import structlog
 from structlog.typing import EventDict, Processor
 
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _SECRET_NAME = re.compile(r"password|secret|token", re.IGNORECASE)
 _SECRET_TEXT = re.compile(r"(?<=://)\S*(?=@)|(?<=password=)[^\s&]+", re.IGNORECASE)
 
@@ -43,13 +44,27 @@ def configure_logging(level: str = "info", format: str = "auto") -> None:
 def _renderer(format: str) -> Processor:
     terminal = sys.stderr.isatty()
     if format == "console" or (format == "auto" and terminal):
-        # repr() keeps a sender's newlines and escape codes from reaching the terminal.
-        return structlog.dev.ConsoleRenderer(
-            colors=terminal, repr_native_str=True, timestamp_key="time"
-        )
+        return _console_renderer(colors=terminal)
     return structlog.processors.JSONRenderer(
         lambda event, default: orjson.dumps(event, default=default).decode()
     )
+
+
+def _console_renderer(colors: bool) -> Processor:
+    """Keeps a sender's escape codes from the terminal: fields by repr(), the rest here."""
+    render = structlog.dev.ConsoleRenderer(
+        colors=colors,
+        repr_native_str=True,
+        timestamp_key="time",
+        exception_formatter=structlog.dev.plain_traceback,
+    )
+
+    def render_escaped(logger: Any, method: str, event: EventDict) -> str:
+        for name in event.keys() & {"event", "exception"}:
+            event[name] = _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(event[name]))
+        return render(logger, method, event)
+
+    return render_escaped
 
 
 def _mask_secrets(_logger: Any, _method: str, event: EventDict) -> EventDict:

@@ -25,11 +25,11 @@ class Snapshot:
         self._channel, childs_end = socket.socketpair()
         with childs_end:
             try:
-                self._pid = os.fork()
+                self.pid = os.fork()
             except OSError as error:
                 self._channel.close()
                 raise SnapshotFailed(f"cannot fork: {error}") from error
-            if self._pid == 0:
+            if self.pid == 0:
                 _run_child(work, childs_end)
 
     async def result(self, timeout_s: float) -> bytes:
@@ -45,8 +45,8 @@ class Snapshot:
             raise SnapshotFailed(f"it took more than {timeout_s:g} s") from None
         finally:
             self._channel.close()
-            os.kill(self._pid, signal.SIGKILL)
-            await asyncio.shield(loop.run_in_executor(None, os.waitpid, self._pid, 0))
+            os.kill(self.pid, signal.SIGKILL)
+            await asyncio.shield(loop.run_in_executor(None, os.waitpid, self.pid, 0))
         reply = b"".join(chunks)
         if not reply.endswith(b"\n"):
             raise SnapshotFailed("its process was killed, perhaps for want of memory")

@@ -1,0 +1,54 @@
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+
+from placerd.service.snapshots import Snapshot, SnapshotFailed
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
+
+async def test_the_child_sees_the_state_at_the_fork_and_cannot_change_it():
+    state = ["x" * 1_000_000]
+    snapshot = Snapshot(state.pop)
+    state.append("later")
+    assert await snapshot.result(60) == b'"' + b"x" * 1_000_000 + b'"'
+    assert len(state) == 2
+
+
+@pytest.mark.parametrize(
+    ("work", "timeout_s", "message"),
+    [
+        (lambda: 1 / 0, 60, "ZeroDivisionError"),
+        (lambda: os.kill(os.getpid(), signal.SIGKILL), 60, "was killed"),
+        (lambda: time.sleep(600), 0.05, "more than 0.05 s"),
+    ],
+)
+async def test_a_child_that_fails_is_reported_and_reaped(work, timeout_s, message):
+    snapshot = Snapshot(work)
+    with pytest.raises(SnapshotFailed, match=message):
+        await snapshot.result(timeout_s)
+    with pytest.raises(ProcessLookupError):
+        os.kill(snapshot.pid, 0)
+
+
+async def test_the_child_keeps_none_of_the_parents_sockets():
+    with socket.socket() as inherited, pytest.raises(SnapshotFailed, match="Bad file descriptor"):
+        await Snapshot(lambda: os.fstat(inherited.fileno()).st_size).result(60)
+
+
+def test_the_child_dies_with_its_parent():
+    program = (
+        "import time; from placerd.service.snapshots import Snapshot\n"
+        "kept = Snapshot(lambda: (print(flush=True), time.sleep(90))); time.sleep(90)"
+    )
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline() == b"\n"
+        parent.kill()
+        # The pipe ends only when the child, which shares it, has gone too.
+        assert select.select([parent.stdout], [], [], 60)[0]
