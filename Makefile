@@ -36,7 +36,7 @@ test-install: $(READY) ## Install HEAD as a wheel and from git, and run the demo
 	$(BIN)/pytest -m install
 
 trace: $(READY) ## Audit a production trace end to end: make trace TRACE=folder
-	$(BIN)/python -m tests.trace "$(or $(TRACE),$(error name the trace's folder: make trace TRACE=folder))" $(ARGS)
+	$(BIN)/python -m tests.trace "$(or $(TRACE),$(error give the folder: make trace TRACE=folder))"
 
 pins: ## Pin every dependency at its newest version
 	$(PYTHON) -m venv --clear build/pins
