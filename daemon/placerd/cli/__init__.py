@@ -2,6 +2,9 @@
 
 import typer
 
+from placerd.cli.demo import demo
+from placerd.cli.dev import dev
+from placerd.cli.example import example
 from placerd.cli.run import run
 
 app = typer.Typer(
@@ -11,7 +14,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(demo)
+app.command()(dev)
 app.command()(run)
+app.command()(example)
 
 
 @app.callback()

@@ -27,6 +27,9 @@ _SINGLE_NODE = {
     "log.cleaner.dedupe.buffer.size": 8 * 2**20,
     "auto.create.topics.enable": "false",
 }
+# After a crash the broker cannot register until its old session lapses, by default in 9 s. A
+# first start keeps that default, which a busy machine is less likely to overrun.
+_QUICK_RETURN = {"broker.session.timeout.ms": 3000, "broker.heartbeat.interval.ms": 250}
 
 
 class KafkaServer(Server):
@@ -62,9 +65,12 @@ class KafkaServer(Server):
     def prepare(self) -> Command:
         file = self.folder / "server.properties"
         file.write_text("".join(f"{key}={value}\n" for key, value in self._properties().items()))
-        if not (self._data / "meta.properties").exists():
+        if not self._is_formatted():
             self._format(file)
         return [*_jvm(), "kafka.Kafka", file]
+
+    def _is_formatted(self) -> bool:
+        return (self._data / "meta.properties").exists()
 
     def _properties(self) -> dict[str, object]:
         served = ",".join(f"{name}://{HOST}:{port}" for name, port in self._listeners.items())
@@ -76,6 +82,7 @@ class KafkaServer(Server):
             "advertised.listeners": served,
             "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
             "log.dirs": self._data,
+            **(_QUICK_RETURN if self._is_formatted() else {}),
             **self.config,
         }
 

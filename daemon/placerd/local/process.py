@@ -1,5 +1,6 @@
 """Child processes that cannot outlive this one."""
 
+import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -65,6 +66,14 @@ def run_to_end(command: Command, log: Path, env: Mapping[str, str] | None = None
         return child.process.wait() == 0
     finally:
         child.kill()
+
+
+def interrupt_on_signals() -> None:
+    """Make SIGTERM and SIGHUP end the command as Ctrl-C does, so that it cleans up."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` ignores it
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 def last_lines(log: Path, count: int = 12) -> str:

@@ -26,9 +26,9 @@ def is_free(port: int) -> bool:
     return True
 
 
-def free_port() -> int:
+def free_port(*preferred: int) -> int:
     """A loopback port that is unused and that this process has not been given before."""
-    for port in random.SystemRandom().choices(_PORTS, k=1000):
+    for port in (*preferred, *random.SystemRandom().choices(_PORTS, k=1000)):
         if port not in _handed_out and is_free(port):
             _handed_out.add(port)
             return port

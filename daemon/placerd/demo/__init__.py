@@ -1,0 +1,1 @@
+"""`placerd demo`: a simulated fleet and a short story, told through a running cell's topics."""

@@ -1,0 +1,1 @@
+"""Sends a cluster trace through Kafka, the daemon and Redis, and audits what comes back."""
