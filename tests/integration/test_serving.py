@@ -1,12 +1,11 @@
 """One healthy daemon, as producers and operators see it."""
 
 import json
-import subprocess
+import re
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions
 
-from placerd.local.programs import program
 from tests.support import LiveCell, heartbeat, place, wait_until
 
 TRACE = b"00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
@@ -92,17 +91,17 @@ def test_metrics_follow_what_happens(cell, daemon):
     assert daemon.metric("placerd_failures_total") == 0
 
 
-def test_promtool_finds_no_fault_and_the_docs_list_every_metric(cell, daemon, request):
-    cell.decide(place("for-promtool"))
-    text = daemon.request("/metrics")[1]
-    command = [program("promtool", "prometheus"), "check", "metrics"]
-    check = subprocess.run(command, input=text, capture_output=True)
-    assert (check.returncode, check.stdout, check.stderr) == (0, b"", b"")
-
+def test_metrics_are_named_as_prometheus_advises_and_all_are_in_the_docs(cell, daemon, request):
+    cell.decide(place("for-the-names"))
+    text = daemon.request("/metrics")[1].decode()
+    kinds = dict(re.findall(r"# TYPE (placerd_\S+) (\w+)", text))
+    assert len(kinds) > 30
     manual = (request.config.rootpath / "docs" / "monitoring.md").read_text()
-    names = [line.split()[2] for line in text.decode().splitlines() if "# TYPE placerd_" in line]
-    assert len(names) > 30
-    assert [name for name in names if f"`{name}`" not in manual] == []
+    for name, kind in kinds.items():
+        assert f"`{name}`" in manual
+        assert re.fullmatch(r"[a-z_]+", name)
+        assert name.endswith("_total") == (kind == "counter")
+        assert not re.search(r"_(count|sum|bucket|created|ms|s|mb|gb|percent)(_|$)", name)
 
 
 def test_logs_are_json_and_have_no_line_for_each_decision(cell, daemon):

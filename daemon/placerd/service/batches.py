@@ -136,7 +136,8 @@ class Batches:
         dead_letters = context.metrics.count_committed(batch.outputs)
         if dead_letters and self._dead_letter_logs.allows():
             log.warning("unusable input was sent to the dead-letters topic", records=dead_letters)
-        log.debug("committed", revision=entry.head.revision, outputs=len(batch.outputs))
+        if context.settings.log_level == "debug":  # even a dropped line costs microseconds
+            log.debug("committed", revision=entry.head.revision, outputs=len(batch.outputs))
 
 
 def _now_ms() -> int:

@@ -84,7 +84,9 @@ class Daemon:
                     async for partitions in counts:
                         self._context.partitions = partitions
                         self._status.clear("kafka")
-            except KafkaUnavailable as error:
+            except Exception as error:
+                if not isinstance(error, KafkaUnavailable):
+                    self._context.report_failure("watching the topics", error)
                 self._context.partitions = None
                 self._status.report("kafka", error)
                 await asyncio.sleep(RETRY_S)
