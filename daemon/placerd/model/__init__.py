@@ -1,0 +1,1 @@
+"""The contract as types: events, quantities and policy."""

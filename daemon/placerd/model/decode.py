@@ -1,0 +1,207 @@
+"""From bytes to a checked event, or to the reason that it cannot be used."""
+
+from collections.abc import Callable, Collection
+from dataclasses import fields, is_dataclass
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
+
+import orjson
+from pydantic import TypeAdapter, ValidationError
+
+from placerd.model import events, limits, questions
+from placerd.model.errors import Invalid, from_validation, nearest, shown
+from placerd.model.events import Event, Rule
+from placerd.model.spec import Selection, Spec
+from placerd.model.values import Json, kept
+
+T = TypeVar("T")
+
+REPORTS: dict[str, type[Event]] = {
+    "node.heartbeat": events.Heartbeat,
+    "replica.status": events.ReplicaStatus,
+}
+REQUESTS: dict[str, type[Event]] = {
+    "workload.place": events.Place,
+    "workload.release": events.Release,
+}
+COMMANDS: dict[str, type[Event]] = {
+    "policy.set": events.PolicySet,
+    "node.cordon": events.Cordon,
+    "node.uncordon": events.Uncordon,
+    "node.drain": events.Drain,
+    "node.remove": events.NodeRemove,
+    "workload.rebalance": events.Rebalance,
+    "pool.put": events.Pool,
+    "pool.delete": events.PoolDelete,
+    "rule.put": events.RulePut,
+    "rule.delete": events.RuleDelete,
+    "profile.put": events.Profile,
+    "profile.delete": events.ProfileDelete,
+}
+QUESTIONS: dict[str, type[Event]] = {
+    "query.nodes": questions.QueryNodes,
+    "query.workloads": questions.QueryWorkloads,
+    "query.domains": questions.QueryDomains,
+    "query.simulate": questions.QuerySimulate,
+    "query.fail": questions.QueryFail,
+    "query.risks": questions.QueryRisks,
+    "query.rules": questions.QueryRules,
+}
+EVENTS = REPORTS | REQUESTS | COMMANDS | QUESTIONS | {"clock": events.Clock}
+TYPES_BY_TOPIC = {"heartbeats": REPORTS, "requests": REQUESTS, "control": REQUESTS | COMMANDS}
+
+PARTS: dict[str, type] = {"spec": Spec, "selection": Selection, "rule": Rule}
+"""Fields of an event whose own fields stand beside the event's on the wire."""
+
+_OPAQUE = ("data", "facts", "args")  # the sender's own JSON, in which null is a value
+_LONGEST_SHARED_SPEC = 4096
+
+
+def parse(value: bytes | None) -> Json:
+    """The JSON object in `value`."""
+    if not value:
+        raise Invalid("the record is empty; expected one JSON object")
+    if len(value) > limits.EVENT_BYTES:
+        raise Invalid("the event is over the limit of 1 MiB")
+    try:
+        raw = orjson.loads(value)
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg or "recursion" in error.msg:
+            raise _too_deep() from None
+        raise Invalid(f"not JSON: {error}") from None
+    if not isinstance(raw, dict):
+        raise Invalid(f"expected one JSON object, not {shown(raw)}")
+    return raw
+
+
+def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
+    """The event in `raw`, which was parsed from `value`. A `topic` must be one that carries it."""
+    if value.count(b"{") + value.count(b"[") > limits.NESTING:
+        _check_nesting(raw)
+    given = _without_nulls(raw) if b"null" in value else raw.copy()
+    given.pop("time", None)
+    body = orjson.dumps(given, option=orjson.OPT_SORT_KEYS)
+    kind = given.pop("type", None)
+    if type(kind) is not str or kind not in (TYPES_BY_TOPIC[topic] if topic else EVENTS):
+        raise _wrong_type(kind, topic)
+    if topic == "requests" and "pin" in given:
+        raise Invalid("is allowed only on the control topic", "pin")
+    event = _reader(kind).read(given)
+    event.body = kept(body)
+    return event
+
+
+def read_event(value: bytes) -> Event:
+    return decode(parse(value), value)
+
+
+def read_spec(given: Json) -> Spec:
+    """The spec with these fields. Equal ones that arrive close together are one object."""
+    text = orjson.dumps(given, option=orjson.OPT_SORT_KEYS)
+    return _spec(text) if len(text) > _LONGEST_SHARED_SPEC else _shared_spec(text)
+
+
+def _spec(text: bytes) -> Spec:
+    spec = _validated(Spec, orjson.loads(text), beside=_reader("workload.place").own)
+    object.__setattr__(spec, "text", kept(text))
+    return spec
+
+
+_shared_spec = lru_cache(maxsize=1024)(_spec)
+
+
+class _Reader(NamedTuple):
+    event: type[Event]
+    own: frozenset[str]
+    part: str | None
+    read_part: Callable[[Json], object] | None
+
+    def read(self, given: Json) -> Event:
+        if self.part and self.read_part:
+            own = {key: given.pop(key) for key in self.own.intersection(given)}
+            given = {self.part: self.read_part(given), **own}
+        return _validated(self.event, given)
+
+
+@cache
+def _reader(kind: str) -> _Reader:
+    event = EVENTS[kind]
+    own = wire_fields(event)
+    part = next((field.name for field in fields(event) if field.name in PARTS), None)
+    if part is None:
+        return _Reader(event, own, None, None)
+    read_part = read_spec if part == "spec" else partial(_validated, PARTS[part], beside=own)
+    return _Reader(event, own, part, read_part)
+
+
+def wire_fields(model: type) -> frozenset[str]:
+    """The names that a sender may give for `model` itself."""
+    return frozenset(f.name for f in fields(model) if f.init and f.name not in PARTS)
+
+
+@cache
+def _validator(model: type) -> Callable[[Json], Any]:
+    return TypeAdapter(model).validator.validate_python
+
+
+def _validated(model: type[T], given: Json, beside: Collection[str] = ()) -> T:
+    try:
+        result: T = _validator(model)(given)  # type: ignore[arg-type]
+    except ValidationError as error:
+        raise _unknown_field(model, error, beside) or from_validation(error) from None
+    return result
+
+
+def _unknown_field(model: type, error: ValidationError, beside: Collection[str]) -> Invalid | None:
+    for found in error.errors(include_url=False, include_input=False):
+        if found["type"] == "unexpected_keyword_argument":
+            *path, name = found["loc"]
+            for step in path:
+                model = _model_in(get_type_hints(model)[step]) if isinstance(step, str) else model
+            known = [*wire_fields(model), *(() if path else beside)]
+            problem = f"unknown field; the nearest is {nearest(str(name), sorted(known))!r}"
+            return Invalid(problem, ".".join(str(step)[:80] for step in found["loc"]))
+    return None
+
+
+def _model_in(hint: Any) -> Any:
+    """The dataclass inside a hint such as `tuple[Affinity, ...] | None`."""
+    if is_dataclass(hint):
+        return hint
+    return next(filter(None, map(_model_in, get_args(hint))), None)
+
+
+def _wrong_type(kind: object, topic: str | None) -> Invalid:
+    if not isinstance(kind, str):
+        return Invalid("is required" if kind is None else "must be a string", "type")
+    if kind not in EVENTS:
+        return Invalid(f"unknown {shown(kind)}; the nearest is {nearest(kind, EVENTS)!r}", "type")
+    homes = [name for name, types in TYPES_BY_TOPIC.items() if kind in types]
+    if not homes:
+        return Invalid(f"{kind} is not sent through Kafka", "type")
+    return Invalid(f"{kind} belongs on the {homes[0]} topic, not on {topic}", "type")
+
+
+def _too_deep() -> Invalid:
+    return Invalid(f"nested deeper than the limit of {limits.NESTING} levels")
+
+
+def _check_nesting(raw: Json) -> None:
+    level: list[Any] = [raw]
+    for _ in range(limits.NESTING):
+        inside = (part.values() if isinstance(part, dict) else part for part in level)
+        level = [item for items in inside for item in items if isinstance(item, dict | list)]
+    if level:
+        raise _too_deep()
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: item if key in _OPAQUE else _without_nulls(item)
+        for key, item in value.items()
+        if item is not None
+    }

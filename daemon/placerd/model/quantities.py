@@ -1,0 +1,115 @@
+"""Amounts of a resource, read as people type them and held as exact integers."""
+
+import math
+import re
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import lru_cache
+
+from placerd.model import limits
+from placerd.model.errors import Invalid, shown
+
+Amounts = tuple[tuple[str, int], ...]
+"""Resources and their amounts: cpu, memory and disk first, then others by name."""
+
+BASIC = ("cpu", "memory", "disk")
+"""The resources that are unknown, not zero, when a node does not report them."""
+
+_MOST = {"cpu": (10**12, "10^9"), "memory": (512 << 40, "512Ti"), "disk": (8 << 50, "8Pi")}
+_MOST_OF_OTHERS = (10**9, "10^9")
+_QUANTITY = re.compile(
+    r"\s{0,8}([+-]?(?:\d{1,40}(?:\.\d{0,40})?|\.\d{1,40})(?:[eE][+-]?\d{1,3})?)"
+    r"\s{0,8}([a-zA-Z]{0,3})\s{0,8}",
+    re.ASCII,
+)
+_INT64 = 1 << 63
+_PREFIXES = "KMGTPE"
+_FRACTIONS = {"n": Fraction(1, 10**9), "u": Fraction(1, 10**6), "m": Fraction(1, 1000)}
+_MULTIPLES = {"": 1, "B": 1} | {
+    prefix + ending: base**power
+    for power, prefix in enumerate(_PREFIXES, 1)
+    for ending, base in (("", 1000), ("B", 1000), ("I", 1024), ("IB", 1024))
+}
+
+
+def as_number(value: object) -> Fraction | None:
+    """The exact value of a number or quantity; None for anything else."""
+    if type(value) is int:
+        return Fraction(value)
+    if type(value) not in (str, float) or not (parts := _QUANTITY.fullmatch(str(value))):
+        return None
+    scale = _FRACTIONS.get(parts[2]) or _MULTIPLES.get(parts[2].upper())
+    return None if scale is None else Fraction(parts[1]) * scale
+
+
+def amount(resource: str, value: object) -> int:
+    """`value` in the unit that `resource` is held in: millicores, bytes or whole units."""
+    if not isinstance(value, str | int | float):
+        raise Invalid(f"must be a number or a quantity such as '4Gi', not {shown(value)}")
+    if type(value) is int and resource != "cpu" and 0 <= value <= _most(resource)[0]:
+        return value
+    return _parsed(resource, value)
+
+
+def _most(resource: str) -> tuple[int, str]:
+    return _MOST.get(resource, _MOST_OF_OTHERS)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _parsed(resource: str, value: str | float) -> int:
+    number = as_number(value)
+    if number is None:
+        raise Invalid(f"{shown(value)} is not a quantity; write one like 2, '500m' or '4Gi'")
+    if number < 0:
+        raise Invalid(f"must not be negative, but is {shown(value)}")
+    if resource in ("memory", "disk") and (text := str(value).strip()).endswith("m"):
+        raise Invalid(f"{text!r} means thousandths of a byte; did you mean '{text[:-1]}Mi'?")
+    if resource not in BASIC and number.denominator != 1:
+        raise Invalid(f"must be a whole number, not {shown(value)}")
+    held = math.ceil(number * 1000 if resource == "cpu" else number)
+    most, limit = _most(resource)
+    if held > most:
+        raise Invalid(f"{shown(value)} is over the limit of {limit}")
+    return held
+
+
+def amounts(given: dict[str, object]) -> dict[str, int]:
+    """Each resource's amount, in the order of `Amounts`."""
+    if len(given) > limits.RESOURCES:
+        raise Invalid(f"has more than the limit of {limits.RESOURCES} resources")
+    read: dict[str, int] = {}
+    for name, value in given.items():
+        # Taken for a resource of its own, "CPU" would match nothing and say little about why.
+        resource = name.lower() if name.lower() in BASIC else name
+        if resource in read:
+            raise Invalid("is given twice", resource)
+        try:
+            read[resource] = amount(resource, value)
+        except Invalid as error:
+            raise Invalid(error.problem, name) from None
+    return {resource: read[resource] for resource in in_order(read)}
+
+
+def in_order(resources: Iterable[str]) -> list[str]:
+    """Cpu, memory and disk, then the others by name."""
+    names = set(resources)
+    return [name for name in BASIC if name in names] + sorted(names.difference(BASIC))
+
+
+def plain(resource: str, held: int) -> int | float:
+    """An amount as outputs give it: cores, bytes or units."""
+    if resource != "cpu":
+        return held if -_INT64 <= held < _INT64 else float(held)  # a sum can outgrow JSON's readers
+    return held / 1000 if held % 1000 else held // 1000
+
+
+def plain_amounts(held: Iterable[tuple[str, int]]) -> dict[str, int | float]:
+    return {resource: plain(resource, value) for resource, value in held}
+
+
+def readable(resource: str, held: int) -> str:
+    """An amount for a sentence, rounded down so that it never promises too much."""
+    power = min((held.bit_length() - 1) // 10, len(_PREFIXES))
+    if resource not in ("memory", "disk") or power < 1:
+        return str(plain(resource, held))
+    return f"{held * 100 // 1024**power / 100:g}{_PREFIXES[power - 1]}i"

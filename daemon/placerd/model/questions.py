@@ -1,0 +1,85 @@
+"""Read-only questions about a cell."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field
+
+from placerd.model import limits
+from placerd.model.errors import Invalid
+from placerd.model.events import Data, Event, GivenSelection, GivenSpec, Rule
+from placerd.model.expressions import Affinity, check_size
+from placerd.model.values import Count, Flag, Generation, Labels, Name, Priority, Seconds, Whole
+
+
+@dataclass(slots=True, kw_only=True)
+class Question(Event):
+    id: Name | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class QueryNodes(Question):
+    """Lists the nodes that a selection and required node affinity pick."""
+
+    selection: GivenSelection
+    affinity: Annotated[tuple[Affinity, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
+
+    def __post_init__(self) -> None:
+        check_size(self.affinity)
+        if any(entry.kind != "node" for entry in self.affinity):
+            raise Invalid("only node affinity can be asked about here", "affinity")
+
+
+@dataclass(slots=True, kw_only=True)
+class QueryWorkloads(Question):
+    """Lists workloads and waiting requests."""
+
+    workload: Name | None = None
+    node: Name | None = None
+    """Only workloads with a replica on this node."""
+
+
+@dataclass(slots=True, kw_only=True)
+class QueryDomains(Question):
+    """Sums up the providers, regions and zones."""
+
+
+@dataclass(slots=True, kw_only=True)
+class QuerySimulate(Question):
+    """Places `count` separate workloads in turn, without keeping them."""
+
+    spec: GivenSpec
+    count: Count = 1
+    workload: Name = "simulated"
+    labels: Labels = field(default_factory=dict)
+    # Taken so that any request can be pasted in. None of them changes where replicas go.
+    data: Data | None = None
+    wait_s: Seconds = 0
+    priority: Priority = 0
+    explain: Annotated[Whole, Field(ge=0, le=limits.EXPLAINED_NODES)] = 1
+    if_generation: Generation | None = None
+    dry_run: Flag = True
+
+
+@dataclass(slots=True, kw_only=True)
+class QueryFail(Question):
+    """Rehearses the loss of the selected nodes."""
+
+    selection: GivenSelection
+
+
+@dataclass(slots=True, kw_only=True)
+class QueryRisks(Question):
+    """Lists the risks that are firing."""
+
+
+@dataclass(slots=True, kw_only=True)
+class QueryRules(Question):
+    """Lists the rules and their conflicts."""
+
+    rules: tuple[Rule, ...] | None = None
+    """Rules to check instead of the stored ones."""
+
+    def __post_init__(self) -> None:
+        if len({rule.name for rule in self.rules or ()}) < len(self.rules or ()):
+            raise Invalid("two rules have the same name", "rules")

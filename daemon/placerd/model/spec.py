@@ -1,0 +1,146 @@
+"""What a workload asks of its nodes."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+import orjson
+from pydantic import Field
+
+from placerd.model import limits
+from placerd.model.errors import Invalid, shown
+from placerd.model.expressions import Affinity, Spread, check_size
+from placerd.model.values import (
+    CLOSED,
+    NAME_SCHEMA,
+    Count,
+    Flag,
+    Glob,
+    LabelPairs,
+    Name,
+    Needs,
+    PositiveCount,
+    Regex,
+    is_name,
+    read_by,
+)
+
+
+def _replicas(value: object) -> object:
+    if value != "all" and not (type(value) is int and 0 <= value <= limits.REPLICAS):
+        raise Invalid(
+            f'must be "all" or a count from 0 to the limit of {limits.REPLICAS:,}, '
+            f"not {shown(value)}"
+        )
+    return value
+
+
+def _pin(value: object) -> object:
+    if not all(map(is_name, value if isinstance(value, list) else [value])):
+        raise Invalid(f"must be a node's name or a list of them, not {shown(value)}")
+    return tuple(value) if isinstance(value, list) else value
+
+
+_COUNT_SCHEMA = {"type": "integer", "minimum": 0, "maximum": limits.REPLICAS}
+Replicas = Annotated[
+    int | Literal["all"], *read_by(_replicas, {"anyOf": [_COUNT_SCHEMA, {"const": "all"}]})
+]
+Pin = Annotated[
+    str | tuple[str, ...],
+    *read_by(_pin, {"anyOf": [NAME_SCHEMA, {"type": "array", "items": NAME_SCHEMA}]}),
+]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Selection:
+    """Nodes picked by name and label. All that is given must hold."""
+
+    __pydantic_config__ = CLOSED
+
+    selector: LabelPairs = ()
+    """Labels that the node must have."""
+    pattern: Glob | None = None
+    """A glob on the whole node name."""
+    regex: Regex | None = None
+    """An RE2 regular expression on the whole node name."""
+    nodes: tuple[Name, ...] | None = None
+    """An allow list. An empty one allows no node."""
+    exclude: tuple[Name, ...] = ()
+    """A deny list."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Spec(Selection):
+    """A request without its names, labels and data. Workloads that ask alike share one."""
+
+    replicas: Replicas = 1
+    """A count, or "all" for `per_node` replicas on each node that is selected."""
+    per_node: PositiveCount = 1
+    min_replicas: Count | None = None
+    """Place as many as fit, or nothing if fewer than this do."""
+    needs: Needs = ()
+    """The resources of each replica."""
+    affinity: Annotated[tuple[Affinity, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
+    spread: Annotated[tuple[Spread, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
+    exact: Flag = False
+    """Take a whole empty node whose capacity equals each need."""
+    prefer: Name | None = None
+    """A node that wins when it is eligible and holds none of this workload."""
+    target: Name | None = None
+    """The only node for new replicas. It must pass every check."""
+    pin: Pin | None = None
+    """A node, or one for each replica, that is used whatever the checks say."""
+    profile: Name = "default"
+    on_node_loss: Literal["keep", "replace"] = "keep"
+    movable: Flag = True
+    handover: Flag = False
+    """Book a moving replica on both nodes until the new one reports that it started."""
+
+    # Derived once, because every decision reads them.
+    text: bytes = field(init=False, default=b"", compare=False, repr=False)
+    scope_key: bytes = field(init=False, default=b"", compare=False, repr=False)
+    node_affinity: tuple[Affinity, ...] = field(init=False, default=(), compare=False, repr=False)
+    peer_affinity: tuple[Affinity, ...] = field(init=False, default=(), compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self._check_counts()
+        if self.affinity or self.spread:
+            check_size(self.affinity, self.spread)
+            self._derive("node_affinity", tuple(e for e in self.affinity if e.kind == "node"))
+            self._derive("peer_affinity", tuple(e for e in self.affinity if e.kind != "node"))
+        scope = (self.selector, self.pattern, self.regex, self.nodes, self.exclude)
+        if scope != ((), None, None, None, ()) or self.node_affinity:
+            self._derive("scope_key", orjson.dumps((scope, self.node_affinity)))
+
+    def _derive(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    def _check_counts(self) -> None:
+        if self.replicas == "all":
+            if self.pin is not None:
+                raise Invalid('cannot be used with "replicas": "all"', "pin")
+            return
+        if self.per_node != 1:
+            raise Invalid('needs "replicas": "all"', "per_node")
+        if (self.min_replicas or 0) > self.replicas:
+            raise Invalid(f"is more than replicas ({self.replicas})", "min_replicas")
+        if isinstance(self.pin, tuple) and len(self.pin) > self.replicas:
+            raise Invalid(f"names {len(self.pin)} nodes, but replicas is {self.replicas}", "pin")
+
+    @property
+    def fewest_replicas(self) -> int:
+        """How many replicas it takes for a request to count as placed."""
+        if self.replicas == "all":
+            return self.min_replicas or 1
+        return self.replicas if self.min_replicas is None else self.min_replicas
+
+    @property
+    def pinned_nodes(self) -> tuple[str, ...]:
+        """The node of replica 0, 1 and so on, as far as they are pinned."""
+        if isinstance(self.pin, str):
+            return (self.pin,) * int(self.replicas)
+        return self.pin or ()
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its node affinity reads something that changes with most heartbeats."""
+        return any(test.is_measured for entry in self.node_affinity for test in entry.match)

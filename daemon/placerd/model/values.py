@@ -1,0 +1,126 @@
+"""The kinds of value that events are made of."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, TypeVar
+
+import orjson
+from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, Strict, WithJsonSchema
+
+from placerd.model import limits
+from placerd.model.errors import Invalid, shown
+from placerd.model.patterns import glob_matcher, regex_matcher
+from placerd.model.quantities import Amounts, amount, amounts
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+CLOSED = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+"""The configuration of everything in which an unknown field is a mistake."""
+
+
+def kept(encoded: bytes) -> bytes:
+    """A copy fit for keeping: what orjson returns holds a 4 KiB buffer, however short it is."""
+    return bytes(memoryview(encoded))
+
+
+def is_name(value: object) -> bool:
+    return type(value) is str and 0 < len(value) <= limits.NAME_CHARACTERS and value.isprintable()
+
+
+def _name(value: Any) -> Any:
+    if not is_name(value):
+        raise Invalid(
+            f"must be 1 to {limits.NAME_CHARACTERS} printable characters, not {shown(value)}"
+        )
+    return value
+
+
+def json_text(value: object) -> str | None:
+    """A string itself, or the JSON text of a number or boolean; None for anything else."""
+    if isinstance(value, str):
+        return value
+    return orjson.dumps(value).decode() if isinstance(value, int | float) else None
+
+
+def _label_value(value: object) -> str:
+    text = json_text(value)
+    if text is None:
+        raise Invalid(f"must be a string, number or boolean, not {shown(value)}")
+    if len(text) > limits.NAME_CHARACTERS:
+        raise Invalid(f"is longer than the limit of {limits.NAME_CHARACTERS} characters")
+    return text
+
+
+def read_map(value: object, read: Callable[[Any], T]) -> dict[str, T]:
+    """An object whose keys are names, within the limit on labels."""
+    if not isinstance(value, dict):
+        raise Invalid(f"must be an object, not {shown(value)}")
+    if len(value) > limits.LABELS:
+        raise Invalid(f"has more than the limit of {limits.LABELS} labels")
+    result = {}
+    for key, item in value.items():
+        _name(key)
+        try:
+            result[key] = read(item)
+        except Invalid as error:
+            raise Invalid(error.problem, key) from None
+    return result
+
+
+def _labels(value: object) -> dict[str, str]:
+    return read_map(value, _label_value)
+
+
+def _label_pairs(value: object) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted(_labels(value).items()))
+
+
+def _capacity(value: object) -> dict[str, int]:
+    return amounts(read_map(value, lambda item: item))
+
+
+def _needs(value: object) -> Amounts:
+    return tuple([pair for pair in _capacity(value).items() if pair[1]])
+
+
+def _compiling(compiler: Callable[[str], object]) -> AfterValidator:
+    def check(pattern: str) -> str:
+        compiler(pattern)
+        return pattern
+
+    return AfterValidator(check)
+
+
+def read_by(read: Callable[[Any], object], schema: Json) -> tuple[PlainValidator, WithJsonSchema]:
+    """Annotations for a value that `read` checks and converts, and that `schema` describes."""
+    return PlainValidator(read), WithJsonSchema(schema)
+
+
+def _map_schema(values: Json, most: int) -> Json:
+    return {"type": "object", "additionalProperties": values, "maxProperties": most}
+
+
+NAME_SCHEMA: Json = {"type": "string", "minLength": 1, "maxLength": limits.NAME_CHARACTERS}
+_TEXT_SCHEMA: Json = {"type": ["string", "number", "boolean"], "maxLength": limits.NAME_CHARACTERS}
+_QUANTITY_SCHEMA: Json = {"type": ["string", "number"], "minimum": 0}
+_LABELS_SCHEMA = _map_schema(_TEXT_SCHEMA, limits.LABELS)
+_AMOUNTS_SCHEMA = _map_schema(_QUANTITY_SCHEMA, limits.RESOURCES)
+
+Name = Annotated[str, *read_by(_name, NAME_SCHEMA)]
+LabelValue = Annotated[str, *read_by(_label_value, _TEXT_SCHEMA)]
+Labels = Annotated[dict[str, str], *read_by(_labels, _LABELS_SCHEMA)]
+LabelPairs = Annotated[tuple[tuple[str, str], ...], *read_by(_label_pairs, _LABELS_SCHEMA)]
+Capacity = Annotated[dict[str, int], *read_by(_capacity, _AMOUNTS_SCHEMA)]
+Needs = Annotated[Amounts, *read_by(_needs, _AMOUNTS_SCHEMA)]
+DiskBytes = Annotated[int, *read_by(partial(amount, "disk"), _QUANTITY_SCHEMA)]
+Glob = Annotated[str, _compiling(glob_matcher)]
+Regex = Annotated[str, _compiling(regex_matcher)]
+Flag = Annotated[bool, Strict()]
+Whole = Annotated[int, Strict()]
+Number = Annotated[float, Strict()]
+Count = Annotated[int, Field(strict=True, ge=0, le=limits.REPLICAS)]
+PositiveCount = Annotated[int, Field(strict=True, ge=1, le=limits.REPLICAS)]
+Generation = Annotated[int, Field(strict=True, ge=0)]
+Priority = Annotated[int, Field(strict=True, ge=-(2**31), lt=2**31)]
+Seconds = Annotated[float, Field(strict=True, ge=0, le=limits.SECONDS)]
