@@ -1,0 +1,191 @@
+"""The account of one choice: how many nodes each check refused, the closest ones, and why."""
+
+from functools import lru_cache
+
+import numpy as np
+import orjson
+
+from placerd.model.policy import Policy, node_keys
+from placerd.model.quantities import plain, readable
+from placerd.model.values import Json, kept
+from placerd.placement import checks
+from placerd.placement.chooser import Choice, Chooser
+from placerd.placement.columns import Array
+from placerd.placement.hosts import Host
+from placerd.placement.wording import counted, listed
+
+
+class Account:
+    """Taken before the replica is booked. `fields` go into the decision."""
+
+    __slots__ = ("_chooser", "fields", "rejection_label", "why")
+
+    def __init__(self, chooser: Chooser, choice: Choice, explain: int) -> None:
+        self._chooser = chooser
+        refused = _refusals(choice.reason)
+        eligible = len(choice.reason) - sum(refused.values())
+        rejected: dict[str, int] = {}
+        for check, count in refused.items():
+            name = chooser.standings.check_name(check)
+            rejected[name] = rejected.get(name, 0) + count
+        best = self._best(choice, min(explain, eligible)) if choice.host else []
+        considered = [self._detail(host, checks.ELIGIBLE) for host in best]
+        if len(considered) < explain and refused:
+            considered += self._nearest_misses(choice, refused, explain - len(considered))
+        policy = choice.host.policy if choice.host else chooser.inventory.policy
+        self.fields: Json = {
+            "eligible": eligible,
+            "rejected": rejected,
+            "capacity_blocked": any(map(checks.is_resource, refused)),
+            "considered": considered,
+            "policy": _encoded(policy),
+        }
+        self.rejection_label = "" if choice.host else self._metric_label(max(refused, default=0))
+        if choice.host:
+            detail = considered[0] if considered else self._detail(choice.host, checks.ELIGIBLE)
+            self.why = _why_chosen(choice, eligible, detail["headroom_permille"])
+        else:
+            self.why = _why_none(rejected)
+
+    def _metric_label(self, check: int) -> str:
+        """The check that stopped the nearest miss, without any name that a sender chose."""
+        name = self._chooser.standings.check_name(check) if check else "no_nodes"
+        is_custom = checks.is_resource(check) and name not in ("cpu", "memory", "disk", "gpu")
+        return "other_resource" if is_custom else name
+
+    def _best(self, choice: Choice, count: int) -> list[Host]:
+        assert choice.host
+        if count <= 1:
+            return [choice.host] * count
+        rows = np.flatnonzero(choice.reason == 0)
+        scores = [rank.score(rows) for rank in self._chooser.ranks()]
+        order = np.lexsort([choice.key[rows], *reversed(scores)])[::-1]
+        return [self._chooser.fleet.hosts[row] for row in rows[order[:count]].tolist()]
+
+    def _nearest_misses(self, choice: Choice, refused: dict[int, int], count: int) -> list[Json]:
+        """By latest check, then smallest shortfall, then name."""
+        fleet, details = self._chooser.fleet, list[Json]()
+        for check in reversed(refused):
+            rows = np.flatnonzero(choice.reason == check)
+            closeness = [fleet.name_order()[rows]]
+            if checks.is_resource(check):
+                closeness.append(-self._room(check, rows))
+            for row in rows[_least(closeness, count - len(details))].tolist():
+                details.append(self._detail(fleet.hosts[row], check))
+            if len(details) == count:
+                break
+        return details
+
+    def _room(self, check: int, rows: Array) -> Array:
+        fleet, name = self._chooser.fleet, self._chooser.standings.check_name(check)
+        room: Array = fleet.resource(name).room[rows]
+        for place in np.flatnonzero(room < 0).tolist():  # the column does not say how overdrawn
+            room[place] = max(fleet.hosts[rows[place]].free(name) or 0, -(1 << 62))
+        return room
+
+    def _detail(self, host: Host, check: int) -> Json:
+        standings = self._chooser.standings
+        dimensions, least = [], None
+        for name, need in standings.checked.items():
+            allocatable, in_use = host.allocatable.get(name), host.in_use(name)
+            if standings.exact:
+                allocatable, in_use = host.node.capacity.get(name), host.used.get(name, 0)
+            if name == "disk" and not need and (allocatable is None or in_use <= allocatable):
+                continue
+            dimensions.append(_dimension(host, name, allocatable, in_use, need))
+            if allocatable and (need or name != "disk"):
+                left = (allocatable - in_use - need) * 1000 // allocatable
+                least = left if least is None or left < least else least
+        detail = {
+            "node": host.name,
+            "eligible": not check,
+            "unverified": bool(host.unknown(standings.needs_disk)),
+            "headroom_permille": least and max(least, -(1 << 53)),
+            "load": host.load,
+            "dimensions": dimensions,
+        }
+        if check:
+            detail["reason"] = explain_check(self._chooser, host, check)
+        return detail
+
+
+def _dimension(host: Host, name: str, allocatable: int | None, in_use: int, need: int) -> Json:
+    if allocatable is None and name in ("cpu", "memory", "disk"):
+        free, shortfall = None, 0
+    else:
+        allocatable = allocatable or 0
+        free = allocatable - in_use
+        shortfall = max(0, need - min(free, host.node.capacity.get(name, 0)))
+    return {
+        "name": name,
+        "allocatable": allocatable and plain(name, allocatable),
+        "requested": plain(name, in_use),
+        "need": plain(name, need),
+        "free": free and plain(name, free),
+        "shortfall": shortfall and plain(name, shortfall),
+    }
+
+
+def explain_check(chooser: Chooser, host: Host, check: int) -> str:
+    """The check's name, and what failing it means for this node."""
+    name = chooser.standings.check_name(check)
+    if not checks.is_resource(check):
+        return f"{name}: {checks.MEANINGS.get(check, 'the filter refused it')}"
+    need, free = chooser.standings.checked[name], host.free(name) or 0
+    if free < 0:
+        return f"{name}: it is overdrawn by {readable(name, -free)}"
+    if need <= free:
+        capacity = readable(name, host.node.capacity[name])
+        return f"{name}: needs {readable(name, need)}, more than its whole capacity of {capacity}"
+    return f"{name}: needs {readable(name, need)}, has {readable(name, free)} free"
+
+
+def _refusals(reason: Array) -> dict[int, int]:
+    """How many nodes each check refused, in the order of the checks."""
+    left, counts = np.count_nonzero(reason), {}
+    # Few checks refuse anything, and a comparison is far cheaper than a histogram.
+    while left:
+        check = int(reason.max())
+        is_refused = reason == check
+        counts[check] = count = int(np.count_nonzero(is_refused))
+        left -= count
+        if left:
+            reason = reason * ~is_refused
+    return dict(reversed(counts.items()))
+
+
+def _least(columns: list[Array], count: int) -> Array:
+    """The places of the `count` least rows, comparing the last column first."""
+    if count > 1:
+        return np.lexsort(columns)[:count]
+    places = np.flatnonzero(columns[-1] == columns[-1].min())
+    return places[[columns[0][places].argmin()]]
+
+
+@lru_cache(maxsize=256)
+def _encoded(policy: Policy) -> orjson.Fragment:
+    return orjson.Fragment(kept(orjson.dumps(node_keys(policy))))
+
+
+def _why_chosen(choice: Choice, eligible: int, headroom: int | None) -> str:
+    assert choice.host
+    name = choice.host.name
+    if eligible == 1:
+        return f"{name} is the only eligible node"
+    if headroom is None:
+        last = "comes first by load and name"
+    elif choice.host.policy.strategy == "pack":
+        last = f"is the tightest fit ({headroom / 10}% left)"
+    else:
+        last = f"keeps the most headroom ({headroom / 10}%)"
+    if not choice.merits:
+        return f"{name} {last} of {eligible:,} eligible nodes"
+    merits = listed(choice.merits, most=9)
+    return f"Of {eligible:,} eligible nodes, {name} {merits}; among its equals it {last}"
+
+
+def _why_none(rejected: dict[str, int]) -> str:
+    if not rejected:
+        return "no node has sent a heartbeat"
+    counts = listed([f"{name} refused {count:,}" for name, count in rejected.items()], most=8)
+    return f"none of {counted(sum(rejected.values()), 'node')} is eligible: {counts}"

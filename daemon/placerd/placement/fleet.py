@@ -1,0 +1,210 @@
+"""The nodes as rows of NumPy columns."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from placerd.model.quantities import BASIC
+from placerd.placement.checks import CORDONED, OFFLINE, bit
+from placerd.placement.columns import Array, ChangeLog, Coded, Mask, PerHost, Recent, Rows
+from placerd.placement.hosts import Host
+from placerd.placement.workloads import Replica
+
+BOUNDLESS = np.iinfo(np.int64).max // 1000
+"""Stands for an unknown amount: above every limit, and still an int64 when taken as permille."""
+
+_MOST_RESOURCES = 128
+
+
+class Resource:
+    """One resource's columns, laid out so that unknown amounts need no test of their own."""
+
+    __slots__ = ("allocatable", "capacity", "free", "largest", "name", "room")
+
+    def __init__(self, name: str, rows: int) -> None:
+        self.name = name
+        self.capacity = np.zeros(rows, np.int64)  # BOUNDLESS when unknown
+        self.largest = np.zeros(rows, np.int64)  # the largest need that would fit if it were empty
+        self.allocatable = np.ones(rows, np.int64)  # a divisor: never 0
+        self.free = np.zeros(rows, np.int64)  # BOUNDLESS where it has no part in headroom
+        self.room = np.zeros(rows, np.int64)  # the largest need that fits; -1 when overdrawn
+
+    def write(self, host: Host) -> None:
+        name, row = self.name, host.row
+        capacity = largest = host.node.capacity.get(name, BOUNDLESS if name in BASIC else 0)
+        if capacity != BOUNDLESS:
+            largest = min(capacity, host.policy.allocatable(name, capacity))
+        self.capacity[row], self.largest[row] = capacity, largest
+        self.allocatable[row] = host.allocatable.get(name) or 1
+        self.write_free(host)
+
+    def write_free(self, host: Host) -> None:
+        name, row = self.name, host.row
+        free = host.free(name)
+        if free is None:
+            self.free[row] = self.room[row] = BOUNDLESS
+            return
+        if free < 0:
+            free = -1
+        capacity = host.node.capacity.get(name, 0)
+        self.room[row] = free if free < capacity else capacity
+        self.free[row] = free if host.allocatable.get(name) else BOUNDLESS
+
+
+class Traits(NamedTuple):
+    """What is true of some node. Most fleets have few of these, and skip the work for the rest."""
+
+    packs: bool
+    rejects_unknown: bool
+    lacks_cpu_or_memory: bool
+    lacks_disk: bool
+    has_disk: bool
+
+
+class Fleet:
+    """Rows are in no particular order, so nothing that is decided may depend on them."""
+
+    def __init__(self) -> None:
+        self.hosts: list[Host] = []
+        self.by_name: dict[str, Host] = {}
+        self.described = ChangeLog()  # labels, capacity, facts, state or policy changed
+        self.changed = ChangeLog()  # that, or bookings or readings
+        self.removals = 0  # each one renumbers a row
+        self.exact_replicas = 0
+        self._names: list[str] = []  # sorted
+        self._name_order: Array | None = None
+        self._traits: tuple[int, Traits] | None = None
+        self._coded: Recent[Coded] = Recent(320)
+        self._tested: Recent[PerHost] = Recent(128)
+        self._allocate(64)
+
+    def __len__(self) -> int:
+        return len(self.hosts)
+
+    @property
+    def all(self) -> slice:
+        return slice(0, len(self.hosts))
+
+    def _allocate(self, rows: int) -> None:
+        self.load = np.zeros(rows, np.int64)
+        self.closed = np.zeros(rows, np.uint16)  # the bits of the cordoned and offline checks
+        self.taken_whole = np.zeros(rows, bool)
+        self.packs = np.zeros(rows, bool)
+        self.rejects_unknown = np.zeros(rows, bool)
+        self._resources = {name: Resource(name, rows) for name in BASIC}
+        for host in self.hosts:
+            self._write(host)
+
+    def add(self, host: Host) -> None:
+        if len(self.hosts) == len(self.load):
+            self._allocate(2 * len(self.hosts))
+        host.row = len(self.hosts)
+        self.hosts.append(host)
+        self.by_name[host.name] = host
+        self._names.insert(bisect_left(self._names, host.name), host.name)
+        self._name_order = None
+        self.redescribe(host)
+
+    def remove(self, host: Host) -> None:
+        last = self.hosts.pop()
+        if last is not host:
+            last.row, self.hosts[host.row] = host.row, last
+            self._write(last)
+        host.row = -1
+        del self.by_name[host.name]
+        del self._names[bisect_left(self._names, host.name)]
+        self._name_order = None
+        self.removals += 1
+        self.described.add_all()
+        self.changed.add_all()
+
+    def redescribe(self, host: Host) -> None:
+        self._write(host)
+        self.described.add(host.row)
+        self.changed.add(host.row)
+
+    def _write(self, host: Host) -> None:
+        row = host.row
+        self.load[row] = host.load
+        self.closed[row] = bit(CORDONED) * host.node.cordoned + bit(OFFLINE) * (not host.online)
+        self.taken_whole[row] = host.exact_replicas > 0
+        self.packs[row] = host.policy.strategy == "pack"
+        self.rejects_unknown[row] = host.policy.reject_unknown
+        for resource in self._resources.values():
+            resource.write(host)
+
+    def count(self, replica: Replica, sign: int) -> None:
+        host = replica.host
+        host.count(replica, sign)
+        if replica.exact:
+            self.exact_replicas += sign
+            self._write(host)
+        else:
+            self.load[host.row] += sign
+            for name, _ in replica.needs:
+                if resource := self._resources.get(name):
+                    resource.write_free(host)
+        self.changed.add(host.row)
+
+    def remeasure(self, host: Host) -> None:
+        self._resources["disk"].write_free(host)
+        self.changed.add(host.row)
+
+    def resource(self, name: str) -> Resource:
+        """Columns for a resource. Beyond the basic three they are made when one is first needed."""
+        found = self._resources.get(name)
+        if found is None:
+            if len(self._resources) > _MOST_RESOURCES:
+                del self._resources[list(self._resources)[len(BASIC)]]
+            found = self._resources[name] = Resource(name, len(self.load))
+            found.free[:] = BOUNDLESS
+            for host in self.hosts:
+                if name in host.allocatable or name in host.used:
+                    found.write(host)
+        return found
+
+    def name_order(self) -> Array:
+        """Each row's place among the sorted names. A new array whenever any place has changed."""
+        if self._name_order is None:
+            rows = np.array([self.by_name[name].row for name in self._names], np.intp)
+            self._name_order = np.empty(len(rows), np.int64)
+            self._name_order[rows] = np.arange(len(rows))
+        return self._name_order
+
+    def sorted_hosts(self) -> list[Host]:
+        return [self.by_name[name] for name in self._names]
+
+    def traits(self) -> Traits:
+        if self._traits is None or self._traits[0] != self.described.position:
+            cpu, memory, disk = (self.resource(r).capacity[self.all] == BOUNDLESS for r in BASIC)
+            masks = (
+                self.packs[self.all],
+                self.rejects_unknown[self.all],
+                cpu | memory,
+                disk,
+                ~disk,
+            )
+            self._traits = self.described.position, Traits(*(bool(m.any()) for m in masks))
+        return self._traits[1]
+
+    def named(self, names: Iterable[str]) -> Mask:
+        mask = np.zeros(len(self.hosts), bool)
+        mask[[host.row for name in names if (host := self.by_name.get(name))]] = True
+        return mask
+
+    def coded(self, key: Hashable, read: Callable[[Host], Any], measured: bool = False) -> Coded:
+        """The attribute that `read` gives, cached under `key`."""
+        log = self.changed if measured else self.described
+        return self._coded.get(key) or self._coded.add(key, Coded(self.hosts, log, read))
+
+    def label(self, key: str) -> Coded:
+        return self.coded(("label", key), lambda host: host.labels.get(key))
+
+    def name_passes(self, key: Hashable, test: Callable[[str], object], rows: Rows) -> Mask:
+        """Where `test` holds for the node's name, cached under `key`."""
+        tested = self._tested.obtain(
+            key, lambda: PerHost(self.hosts, self.described, lambda h: bool(test(h.name)), bool)
+        )
+        return tested.refresh()[0][rows]

@@ -1,0 +1,130 @@
+"""The fewest moves that mend a workload's breaches and risks, or return it to a better node."""
+
+from collections import Counter
+
+import numpy as np
+
+from placerd.placement.account import Account
+from placerd.placement.breaches import alternatives, breaches, crowded, skewed_replicas
+from placerd.placement.chooser import Chooser
+from placerd.placement.columns import Mask
+from placerd.placement.counts import in_removal_order
+from placerd.placement.domains import Domains
+from placerd.placement.filler import Filler
+from placerd.placement.handover import drop_idle_ends, hold_old_end
+from placerd.placement.inventory import Inventory
+from placerd.placement.moves import Moved, group_of, move_as_one
+from placerd.placement.workloads import Replica, Workload
+
+
+def rebalance(inventory: Inventory, workload: Workload) -> list[Moved]:
+    if group := group_of(inventory, workload):
+        return _rebalance_group(inventory, group)
+    before = dict(workload.replicas)
+    rebalancer = _Rebalancer(inventory, workload)
+    rebalancer.mend_breaches()
+    rebalancer.mend_spread()
+    rebalancer.climb()
+    rebalancer.mend_crowding()
+    return [Moved(workload, before, rebalancer.account)] if workload.replicas != before else []
+
+
+def _may_move(replica: Replica) -> bool:
+    spec = replica.workload.spec
+    is_fixed = replica.pinned or replica.number in replica.workload.leaving
+    return spec.movable and spec.replicas != "all" and not is_fixed
+
+
+class _Rebalancer:
+    def __init__(self, inventory: Inventory, workload: Workload) -> None:
+        self._inventory, self._workload = inventory, workload
+        self._filler = Filler(Chooser(inventory, workload), explain=1)
+        self.account: Account | None = None
+
+    def _movable(self) -> list[Replica]:
+        """Each replica moves at most once; one that has moved has no generation yet."""
+        return [r for r in self._workload.in_order() if r.generation and _may_move(r)]
+
+    def _move(self, replica: Replica, allowed: Mask | None = None, warily: bool = False) -> bool:
+        """Move one replica to the best other node; if `warily`, only where that starts no risk."""
+        inventory, chooser = self._inventory, self._filler.chooser
+        mark, elsewhere = inventory.log.mark(), ~inventory.fleet.named([replica.host.name])
+        risks = self._risks().keys() if warily else None
+        chooser.unbook(replica)
+        hold_old_end(inventory, self._workload, replica)
+        placed = self._filler.place(replica.number, elsewhere if allowed is None else allowed)
+        if placed and (risks is None or self._risks().keys() <= risks):
+            self.account = self.account or self._filler.first_placed
+            drop_idle_ends(inventory, self._workload)
+            return True
+        inventory.log.undo_to(mark)
+        chooser.peers.recount()
+        self._filler.first_placed = None
+        return False
+
+    def mend_breaches(self) -> None:
+        broken = breaches(self._inventory, self._workload)
+        for replica in reversed(self._movable()):
+            if replica.number in broken:
+                if not self._move(replica):
+                    return  # the replicas are alike, so the others have nowhere to go either
+                if self._filler.chooser.minds_peers:  # the move may have mended others too
+                    broken = breaches(self._inventory, self._workload)
+
+    def mend_spread(self) -> None:
+        for replica in skewed_replicas(self._filler.chooser.peers, self._movable()):
+            if not self._move(replica):
+                return
+
+    def climb(self) -> None:
+        """Move replicas to nodes of higher priority, short of gathering them all in one domain."""
+        scope = self._inventory.scope(self._workload)
+        if not scope.has_priority:
+            return
+        for replica in sorted(self._movable(), key=lambda r: scope.priority.item(r.host.row)):
+            higher = scope.priority > scope.priority[replica.host.row]
+            if not higher.any() or not self._move(replica, higher, warily=True):
+                return
+
+    def _risks(self) -> dict[str, str]:
+        inventory, workload = self._inventory, self._workload
+        found = crowded(inventory, workload).items()
+        return {t: name for t, name in found if alternatives(inventory, workload, t, name)}
+
+    def mend_crowding(self) -> None:
+        while (risks := self._risks()) and (movable := self._movable()):
+            replica = next(iter(in_removal_order(self._workload, movable)))
+            outside = [self._outside(replica, topology) for topology in risks]
+            at_once = [np.logical_and.reduce(outside)] if len(outside) > 1 else []
+            if not any(self._move(replica, allowed) for allowed in at_once + outside):
+                return
+
+    def _outside(self, replica: Replica, topology: str) -> Mask:
+        """The nodes in other labelled domains."""
+        domains = Domains(self._inventory.fleet, topology)
+        is_other = np.ones(domains.count, bool)
+        is_other[[0, domains.number(replica.host)]] = False
+        return domains.to_nodes(is_other, self._inventory.fleet.all)
+
+
+def _rebalance_group(inventory: Inventory, group: list[Workload]) -> list[Moved]:
+    """Gather a group where most of it is, or else move all of it to a better node."""
+    replicas = [replica for member in group for replica in member.in_order()]
+    held = Counter(replica.host for replica in replicas)
+    is_broken = any(breaches(inventory, member) for member in group)
+    tries: list[tuple[list[Replica], Mask | None]] = []
+    for host in sorted(held, key=lambda host: (-held[host], host.name)):
+        if all(inventory.scope(member).selects(host) for member in group):
+            tries.append(([r for r in replicas if r.host is not host], None))
+    if is_broken:
+        tries.append((replicas, ~inventory.fleet.named(host.name for host in held)))
+    elif replicas:
+        priority = inventory.scope(group[0]).priority
+        tries.append((replicas, priority > priority[replicas[0].host.row]))
+    for movers, allowed in tries:
+        can_move = movers and all(map(_may_move, movers))
+        if can_move and (
+            moved := move_as_one(inventory, movers, lambda _: False, 1, allowed).moved
+        ):
+            return moved
+    return []

@@ -1,0 +1,64 @@
+"""The nodes that a member of an `apart` rule must leave for members that are still to come."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from placerd.placement.rules.assignment import Budget, assign, bits, indispensable
+from placerd.placement.rules.book import RuleIndex
+from placerd.placement.rules.puzzle import Puzzle, allowed_nodes
+
+
+def spoken_for(
+    rules: RuleIndex,
+    workload: str,
+    nodes_of: Callable[[frozenset[str]], set[str]],
+    known: Collection[str],
+) -> set[str]:
+    """The nodes whose taking would leave the unplaced members no assignment, if they have one."""
+    names, chain = rules.reach([workload], lambda rule: rule.kind != "node")
+    groups = {ties.leader: ties for ties in {id(t): t for t in map(rules.ties, names)}.values()}
+    leader_of = {member: leader for leader, ties in groups.items() for member in ties.members}
+    held = {leader: nodes_of(ties.members) for leader, ties in groups.items()}
+    me = leader_of[workload]
+    cliques, rivals, barred = [], set[str](), dict[str, set[str]]()
+    for rule in (rule for rule in chain if rule.kind == "apart"):
+        leaders = {leader_of[name] for name in rule.workloads}
+        taken = set[str]().union(*(held[leader] for leader in leaders))
+        unplaced = sorted(leader for leader in leaders if not held[leader] and leader != me)
+        for leader in unplaced:
+            barred[leader] = barred[leader] | taken if leader in barred else taken
+        cliques.append(unplaced)
+        rivals.update(unplaced if me in leaders else ())
+    allowed = {leader: allowed_nodes(groups[leader]) for leader in barred}
+    # If the known nodes are already too few, still protect those that strict rules name.
+    for universe in (known, None) if rivals else ():
+        needed = _needed(Puzzle(allowed, cliques, universe, barred, spare=1), rivals)
+        if needed is not None:
+            return needed
+    return set()
+
+
+def _needed(puzzle: Puzzle, rivals: set[str]) -> set[str] | None:
+    """The nodes that `rivals` cannot do without; None if there is no assignment anyway."""
+    budget, needed = Budget(), 0
+    for part in puzzle.parts:
+        verdict = assign(puzzle.choices, part, budget)
+        if verdict.stuck:
+            return None
+        if verdict.nodes is None:
+            continue
+        if len(part) == 1 and rivals.issuperset(part[0]):
+            needed |= indispensable(puzzle.choices, verdict.nodes)
+            continue
+        used = sum({node for group, node in verdict.nodes.items() if group in rivals})
+        needed |= sum(n for n in bits(used) if _is_missed(n, puzzle, part, rivals, budget))
+    return puzzle.names(needed)
+
+
+def _is_missed(
+    node: int, puzzle: Puzzle, part: list[Sequence[str]], rivals: set[str], budget: Budget
+) -> bool:
+    budget.steps -= len(puzzle.choices) + sum(map(len, part))
+    if budget.steps <= 0:
+        return False
+    without = {g: nodes & ~node if g in rivals else nodes for g, nodes in puzzle.choices.items()}
+    return bool(assign(without, part, budget).stuck)

@@ -1,0 +1,50 @@
+"""The one mechanism behind all-or-nothing requests, dry runs, simulations and lost commits."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+Change = tuple[str, Any, Any, Callable[[Any, Any], None]]
+"""What kind of thing changed, which one, its value before, and the function that sets it."""
+
+
+class UndoLog:
+    """Every change since the last commit. It also says what to store and what to look at again."""
+
+    __slots__ = ("changes",)
+
+    def __init__(self) -> None:
+        self.changes: list[Change] = []
+
+    def change(self, kind: str, key: K, old: V, new: V, setter: Callable[[K, V], None]) -> None:
+        self.changes.append((kind, key, old, setter))
+        setter(key, new)
+
+    def mark(self) -> int:
+        return len(self.changes)
+
+    def undo_to(self, mark: int) -> None:
+        changes = self.changes
+        while len(changes) > mark:
+            _, key, old, setter = changes.pop()
+            setter(key, old)
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Undo whatever happens inside."""
+        mark = self.mark()
+        try:
+            yield
+        finally:
+            self.undo_to(mark)
+
+
+def put(table: dict[K, V], key: K, value: V | None) -> None:
+    """Set `key`, or with None remove it."""
+    if value is None:
+        table.pop(key, None)
+    else:
+        table[key] = value

@@ -1,0 +1,22 @@
+"""The public interface for filters and weighers of your own. See docs/plugins.md."""
+
+from placerd.placement.plugin_views import Node, Nodes, Reads, Request
+from placerd.placement.plugins import (
+    Plugin,
+    node_filter,
+    node_weigher,
+    vector_filter,
+    vector_weigher,
+)
+
+__all__ = [
+    "Node",
+    "Nodes",
+    "Plugin",
+    "Reads",
+    "Request",
+    "node_filter",
+    "node_weigher",
+    "vector_filter",
+    "vector_weigher",
+]
