@@ -5,6 +5,7 @@ import typer
 from placerd.cli.demo import demo
 from placerd.cli.dev import dev
 from placerd.cli.example import example
+from placerd.cli.replay import replay
 from placerd.cli.run import run
 
 app = typer.Typer(
@@ -17,6 +18,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(dev)
 app.command()(run)
+app.command()(replay)
 app.command()(example)
 
 

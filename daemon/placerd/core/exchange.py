@@ -9,7 +9,18 @@ OutputTopic = Literal["decisions", "risks", "dead-letters"]
 STATE_FORMAT = 1
 """The version of the stored records. Raise it, with a migration, when their meaning changes."""
 
-TABLES = ("cell", "pools", "rules", "profiles", "nodes", "readings", "workloads", "waits", "risks", "ids")
+TABLES = (
+    "cell",
+    "pools",
+    "rules",
+    "profiles",
+    "nodes",
+    "readings",
+    "workloads",
+    "waits",
+    "risks",
+    "ids",
+)
 """Every table of stored records, in the order in which they must be loaded."""
 
 Records = dict[str, dict[str, bytes | None]]

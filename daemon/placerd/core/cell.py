@@ -1,0 +1,236 @@
+"""One cell's state, and the step that every input goes through."""
+
+from collections.abc import Callable, Mapping
+from itertools import islice
+
+from placerd.core import decisions, questions, requests
+from placerd.core.commands import handle_command
+from placerd.core.dead_letters import refuse
+from placerd.core.exchange import Batch, Input, Limits, Records, Stats
+from placerd.core.follow_ups import OnFailure
+from placerd.core.leader import Leader
+from placerd.core.records import changed_records, load_records
+from placerd.core.reports import take_heartbeat, take_status
+from placerd.core.request_ids import Seen, digest
+from placerd.core.risks.survey import survey_zones
+from placerd.core.state import Origin, Risk, State, TooLarge
+from placerd.core.stats import take_stats
+from placerd.model import events
+from placerd.model.decode import QUESTIONS, decode, parse
+from placerd.model.errors import Invalid
+from placerd.model.questions import Question
+from placerd.model.values import Json, is_name
+from placerd.placement.hosts import Host
+from placerd.placement.plugins import PluginError, Plugins
+
+_STEPS_AFTER_AN_EVENT = 64
+
+
+class Cell:
+    """A standby only loads and answers questions. After `lead` a cell also decides.
+
+    Changes stay in the undo log until `commit` forgets them or `rollback` undoes them.
+    """
+
+    def __init__(
+        self, name: str = "main", limits: Limits | None = None, plugins: Plugins | None = None
+    ) -> None:
+        self.state = State(name, limits or Limits(), plugins or Plugins.installed())
+        self.on_failure: OnFailure = lambda what, error: None
+        self._leader: Leader | None = None
+        self._is_loaded = False
+        self._unsaved: dict[str, None] = {}  # nodes whose latest reading is not stored
+        self._saving: set[str] = set()
+
+    @property
+    def seq(self) -> int:
+        return self.state.seq
+
+    @property
+    def leader(self) -> Leader:
+        assert self._leader, "lead() comes first"
+        return self._leader
+
+    # Storage
+
+    def load(self, records: Records) -> None:
+        """Take stored records, table by table, or those of the next journal entry."""
+        self._leader = None
+        load_records(self.state, records, self._is_loaded)
+
+    def loaded(self) -> None:
+        """The state is now whole, and any further records come from the journal in order."""
+        self.state.ids.sort()
+        self._is_loaded = True
+
+    def checkpoint(self, most: int) -> bool:
+        """Add some unsaved readings to the batch. Whether more are left."""
+        for name in list(islice(self._unsaved, most)):
+            del self._unsaved[name]
+            self._saving.add(name)
+        return bool(self._unsaved)
+
+    def batch(self) -> Batch:
+        state, reported = self.state, self._leader.assessor.reported_nodes if self._leader else ()
+        # A successor must see the reading that a risk rests on, or it would resolve that risk.
+        records = changed_records(state, state.log.changes, sorted(self._saving.union(reported)))
+        return Batch(records, list(state.outputs))
+
+    def commit(self) -> None:
+        if self._leader:
+            self._leader.end_batch()
+        self._saving.clear()
+        self.state.log.changes.clear()
+        self.state.outputs.clear()
+
+    def rollback(self) -> None:
+        """Undo the batch. The cell must `lead` again before it decides anything."""
+        self.state.log.undo_to(0)
+        self._unsaved.update(dict.fromkeys(self._saving))
+        self._saving.clear()
+        self._leader = None
+
+    # Time and follow-up work
+
+    def lead(self, now_ms: int, is_replay: bool = False) -> None:
+        """Start deciding. Silence starts again, and everything is looked at once more."""
+        self.state.now_ms = max(self.state.now_ms, now_ms)
+        self._leader = Leader(self.state, is_replay, lambda *failure: self.on_failure(*failure))
+
+    def advance(self, now_ms: int) -> None:
+        self.state.now_ms = max(self.state.now_ms, now_ms)
+        self.leader.fire_timers()
+
+    def listened(self, elapsed_ms: Mapping[int, int]) -> None:
+        """Advance the listening clocks of these heartbeat partitions."""
+        self.leader.listened(elapsed_ms)
+
+    def settle(self, out_of_time: Callable[[], bool]) -> bool:
+        """Make the moves that are due. Whether more are left."""
+        return self.leader.settle(out_of_time)
+
+    def assess(self, out_of_time: Callable[[], bool]) -> bool:
+        """Bring the risks up to date. Whether more is left."""
+        return self.leader.assess(out_of_time)
+
+    def survey_due(self) -> bool:
+        return self._leader is not None and self._leader.is_survey_due()
+
+    def begin_survey(self) -> None:
+        self.leader.assessor.suspects.is_survey_due = False
+
+    def survey(self) -> Json:
+        """Rehearse the loss of each zone, for `accept_survey`. It changes nothing, but is slow."""
+        return survey_zones(self.state, self._lost())
+
+    def accept_survey(self, result: Json) -> None:
+        self.leader.assessor.accept_survey(result)
+
+    def stats(self) -> Stats:
+        return take_stats(self.state)
+
+    def _lost(self) -> set[Host]:
+        return self._leader.liveness.lost if self._leader else set()
+
+    # Events
+
+    def handle(self, record: Input) -> None:
+        """Take one record. Whatever goes wrong costs that record alone."""
+        state, leader, raw = self.state, self.leader, {}
+        origin = Origin(min(record.time_ms, state.now_ms), record.traceparent)
+        mark, was_busy = state.log.mark(), leader.follow_ups.is_busy
+        try:
+            raw = parse(record.value)
+            self.apply(decode(raw, record.value or b"", record.topic), origin, record.partition)
+        except Exception as error:
+            state.log.undo_to(mark)
+            topic = f"placerd.{state.name}.{record.topic}"
+            source = {"topic": topic, "partition": record.partition, "offset": record.offset}
+            refuse(state, self.as_invalid(error), record.value, raw, source, origin, record.key)
+        # What one event sets off happens before the next, unless it is a lot or joins a backlog.
+        leader.settle_briefly(0 if was_busy else _STEPS_AFTER_AN_EVENT)
+
+    def as_invalid(self, error: Exception) -> Invalid:
+        if isinstance(error, Invalid):
+            return error
+        self.on_failure("an event", error)
+        if isinstance(error, PluginError | TooLarge):
+            return Invalid(str(error))
+        return Invalid(f"placerd failed on this event: {error!r}")
+
+    def apply(self, event: events.Event, origin: Origin, partition: int = 0) -> None:
+        """If this raises, what it changed must be undone."""
+        state = self.state
+        if isinstance(event, events.Request):
+            content = digest(event.body)
+            if seen := self.seen_before(event, content):
+                self._answer_again(event, seen.outcome, origin)
+                return
+            outcome = self._answer(event, origin)
+            if not event.dry_run:
+                state.ids.remember(event.id, state.seq, content, outcome)
+        elif isinstance(event, events.Heartbeat):
+            if host := take_heartbeat(state, event, origin.time_ms, partition):
+                self.leader.liveness.hear(host)
+                self._unsaved[host.name] = None
+        elif isinstance(event, events.ReplicaStatus):
+            take_status(state, event)
+
+    def seen_before(self, request: events.Request, content: int) -> Seen | None:
+        seen = self.state.ids.get(request.id)
+        if seen and seen.digest != content:
+            raise Invalid("was used before, for a request with other content", "id")
+        return seen
+
+    def _answer_again(self, request: events.Request, outcome: str, origin: Origin) -> None:
+        if isinstance(request, events.WorkloadRequest):
+            requests.answer_again(self.state, request, outcome, origin)
+            return
+        ack = decisions.ack(self.state, request.id, outcome) | {"duplicate": True}
+        if outcome != "applied":
+            ack["error"] = "this id was rejected before, and is not tried again"
+        decisions.publish(self.state, ack, origin)
+
+    def _answer(self, request: events.Request, origin: Origin) -> str:
+        if isinstance(request, events.Place):
+            return requests.handle_place(self.state, request, origin)
+        if isinstance(request, events.Release):
+            return requests.handle_release(self.state, request, origin)
+        assert isinstance(request, events.Command)
+        return handle_command(self.state, request, origin, self.leader.follow_ups)
+
+    # Questions
+
+    def is_slow(self, question: bytes) -> bool:
+        """Whether to ask it of a snapshot, so as not to hold up decisions."""
+        try:
+            return questions.is_slow(self.state, _question(parse(question), question))
+        except Invalid:
+            return False
+
+    def ask(self, question: bytes) -> Json:
+        raw = {}
+        try:
+            raw = parse(question)
+            return self.answer(_question(raw, question), self.firing)
+        except (Invalid, PluginError) as error:
+            return self.invalid_answer(raw, self.as_invalid(error))
+
+    def answer(self, question: Question, firing: Callable[[], list[Risk]]) -> Json:
+        reply = {"type": "answer", "request": question.id, "as_of": self.seq}
+        return reply | questions.answer(self.state, question, self._lost(), firing)
+
+    def invalid_answer(self, raw: Json, error: Invalid) -> Json:
+        request_id = raw["id"] if is_name(raw.get("id")) else None
+        reply = {"type": "answer", "request": request_id, "as_of": self.seq}
+        return reply | {"outcome": "invalid", "error": str(error), "field": error.field}
+
+    def firing(self) -> list[Risk]:
+        return [risk for risks in self.state.firing.values() for risk in risks.values()]
+
+
+def _question(raw: Json, value: bytes) -> Question:
+    event = decode(raw, value)
+    if not isinstance(event, Question):
+        raise Invalid(f"must be a question: one of {', '.join(QUESTIONS)}", "type")
+    return event

@@ -1,0 +1,138 @@
+"""An operator's commands."""
+
+from collections.abc import Container
+from dataclasses import replace
+
+import orjson
+
+from placerd.core import decisions
+from placerd.core.exchange import Output
+from placerd.core.follow_ups import FollowUps
+from placerd.core.news import Feed
+from placerd.core.state import Origin, State
+from placerd.model import events
+from placerd.model.errors import shown
+from placerd.model.values import Json
+from placerd.placement.plugins import PluginError
+from placerd.placement.rebalance import rebalance
+from placerd.placement.rules.conflicts import Conflict, find_conflicts
+from placerd.placement.wording import counted
+
+_MOST_CONFLICTS = 50
+_MOST_EFFECTS = 2000
+
+
+class Refused(Exception):
+    """A valid command that cannot be applied. `fields` go into its ack."""
+
+    def __init__(self, error: str, conflicts: list[Conflict] | None = None) -> None:
+        super().__init__(error)
+        self.fields: Json = {"error": error}
+        if conflicts:
+            self.fields["conflicts"] = [c.as_json() for c in conflicts[:_MOST_CONFLICTS]]
+
+
+def handle_command(
+    state: State, command: events.Command, origin: Origin, follow_ups: FollowUps
+) -> str:
+    """Answer the command, and return the outcome."""
+    mark, published, feed = state.log.mark(), len(state.outputs), Feed(state.log)
+    understudy = follow_ups.understudy() if command.dry_run else None
+    outcome = "applied"
+    fields: Json = {"dry_run": True} if understudy else {}
+    try:
+        _apply(state, command)
+    except Refused as refused:
+        state.log.undo_to(mark)
+        outcome, fields = "rejected", fields | refused.fields
+    if understudy:
+        understudy.finish(feed)
+    if understudy or isinstance(command, events.Rebalance):
+        fields |= _effects(state.outputs[published:])
+    if understudy:
+        state.log.undo_to(mark)
+    decisions.publish(state, decisions.ack(state, command.id, outcome) | fields, origin)
+    return outcome
+
+
+def _effects(outputs: list[Output]) -> Json:
+    """The moves and removals in these decisions, each with its workload."""
+    made = [orjson.loads(output.value or b"") for output in outputs]
+    effects: Json = {}
+    for kind in ("moves", "removed"):
+        found = [{"workload": one["workload"], **entry} for one in made for entry in one[kind]]
+        effects[kind] = found[:_MOST_EFFECTS]
+        if len(found) > _MOST_EFFECTS:
+            effects[f"more_{kind}"] = len(found) - _MOST_EFFECTS
+    return effects
+
+
+def _apply(state: State, command: events.Command) -> None:
+    match command:
+        case events.PolicySet():
+            state.set_policy(replace(state.policy, **command.policy.given()))
+        case events.NodeCommand():
+            _change_node(state, command)
+        case events.Rebalance():
+            _require("workload", command.workload, state.workloads)
+            for moved in rebalance(state, state.workloads[command.workload]):
+                decisions.announce(state, moved, "rebalance", f"{command.workload} was rebalanced")
+        case events.Pool():
+            state.put_pool(command.name, command)
+        case events.PoolDelete():
+            _require("pool", command.name, state.pools.by_name)
+            state.put_pool(command.name, None)
+        case events.RulePut():
+            _put_rule(state, command)
+        case events.RuleDelete():
+            _require("rule", command.name, state.rules.stored)
+            state.put_rule(command.name, None)
+        case events.Profile():
+            _put_profile(state, command)
+        case events.ProfileDelete():
+            _require("profile", command.name, state.profiles)
+            state.put_profile(command.name, None)
+
+
+def _require(what: str, name: str, known: Container[str]) -> None:
+    if name not in known:
+        raise Refused(f"there is no {what} {shown(name)}")
+
+
+def _change_node(state: State, command: events.NodeCommand) -> None:
+    _require("node", command.node, state.fleet.by_name)
+    host = state.fleet.by_name[command.node]
+    match command:
+        case events.Cordon():
+            state.set_node(host, host.node._replace(cordoned=True))
+        case events.Uncordon():
+            state.set_node(host, host.node._replace(cordoned=False, drain=None))
+        case events.Drain():
+            state.set_node(host, host.node._replace(cordoned=True, drain=command.max_moves))
+        case events.NodeRemove() if host.load:
+            raise Refused(f"{host.name} holds {counted(host.load, 'replica')}; drain it first")
+        case events.NodeRemove():
+            state.remove_host(host)
+
+
+def _put_rule(state: State, command: events.RulePut) -> None:
+    rule = command.rule
+    earlier = state.rules.reach(rule.workloads, lambda _: True)[1]
+    proposed = [other for other in earlier if other.name != rule.name] + [rule]
+    if conflicts := find_conflicts(proposed, None):
+        # A search that gave up on the earlier rules may finish now; that is not this rule's fault.
+        known = {(conflict.code, conflict.rules) for conflict in find_conflicts(earlier, None)}
+        if added := [c for c in conflicts if (c.code, c.rules) not in known]:
+            raise Refused(added[0].message, added)
+    state.put_rule(rule.name, command)
+
+
+def _put_profile(state: State, profile: events.Profile) -> None:
+    try:
+        for use in profile.filters:
+            state.plugins.check("filter", use)
+        for use in profile.weighers:
+            state.plugins.check("weigher", use)
+    except PluginError as error:
+        raise Refused(str(error)) from None
+    state.put_profile(profile.name, profile)

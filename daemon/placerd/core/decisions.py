@@ -1,0 +1,154 @@
+"""Writing and publishing decisions and acks."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+import orjson
+
+from placerd.core.exchange import Output
+from placerd.core.state import OUTPUT_BYTES, Origin, State, TooLarge, encode
+from placerd.model.quantities import Amounts, plain_amounts
+from placerd.model.values import Json, kept
+from placerd.placement.counts import missing
+from placerd.placement.moves import Moved
+from placerd.placement.plan import Plan, unverified_warnings
+from placerd.placement.workloads import Replica, Workload
+
+_SET_BYTES = 900_000  # a set that was published must also fit in the answers that repeat it
+_NONE: tuple[()] = ()
+
+
+def placement(replica: Replica) -> Json:
+    host, workload = replica.host, replica.workload
+    entry = {"replica": replica.number, "node": host.name, "zone": host.zone}
+    if workload.leaving and (old_end := workload.leaving.get(replica.number)):
+        entry["from"] = old_end.host.name
+    if replica.needs is not workload.spec.needs and replica.needs != workload.spec.needs:
+        entry["needs"] = plain_amounts(replica.needs)  # it was sent back before it could grow
+    return entry
+
+
+def placements(workload: Workload | None) -> list[Json]:
+    return [placement(replica) for replica in workload.in_order()] if workload else []
+
+
+@lru_cache(maxsize=1024)
+def encoded_needs(needs: Amounts) -> orjson.Fragment:
+    return orjson.Fragment(kept(orjson.dumps(plain_amounts(needs))))
+
+
+def decision(
+    state: State,
+    name: str,
+    request_id: str | None,
+    cause: str,
+    outcome: str,
+    before: Mapping[int, Replica] | None = None,
+) -> Json:
+    """A decision with the workload as it is now, and how it differs from `before`."""
+    workload = state.workloads.get(name)
+    body = state.stamp("decision")
+    body |= {
+        "request": request_id,
+        "workload": name,
+        "cause": cause,
+        "outcome": outcome,
+        "generation": workload.generation if workload else 0,
+        "placements": placements(workload),
+        "moves": _NONE,
+        "removed": _NONE,
+        "missing": missing(state, workload) if workload else 0,
+        "hints": _NONE,
+        "warnings": _NONE,
+    }
+    if before:
+        body["moves"], body["removed"] = _differences(before, workload.replicas if workload else {})
+    add_spec(body, workload)
+    return body
+
+
+def add_spec(body: Json, workload: Workload | None) -> None:
+    """Add what an agent needs to know of the workload."""
+    if workload:
+        body["needs"] = encoded_needs(workload.spec.needs)
+        if workload.data:
+            body["data"] = orjson.Fragment(workload.data)
+
+
+def _differences(
+    before: Mapping[int, Replica], now: Mapping[int, Replica]
+) -> tuple[list[Json], list[Json]]:
+    moves, removed = [], []
+    for number in sorted(before):
+        former, replica = before[number], now.get(number)
+        if replica is None:
+            removed.append(placement(former))
+        elif replica.host is not former.host:
+            moves.append({"replica": number, "from": former.host.name, "to": replica.host.name})
+    return moves, removed
+
+
+def explain(body: Json, plan: Plan) -> None:
+    body["why"], body["warnings"] = plan.why, plan.warnings
+    if plan.account:
+        body |= plan.account.fields
+
+
+def new_generation(state: State, workload: Workload, before: Mapping[int, Replica]) -> None:
+    """Credit a change to the decision that is about to be published."""
+    seq = state.seq + 1
+    state.set_generation(workload, seq)
+    for number, replica in workload.replicas.items():
+        if not replica.generation:  # a new object, which an undo would discard
+            former = before.get(number)
+            replica.generation = (
+                former.generation if former and former.host is replica.host else seq
+            )
+
+
+def publish(state: State, body: Json, origin: Origin | None = None, reason: str = "") -> None:
+    """Raises TooLarge, having published nothing, if the decision or ack cannot be."""
+    key = body.get("workload") or body["request"]
+    cause, outcome = body.get("cause", ""), body["outcome"]
+    is_change = outcome == "placed" and "duplicate" not in body
+    value = encode(body, _SET_BYTES if is_change else OUTPUT_BYTES)
+    asked_ms = origin.time_ms if origin and cause != "wait" else None
+    traceparent = origin.traceparent if origin else None
+    state.publish(
+        Output(
+            "decisions",
+            key.encode(),
+            value,
+            body["seq"],
+            traceparent,
+            body["type"],
+            outcome,
+            cause,
+            reason,
+            asked_ms,
+        )
+    )
+
+
+def publish_trimmed(state: State, body: Json, origin: Origin | None, reason: str = "") -> None:
+    """Publish an answer that changed nothing, without its detail if that makes it too large."""
+    try:
+        publish(state, body, origin, reason)
+    except TooLarge:
+        body |= {"considered": _NONE, "hints": _NONE}
+        body["warnings"] = ["the explanation was too large to publish"]
+        publish(state, body, origin, reason)
+
+
+def announce(state: State, moved: Moved, cause: str, why: str) -> None:
+    """Publish a change that nobody asked for."""
+    workload, before, account = moved
+    new_generation(state, workload, before)
+    body = decision(state, workload.name, None, cause, "placed", before)
+    warnings = list(unverified_warnings(workload, before).values())
+    explain(body, Plan(True, f"{why}; {account.why}" if account else why, account, warnings))
+    publish(state, body)
+
+
+def ack(state: State, request_id: str, outcome: str) -> Json:
+    return state.stamp("ack") | {"request": request_id, "outcome": outcome}

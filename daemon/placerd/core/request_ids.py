@@ -1,0 +1,93 @@
+"""The most recent request ids, each with its content's digest and its latest outcome."""
+
+from collections import deque
+from hashlib import blake2b
+from typing import NamedTuple
+
+from placerd.placement.undo import UndoLog
+
+OUTCOMES = ("placed", "rejected", "waiting", "cancelled", "released", "applied")
+
+
+def digest(body: bytes) -> int:
+    return int.from_bytes(blake2b(body, digest_size=8).digest())
+
+
+class Seen(NamedTuple):
+    seq: int  # of the first answer; the oldest id is forgotten first
+    digest: int
+    outcome: str
+
+
+def _pack(seq: int, digest: int, outcome: str) -> int:
+    """One integer takes a quarter of a tuple's memory, and there are a million."""
+    return (seq << 64 | digest) << 3 | OUTCOMES.index(outcome)
+
+
+class RequestIds:
+    def __init__(self, log: UndoLog, most: int) -> None:
+        self._log, self._most = log, most
+        self._packed: dict[str, int] = {}
+        self._oldest_first: deque[str] = deque()
+
+    def get(self, request_id: str) -> Seen | None:
+        packed = self._packed.get(request_id)
+        if packed is None:
+            return None
+        return Seen(packed >> 67, packed >> 3 & (1 << 64) - 1, OUTCOMES[packed & 7])
+
+    def remember(self, request_id: str, seq: int, digest: int, outcome: str) -> None:
+        self._log.change("ids", request_id, None, _pack(seq, digest, outcome), self._set)
+        # Two at a time works off the excess after the limit was lowered, without a pause.
+        for _ in range(min(2, len(self._packed) - self._most)):
+            oldest = self._oldest_first[0]
+            self._log.change("ids", oldest, self._packed[oldest], None, self._set)
+
+    def conclude(self, request_id: str, outcome: str) -> None:
+        """Give a waiting request its final outcome."""
+        if seen := self.get(request_id):
+            packed = _pack(seen.seq, seen.digest, outcome)
+            self._log.change("ids", request_id, self._packed[request_id], packed, self._set)
+
+    def _set(self, request_id: str, packed: int | None) -> None:
+        order, old = self._oldest_first, self._packed.get(request_id)
+        if old is not None and packed is not None and old >> 3 == packed >> 3:
+            self._packed[request_id] = packed
+            return
+        if old is not None:
+            del self._packed[request_id]
+            if order[-1] == request_id:
+                order.pop()
+            else:
+                order.remove(request_id)  # it is at or near the front
+        if packed is not None:
+            is_oldest = order and packed < self._packed[order[0]]
+            (order.appendleft if is_oldest else order.append)(request_id)
+            self._packed[request_id] = packed
+
+    def encode(self, request_id: str) -> bytes | None:
+        seen = self.get(request_id)
+        return seen and f"{seen.seq} {seen.digest:x} {seen.outcome}".encode()
+
+    def load(self, records: dict[str, bytes | None], is_ordered: bool) -> None:
+        """Take stored records. Unless they are the next journal entry's, call `sort` afterwards."""
+        decoded = [(_decode(record), key) for key, record in records.items()]
+        if is_ordered:
+            for packed, request_id in sorted(decoded, key=lambda pair: pair[0] or 0):
+                self._set(request_id, packed)
+            return
+        for packed, request_id in decoded:
+            if packed is None:
+                self._packed.pop(request_id, None)
+            else:
+                self._packed[request_id] = packed
+
+    def sort(self) -> None:
+        self._oldest_first = deque(sorted(self._packed, key=self._packed.__getitem__))
+
+
+def _decode(record: bytes | None) -> int | None:
+    if record is None:
+        return None
+    seq, content, outcome = record.decode().split()
+    return _pack(int(seq), int(content, 16), outcome)

@@ -1,0 +1,168 @@
+"""Placing and releasing workloads, and the requests that wait."""
+
+from placerd.core import decisions
+from placerd.core.state import Origin, State, TooLarge, Wait
+from placerd.model.events import Place, Release, WorkloadRequest
+from placerd.model.times import milliseconds, rfc3339
+from placerd.model.values import Json
+from placerd.placement.counts import missing
+from placerd.placement.hints import hints
+from placerd.placement.plan import Ask, Plan, place, refusal
+from placerd.placement.workloads import Replica, Workload
+
+
+def ask_of(request: Place) -> Ask:
+    return Ask(request.workload, request.spec, request.labels, request.data)
+
+
+def handle_place(state: State, request: Place, origin: Origin) -> str:
+    """Answer the request, and return the outcome."""
+    plan = _stale(state, request)
+    if plan is None:
+        if state.waits and not request.dry_run:
+            _cancel_wait(state, request)
+        plan = _try_to_place(state, request, "request", origin)
+    if plan.placed:
+        return "placed"
+    wait_ms = 0 if request.dry_run or plan.is_final else milliseconds(request.wait_s)
+    if wait_ms and len(state.waits) >= state.limits.waiting_requests:
+        plan.why += f"; it cannot wait, as the limit of {len(state.waits):,} requests already do"
+    elif wait_ms:
+        wait = Wait(request, state.seq + 1, origin.time_ms + wait_ms, origin.traceparent)
+        state.put_wait(request.workload, wait)
+        _publish_unplaced(state, request, plan, "request", "waiting", origin)
+        return "waiting"
+    _publish_unplaced(state, request, plan, "request", "rejected", origin)
+    return "rejected"
+
+
+def _stale(state: State, request: WorkloadRequest) -> Plan | None:
+    if request.if_generation is None:
+        return None
+    workload = state.workloads.get(request.workload)
+    generation = workload.generation if workload else 0
+    if generation == request.if_generation:
+        return None
+    return refusal("if_generation", f"its generation is {generation}, not {request.if_generation}")
+
+
+def _try_to_place(state: State, request: Place, cause: str, origin: Origin) -> Plan:
+    """If the request can be placed, do that and say so. If not, change nothing."""
+    old, mark = state.workloads.get(request.workload), state.log.mark()
+    before = dict(old.replicas) if old else {}
+    plan = place(state, ask_of(request), request.explain)
+    if not plan.placed:
+        return plan
+    workload = state.workloads[request.workload]
+    if not request.dry_run and (workload is not old or workload.replicas != before):
+        decisions.new_generation(state, workload, before)
+    body = decisions.decision(state, workload.name, request.id, cause, "placed", before)
+    decisions.explain(body, plan)
+    if request.dry_run:
+        body["type"] = "preview"
+        state.log.undo_to(mark)
+    try:
+        decisions.publish(state, body, origin)
+    except TooLarge as error:
+        state.log.undo_to(mark)
+        return refusal("too_large", f"{error}; ask for fewer replicas or a lower `explain`")
+    return plan
+
+
+def _publish_unplaced(
+    state: State, request: Place, plan: Plan, cause: str, outcome: str, origin: Origin
+) -> None:
+    body = _answer(state, request, cause, outcome)
+    decisions.explain(body, plan)
+    body["needs"] = decisions.encoded_needs(request.spec.needs)
+    body["missing"] = _missing_of(state, request)
+    body["hints"] = hints(state, ask_of(request), plan)
+    if outcome == "waiting":
+        body["until"] = rfc3339(state.waits[request.workload].deadline_ms)
+    decisions.publish_trimmed(state, body, origin, plan.reason)
+
+
+def _answer(
+    state: State,
+    request: WorkloadRequest,
+    cause: str,
+    outcome: str,
+    before: dict[int, Replica] | None = None,
+) -> Json:
+    body = decisions.decision(state, request.workload, request.id, cause, outcome, before)
+    if request.dry_run:
+        body["type"] = "preview"
+    return body
+
+
+def _missing_of(state: State, request: Place) -> int:
+    """The replicas that the request asks for, less those that the workload holds."""
+    old = state.workloads.get(request.workload)
+    asked = Workload(*ask_of(request), replicas=old.replicas if old else {})
+    return max(0, missing(state, asked))
+
+
+def handle_release(state: State, request: Release, origin: Origin) -> str:
+    if stale := _stale(state, request):
+        body = _answer(state, request, "request", "rejected") | {"why": stale.why}
+        decisions.publish(state, body, origin, stale.reason)
+        return "rejected"
+    if state.waits and not request.dry_run:
+        _cancel_wait(state, request)
+    old, mark = state.workloads.get(request.workload), state.log.mark()
+    before = dict(old.replicas) if old else {}
+    if old:
+        state.put_workload(old.name, None)
+    body = _answer(state, request, "request", "released", before)
+    body["why"] = "it was released" if old else "there was no such workload"
+    decisions.add_spec(body, old)
+    if request.dry_run:
+        state.log.undo_to(mark)
+    decisions.publish(state, body, origin)
+    return "released"
+
+
+def answer_again(state: State, request: WorkloadRequest, outcome: str, origin: Origin) -> None:
+    body = _answer(state, request, "request", outcome)
+    body |= {"duplicate": True, "why": "this id was answered before, so nothing changed"}
+    decisions.publish(state, body, origin)
+
+
+def _end_wait(state: State, wait: Wait, outcome: str) -> None:
+    state.put_wait(wait.request.workload, None)
+    state.ids.conclude(wait.request.id, outcome)
+
+
+def _origin_of(state: State, wait: Wait) -> Origin:
+    return Origin(state.now_ms, wait.traceparent)
+
+
+def _cancel_wait(state: State, newer: WorkloadRequest) -> None:
+    if wait := state.waits.get(newer.workload):
+        _end_wait(state, wait, "cancelled")
+        body = _answer(state, wait.request, "wait", "cancelled")
+        body["why"] = f"the newer request {newer.id} took its place"
+        decisions.publish(state, body, _origin_of(state, wait))
+
+
+def retry_wait(state: State, wait: Wait) -> None:
+    """End a wait if the request fits now, or its time has run out."""
+    request, origin = wait.request, _origin_of(state, wait)
+    if state.now_ms < wait.deadline_ms:
+        plan = _try_to_place(state, request, "wait", origin)
+        if plan.placed:
+            _end_wait(state, wait, "placed")
+        elif plan.is_final:
+            reject_wait(state, wait, plan)
+        return
+    with state.log.trial():  # for the account alone: it must not start after its deadline
+        plan = place(state, ask_of(request), request.explain)
+    if plan.placed:
+        plan = refusal("wait_expired", "room appeared only after that")
+    plan.why = f"it waited {request.wait_s:g} s in vain; {plan.why}"
+    reject_wait(state, wait, plan)
+
+
+def reject_wait(state: State, wait: Wait, plan: Plan) -> None:
+    _end_wait(state, wait, "rejected")
+    _publish_unplaced(state, wait.request, plan, "wait", "rejected", _origin_of(state, wait))

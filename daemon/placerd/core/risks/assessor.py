@@ -1,0 +1,191 @@
+"""Recomputing the risks of whatever changed, a little at a time."""
+
+from collections.abc import Callable, Iterator
+
+from placerd.core.follow_ups import OnFailure
+from placerd.core.liveness import is_mass_outage
+from placerd.core.risks import kinds
+from placerd.core.risks.board import Board
+from placerd.core.risks.suspects import Suspects
+from placerd.core.state import Risk, State
+from placerd.core.timers import Timers
+from placerd.model.values import Json
+from placerd.placement.breaches import crowded
+from placerd.placement.checks import OFFLINE, bit
+from placerd.placement.hosts import Host
+from placerd.placement.rules.conflicts import find_conflicts
+
+_DRIFT_AFTER_MS = 300_000
+_UNSURVIVABLE = "zone_loss_unsurvivable"
+
+
+class Assessor:
+    def __init__(self, state: State, on_failure: OnFailure) -> None:
+        self._state = state
+        self._on_failure = on_failure
+        self._board = Board(state)
+        self.suspects = Suspects(state)
+        self._drifting_since_ms: dict[str, int] = {}
+        self._drift_timers: Timers[str] = Timers()
+        self._expired: list[str] = []
+        self._postponed: set[str] = set()  # draining nodes, while replicas may yet move
+        self._is_settled = True
+        self._nodes: list[str] = []
+        self._workloads: list[str] = []
+        self._unsurvivable = {
+            zone for zone, risks in state.firing.items() if _UNSURVIVABLE in risks
+        }
+        self.reported_nodes: set[str] = set()  # whose risks changed; for the reader to empty
+
+    @property
+    def has_survey_risks(self) -> bool:
+        return bool(self._unsurvivable)
+
+    def next_timer_ms(self) -> int | None:
+        timers = self._drift_timers.next_ms(), self._board.tombstones.next_ms()
+        return min((due_ms for due_ms in timers if due_ms is not None), default=None)
+
+    def fire_timers(self) -> None:
+        self.suspects.nodes.update(self._drift_timers.pop_due(self._state.now_ms))
+        self._expired += self._board.tombstones.pop_due(self._state.now_ms)
+
+    def assess(self, out_of_time: Callable[[], bool], is_settled: bool) -> bool:
+        """Whether more is left. Unless the cell `is_settled`, no drain is called blocked."""
+        self._is_settled = is_settled
+        if is_settled and self._postponed:
+            self.suspects.nodes |= self._postponed
+            self._postponed.clear()
+        for done, (look_at, subject) in enumerate(self._due(), 1):
+            mark = self._state.log.mark()
+            try:
+                look_at(subject)
+            except Exception as error:  # one subject must not hide the risks of the rest
+                self._state.log.undo_to(mark)
+                self._on_failure(f"risks of {subject}", error)
+            if not done % 8 and out_of_time():
+                return True
+        return False
+
+    def _due(self) -> Iterator[tuple[Callable[[str], object], str]]:
+        """The widest risks first, so that they can inhibit the alerts of the rest."""
+        suspects, nodes, workloads = self.suspects, self._nodes, self._workloads
+        if suspects.is_cell:
+            suspects.is_cell = False
+            yield self._cell, self._state.name
+        for zone in sorted(suspects.zones):
+            suspects.zones.remove(zone)
+            yield self._zone, zone
+        while _refill(nodes, suspects.nodes):
+            yield self._node, nodes.pop()
+        for rule in sorted(suspects.rules):
+            if rule in suspects.rules:
+                yield self._rules_around, rule
+        while suspects.widen():
+            yield _nothing, ""
+        while _refill(workloads, suspects.workloads):
+            yield self._workload, workloads.pop()
+        while suspects.sweep:
+            yield self._workload, suspects.sweep.pop()
+        while self._expired:
+            yield self._board.bury, self._expired.pop()
+
+    def _cell(self, name: str) -> None:
+        fleet = self._state.fleet
+        offline = int(((fleet.closed[fleet.all] & bit(OFFLINE)) > 0).sum())
+        holds = is_mass_outage(offline, len(fleet))
+        risks = [kinds.mass_outage(name, offline, len(fleet))] if holds else []
+        self._board.show(name, ["mass_outage"], risks)
+
+    def _zone(self, zone: str) -> None:
+        members = self.suspects.zone_members.get(zone, ())
+        is_dark = members and not any(host.online for host in members)
+        risks = [kinds.zone_offline(zone, len(members))] if is_dark else []
+        self._board.show(zone, ["zone_offline"], risks)
+
+    def _node(self, name: str) -> None:
+        host, seq = self._state.fleet.by_name.get(name), self._state.seq
+        if host is None or host.reading.running is None:
+            self._drifting_since_ms.pop(name, None)
+        self._board.show(name, kinds.OF_NODE, self._of_node(host) if host else ())
+        if host and seq != self._state.seq:
+            self.reported_nodes.add(name)
+
+    def _of_node(self, host: Host) -> Iterator[Risk]:
+        if not host.online:
+            yield kinds.node_offline(host)
+        if resources := host.overdrawn():
+            yield kinds.node_overdrawn(host, resources)
+        if host.node.drain and (blocked := self._drain_blocked(host)):
+            yield blocked
+        if host.reading.running is not None and (drift := self._drift(host)):
+            yield drift
+
+    def _firing(self, kind: str, subject: str) -> Risk | None:
+        return self._state.firing.get(subject, {}).get(kind)
+
+    def _drain_blocked(self, host: Host) -> Risk | None:
+        if self._is_settled:
+            return kinds.drain_blocked(self._state, host)
+        self._postponed.add(host.name)
+        return self._firing("drain_blocked", host.name)
+
+    def _drift(self, host: Host) -> Risk | None:
+        absent, extra = kinds.disagreement(host)
+        if not (absent or extra):
+            self._drifting_since_ms.pop(host.name, None)
+            return None
+        now_ms = self._state.now_ms
+        due_ms = self._drifting_since_ms.setdefault(host.name, now_ms) + _DRIFT_AFTER_MS
+        if due_ms <= now_ms or self._firing("drift", host.name):  # as it may since a takeover
+            return kinds.drift(host, absent, extra)
+        self._drift_timers.set(host.name, due_ms)
+        return None
+
+    def _rules_around(self, name: str) -> None:
+        state, stored = self._state, self._state.rules.stored.get(name)
+        rules = state.rules.reach(stored.rule.workloads, lambda _: True)[1] if stored else []
+        names = sorted({name, *(rule.name for rule in rules)})
+        self.suspects.rules.difference_update(names)
+        conflicts = find_conflicts(rules, state.fleet.by_name)
+        blamed = {rule: conflict for conflict in conflicts for rule in conflict.rules}
+        for rule in names:
+            risks = [kinds.rule_conflict(rule, blamed[rule])] if rule in blamed else []
+            self._board.show(rule, ["rule_conflict"], risks)
+
+    def _workload(self, name: str) -> None:
+        state, workload = self._state, self._state.workloads.get(name)
+        domains = crowded(state, workload) if workload else {}
+        self.suspects.track(name, workload, bool(domains))
+        risks = kinds.of_workload(state, workload, domains) if workload else ()
+        self._board.show(name, kinds.OF_WORKLOAD, risks)
+
+    def accept_survey(self, stranded: Json) -> None:
+        zones, self._unsurvivable = sorted({*self._unsurvivable, *stranded}), set(stranded)
+        for zone in zones:
+            risks = (
+                [kinds.zone_loss_unsurvivable(zone, *stranded[zone])] if zone in stranded else []
+            )
+            self._board.show(zone, [_UNSURVIVABLE], risks)
+
+    def as_if_surveyed(self, firing: list[Risk], stranded: Json) -> list[Risk]:
+        """What would be firing after `accept_survey`, without publishing anything."""
+        risks = [risk for risk in firing if risk.kind != _UNSURVIVABLE]
+        for zone, (workload, why) in stranded.items():
+            old = self._firing(_UNSURVIVABLE, zone)
+            since_ms = old.since_ms if old else self._state.now_ms
+            risks.append(
+                kinds.zone_loss_unsurvivable(zone, workload, why)._replace(since_ms=since_ms)
+            )
+        return risks
+
+
+def _refill(queue: list[str], suspects: set[str]) -> bool:
+    """Whether `queue`, which is taken from its end in the order of names, has any."""
+    if not queue:
+        queue += sorted(suspects, reverse=True)
+        suspects.clear()
+    return bool(queue)
+
+
+def _nothing(_: str) -> None:
+    pass

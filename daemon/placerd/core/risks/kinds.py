@@ -1,0 +1,212 @@
+"""Each kind of risk: when it holds, and what it tells the person on call."""
+
+from collections.abc import Collection, Iterator
+
+from placerd.core.state import Risk, State
+from placerd.model.quantities import in_order, readable
+from placerd.model.values import Json
+from placerd.placement import checks
+from placerd.placement.breaches import alternatives, breaches
+from placerd.placement.counts import missing
+from placerd.placement.hosts import Host
+from placerd.placement.rules.conflicts import Conflict
+from placerd.placement.wording import counted, listed
+from placerd.placement.workloads import MOST_FAILURES, Replica, Workload
+
+LEVELS = {
+    "replicas_one_zone": ("warn",),
+    "replicas_one_provider": ("info",),
+    "replicas_one_node": ("warn",),
+    "replicas_missing": ("warn", "critical"),
+    "rule_violated": ("warn",),
+    "node_offline": ("warn", "info"),
+    "node_overdrawn": ("warn",),
+    "drain_blocked": ("warn",),
+    "drift": ("warn",),
+    "zone_offline": ("critical",),
+    "zone_loss_unsurvivable": ("warn",),
+    "mass_outage": ("critical",),
+    "rule_conflict": ("warn",),
+}
+"""Every kind, with the levels that it can have, the usual one first."""
+
+OF_WORKLOAD = tuple(LEVELS)[:5]
+OF_NODE = tuple(LEVELS)[5:9]
+
+_MOST_NAMED = 20
+
+
+def risk(
+    kind: str,
+    subject: str,
+    message: str,
+    labels: dict[str, str],
+    details: Json,
+    level: str | None = None,
+) -> Risk:
+    given = {key: value for key, value in details.items() if value is not None}
+    return Risk(kind, subject, level or LEVELS[kind][0], message, labels, given)
+
+
+def _one_zone(replicas: Collection[Replica]) -> str | None:
+    zones = {replica.host.zone for replica in replicas}
+    return zones.pop() if len(zones) == 1 else None
+
+
+def of_workload(state: State, workload: Workload, crowded: dict[str, str]) -> Iterator[Risk]:
+    for topology, domain in crowded.items():
+        if others := alternatives(state, workload, topology, domain):
+            yield _crowding(workload, topology, domain, others)
+    offline = [replica for replica in workload.replicas.values() if not replica.host.online]
+    if (short := missing(state, workload)) or offline:
+        yield _replicas_missing(workload, short, offline)
+    if broken := breaches(state, workload):
+        yield _rule_violated(workload, broken)
+
+
+def _crowding(workload: Workload, topology: str, domain: str, others: list[str]) -> Risk:
+    name, count = workload.name, len(workload.replicas)
+    message = (
+        f"All {count} replicas of {name} depend on {topology} {domain}, although {listed(others)} "
+        "could take one. Send workload.rebalance to spread them."
+    )
+    details = {"workload": name, "replicas": count, "zone": _one_zone(workload.replicas.values())}
+    details |= {topology: domain, "alternatives": others[:_MOST_NAMED]}
+    return risk(f"replicas_one_{topology}", name, message, workload.labels, details)
+
+
+def _replicas_missing(workload: Workload, short: int, offline: list[Replica]) -> Risk:
+    name, online = workload.name, len(workload.replicas) - len(offline)
+    message = f"{name} has {online} of {counted(len(workload.replicas) + short, 'replica')} online."
+    nodes = sorted({replica.host.name for replica in offline})
+    if offline:
+        is_replaced = workload.spec.on_node_loss == "replace" and workload.spec.movable
+        remedy = "make room for replacements" if is_replaced else "drain them to move the replicas"
+        message += (
+            f" Offline nodes hold {len(offline)} ({listed(nodes)}): revive them, or {remedy}."
+        )
+    if workload.given_up():
+        message += " Some failed to start: mend the cause, then send the request again."
+    elif short:
+        message += f" No node takes {short}: add room, or send the request again to see why."
+    details = {"workload": name, "online": online, "missing": short, "nodes": nodes[:_MOST_NAMED]}
+    details["zone"] = _one_zone(offline)
+    level = "warn" if online else "critical"
+    return risk("replicas_missing", name, message, workload.labels, details, level)
+
+
+def _rule_violated(workload: Workload, broken: dict[int, int]) -> Risk:
+    name, first = workload.name, workload.replicas[min(broken)]
+    check = broken[first.number]
+    message = (
+        f"{name} has {counted(len(broken), 'replica')} out of place. Replica {first.number} on "
+        f"{first.host.name} fails {checks.NAMES[check]}: {checks.MEANINGS[check]}. "
+        "Send workload.rebalance to move it, or change the constraint."
+    )
+    details = {
+        "workload": name,
+        "checks": [checks.NAMES[check] for check in sorted(set(broken.values()))],
+        "zone": _one_zone([workload.replicas[number] for number in broken]),
+    }
+    return risk("rule_violated", name, message, workload.labels, details)
+
+
+def _of_node(kind: str, host: Host, message: str, level: str | None = None, **more: object) -> Risk:
+    details = {"node": host.name, "zone": host.zone, **more}
+    return risk(kind, host.name, message, host.labels, details, level)
+
+
+def node_offline(host: Host) -> Risk:
+    cause = "has stopped sending heartbeats" if host.node.silent else "reports that it is not ready"
+    message = (
+        f"{host.name} {cause}, and holds {counted(host.load, 'replica')}. "
+        "Check the node and its agent; if it is gone for good, drain it and remove it."
+    )
+    level = "info" if host.node.cordoned else "warn"
+    return _of_node("node_offline", host, message, level, replicas=host.load)
+
+
+def node_overdrawn(host: Host, resources: list[str]) -> Risk:
+    names = in_order(resources)
+    excess = listed([f"{readable(name, -(host.free(name) or 0))} {name}" for name in names])
+    message = (
+        f"{host.name} uses {excess} more than it may, and takes no new replicas that need it. "
+        "Move or shrink a workload, or free the resource."
+    )
+    return _of_node("node_overdrawn", host, message, resources=names)
+
+
+def drain_blocked(state: State, host: Host) -> Risk | None:
+    """To be asked only when every move that can be made has been."""
+    is_capped = len(host.leaving) >= (host.node.drain or 0) and not state.policy.pause_moves
+    stuck = sorted({r.workload.name for r in host.replicas if not _will_leave(r, is_capped)})
+    if not stuck:
+        return None
+    remedy = "Add room or ease their constraints, release them, or uncordon the node."
+    if state.policy.pause_moves:
+        remedy = "Moves are paused: set the policy's pause_moves to false."
+    message = f"The drain of {host.name} cannot move {listed(stuck)}. {remedy}"
+    return _of_node("drain_blocked", host, message, workloads=stuck[:_MOST_NAMED])
+
+
+def _will_leave(replica: Replica, is_capped: bool) -> bool:
+    """Whether it waits only for other replicas, or for its own handover."""
+    workload, spec = replica.workload, replica.workload.spec
+    if not spec.movable or len(workload.failures.get(replica.number, ())) >= MOST_FAILURES:
+        return False
+    if spec.replicas == "all":
+        host = replica.host
+        return bool(host.leaving) or any(r.workload.spec.replicas != "all" for r in host.replicas)
+    return replica.number in workload.leaving or (spec.handover and is_capped)
+
+
+def disagreement(host: Host) -> tuple[list[str], list[str]]:
+    """What the node should run but does not, and what it runs but should not."""
+    running = set(host.reading.running or ())
+    expected, handed_over = (
+        {f"{replica.workload.name}/{replica.number}" for replica in replicas}
+        for replicas in (host.replicas, host.leaving)
+    )
+    return sorted(expected - running), sorted(running - expected - handed_over)
+
+
+def drift(host: Host, absent: list[str], extra: list[str]) -> Risk:
+    extra = [name[:300] for name in extra]
+    faults = [f"has not run {listed(absent)}"] if absent else []
+    faults += [f"has run {listed(extra)} unasked"] if extra else []
+    message = (
+        f"For five minutes {host.name} {', and '.join(faults)}. "
+        "Check that its agent is following the decisions."
+    )
+    return _of_node("drift", host, message, absent=absent[:_MOST_NAMED], extra=extra[:_MOST_NAMED])
+
+
+def zone_offline(zone: str, nodes: int) -> Risk:
+    message = (
+        f"No node in zone {zone} is online ({nodes:,} known). "
+        "Check its power, its network and its path to Kafka."
+    )
+    return risk("zone_offline", zone, message, {}, {"zone": zone, "nodes": nodes})
+
+
+def zone_loss_unsurvivable(zone: str, workload: str, why: str) -> Risk:
+    message = (
+        f"If zone {zone} were lost, the other zones could not take all of its replicas, such as "
+        f"those of {workload} ({why}). Add room outside it; query.fail lists what is at stake."
+    )
+    return risk("zone_loss_unsurvivable", zone, message, {}, {"zone": zone})
+
+
+def mass_outage(cell: str, offline: int, nodes: int) -> Risk:
+    message = (
+        f"{offline:,} of {nodes:,} nodes are offline, so nothing is being replaced. "
+        "Suspect the network or the heartbeat path first; remove nodes that are gone for good."
+    )
+    return risk(
+        "mass_outage", cell, message, {}, {"cell": cell, "offline": offline, "nodes": nodes}
+    )
+
+
+def rule_conflict(rule: str, conflict: Conflict) -> Risk:
+    details = {"rule": rule, "code": conflict.code, "rules": list(conflict.rules[:_MOST_NAMED])}
+    return risk("rule_conflict", rule, f"Rule {rule} cannot hold: {conflict.message}.", {}, details)

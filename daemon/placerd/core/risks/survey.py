@@ -1,0 +1,90 @@
+"""Rehearsing the loss of each zone. It can take seconds, so the daemon runs it on a snapshot."""
+
+from collections.abc import Collection
+
+from placerd.core.follow_ups import can_move
+from placerd.core.simulation import Rehearsal, losing
+from placerd.core.state import State
+from placerd.model.quantities import in_order
+from placerd.model.values import Json
+from placerd.placement.chooser import Chooser
+from placerd.placement.hosts import Host
+from placerd.placement.plugins import PluginError
+from placerd.placement.room import slots
+from placerd.placement.standings import Standings
+from placerd.placement.workloads import Workload
+
+
+def survey_zones(state: State, lost: Collection[Host]) -> Json:
+    """For each zone whose loss would strand replicas: one of their workloads, and why."""
+    zones: dict[str, list[Host]] = {}
+    for host in state.fleet.sorted_hosts():
+        if host.zone is not None:
+            zones.setdefault(host.zone, []).append(host)
+    if len(zones) < 2:
+        return {}
+    found = {zone: _stranded(state, zone, zones[zone], lost) for zone in sorted(zones)}
+    return {zone: stranded for zone, stranded in found.items() if stranded}
+
+
+def _stranded(
+    state: State, zone: str, hosts: list[Host], lost: Collection[Host]
+) -> list[str] | None:
+    residents = {replica.workload for host in hosts for replica in host.replicas}
+    movers = [workload for workload in residents if can_move(workload)]
+    at_stake = {w.name: w for w in movers if state.scope(w).open_domains("zone") - {zone}}
+    if not at_stake or _surely_fit(state, hosts, movers, at_stake.values(), lost):
+        return None
+    seen = 0
+
+    def is_settled(rehearsal: Rehearsal) -> bool:
+        """One replica that lacks only room is proof enough: later moves can free none."""
+        nonlocal seen
+        if len(rehearsal.stuck) == seen:
+            return False
+        seen, latest = len(rehearsal.stuck), at_stake.get(next(reversed(rehearsal.stuck)))
+        return latest is not None and _needs_only_room(state, latest) and _is_in(latest, zone)
+
+    with losing(state, hosts, lost, is_settled) as rehearsal:
+        for name in (*reversed(rehearsal.stuck), *sorted(at_stake)):
+            if name in at_stake and _is_in(at_stake[name], zone):
+                return [name, rehearsal.stuck.get(name, "its group cannot move as one")]
+    return None
+
+
+def _is_in(workload: Workload, zone: str) -> bool:
+    return any(replica.host.zone == zone for replica in workload.replicas.values())
+
+
+def _needs_only_room(state: State, workload: Workload) -> bool:
+    try:
+        chooser = Chooser(state, workload)
+    except PluginError:
+        return False
+    return not (chooser.minds_peers or chooser.standings.filters or workload.failures)
+
+
+def _surely_fit(
+    state: State,
+    hosts: list[Host],
+    movers: list[Workload],
+    at_stake: Collection[Workload],
+    lost: Collection[Host],
+) -> bool:
+    """Whether there would be room even if every replica were as large as the largest.
+
+    Each move uses at most one such slot, so then no order of moves can strand a replica.
+    """
+    if any(w.spec.exact for w in movers) or not all(_needs_only_room(state, w) for w in movers):
+        return False
+    largest: dict[str, int] = {}
+    for name, need in {pair for workload in movers for pair in workload.spec.needs}:
+        largest[name] = max(need, largest.get(name, 0))
+    needs = tuple((name, largest[name]) for name in in_order(largest))
+    count = sum(host.load for host in {*hosts, *lost})
+    room = slots(state.fleet, needs, count) * ~state.fleet.named(host.name for host in hosts)
+    for workload in {state.scope_key(workload): workload for workload in at_stake}.values():
+        reason = Standings(state.fleet, state.scope(workload), needs, False, []).refresh()[0]
+        if room[reason == 0].sum() < count:
+            return False
+    return True

@@ -1,0 +1,188 @@
+"""From what changed to the subjects whose risks may have changed with it."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from placerd.core.news import News
+from placerd.core.state import State
+from placerd.placement.domains import Tally
+from placerd.placement.hosts import Host
+from placerd.placement.rules.book import UNTIED
+from placerd.placement.workloads import Replica, Workload
+
+
+@dataclass(slots=True)
+class _Crowd:
+    """Workloads that each sit in one domain, and that may all use the same nodes."""
+
+    like: Workload
+    openings: tuple[frozenset[str], ...]
+    names: set[str] = field(default_factory=set)
+
+
+class Suspects:
+    """Each set holds the names still to be looked at. The assessor empties them."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.nodes: set[str] = set()
+        self.zones: set[str] = set()
+        self.rules: set[str] = set()
+        self.workloads: set[str] = set()
+        self.sweep: list[str] = []  # more workloads, when it may be any of them
+        self.is_cell = False
+        self.is_survey_due = False
+        self.zone_members: dict[str, set[Host]] = {}
+        self._labels: dict[Host, tuple[dict[str, str], str | None]] = {}  # and zone, as last seen
+        self._residences: dict[Host, bool] = {}  # whether the node's labels changed too
+        self._stale_crowds: list[Hashable] = []
+        self._crowds: dict[Hashable, _Crowd] = {}
+        self._crowd_of: dict[str, Hashable] = {}
+        self._every_node: set[str] = set()
+        self._measured: set[str] = set()
+        self._suspect_all()
+        for subject in state.firing:  # which may be gone
+            self.nodes.add(subject)
+            self.zones.add(subject)
+            self.rules.add(subject)
+            self.workloads.add(subject)
+        self.rules.update(state.rules.stored)
+
+    def _suspect_all(self) -> None:
+        for host in self._state.fleet.hosts:
+            self._redescribed(host)
+        self._residences.clear()
+        self.sweep = list(self._state.workloads)
+        self.is_cell = self.is_survey_due = True
+
+    def notice(self, news: News) -> None:
+        self.workloads.update(news.workloads)
+        for replicas in (news.booked, news.freed):
+            self.nodes.update([replica.host.name for replica in replicas])
+            if self._state.census.required or self._state.rules.stored:
+                self._suspect_peers(replicas)
+        if news.booked or news.freed or news.hosts or news.settings:
+            self.is_survey_due = True
+        if news.hosts:
+            self._notice_hosts(news.hosts)
+        if news.readings:
+            self._notice_readings(news)
+        if "pools" in news.settings:
+            self._suspect_all()
+        if "policy" in news.settings:
+            self.nodes.update(self._state.fleet.by_name)
+        for name, old in news.rules.items():
+            new = self._state.rules.stored.get(name)
+            named = (*(old.workloads if old else ()), *(new.rule.workloads if new else ()))
+            workloads, rules = self._state.rules.reach(named, lambda _: True)
+            self.workloads.update(workloads)
+            self.rules.update([name], (rule.name for rule in rules))
+
+    def _notice_hosts(self, hosts: Iterable[Host]) -> None:
+        state = self._state
+        for host in hosts:
+            if host.row < 0:
+                self.rules.update(state.rules.stored)
+            elif host not in self._labels:  # a new node can only end a conflict
+                self.rules.update(state.rules.stored.keys() & state.firing.keys())
+            self._redescribed(host)
+        self.is_cell = True
+        self._fleet_changed()
+
+    def _fleet_changed(self) -> None:
+        self.workloads.update(self._every_node)
+        self._stale_crowds = list(self._crowds)
+
+    def _redescribed(self, host: Host) -> None:
+        labels, zone = self._labels.pop(host, (None, None))
+        if zone is not None:
+            self.zones.add(zone)
+            self.zone_members[zone].remove(host)
+            if not self.zone_members[zone]:
+                del self.zone_members[zone]
+        self.nodes.add(host.name)
+        if host.row >= 0:
+            self._labels[host] = host.labels, host.zone
+            self._residences[host] = self._residences.get(host, False) or labels != host.labels
+            if host.zone is not None:
+                self.zones.add(host.zone)
+                self.zone_members.setdefault(host.zone, set()).add(host)
+
+    def _notice_readings(self, news: News) -> None:
+        for host, old in news.readings.items():
+            is_remeasured = old.values != host.reading.values
+            if is_remeasured or (old.disk_free is not None and "disk" in host.used):
+                self.nodes.add(host.name)
+                self.is_survey_due |= (
+                    old.disk_free is not None or host.reading.disk_free is not None
+                )
+            if is_remeasured and self._measured:
+                self.workloads.update(self._measured & {r.workload.name for r in host.replicas})
+                self.is_survey_due = True
+        if self._measured:
+            self._fleet_changed()
+
+    def _suspect_peers(self, replicas: Iterable[Replica], is_anywhere: bool = False) -> None:
+        """The workloads whose rules or required affinity concern these replicas."""
+        state, hosts_of = self._state, dict[Workload, set[Host]]()
+        for replica in replicas:
+            hosts_of.setdefault(replica.workload, set()).add(replica.host)
+        for workload, hosts in hosts_of.items():
+            if (ties := state.rules.ties(workload.name)) is not UNTIED:
+                here = {replica.workload.name for host in hosts for replica in host.replicas}
+                self.workloads.update(ties.members, here & state.rules.rivals(workload.name))
+            for _, topology, holders in state.census.holders_against(workload.labels):
+                for host in _near(holders, None if is_anywhere else hosts, topology):
+                    bound = (r.workload for r in host.replicas if r.workload.spec.peer_affinity)
+                    self.workloads.update(other.name for other in bound)
+
+    def widen(self) -> bool:
+        """Turn one changed node or scope into suspect workloads. False if there was none."""
+        if self._residences:
+            host, is_relabelled = self._residences.popitem()
+            self.workloads.update([replica.workload.name for replica in host.replicas])
+            if is_relabelled:
+                self._suspect_peers(host.replicas, is_anywhere=True)
+        elif self._stale_crowds:
+            crowd = self._crowds.get(self._stale_crowds.pop())
+            if crowd and (openings := self._openings(crowd.like)) != crowd.openings:
+                crowd.openings = openings
+                self.workloads.update(crowd.names)
+        else:
+            return False
+        return True
+
+    def _openings(self, workload: Workload) -> tuple[frozenset[str], ...]:
+        scope = self._state.scope(workload)
+        return tuple(scope.open_domains(topology) for topology in ("zone", "provider", "node"))
+
+    def track(self, name: str, workload: Workload | None, is_crowded: bool) -> None:
+        """Note which changes to the fleet concern a workload that was just looked at."""
+        spec = workload.spec if workload else None
+        (self._every_node.add if spec and spec.replicas == "all" else self._every_node.discard)(
+            name
+        )
+        is_measured = spec and spec.node_affinity and spec.is_measured
+        (self._measured.add if is_measured else self._measured.discard)(name)
+        key = self._state.scope_key(workload) if workload and is_crowded else None
+        if (old_key := self._crowd_of.pop(name, None)) is not None and old_key != key:
+            self._crowds[old_key].names.remove(name)
+            if not self._crowds[old_key].names:
+                del self._crowds[old_key]
+        if workload and key is not None:
+            like = Workload(name, workload.spec, workload.labels)
+            if key not in self._crowds:
+                self._crowds[key] = _Crowd(like, self._openings(like))
+            self._crowds[key].like = like  # the last one may since have come under a rule
+            self._crowds[key].names.add(name)
+            self._crowd_of[name] = key
+
+
+def _near(holders: Tally, hosts: set[Host] | None, topology: str) -> Iterator[Host]:
+    """The holders' nodes that share a domain with one of `hosts`, or without those, all."""
+    if hosts is None:
+        return iter(holders.by_host)
+    if topology == "node":
+        return (host for host in hosts if host in holders.by_host)
+    domains = {host.domain(topology) for host in hosts} - {None}
+    return (host for host in holders.by_host if host.domain(topology) in domains)

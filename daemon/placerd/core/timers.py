@@ -1,0 +1,40 @@
+"""One deadline for each key, earliest first."""
+
+from heapq import heapify, heappop, heappush
+from typing import Generic, TypeVar
+
+K = TypeVar("K", str, tuple[str, str])
+
+
+class Timers(Generic[K]):
+    def __init__(self) -> None:
+        self._due_ms: dict[K, int] = {}
+        self._heap: list[tuple[int, K]] = []  # also holds deadlines that were since replaced
+
+    def set(self, key: K, due_ms: int | None) -> None:
+        if due_ms is None:
+            self._due_ms.pop(key, None)
+        elif self._due_ms.get(key) != due_ms:
+            self._due_ms[key] = due_ms
+            heappush(self._heap, (due_ms, key))
+            if len(self._heap) > 2 * len(self._due_ms) + 64:
+                self._heap = [(due, key) for key, due in self._due_ms.items()]
+                heapify(self._heap)
+
+    def set_by(self, key: K, due_ms: int) -> None:
+        """Set the deadline, unless it already has an earlier one."""
+        if due_ms < self._due_ms.get(key, due_ms + 1):
+            self.set(key, due_ms)
+
+    def next_ms(self) -> int | None:
+        heap = self._heap
+        while heap and self._due_ms.get(heap[0][1]) != heap[0][0]:
+            heappop(heap)
+        return heap[0][0] if heap else None
+
+    def pop_due(self, now_ms: int) -> list[K]:
+        keys = []
+        while (due_ms := self.next_ms()) is not None and due_ms <= now_ms:
+            keys.append(key := heappop(self._heap)[1])
+            del self._due_ms[key]
+        return keys
