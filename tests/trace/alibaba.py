@@ -74,8 +74,9 @@ def _size(row, gpu_column):
 def _read(path, convert):
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = csv.DictReader(file, restval="")
-            items = [convert(row) for row in rows]
+            rows = csv.DictReader(file, restval="", skipinitialspace=True)
+            rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
+            items = [convert(row) for row in rows if any(row.values())]
     except OSError as error:
         raise TraceError(f"cannot read {path}: {error.strerror}") from error
     except KeyError as error:
