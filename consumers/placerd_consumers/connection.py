@@ -1,7 +1,7 @@
 """How to reach Kafka. Every client is made here, so that all share settings and deadlines."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -71,8 +71,7 @@ class Connection:
             await asyncio.sleep(0)  # a client whose tasks have not begun cannot be stopped
             yield start.__self__
         finally:
-            for stop in stops:
-                await _attempt(stop())
+            await asyncio.shield(_close(stops))
 
 
 def assign_paused(consumer: Any, partitions: list[Any]) -> None:
@@ -83,9 +82,10 @@ def assign_paused(consumer: Any, partitions: list[Any]) -> None:
         consumer.seek(each, 0)
 
 
-async def _attempt(closing: Awaitable[None]) -> None:
-    """Close in another task: aiokafka can hang here, or raise a CancelledError of its own."""
-    task = asyncio.ensure_future(closing)
-    task.add_done_callback(lambda done: done.cancelled() or done.exception())
-    await asyncio.wait([task], timeout=CLOSE_TIMEOUT_S)
-    task.cancel()
+async def _close(stops: Iterable[Callable[[], Awaitable[None]]]) -> None:
+    """Try each in its own task: aiokafka can hang here, or raise a CancelledError of its own."""
+    for stop in stops:
+        task = asyncio.ensure_future(stop())
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        await asyncio.wait([task], timeout=CLOSE_TIMEOUT_S)
+        task.cancel()

@@ -11,7 +11,8 @@ from placerd.service.context import Context
 from placerd.service.http import listening
 from placerd.service.settings import Settings
 from placerd.service.status import HALTS, Halt, Outage
-from placerd.service.term import StateLost, Term, TermOver, until_first_ends
+from placerd.service.tasks import until_first_ends
+from placerd.service.term import StateLost, Term, TermOver
 from placerd.store import HeadMoved, NewerFormat, connect, durability_warnings
 from placerd_consumers import InputLost, KafkaUnavailable
 from placerd_consumers.topics import watch_topics

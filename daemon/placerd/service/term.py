@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import orjson
 import structlog
@@ -16,6 +15,7 @@ from placerd.service.context import Context
 from placerd.service.outbox import Outbox
 from placerd.service.snapshots import Snapshot, SnapshotFailed
 from placerd.service.status import HALTS
+from placerd.service.tasks import until_first_ends
 from placerd.store import JournalGap, Summary
 from placerd_consumers import Inputs, KafkaUnavailable, Partitions, Position, last_published_seq
 from placerd_consumers.group import report_positions
@@ -37,18 +37,6 @@ class TermOver(Exception):
 
 class StateLost(Exception):
     """Redis knows less than was published, so deciding could book a node twice."""
-
-
-async def until_first_ends(*work: Coroutine[Any, Any, object]) -> None:
-    """Run these together until one returns or raises, and end the others before passing that on."""
-    tasks = [asyncio.create_task(each) for each in work]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    next(task for task in tasks if task in done).result()
 
 
 class Term:
