@@ -1,0 +1,25 @@
+"""Model-written scenarios with the answers that the contract requires."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.scenario import check_case
+
+CASES = sorted((Path(__file__).parents[1] / "cases").rglob("*.case"))
+
+
+@pytest.mark.parametrize("path", CASES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_case(path):
+    check_case(path.read_text(encoding="utf-8"))
+
+
+def test_every_folder_has_cases():
+    assert {path.parent.name for path in CASES} == {"basics", "constraints", "lifecycle"}
+
+
+def test_a_wrong_answer_fails_its_case():
+    with pytest.raises(AssertionError, match="rejected"):
+        check_case(
+            '{"type": "workload.place", "id": "a", "workload": "w"}\n=> {"outcome": "placed"}'
+        )
