@@ -95,8 +95,10 @@ class _Hinter:
             if most:
                 message = f"ask for at most {readable(name, most)} {name}"
                 yield _hint(self._needs_with({name: most}), message)
-            elif most == 0 and name not in BASIC and self._works(self._needs_with({name: 0})):
-                yield _hint(self._needs_with({name: 0}), f"ask for no {name}")
+            elif most == 0 and name not in BASIC:
+                change = self._needs_with({name: 0})
+                if self._try(change) is not None:  # the columns do not say that the rest fits
+                    yield _hint(change, f"ask for no {name}")
 
     def _largest_that_works(self, name: str, amounts: Sequence[int]) -> int | None:
         largest, low, high, middle = None, 0, len(amounts) - 1, 0

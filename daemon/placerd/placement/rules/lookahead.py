@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from placerd.placement.rules.assignment import Budget, assign, bits, indispensable
 from placerd.placement.rules.book import RuleIndex
-from placerd.placement.rules.puzzle import Puzzle, allowed_nodes
+from placerd.placement.rules.puzzle import Allowed, Puzzle, allowed_nodes
 
 
 def spoken_for(
@@ -32,9 +32,19 @@ def spoken_for(
     # If the known nodes are already too few, still protect those that strict rules name.
     for universe in (known, None) if rivals else ():
         needed = _needed(Puzzle(allowed, cliques, universe, barred, spare=1), rivals)
-        if needed is not None:
+        if needed is None:
+            continue
+        # Until it is placed, the workload is one of those that must have had an assignment.
+        lost = needed.union(nodes_of(rules.rivals(workload)))
+        if held[me] or _has_choice(allowed_nodes(groups[me]), universe, lost):
             return needed
     return set()
+
+
+def _has_choice(allowed: Allowed, known: Collection[str] | None, lost: set[str]) -> bool:
+    if allowed is None:
+        return known is None or any(name not in lost for name in known)
+    return any(known is None or name in known for name in allowed - lost)
 
 
 def _needed(puzzle: Puzzle, rivals: set[str]) -> set[str] | None:

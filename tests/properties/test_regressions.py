@@ -1,0 +1,44 @@
+"""Faults that random scenarios found, each cut down to its cause."""
+
+from itertools import count
+
+from tests.properties.engine import Engine
+
+IDS = map("r{}".format, count())
+
+
+def fleet(**nodes):
+    engine = Engine()
+    for name, fields in nodes.items():
+        engine.send({"type": "node.heartbeat", "node": name, **fields})
+    return engine
+
+
+def send(engine, event_type, **fields):
+    return engine.answer({"type": event_type, "id": next(IDS), **fields})
+
+
+def place(engine, workload, **fields):
+    return send(engine, "workload.place", workload=workload, **fields)
+
+
+def nodes_of(decision):
+    return [each["node"] for each in decision["placements"]]
+
+
+def test_an_apart_rule_that_is_one_node_short_still_uses_the_nodes_there_are():
+    engine = fleet(n1={}, n2={})
+    send(engine, "rule.put", name="trio", kind="apart", workloads=["a", "b", "c"])
+
+    assert [nodes_of(place(engine, name)) for name in "abc"] == [["n1"], ["n2"], []]
+
+
+def test_doing_without_a_resource_is_hinted_only_if_the_rest_fits():
+    engine = fleet(n1={"capacity": {"cpu": 4, "memory": "4Gi"}})
+
+    def hints(replicas):
+        decision = place(engine, "job", replicas=replicas, needs={"cpu": 2, "gpu": 1})
+        return [hint["message"] for hint in decision["hints"]]
+
+    assert hints(2) == ["ask for no gpu"]
+    assert hints(3) == []
