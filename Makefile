@@ -26,7 +26,7 @@ lint: $(READY) ## Check style, types and the direction of imports
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 format: $(READY) ## Format the code and apply ruff's safe fixes
 	$(BIN)/ruff check --fix-only

@@ -23,7 +23,7 @@ def test_help_lists_the_commands_and_loads_nothing_heavy():
 
 
 def from_git(_folder):
-    return f"git+{CHECKOUT.as_uri()}"
+    return CHECKOUT.as_uri().replace("file://", "git+file://localhost")  # older pips want a host
 
 
 def from_wheel(folder):
