@@ -15,7 +15,7 @@ def replay(*arguments, stdin=b""):
 
 def test_files_as_windows_saves_them_and_standard_input_are_one_stream(tmp_path):
     path = tmp_path / "fleet.jsonl"
-    path.write_bytes(b"\xef\xbb\xbf# the fleet\r\n\r\n  " + BEAT + b" \r\n\t\r\n")
+    path.write_bytes(b"\xef\xbb\xbf# the fleet\r\n\r\n# a lone CR\r  " + BEAT + b" \r\n\t\r\n")
     status, (answer,), _ = replay(path, "-", stdin=PLACE)
     assert status == 0
     assert (answer["placements"][0]["node"], answer["time"]) == ("né", "2026-01-05T10:00:00.000Z")
