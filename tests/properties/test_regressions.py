@@ -42,3 +42,15 @@ def test_doing_without_a_resource_is_hinted_only_if_the_rest_fits():
 
     assert hints(2) == ["ask for no gpu"]
     assert hints(3) == []
+
+
+def test_risks_after_a_pool_change_do_not_depend_on_the_order_of_arrival():
+    def risks(names):
+        engine = fleet(n1={})
+        for name in names:
+            place(engine, name)
+        pool = {"type": "pool.put", "id": "p", "name": "held", "nodes": ["n1"]}
+        outputs = engine.outputs(pool | {"only_for": {"tenant": ["acme"]}})
+        return [each["key"] for each in outputs if each["type"] == "risk"]
+
+    assert risks("ab") == risks("ba") == ["rule_violated/a", "rule_violated/b"]

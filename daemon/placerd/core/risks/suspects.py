@@ -52,7 +52,7 @@ class Suspects:
         for host in self._state.fleet.hosts:
             self._redescribed(host)
         self._residences.clear()
-        self.sweep = list(self._state.workloads)
+        self.sweep = sorted(self._state.workloads, reverse=True)  # taken from the end
         self.is_cell = self.is_survey_due = True
 
     def notice(self, news: News) -> None:
