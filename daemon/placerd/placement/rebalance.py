@@ -29,7 +29,7 @@ def rebalance(inventory: Inventory, workload: Workload) -> list[Moved]:
     return [Moved(workload, before, rebalancer.account)] if workload.replicas != before else []
 
 
-def _may_move(replica: Replica) -> bool:
+def may_rebalance(replica: Replica) -> bool:
     spec = replica.workload.spec
     is_fixed = replica.pinned or replica.number in replica.workload.leaving
     return spec.movable and spec.replicas != "all" and not is_fixed
@@ -43,7 +43,7 @@ class _Rebalancer:
 
     def _movable(self) -> list[Replica]:
         """Each replica moves at most once; one that has moved has no generation yet."""
-        return [r for r in self._workload.in_order() if r.generation and _may_move(r)]
+        return [r for r in self._workload.in_order() if r.generation and may_rebalance(r)]
 
     def _move(self, replica: Replica, allowed: Mask | None = None, warily: bool = False) -> bool:
         """Move one replica to the best other node; if `warily`, only where that starts no risk."""
@@ -122,7 +122,7 @@ def _rebalance_group(inventory: Inventory, group: list[Workload]) -> list[Moved]
         priority = inventory.scope(group[0]).priority
         tries.append((replicas, priority > priority[replicas[0].host.row]))
     for movers, allowed in tries:
-        can_move = movers and all(map(_may_move, movers))
+        can_move = movers and all(map(may_rebalance, movers))
         if can_move and (
             moved := move_as_one(inventory, movers, lambda _: False, 1, allowed).moved
         ):

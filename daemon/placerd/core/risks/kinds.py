@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterator
 
 from placerd.core.state import Risk, State
-from placerd.model.quantities import in_order, readable
+from placerd.model.quantities import BASIC, in_order, readable
 from placerd.model.values import Json
 from placerd.placement import checks
 from placerd.placement.breaches import alternatives, breaches
 from placerd.placement.counts import missing
 from placerd.placement.hosts import Host
+from placerd.placement.rebalance import may_rebalance
 from placerd.placement.rules.conflicts import Conflict
 from placerd.placement.wording import counted, listed
 from placerd.placement.workloads import MOST_FAILURES, Replica, Workload
@@ -59,36 +60,54 @@ def of_workload(state: State, workload: Workload, crowded: dict[str, str]) -> It
             yield _crowding(workload, topology, domain, others)
     offline = [replica for replica in workload.replicas.values() if not replica.host.online]
     if (short := missing(state, workload)) or offline:
-        yield _replicas_missing(workload, short, offline)
+        yield _replicas_missing(state, workload, short, offline)
     if broken := breaches(state, workload):
         yield _rule_violated(workload, broken)
+
+
+def _how_to_move(replicas: Collection[Replica]) -> str:
+    if any(map(may_rebalance, replicas)):
+        return "Send workload.rebalance; if it moves nothing, add room where the workload may run."
+    return 'These replicas are pinned, unmovable, in a handover or of "all": change the request.'
 
 
 def _crowding(workload: Workload, topology: str, domain: str, others: list[str]) -> Risk:
     name, count = workload.name, len(workload.replicas)
     message = (
-        f"All {count} replicas of {name} depend on {topology} {domain}, although {listed(others)} "
-        "could take one. Send workload.rebalance to spread them."
+        f"Losing {topology} {domain} would stop all {count:,} replicas of {name}, which is also "
+        f"allowed in {listed(others)}. {_how_to_move(workload.replicas.values())}"
     )
     details = {"workload": name, "replicas": count, "zone": _one_zone(workload.replicas.values())}
     details |= {topology: domain, "alternatives": others[:_MOST_NAMED]}
     return risk(f"replicas_one_{topology}", name, message, workload.labels, details)
 
 
-def _replicas_missing(workload: Workload, short: int, offline: list[Replica]) -> Risk:
+def _after_node_loss(state: State, workload: Workload) -> str:
+    spec = workload.spec
+    if not spec.movable:
+        return "The workload cannot be moved, so bring its nodes back."
+    if spec.replicas == "all":
+        return "Bring its nodes back, or drain them if they are gone for good."
+    if spec.on_node_loss != "replace":
+        return "Bring its nodes back, or drain them to move the replicas."
+    return (
+        f"Replicas are replaced after {state.policy.replace_after_s:g} s offline; if that is overdue, "
+        "look for a lack of room, pause_moves or a mass outage."
+    )
+
+
+def _replicas_missing(state: State, workload: Workload, short: int, offline: list[Replica]) -> Risk:
     name, online = workload.name, len(workload.replicas) - len(offline)
     message = f"{name} has {online} of {counted(len(workload.replicas) + short, 'replica')} online."
     nodes = sorted({replica.host.name for replica in offline})
     if offline:
-        is_replaced = workload.spec.on_node_loss == "replace" and workload.spec.movable
-        remedy = "make room for replacements" if is_replaced else "drain them to move the replicas"
-        message += (
-            f" Offline nodes hold {len(offline)} ({listed(nodes)}): revive them, or {remedy}."
-        )
+        verb = "is" if len(nodes) == 1 else "are"
+        message += f" It has {len(offline):,} on {listed(nodes)}, which {verb} offline. "
+        message += _after_node_loss(state, workload)
     if workload.given_up():
         message += " Some failed to start: mend the cause, then send the request again."
     elif short:
-        message += f" No node takes {short}: add room, or send the request again to see why."
+        message += f" {short:,} found no node: add room, or dry-run the request to see why."
     details = {"workload": name, "online": online, "missing": short, "nodes": nodes[:_MOST_NAMED]}
     details["zone"] = _one_zone(offline)
     level = "warn" if online else "critical"
@@ -99,9 +118,9 @@ def _rule_violated(workload: Workload, broken: dict[int, int]) -> Risk:
     name, first = workload.name, workload.replicas[min(broken)]
     check = broken[first.number]
     message = (
-        f"{name} has {counted(len(broken), 'replica')} out of place. Replica {first.number} on "
-        f"{first.host.name} fails {checks.NAMES[check]}: {checks.MEANINGS[check]}. "
-        "Send workload.rebalance to move it, or change the constraint."
+        f"{name} has {counted(len(broken), 'replica')} out of place. Replica {first.number} is on "
+        f"{first.host.name}, which fails {checks.NAMES[check]}: {checks.MEANINGS[check]}. "
+        + _how_to_move([workload.replicas[number] for number in broken])
     )
     details = {
         "workload": name,
@@ -129,9 +148,11 @@ def node_offline(host: Host) -> Risk:
 def node_overdrawn(host: Host, resources: list[str]) -> Risk:
     names = in_order(resources)
     excess = listed([f"{readable(name, -(host.free(name) or 0))} {name}" for name in names])
+    refused = "new replicas" if set(names) & set(BASIC) else "new replicas that need more"
+    remedy = "free disk space" if "disk" in names else "restore the node's capacity"
     message = (
-        f"{host.name} uses {excess} more than it may, and takes no new replicas that need it. "
-        "Move or shrink a workload, or free the resource."
+        f"{host.name} is over what it may allocate by {excess}, and takes no {refused}. "
+        f"Move or shrink a workload, or {remedy}."
     )
     return _of_node("node_overdrawn", host, message, resources=names)
 
@@ -143,7 +164,9 @@ def drain_blocked(state: State, host: Host) -> Risk | None:
     if not stuck:
         return None
     remedy = "Add room or ease their constraints, release them, or uncordon the node."
-    if state.policy.pause_moves:
+    if not any(state.workloads[name].spec.movable for name in stuck):
+        remedy = "Release what is not movable, send it again as movable, or uncordon the node."
+    elif state.policy.pause_moves:
         remedy = "Moves are paused: set the policy's pause_moves to false."
     message = f"The drain of {host.name} cannot move {listed(stuck)}. {remedy}"
     return _of_node("drain_blocked", host, message, workloads=stuck[:_MOST_NAMED])
@@ -172,10 +195,11 @@ def disagreement(host: Host) -> tuple[list[str], list[str]]:
 
 def drift(host: Host, absent: list[str], extra: list[str]) -> Risk:
     extra = [name[:300] for name in extra]
-    faults = [f"has not run {listed(absent)}"] if absent else []
-    faults += [f"has run {listed(extra)} unasked"] if extra else []
+    faults = [f"does not run {listed(absent)}"] if absent else []
+    faults += [f"runs {listed(extra)} unasked"] if extra else []
     message = (
-        f"For five minutes {host.name} {', and '.join(faults)}. "
+        f"{host.name} has disagreed with its placements for five minutes: "
+        f"it {', and '.join(faults)}. "
         "Check that its agent is following the decisions."
     )
     return _of_node("drift", host, message, absent=absent[:_MOST_NAMED], extra=extra[:_MOST_NAMED])
@@ -199,7 +223,7 @@ def zone_loss_unsurvivable(zone: str, workload: str, why: str) -> Risk:
 
 def mass_outage(cell: str, offline: int, nodes: int) -> Risk:
     message = (
-        f"{offline:,} of {nodes:,} nodes are offline, so nothing is being replaced. "
+        f"{offline:,} of the {nodes:,} nodes of cell {cell} are offline, so nothing is replaced. "
         "Suspect the network or the heartbeat path first; remove nodes that are gone for good."
     )
     return risk(
