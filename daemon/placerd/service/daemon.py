@@ -9,6 +9,7 @@ from redis.exceptions import RedisError
 
 from placerd.service.context import Context
 from placerd.service.http import listening
+from placerd.service.pauses import short_collections
 from placerd.service.settings import Settings
 from placerd.service.status import HALTS, Halt, Outage
 from placerd.service.tasks import until_first_ends
@@ -43,7 +44,8 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
                 http=address,
                 plugins=list(context.plugins.names),
             )
-            await Daemon(context, stop).run()
+            with short_collections():
+                await Daemon(context, stop).run()
     log.info("stopped")
 
 

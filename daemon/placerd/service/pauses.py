@@ -1,0 +1,34 @@
+"""Keeps Python's garbage collector from pausing the loop as the cell grows."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+
+_LONG_S = 0.005
+_YOUNG_OBJECTS = 10_000  # more than a batch keeps alive, so most die before they are ever walked
+
+
+@contextmanager
+def short_collections() -> Iterator[None]:
+    """Once a full collection has become slow, exempt its survivors from later ones.
+
+    Reference counts still free them. The cell leaves no garbage in cycles, so little can leak.
+    """
+    started = 0.0
+
+    def watch(phase: str, info: dict[str, int]) -> None:
+        nonlocal started
+        if phase == "start":
+            started = perf_counter()
+        elif info["generation"] and perf_counter() - started > _LONG_S:
+            gc.freeze()
+
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_YOUNG_OBJECTS, 2, 2)
+    gc.callbacks.append(watch)
+    try:
+        yield
+    finally:
+        gc.callbacks.remove(watch)
+        gc.set_threshold(*thresholds)
