@@ -181,7 +181,7 @@ def _why_chosen(choice: Choice, eligible: int, headroom: int | None) -> str:
     if not choice.merits:
         return f"{name} {last} of {eligible:,} eligible nodes"
     merits = listed(choice.merits, most=9)
-    return f"Of {eligible:,} eligible nodes, {name} {merits}; among its equals it {last}"
+    return f"of {eligible:,} eligible nodes, {name} {merits}; among its equals it {last}"
 
 
 def _why_none(rejected: dict[str, int]) -> str:

@@ -58,7 +58,7 @@ class Board:
 
     def _resolve(self, risk: Risk) -> None:
         now_ms = self._state.now_ms
-        self._publish(risk, "resolved")
+        self._publish(risk._replace(message=f"Resolved. It read: {risk.message}"), "resolved")
         spent = risk._replace(message="", labels={}, details={}, resolved_ms=now_ms)
         self._state.put_risk(risk.key, spent)
         self.tombstones.set(risk.key, now_ms + _TOMBSTONE_AFTER_MS)
