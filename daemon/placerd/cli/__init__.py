@@ -2,6 +2,7 @@
 
 import typer
 
+from placerd.cli.bench import bench
 from placerd.cli.demo import demo
 from placerd.cli.dev import dev
 from placerd.cli.example import example
@@ -20,6 +21,7 @@ app.command()(dev)
 app.command()(run)
 app.command()(replay)
 app.command()(example)
+app.command()(bench)
 
 
 @app.callback()

@@ -1,0 +1,1 @@
+"""Benchmarks from request topic to decision topic, on real servers, audited as they run."""

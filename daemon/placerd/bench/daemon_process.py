@@ -1,0 +1,54 @@
+"""The daemon under test: `placerd run` in a process of its own, with default settings."""
+
+import asyncio
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import aiohttp
+import psutil
+
+from placerd.local import LocalError, Servers
+from placerd.local.process import Child, last_lines
+from placerd.local.server import HOST, free_port
+
+_START_TIMEOUT_S = 600
+
+
+class DaemonProcess:
+    def __init__(self, servers: Servers, cell: str, folder: Path) -> None:
+        self._http = f"{HOST}:{free_port()}"
+        self._log = folder / f"{cell}-{self._http.partition(':')[2]}.log"
+        flags = {"--kafka": servers.kafka, "--redis": servers.redis, "--cell": cell}
+        command = [sys.executable, "-m", "placerd", "run", "--http", self._http]
+        command += [word for pair in flags.items() for word in pair]
+        env = {name: value for name, value in os.environ.items() if not name.startswith("PLACERD_")}
+        self.child = Child(command, self._log, env)
+        self._process = psutil.Process(self.child.process.pid)
+
+    def check(self) -> None:
+        if self.child.process.poll() is not None:
+            raise LocalError(f"the daemon ended:\n{last_lines(self._log)}")
+
+    async def until(self, role: str) -> None:
+        """Wait until it is ready, as `leader` or `standby`."""
+        async with asyncio.timeout(_START_TIMEOUT_S), aiohttp.ClientSession() as http:
+            while True:
+                self.check()
+                with suppress(aiohttp.ClientError):
+                    async with http.get(f"http://{self._http}/readyz") as reply:
+                        if reply.ok and (await reply.json())["role"] == role:
+                            return
+                await asyncio.sleep(0.05)
+
+    def resident_bytes(self) -> int:
+        return int(self._process.memory_info().rss)
+
+    def snapshot_bytes(self) -> int:
+        """What its forked children do not share with it."""
+        total = 0
+        for child in self._process.children():
+            with suppress(psutil.Error):
+                total += child.memory_full_info().uss
+        return total

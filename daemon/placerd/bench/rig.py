@@ -1,0 +1,172 @@
+"""One cell under load: its daemon, a fleet that keeps reporting, and ways to send and time."""
+
+import asyncio
+import secrets
+import tempfile
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from itertools import count
+from pathlib import Path
+from time import perf_counter
+from typing import NoReturn, Self
+
+import orjson
+
+from placerd.bench import shapes
+from placerd.bench.audit import Audit, AuditFailed
+from placerd.bench.daemon_process import DaemonProcess
+from placerd.bench.shapes import Job, Mix
+from placerd.local import Servers
+from placerd_consumers import Connection, Reader, Record, Writer
+
+HEARTBEAT_EVERY_S = 10
+_HEARTBEAT_TICK_S = 0.05
+_STALL_S = 120
+_PAUSE_BETWEEN_PROBES_S = 0.01
+_FILLED_AT_ONCE = 25_000
+
+
+class Rig:
+    """While it measures it only counts answers. They are parsed and audited afterwards."""
+
+    def __init__(self, servers: Servers, nodes: int, folder: Path, stack: AsyncExitStack) -> None:
+        self.servers, self.nodes = servers, nodes
+        self.audit = Audit()
+        self.readings_per_s = 0  # heartbeats with new measurements, beside the bare ones
+        self.is_silent: Callable[[int], bool] = lambda node: False
+        self._cell, self._folder, self._stack = f"bench-{secrets.token_hex(4)}", folder, stack
+        self._numbers = count()
+        self._values: list[bytes] = []
+        self._answered_at: list[float] = []
+        self._arrived = asyncio.Event()
+        self.daemon = self.start_daemon()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, servers: Servers, nodes: int) -> AsyncIterator[Self]:
+        async with AsyncExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="placerd-")))
+            rig = cls(servers, nodes, folder, stack)
+            await rig._connect()
+            yield rig
+
+    def start_daemon(self) -> DaemonProcess:
+        daemon = DaemonProcess(self.servers, self._cell, self._folder)
+        self._stack.callback(daemon.child.kill)
+        return daemon
+
+    async def _connect(self) -> None:
+        await self.daemon.until("leader")
+        kafka, enter = Connection(self.servers.kafka, _STALL_S), self._stack.enter_async_context
+        self._writer = await enter(Writer.open(kafka, self._cell))
+        heartbeats = await enter(Writer.open(kafka, self._cell))
+        reader = await enter(Reader.open(kafka, self._cell, "decisions"))
+        await heartbeats.write(map(shapes.registration, range(self.nodes)))
+        self._tasks = [
+            asyncio.create_task(job) for job in (self._read(reader), self._beat(heartbeats))
+        ]
+        for task in self._tasks:
+            self._stack.callback(task.cancel)
+        last = f"n{self.nodes - 1}"
+        for _ in range(10 * _STALL_S):
+            if await self.command(type="node.uncordon", node=last) == "applied":
+                return
+            await asyncio.sleep(0.1)
+        raise AuditFailed(f"{last} was not registered in {_STALL_S} s")
+
+    async def _read(self, reader: Reader) -> NoReturn:
+        while True:
+            values = [record.value for record in await reader.read() if record.value]
+            answers = sum([b'"request":null' not in value for value in values])
+            self._answered_at += [perf_counter()] * answers
+            self._values += values
+            self._arrived.set()
+
+    async def _beat(self, writer: Writer) -> NoReturn:
+        bare = [shapes.heartbeat(node) for node in range(self.nodes)]
+        started = last = perf_counter()
+        sent, beats = 0, count()
+        while True:
+            await asyncio.sleep(_HEARTBEAT_TICK_S)
+            now = perf_counter()
+            due = int((now - started) / HEARTBEAT_EVERY_S * self.nodes)
+            nodes = (number % self.nodes for number in range(sent, due))
+            records = [bare[node] for node in nodes if not self.is_silent(node)]
+            for _, beat in zip(
+                range(round(self.readings_per_s * (now - last))), beats, strict=False
+            ):
+                records.append(shapes.reading(beat % self.nodes, beat))
+            sent, last = due, now
+            await writer.write(records)
+
+    async def _until_answered(self, total: int) -> None:
+        seen, since = -1, 0.0
+        while len(self._answered_at) < total:
+            if len(self._answered_at) != seen:
+                seen, since = len(self._answered_at), perf_counter()
+            elif perf_counter() - since > _STALL_S:
+                raise AuditFailed(f"{total - seen:,} answers did not come in {_STALL_S} s")
+            self._arrived.clear()
+            await self._arrived.wait()
+            for task in self._tasks:
+                if task.done():
+                    task.result()
+
+    def _conclude(self) -> list[float]:
+        """Audit what has come, and return when each answer did."""
+        values, self._values = self._values, []
+        answered_at, self._answered_at = self._answered_at, []
+        self.audit.read(values)
+        self.audit.require_all_answered()
+        return answered_at
+
+    def jobs(self, mix: Mix, how_many: int) -> list[Job]:
+        """New jobs, which must then be sent."""
+        jobs = [mix(next(self._numbers)) for _ in range(how_many)]
+        self.audit.expect(jobs)
+        return jobs
+
+    async def command(self, **event: object) -> str:
+        await self._writer.write(
+            [Record("control", None, orjson.dumps(event | {"id": secrets.token_hex()}))]
+        )
+        await self._until_answered(1)
+        outcome: str = orjson.loads(self._values[-1])["outcome"]
+        self._conclude()
+        return outcome
+
+    async def flood(self, records: Sequence[Record]) -> float:
+        """Send all at once. Answers a second, from before the first is sent to the last answer."""
+        started = perf_counter()
+        await self._writer.write(records)
+        await self._until_answered(len(records))
+        return len(records) / (self._conclude()[-1] - started)
+
+    async def fill(self, mix: Mix, how_many: int) -> list[Job]:
+        jobs: list[Job] = []
+        while len(jobs) < how_many:
+            more = self.jobs(mix, min(_FILLED_AT_ONCE, how_many - len(jobs)))
+            await self.flood([job.place() for job in more])
+            jobs += more
+        return jobs
+
+    async def one_at_a_time(self, records: Sequence[Record]) -> list[float]:
+        """The seconds from sending each to reading its answer."""
+        sent_at = []
+        for record in records:
+            await asyncio.sleep(_PAUSE_BETWEEN_PROBES_S)
+            sent_at.append(perf_counter())
+            await self._writer.write([record])
+            await self._until_answered(len(sent_at))
+        return [end - start for start, end in zip(sent_at, self._conclude(), strict=True)]
+
+    async def paced(self, records: Sequence[Record], per_s: float) -> list[float]:
+        """The seconds from when each should have been sent, so that a stall hides nothing."""
+        started, sent = perf_counter(), 0
+        while sent < len(records):
+            await asyncio.sleep(started + sent / per_s - perf_counter())
+            due = min(len(records), int((perf_counter() - started) * per_s) + 1)
+            await self._writer.write(records[sent:due])
+            sent = max(sent, due)
+        await self._until_answered(len(records))
+        return [end - started - n / per_s for n, end in enumerate(self._conclude())]

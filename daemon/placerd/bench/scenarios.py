@@ -1,0 +1,176 @@
+"""What is measured. Each scenario adds named figures to one dict."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from statistics import median, quantiles
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from redis.asyncio import Redis
+
+from placerd.bench import shapes
+from placerd.bench.audit import AuditFailed
+from placerd.bench.rig import HEARTBEAT_EVERY_S, Rig
+from placerd.bench.shapes import Job, Mix
+from placerd.local import Servers
+
+Figures = dict[str, Any]
+
+_ROUNDS = 3
+_READINGS_PER_S = 2000
+_FULLNESS = 0.85
+_PROBES = 500
+_PACED_S = 5
+_OUTAGE_REQUESTS_PER_S = 200
+_MIB = 1 << 20
+
+
+class Run(NamedTuple):
+    servers: Servers
+    nodes: int
+    say: Callable[[str], None]
+    soak_s: float = 600
+
+    @property
+    def requests(self) -> int:
+        """How many requests one rate is measured over."""
+        return 2 * self.nodes
+
+
+async def _rate(rig: Rig, mix: Mix, how_many: int, outcome: str = "placed") -> float:
+    before = rig.audit.outcomes[outcome]
+    rate = await rig.flood([job.place() for job in rig.jobs(mix, how_many)])
+    if rig.audit.outcomes[outcome] - before != how_many:
+        raise AuditFailed(f"not all of {how_many:,} {mix.__name__} requests were {outcome}")
+    return rate
+
+
+def _percentiles_ms(seconds: list[float]) -> dict[str, float]:
+    cuts = quantiles(seconds, n=100, method="inclusive")
+    return {"p50": 1000 * cuts[49], "p99": 1000 * cuts[98], "max": 1000 * max(seconds)}
+
+
+async def mixes(run: Run) -> Figures:
+    """The rate of each kind of request, in turns so that drift touches all alike; then latency."""
+    kinds = (shapes.plain, shapes.spread, shapes.anti, shapes.all_different)
+    rates: dict[str, list[float]] = {}
+    async with Rig.open(run.servers, run.nodes) as rig:
+        await rig.fill(shapes.plain, run.requests)  # also warms up the broker
+        for round_ in range(1, _ROUNDS + 1):
+            run.say(f"rates at {run.nodes:,} nodes, round {round_} of {_ROUNDS}")
+            for mix in kinds:
+                rates.setdefault(mix.__name__, []).append(await _rate(rig, mix, run.requests))
+            rig.readings_per_s = _READINGS_PER_S
+            rates.setdefault("readings", []).append(await _rate(rig, shapes.plain, run.requests))
+            rig.readings_per_s = 0
+    figures: Figures = {f"{name}_per_s": median(values) for name, values in rates.items()}
+    run.say("latency")
+    async with Rig.open(run.servers, run.nodes) as rig:
+        await rig.fill(shapes.plain, run.nodes)
+        probes = [job.place() for job in rig.jobs(shapes.plain, min(_PROBES, run.requests))]
+        figures["idle_ms"] = _percentiles_ms(await rig.one_at_a_time(probes))
+        half = figures["plain_per_s"] / 2
+        jobs = rig.jobs(shapes.plain, min(round(half * _PACED_S), 4 * run.requests))
+        figures["paced_ms"] = _percentiles_ms(await rig.paced([j.place() for j in jobs], half))
+    return figures
+
+
+async def _churn(rig: Rig, held: deque[Job], how_many: int) -> float:
+    """Release the oldest and place a new one, in turn."""
+    old = [held.popleft() for _ in range(how_many // 2)]
+    new = rig.jobs(shapes.plain, len(old))
+    rig.audit.expect(old, "end")
+    held += new
+    pairs = zip(old, new, strict=True)
+    return await rig.flood(
+        [event for gone, job in pairs for event in (gone.release(), job.place())]
+    )
+
+
+async def fullness(run: Run) -> Figures:
+    """Churn on a fleet that is 85% full, then rejections from one that is full."""
+    async with Rig.open(run.servers, run.nodes) as rig:
+        run.say("filling the fleet to 85%")
+        capacity = shapes.jobs_to_fill(run.nodes)
+        held = deque(await rig.fill(shapes.plain, round(capacity * _FULLNESS)))
+        churn = [await _churn(rig, held, run.requests) for _ in range(_ROUNDS)]
+        run.say("filling the rest")
+        while not rig.audit.outcomes["rejected"]:
+            await rig.fill(shapes.plain, max(1, run.nodes // 2))
+        while (placed := rig.audit.outcomes["placed"]) and await rig.fill(shapes.too_large, 100):
+            if rig.audit.outcomes["placed"] == placed:
+                break
+        rig.audit.without_hints = 0
+        full = [
+            await _rate(rig, shapes.too_large, run.requests, "rejected") for _ in range(_ROUNDS)
+        ]
+        if rig.audit.without_hints:
+            raise AuditFailed(f"{rig.audit.without_hints:,} rejections have no hint")
+    return {"churn_per_s": median(churn), "rejected_per_s": median(full)}
+
+
+async def _redis_mib(servers: Servers, empty_first: bool = False) -> float:
+    async with Redis.from_url(servers.redis) as redis:
+        if empty_first:
+            await redis.flushall()
+        return float((await redis.info("memory"))["used_memory"] / _MIB)
+
+
+async def large(run: Run) -> Figures:
+    """Ten times the nodes, with ten replicas on each."""
+    nodes = 10 * run.nodes
+    await _redis_mib(run.servers, empty_first=True)
+    async with Rig.open(run.servers, nodes) as rig:
+        run.say(f"placing {10 * nodes:,} replicas on {nodes:,} nodes")
+        await rig.fill(shapes.plain, 10 * nodes)
+        rates = [await _rate(rig, shapes.plain, run.requests) for _ in range(_ROUNDS)]
+        figures = {"large_per_s": median(rates), "redis_mib": await _redis_mib(run.servers)}
+        samples = []
+        for _ in range(min(25, nodes // 200 + 1)):  # long enough to see a survey's snapshot
+            samples.append((rig.daemon.resident_bytes(), rig.daemon.snapshot_bytes()))
+            await asyncio.sleep(1)
+        figures["daemon_mib"] = max(resident for resident, _ in samples) / _MIB
+        figures["with_snapshot_mib"] = max(map(sum, samples)) / _MIB
+        run.say("a cold start, and a takeover")
+        started, standby = perf_counter(), rig.start_daemon()
+        await standby.until("standby")
+        figures["cold_start_s"] = perf_counter() - started
+        rig.daemon.child.process.terminate()
+        started = perf_counter()
+        await standby.until("leader")
+        await _rate(rig, shapes.plain, 1)
+        figures["takeover_s"] = perf_counter() - started
+    return figures
+
+
+async def outage(run: Run) -> Figures:
+    """A zone goes dark and its replicas are replaced, while requests keep coming."""
+    async with Rig.open(run.servers, run.nodes) as rig:
+        run.say(f"placing {30 * run.nodes:,} replicas")
+        await rig.fill(shapes.replaced, 30 * run.nodes)
+        policy = {"heartbeat_timeout_s": 2 * HEARTBEAT_EVERY_S, "replace_after_s": 2}
+        await rig.command(type="policy.set", policy=policy)
+        run.say("losing a zone")
+        rig.is_silent = lambda node: node % shapes.ZONES == 0
+        waits: list[float] = []
+        while rig.audit.held_in_zone(0):
+            if len(waits) > 600 * _OUTAGE_REQUESTS_PER_S:
+                raise AuditFailed("the lost zone's replicas were not replaced in ten minutes")
+            jobs = rig.jobs(shapes.replaced, 5 * _OUTAGE_REQUESTS_PER_S)
+            waits += await rig.paced([job.place() for job in jobs], _OUTAGE_REQUESTS_PER_S)
+        return {"outage_ms": _percentiles_ms(waits), "outage_moves": rig.audit.moves}
+
+
+async def soak(run: Run) -> Figures:
+    """Memory under churn: seconds, then the daemon's and Redis's MiB."""
+    await _redis_mib(run.servers, empty_first=True)
+    async with Rig.open(run.servers, run.nodes) as rig:
+        held = deque(await rig.fill(shapes.plain, 10 * run.nodes))
+        run.say(f"churning for {run.soak_s:g} s")
+        started, samples = perf_counter(), list[tuple[float, float, float]]()
+        while not samples or samples[-1][0] < run.soak_s:
+            await _churn(rig, held, 5 * run.requests)
+            daemon_mib = rig.daemon.resident_bytes() / _MIB
+            samples.append((perf_counter() - started, daemon_mib, await _redis_mib(run.servers)))
+        return {"soak": samples, "soak_requests": rig.audit.outcomes.total()}

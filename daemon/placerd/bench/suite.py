@@ -1,0 +1,82 @@
+"""Running scenarios on local servers, and laying out their figures."""
+
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from typing import Any
+
+import uvloop
+
+from placerd.bench import scenarios
+from placerd.bench.lookups import lookups
+from placerd.bench.scenarios import Figures, Run
+from placerd.local import local_servers
+
+SCENARIOS: dict[str, Callable[[Run], Coroutine[Any, Any, Figures]]] = {
+    "mixes": scenarios.mixes,
+    "fullness": scenarios.fullness,
+    "lookups": lookups,
+    "outage": scenarios.outage,
+    "large": scenarios.large,
+    "soak": scenarios.soak,
+}
+
+_RATES = {
+    "plain_per_s": "Plain, 20 sizes",
+    "spread_per_s": "Zone spread by group label",
+    "anti_per_s": "Host anti-affinity by group label",
+    "all_different_per_s": "Every request a different size",
+    "readings_per_s": "Plain, beside 2,000 new readings a second",
+    "churn_per_s": "Place and release, 85% full",
+    "rejected_per_s": "Full, all rejected with hints",
+    "large_per_s": "Plain, on ten times the nodes",
+}
+_LATENCIES = {
+    "idle_ms": "One request at a time",
+    "paced_ms": "At half of the plain rate",
+    "outage_ms": "While a zone is lost and replaced",
+}
+_OTHERS = {
+    "outage_moves": ("  replicas replaced", ""),
+    "daemon_mib": ("Large: the daemon's memory", "MiB"),
+    "with_snapshot_mib": ("Large: with a survey's snapshot", "MiB"),
+    "redis_mib": ("Large: Redis's memory", "MiB"),
+    "cold_start_s": ("Large: cold start", "s"),
+    "takeover_s": ("Large: SIGTERM to the standby's first answer", "s"),
+}
+
+
+def measure(names: Iterable[str], nodes: int, say: Callable[[str], None], soak_s: float) -> Figures:
+    figures: Figures = {"nodes": nodes}
+    say("starting Kafka and Redis")
+    with local_servers() as servers:
+        for name in names:
+            figures |= uvloop.run(SCENARIOS[name](Run(servers, nodes, say, soak_s)))
+    return figures
+
+
+def rows(figures: Figures) -> Iterator[tuple[str, str, str]]:
+    """What was measured, its figure, and that against another figure of the same run."""
+    plain = figures.get("plain_per_s")
+    for name, what in _RATES.items():
+        if rate := figures.get(name):
+            share = f"{rate / plain:.0%} of plain" if plain and name != "plain_per_s" else ""
+            yield what, f"{rate:,.0f} a second", share
+    for name, what in _LATENCIES.items():
+        if ms := figures.get(name):
+            yield (
+                what,
+                f"p50 {ms['p50']:.1f}, p99 {ms['p99']:.1f} ms",
+                f"longest {ms['max']:.0f} ms",
+            )
+    for name, (what, unit) in _OTHERS.items():
+        if name in figures:
+            yield what, f"{figures[name]:,.{unit == 's':d}f} {unit}", ""
+    if few := figures.get("few_replicas_us"):
+        many = figures["many_replicas_us"]
+        yield "Engine, with 100 times the replicas", f"{many:.0f} µs", f"{many / few:.2f} times"
+    samples = figures.get("soak", [])
+    for seconds, daemon_mib, redis_mib in samples[:: -max(1, len(samples) // 5)][::-1]:
+        yield (
+            f"After {seconds:.0f} s of churn",
+            f"daemon {daemon_mib:.0f} MiB",
+            f"Redis {redis_mib:.0f} MiB",
+        )
