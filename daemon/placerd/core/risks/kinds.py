@@ -91,8 +91,8 @@ def _after_node_loss(state: State, workload: Workload) -> str:
     if spec.on_node_loss != "replace":
         return "Bring its nodes back, or drain them to move the replicas."
     return (
-        f"Replicas are replaced after {state.policy.replace_after_s:g} s offline; if that is overdue, "
-        "look for a lack of room, pause_moves or a mass outage."
+        f"Replicas are replaced after {state.policy.replace_after_s:g} s offline; if that is "
+        "overdue, look for a lack of room, pause_moves or a mass outage."
     )
 
 
