@@ -41,6 +41,7 @@ def run(
     """Run the daemon. Flags win over PLACERD_* variables, and those over the file."""
     import uvloop
 
+    from placerd.placement.plugins import PluginError
     from placerd.service.logs import configure_logging, mask
     from placerd.service.settings import SettingsError, load_settings
 
@@ -52,7 +53,7 @@ def run(
         settings = load_settings(flags, config)
         configure_logging(settings.log_level, settings.log_format)
         uvloop.run(_serve_until_signalled(settings))
-    except SettingsError as error:
+    except (SettingsError, PluginError) as error:
         typer.echo(f"placerd run: {mask(str(error))}", err=True)
         raise typer.Exit(2) from None
 

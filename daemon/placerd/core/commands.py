@@ -117,7 +117,7 @@ def _change_node(state: State, command: events.NodeCommand) -> None:
 
 def _put_rule(state: State, command: events.RulePut) -> None:
     rule = command.rule
-    earlier = state.rules.reach(rule.workloads, lambda _: True)[1]
+    earlier = state.rules.around(rule.workloads)
     proposed = [other for other in earlier if other.name != rule.name] + [rule]
     if conflicts := find_conflicts(proposed, None):
         # A search that gave up on the earlier rules may finish now; that is not this rule's fault.

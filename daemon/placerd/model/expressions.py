@@ -165,10 +165,12 @@ def _match_of(selector: LabelPairs) -> Match:
 def check_size(affinity: tuple[Affinity, ...], spread: tuple[Spread, ...] = ()) -> None:
     """Refuse more constraints than can be judged quickly on a large fleet."""
     operators = [expression.op for entry in affinity for expression in entry.match]
+    globs = [v for entry in affinity for e in entry.match if e.op == "Like" for v in e.values]
     for count, most, what in (
         (len(affinity) + len(spread), limits.CONSTRAINT_ENTRIES, "affinity and spread entries"),
         (len(operators), limits.EXPRESSIONS, "expressions"),
         (operators.count("Like"), limits.LIKE_EXPRESSIONS, "Like expressions"),
+        (sum(map(len, globs)), limits.PATTERN_CHARACTERS, "characters of Like globs"),
     ):
         if count > most:
             field = "affinity" if affinity else "spread"

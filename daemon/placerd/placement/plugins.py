@@ -155,8 +155,6 @@ def cache_key(plugin: Plugin, use: FilterUse, workload: Workload) -> Hashable:
 class Applied(Derived):
     """One plugin's answer for each node, to one kind of request."""
 
-    full_pass_share = 1.0
-
     def __init__(
         self, fleet: Fleet, plugin: Plugin, use: FilterUse, workload: Workload, watch: Watch
     ) -> None:
@@ -167,15 +165,33 @@ class Applied(Derived):
         self._fleet, self._plugin, self._watch = fleet, plugin, watch
         self._request = Request(workload, use.args, plugin.reads)
 
+    def refresh(self) -> tuple[Array, ...]:
+        # A node that changed many times is still worth only one call of the plugin.
+        if self._position != self.log.position and (changed := self.log.since(self._position)):
+            self._update(list(dict.fromkeys(changed)), len(self._hosts))
+            self._position = self.log.position
+        return super().refresh()
+
     def compute(self, rows: Rows) -> tuple[Array, ...]:
         nodes = Nodes(self._fleet, self.hosts(rows), rows, self.reads)
-        dtype = bool if self._plugin.kind == "filter" else np.float64
         try:
             with self._watch(self.name):
-                answers = np.array(self._plugin.evaluate(nodes, self._request), dtype)
-                if answers.shape != (len(nodes),):
-                    raise ValueError(f"it gave answers of shape {answers.shape}, not one a node")
+                return (self._answers(nodes),)
         except Exception as error:
             cause = f"{type(error).__name__}: {str(error)[:500]}"
             raise PluginError(f"plugin {self.name!r} failed: {cause}") from error
-        return (answers,)
+
+    def _answers(self, nodes: Nodes) -> Array:
+        is_filter = self._plugin.kind == "filter"
+        if not len(nodes):
+            return np.zeros(0, bool if is_filter else np.float64)
+        try:
+            given = self._plugin.evaluate(nodes, self._request)
+        except SystemExit as error:
+            raise RuntimeError("it tried to end the process") from error
+        answers = np.array(given, None if is_filter else np.float64)
+        if answers.shape != (len(nodes),):
+            raise ValueError(f"it gave answers of shape {answers.shape}, not one a node")
+        if is_filter and answers.dtype != bool:  # a forgotten `return` must not refuse every node
+            raise TypeError("a filter must answer True or False")
+        return answers

@@ -143,10 +143,13 @@ class Assessor:
 
     def _rules_around(self, name: str) -> None:
         state, stored = self._state, self._state.rules.stored.get(name)
-        rules = state.rules.reach(stored.rule.workloads, lambda _: True)[1] if stored else []
+        workloads, rules = state.rules.reach(
+            stored.rule.workloads if stored else (), lambda _: True
+        )
         names = sorted({name, *(rule.name for rule in rules)})
         self.suspects.rules.difference_update(names)
-        conflicts = find_conflicts(rules, state.fleet.by_name)
+        is_easy = all(state.rules.ties(each).is_easy(len(state.fleet)) for each in workloads)
+        conflicts = [] if is_easy else find_conflicts(rules, state.fleet.by_name)
         blamed = {rule: conflict for conflict in conflicts for rule in conflict.rules}
         for rule in names:
             risks = [kinds.rule_conflict(rule, blamed[rule])] if rule in blamed else []

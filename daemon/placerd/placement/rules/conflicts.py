@@ -7,7 +7,7 @@ from placerd.model.events import Rule
 from placerd.model.values import Json
 from placerd.placement.rules.assignment import Budget, assign, parts
 from placerd.placement.rules.book import RuleIndex, Ties
-from placerd.placement.rules.puzzle import Puzzle, allowed_nodes
+from placerd.placement.rules.puzzle import Puzzle
 from placerd.placement.wording import listed
 
 FLEET_TOO_SMALL = "fleet_too_small"
@@ -80,7 +80,7 @@ def _together_and_apart(ties: Ties) -> Iterator[Conflict]:
 
 
 def _no_common_node(ties: Ties) -> Iterator[Conflict]:
-    if ties.together and allowed_nodes(ties) == frozenset():
+    if ties.together and ties.allowed == frozenset():
         strict = [rule for rule in ties.node_rules if rule.strict]
         members = listed(sorted(ties.members))
         message = f"{members} must share a node, but their strict node rules have none in common"
@@ -93,7 +93,7 @@ def _too_few_nodes(rules: list[Rule], known: Collection[str] | None) -> Iterator
     leader_of = {member: leader for leader, ties in groups.items() for member in ties.members}
     cliques = [sorted({leader_of[w] for w in r.workloads}) for r in rules if r.kind == "apart"]
     for part in parts(cliques):
-        allowed = {leader: allowed_nodes(groups[leader]) for clique in part for leader in clique}
+        allowed = {leader: groups[leader].allowed for clique in part for leader in clique}
         if stuck := _stuck(Puzzle(allowed, part, None), budget):
             problem = "cannot be kept apart on the nodes that their strict rules allow"
             yield _blame("apart_too_few_nodes", stuck, groups, leader_of, problem)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Sequence
 
 from placerd.placement.rules.assignment import Budget, assign, bits, indispensable
-from placerd.placement.rules.book import RuleIndex
-from placerd.placement.rules.puzzle import Allowed, Puzzle, allowed_nodes
+from placerd.placement.rules.book import Allowed, RuleIndex
+from placerd.placement.rules.puzzle import Puzzle
 
 
 def spoken_for(
@@ -14,21 +14,22 @@ def spoken_for(
     known: Collection[str],
 ) -> set[str]:
     """The nodes whose taking would leave the unplaced members no assignment, if they have one."""
-    names, chain = rules.reach([workload], lambda rule: rule.kind != "node")
-    groups = {ties.leader: ties for ties in {id(t): t for t in map(rules.ties, names)}.values()}
-    leader_of = {member: leader for leader, ties in groups.items() for member in ties.members}
+    chain = rules.chain(workload)
+    groups, me = chain.groups, rules.ties(workload).leader
+    if not chain.has_strict_rule:
+        untouched = len(known) - len(nodes_of(chain.workloads))
+        if untouched - 1 > chain.most_rivals:  # enough for all, whichever is taken now
+            return set()
     held = {leader: nodes_of(ties.members) for leader, ties in groups.items()}
-    me = leader_of[workload]
-    cliques, rivals, barred = [], set[str](), dict[str, set[str]]()
-    for rule in (rule for rule in chain if rule.kind == "apart"):
-        leaders = {leader_of[name] for name in rule.workloads}
-        taken = set[str]().union(*(held[leader] for leader in leaders))
-        unplaced = sorted(leader for leader in leaders if not held[leader] and leader != me)
+    cliques, rivals, barred = [], set[str](), dict[str, frozenset[str]]()
+    for leaders in chain.cliques:
+        taken = frozenset[str]().union(*(held[leader] for leader in leaders))
+        unplaced = [leader for leader in leaders if not held[leader] and leader != me]
         for leader in unplaced:
             barred[leader] = barred[leader] | taken if leader in barred else taken
         cliques.append(unplaced)
         rivals.update(unplaced if me in leaders else ())
-    allowed = {leader: allowed_nodes(groups[leader]) for leader in barred}
+    allowed = {leader: groups[leader].allowed for leader in barred}
     # If the known nodes are already too few, still protect those that strict rules name.
     for universe in (known, None) if rivals else ():
         needed = _needed(Puzzle(allowed, cliques, universe, barred, spare=1), rivals)
@@ -36,7 +37,7 @@ def spoken_for(
             continue
         # Until it is placed, the workload is one of those that must have had an assignment.
         lost = needed.union(nodes_of(rules.rivals(workload)))
-        if held[me] or _has_choice(allowed_nodes(groups[me]), universe, lost):
+        if held[me] or _has_choice(groups[me].allowed, universe, lost):
             return needed
     return set()
 

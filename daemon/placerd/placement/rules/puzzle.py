@@ -4,15 +4,10 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 
 from placerd.placement.rules.assignment import Choices, Cliques, contested, parts
-from placerd.placement.rules.book import Ties
+from placerd.placement.rules.book import Allowed
 
-Allowed = frozenset[str] | None
-"""The nodes that a group's strict rules allow; None if it has no such rule."""
-
-
-def allowed_nodes(ties: Ties) -> Allowed:
-    strict = [rule.nodes for rule in ties.node_rules if rule.strict]
-    return frozenset(strict[0]).intersection(*strict[1:]) if strict else None
+_Kind = tuple[Allowed, frozenset[str]]
+_NONE = frozenset[str]()
 
 
 class Puzzle:
@@ -27,31 +22,38 @@ class Puzzle:
         allowed: Mapping[str, Allowed],
         cliques: Cliques,
         known: Collection[str] | None,
-        barred: Mapping[str, set[str]] = {},
+        barred: Mapping[str, frozenset[str]] = {},
         spare: int = 0,
     ) -> None:
-        self._known, self._barred = known, barred
-        counts = {group: self._count(group, nodes) for group, nodes in allowed.items()}
-        hard = contested(counts, cliques, spare)
+        self._known = known
+        self._options: dict[_Kind, frozenset[str]] = {}
+        # A thousand groups often have the same choices, which are then worked out once.
+        kinds = {group: (nodes, barred.get(group, _NONE)) for group, nodes in allowed.items()}
+        sizes = {kind: self._count(kind) for kind in set(kinds.values())}
+        hard = contested({group: sizes[kind] for group, kind in kinds.items()}, cliques, spare)
         self.parts: list[list[Sequence[str]]] = parts(hard)
-        options = {g: self._options(g, allowed[g]) for g in {g for clique in hard for g in clique}}
-        self.nodes = sorted(set().union(*options.values()))
+        kinds = {group: kinds[group] for clique in hard for group in clique}
+        options = {kind: self._options_of(kind) for kind in set(kinds.values())}
+        self.nodes = sorted(_NONE.union(*options.values()))
         bit_of = {name: 1 << place for place, name in enumerate(self.nodes)}
-        self.choices: Choices = {g: sum(map(bit_of.__getitem__, n)) for g, n in options.items()}
+        masks = {kind: sum(map(bit_of.__getitem__, nodes)) for kind, nodes in options.items()}
+        self.choices: Choices = {group: masks[kind] for group, kind in kinds.items()}
 
-    def _count(self, group: str, allowed: Allowed) -> float:
+    def _count(self, kind: _Kind) -> float:
+        allowed, barred = kind
         if allowed is not None:
-            return len(self._options(group, allowed))
-        if self._known is None:
-            return math.inf
-        return len(self._known) - len(self._barred.get(group, ()))
+            return len(self._options_of(kind))
+        return math.inf if self._known is None else len(self._known) - len(barred)
 
-    def _options(self, group: str, allowed: Allowed) -> set[str]:
-        known = self._known
-        if allowed is None:
-            return set(known or ()).difference(self._barred.get(group, ()))
-        options = set(allowed) if known is None else {name for name in allowed if name in known}
-        return options.difference(self._barred.get(group, ()))
+    def _options_of(self, kind: _Kind) -> frozenset[str]:
+        if kind not in self._options:
+            (allowed, barred), known = kind, self._known
+            if known is not None:
+                allowed = frozenset(
+                    known if allowed is None else filter(known.__contains__, allowed)
+                )
+            self._options[kind] = (allowed or _NONE) - barred
+        return self._options[kind]
 
     def names(self, nodes: int) -> set[str]:
         return {name for place, name in enumerate(self.nodes) if nodes >> place & 1}
