@@ -75,6 +75,19 @@ def test_a_failed_handover_goes_back_and_the_drain_tries_another_node():
     assert moves(join(sim, "c1")) == [("drain", "vm", 0, "a1", "c1")]
 
 
+def test_after_three_failed_handovers_a_drain_needs_a_new_request():
+    sim = fleet("a1", "b1", "c1", "d1", "e1")
+    sim.place("vm", handover=True)
+    sim.send("node.drain", node="a1")
+    for node in ("b1", "c1", "d1"):
+        report(sim, node, "failed")
+    assert where(sim, "vm") == ["a1"]
+    [blocked] = risks(sim.outputs)
+    assert "send the request again" in blocked["message"]
+    again = sim.send("workload.place", workload="vm", handover=True)
+    assert moves(again) == [("drain", "vm", 0, "a1", "b1")]
+
+
 def test_a_handover_to_a_node_that_is_lost_goes_back():
     sim, _ = migrating()
     sim.beat("b1", ready=False)

@@ -168,6 +168,8 @@ def drain_blocked(state: State, host: Host) -> Risk | None:
         remedy = "Release what is not movable, send it again as movable, or uncordon the node."
     elif state.policy.pause_moves:
         remedy = "Moves are paused: set the policy's pause_moves to false."
+    elif any(state.workloads[name].failures for name in stuck):
+        remedy = "Replicas failed to start elsewhere: mend the cause, then send the request again."
     message = f"The drain of {host.name} cannot move {listed(stuck)}. {remedy}"
     return _of_node("drain_blocked", host, message, workloads=stuck[:_MOST_NAMED])
 
