@@ -1,7 +1,7 @@
 """Work that could not be done yet. It sleeps until something changes that could help."""
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from heapq import heappop, heappush
@@ -171,6 +171,8 @@ class Backlog:
             self.wake(self._fleet_wide.intersection(c for q in self._volatile for c in q.chores))
         for host in opened.union(news.roomier_disks):
             self._wake_residents(host)
+        for host in remeasured if self._volatile else ():
+            self.wake(c for c in self._updates_on(host) if self._queue_of[c] in self._volatile)
         self._wake_peers(news)
 
     def _offer(self, changed: set[Host], queues: Collection[_Queue]) -> None:
@@ -183,9 +185,13 @@ class Backlog:
     def _wake_residents(self, host: Host) -> None:
         """A drain may wait for another replica to leave, and an update for room to grow in."""
         self.wake(self._by_node.get(host.name, ()))
+        self.wake(self._updates_on(host))
+
+    def _updates_on(self, host: Host) -> Iterator[Chore]:
+        """The waits of workloads that are on the node, and so need no more room to stay."""
         for replica in host.replicas:
             if chores := self.chores.get(replica.workload.name):
-                self.wake(chore for chore in chores if chore.phase == Phase.WAIT)
+                yield from (chore for chore in chores if chore.phase == Phase.WAIT)
 
     def _wake_peers(self, news: News) -> None:
         for workload in {replica.workload for replica in (*news.booked, *news.freed)}:

@@ -34,7 +34,9 @@ class FollowUps:
     def understudy(self) -> "FollowUps":
         """One with the same chores, all asleep, for a dry run to use up."""
         other = FollowUps(self._state, self._lost, self._on_failure)
-        for name, chores in self.backlog.chores.items():
+        outdated = set(self._unsorted)
+        for name, known in self.backlog.chores.items():
+            chores = self._chores_of(name) if name in outdated else known
             other.backlog.replace(name, chores, wake=False)
         return other
 
@@ -93,6 +95,10 @@ class FollowUps:
 
     def _is_replaced(self, workload: Workload) -> bool:
         return workload.spec.on_node_loss == "replace" and can_move(workload)
+
+    def _lost_to(self, workload: Workload) -> Collection[Host]:
+        """The lost nodes that a replaced workload is to leave."""
+        return self._lost
 
     def step(self) -> None:
         """Do a little of what is due. What that changes must be noticed before the next step."""
@@ -176,7 +182,7 @@ class FollowUps:
 
     def _replace(self, workload: Workload) -> None:
         group = group_of(self._state, workload)
-        movers = _replicas_on(self._lost, group or [workload])
+        movers = _replicas_on(self._lost_to(workload), group or [workload])
         if not movers or not all(self._is_replaced(replica.workload) for replica in movers):
             return
         nodes = listed(sorted({replica.host.name for replica in movers}))
@@ -194,8 +200,10 @@ class FollowUps:
         return None if workload.replicas == before else Outcome([Moved(workload, before, None)])
 
     def _move(self, movers: list[Replica], is_group: bool) -> Outcome:
+        lost = self._lost_to(movers[0].workload)
+
         def is_vacated(host: Host) -> bool:
-            return host in self._draining or host in self._lost
+            return host in self._draining or host in lost
 
         return (move_as_one if is_group else move)(self._state, movers, is_vacated, 1)
 

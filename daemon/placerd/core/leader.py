@@ -39,6 +39,7 @@ class Leader:
         if liveness.lost_or_found:
             self.follow_ups.review_residents(liveness.lost_or_found)
             liveness.lost_or_found.clear()
+            self.assessor.suspects.is_survey_due = True
 
     def next_timer_ms(self) -> int | None:
         """When, in a replay, something next happens by itself."""

@@ -57,10 +57,11 @@ def _summary(results: list[Json], zones: Counter[str]) -> Json:
 
 
 class Rehearsal(FollowUps):
-    """Replaces every movable replica on the lost nodes, and publishes nothing."""
+    """Replaces every movable replica on `hosts`, and publishes nothing."""
 
-    def __init__(self, state: State, lost: Collection[Host]) -> None:
-        super().__init__(state, lost, lambda what, error: None)
+    def __init__(self, state: State, hosts: set[Host], already_lost: Collection[Host]) -> None:
+        super().__init__(state, hosts.union(already_lost), lambda what, error: None)
+        self._hosts = hosts
         self.stuck: dict[str, str] = {}  # why each workload's last try left replicas behind
 
     def _chores_of(self, name: str) -> dict[Chore, Workload]:
@@ -69,6 +70,10 @@ class Rehearsal(FollowUps):
 
     def _is_replaced(self, workload: Workload) -> bool:
         return can_move(workload)
+
+    def _lost_to(self, workload: Workload) -> Collection[Host]:
+        """What is kept on a node that was lost before would stay there, and take no room."""
+        return self._lost if workload.spec.on_node_loss == "replace" else self._hosts
 
     def _is_paused(self) -> bool:
         return False
@@ -94,7 +99,7 @@ def losing(
     with state.log.trial():
         for host in hosts:
             state.set_node(host, host.node._replace(ready=False))
-        rehearsal = Rehearsal(state, {*hosts, *already_lost})
+        rehearsal = Rehearsal(state, set(hosts), already_lost)
         rehearsal.review_residents(hosts)
         rehearsal.finish(Feed(state.log), lambda: is_enough(rehearsal))
         yield rehearsal

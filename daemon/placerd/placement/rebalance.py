@@ -48,11 +48,17 @@ class _Rebalancer:
     def _move(self, replica: Replica, allowed: Mask | None = None, warily: bool = False) -> bool:
         """Move one replica to the best other node; if `warily`, only where that starts no risk."""
         inventory, chooser = self._inventory, self._filler.chooser
-        mark, elsewhere = inventory.log.mark(), ~inventory.fleet.named([replica.host.name])
+        failed_on = self._workload.failures.get(replica.number, ())
+        mark, elsewhere = (
+            inventory.log.mark(),
+            ~inventory.fleet.named([replica.host.name, *failed_on]),
+        )
         risks = self._risks().keys() if warily else None
         chooser.unbook(replica)
         hold_old_end(inventory, self._workload, replica)
-        placed = self._filler.place(replica.number, elsewhere if allowed is None else allowed)
+        placed = self._filler.place(
+            replica.number, elsewhere if allowed is None else elsewhere & allowed
+        )
         if placed and (risks is None or self._risks().keys() <= risks):
             self.account = self.account or self._filler.first_placed
             drop_idle_ends(inventory, self._workload)
@@ -62,12 +68,16 @@ class _Rebalancer:
         self._filler.first_placed = None
         return False
 
+    def _is_typical(self, replica: Replica) -> bool:
+        """Whether, if it has nowhere to go, neither have the others."""
+        return replica.number not in self._workload.failures
+
     def mend_breaches(self) -> None:
         broken = breaches(self._inventory, self._workload)
         for replica in reversed(self._movable()):
             if replica.number in broken:
-                if not self._move(replica):
-                    return  # the replicas are alike, so the others have nowhere to go either
+                if not self._move(replica) and self._is_typical(replica):
+                    return
                 if self._filler.chooser.minds_peers:  # the move may have mended others too
                     broken = breaches(self._inventory, self._workload)
 
@@ -83,7 +93,8 @@ class _Rebalancer:
             return
         for replica in sorted(self._movable(), key=lambda r: scope.priority.item(r.host.row)):
             higher = scope.priority > scope.priority[replica.host.row]
-            if not higher.any() or not self._move(replica, higher, warily=True):
+            has_moved = higher.any() and self._move(replica, higher, warily=True)
+            if not has_moved and self._is_typical(replica):
                 return
 
     def _risks(self) -> dict[str, str]:
@@ -93,7 +104,8 @@ class _Rebalancer:
 
     def mend_crowding(self) -> None:
         while (risks := self._risks()) and (movable := self._movable()):
-            replica = next(iter(in_removal_order(self._workload, movable)))
+            typical = [replica for replica in movable if self._is_typical(replica)]
+            replica = next(iter(in_removal_order(self._workload, typical or movable)))
             outside = [self._outside(replica, topology) for topology in risks]
             at_once = [np.logical_and.reduce(outside)] if len(outside) > 1 else []
             if not any(self._move(replica, allowed) for allowed in at_once + outside):
@@ -108,19 +120,20 @@ class _Rebalancer:
 
 
 def _rebalance_group(inventory: Inventory, group: list[Workload]) -> list[Moved]:
-    """Gather a group where most of it is, or else move all of it to a better node."""
+    """Move a group to a node of higher priority, or else gather it where most of it is."""
     replicas = [replica for member in group for replica in member.in_order()]
     held = Counter(replica.host for replica in replicas)
     is_broken = any(breaches(inventory, member) for member in group)
-    tries: list[tuple[list[Replica], Mask | None]] = []
-    for host in sorted(held, key=lambda host: (-held[host], host.name)):
+    if not replicas:
+        return []
+    priority = inventory.scope(group[0]).priority.copy()
+    best_held = max(priority.item(host.row) for host in held)
+    tries: list[tuple[list[Replica], Mask | None]] = [(replicas, priority > best_held)]
+    for host in sorted(held, key=lambda host: (-priority.item(host.row), -held[host], host.name)):
         if all(inventory.scope(member).selects(host) for member in group):
             tries.append(([r for r in replicas if r.host is not host], None))
     if is_broken:
         tries.append((replicas, ~inventory.fleet.named(host.name for host in held)))
-    elif replicas:
-        priority = inventory.scope(group[0]).priority
-        tries.append((replicas, priority > priority[replicas[0].host.row]))
     for movers, allowed in tries:
         can_move = movers and all(map(may_rebalance, movers))
         if can_move and (

@@ -60,7 +60,7 @@ def of_workload(state: State, workload: Workload, crowded: dict[str, str]) -> It
             yield _crowding(workload, topology, domain, others)
     offline = [replica for replica in workload.replicas.values() if not replica.host.online]
     if (short := missing(state, workload)) or offline:
-        yield _replicas_missing(state, workload, short, offline)
+        yield _replicas_missing(workload, short, offline)
     if broken := breaches(state, workload):
         yield _rule_violated(workload, broken)
 
@@ -82,7 +82,7 @@ def _crowding(workload: Workload, topology: str, domain: str, others: list[str])
     return risk(f"replicas_one_{topology}", name, message, workload.labels, details)
 
 
-def _after_node_loss(state: State, workload: Workload) -> str:
+def _after_node_loss(workload: Workload) -> str:
     spec = workload.spec
     if not spec.movable:
         return "The workload cannot be moved, so bring its nodes back."
@@ -91,19 +91,19 @@ def _after_node_loss(state: State, workload: Workload) -> str:
     if spec.on_node_loss != "replace":
         return "Bring its nodes back, or drain them to move the replicas."
     return (
-        f"Replicas are replaced after {state.policy.replace_after_s:g} s offline; if that is "
-        "overdue, look for a lack of room, pause_moves or a mass outage."
+        "Replicas are replaced once replace_after_s has passed; if that is overdue, "
+        "look for a lack of room, pause_moves or a mass outage."
     )
 
 
-def _replicas_missing(state: State, workload: Workload, short: int, offline: list[Replica]) -> Risk:
+def _replicas_missing(workload: Workload, short: int, offline: list[Replica]) -> Risk:
     name, online = workload.name, len(workload.replicas) - len(offline)
     message = f"{name} has {online} of {counted(len(workload.replicas) + short, 'replica')} online."
     nodes = sorted({replica.host.name for replica in offline})
     if offline:
         verb = "is" if len(nodes) == 1 else "are"
         message += f" It has {len(offline):,} on {listed(nodes)}, which {verb} offline. "
-        message += _after_node_loss(state, workload)
+        message += _after_node_loss(workload)
     if workload.given_up():
         message += " Some failed to start: mend the cause, then send the request again."
     elif short:

@@ -15,7 +15,6 @@ from placerd.placement.workloads import Replica, Workload
 class _Crowd:
     """Workloads that each sit in one domain, and that may all use the same nodes."""
 
-    like: Workload
     openings: tuple[frozenset[str], ...]
     names: set[str] = field(default_factory=set)
 
@@ -40,6 +39,7 @@ class Suspects:
         self._crowd_of: dict[str, Hashable] = {}
         self._every_node: set[str] = set()
         self._measured: set[str] = set()
+        self._draining: set[Host] = set()
         self._suspect_all()
         for subject in state.firing:  # which may be gone
             self.nodes.add(subject)
@@ -57,11 +57,14 @@ class Suspects:
 
     def notice(self, news: News) -> None:
         self.workloads.update(news.workloads)
+        if self._draining:  # a replica may be freed to leave, or stuck, by its workload alone
+            hosts = self._state.hosts_of(frozenset(news.workloads))
+            self.nodes.update(host.name for host in hosts & self._draining)
         for replicas in (news.booked, news.freed):
             self.nodes.update([replica.host.name for replica in replicas])
             if self._state.census.required or self._state.rules.stored:
                 self._suspect_peers(replicas)
-        if news.booked or news.freed or news.hosts or news.settings:
+        if news.workloads or news.hosts or news.settings:
             self.is_survey_due = True
         if news.hosts:
             self._notice_hosts(news.hosts)
@@ -69,6 +72,8 @@ class Suspects:
             self._notice_readings(news)
         if "pools" in news.settings:
             self._suspect_all()
+        if news.rules or "pools" in news.settings:  # a scope's key holds only their names
+            self._fleet_changed()
         if "policy" in news.settings:
             self.nodes.update(self._state.fleet.by_name)
         for name, old in news.rules.items():
@@ -101,7 +106,10 @@ class Suspects:
             if not self.zone_members[zone]:
                 del self.zone_members[zone]
         self.nodes.add(host.name)
+        self._draining.discard(host)
         if host.row >= 0:
+            if host.node.drain:
+                self._draining.add(host)
             self._labels[host] = host.labels, host.zone
             self._residences[host] = self._residences.get(host, False) or labels != host.labels
             if host.zone is not None:
@@ -118,6 +126,7 @@ class Suspects:
                 )
             if is_remeasured and self._measured:
                 self.workloads.update(self._measured & {r.workload.name for r in host.replicas})
+            if is_remeasured and (self._measured or self._state.profiles):
                 self.is_survey_due = True
         if self._measured:
             self._fleet_changed()
@@ -144,17 +153,21 @@ class Suspects:
             if is_relabelled:
                 self._suspect_peers(host.replicas, is_anywhere=True)
         elif self._stale_crowds:
-            crowd = self._crowds.get(self._stale_crowds.pop())
-            if crowd and (openings := self._openings(crowd.like)) != crowd.openings:
+            crowd = self._crowds.get(key := self._stale_crowds.pop())
+            if crowd and (openings := self._openings(key, crowd.names)) != crowd.openings:
                 crowd.openings = openings
                 self.workloads.update(crowd.names)
         else:
             return False
         return True
 
-    def _openings(self, workload: Workload) -> tuple[frozenset[str], ...]:
-        scope = self._state.scope(workload)
-        return tuple(scope.open_domains(topology) for topology in ("zone", "provider", "node"))
+    def _openings(self, key: Hashable, names: Iterable[str]) -> tuple[frozenset[str], ...]:
+        """The domains open to a crowd, as seen by any member that has not since left it."""
+        state = self._state
+        for name in names:
+            if (workload := state.workloads.get(name)) and state.scope_key(workload) == key:
+                return tuple(map(state.scope(workload).open_domains, ("zone", "provider", "node")))
+        return ()
 
     def track(self, name: str, workload: Workload | None, is_crowded: bool) -> None:
         """Note which changes to the fleet concern a workload that was just looked at."""
@@ -169,11 +182,9 @@ class Suspects:
             self._crowds[old_key].names.remove(name)
             if not self._crowds[old_key].names:
                 del self._crowds[old_key]
-        if workload and key is not None:
-            like = Workload(name, workload.spec, workload.labels)
+        if key is not None:
             if key not in self._crowds:
-                self._crowds[key] = _Crowd(like, self._openings(like))
-            self._crowds[key].like = like  # the last one may since have come under a rule
+                self._crowds[key] = _Crowd(self._openings(key, [name]))
             self._crowds[key].names.add(name)
             self._crowd_of[name] = key
 
