@@ -29,14 +29,16 @@ def _conflict(code: str, rules: Iterable[Rule], message: str) -> Conflict:
 def find_conflicts(rules: Iterable[Rule], known_nodes: Collection[str] | None) -> list[Conflict]:
     """Every conflict among `rules`. Without `known_nodes`, a small fleet is not one."""
     rules = sorted(rules, key=lambda rule: rule.name)
-    found = [*_too_few_workloads(rules), *_several_node_rules(RuleIndex(rules))]
+    whole = RuleIndex(rules)
+    found = [*_too_few_workloads(rules), *_several_node_rules(whole)]
     doubled = {name for c in found if c.code == "several_node_rules" for name in c.rules}
-    index = RuleIndex(rule for rule in rules if rule.name not in doubled)
+    index = RuleIndex(rule for rule in rules if rule.name not in doubled) if doubled else whole
     for ties in _groups(index):
         found += [*_together_and_apart(ties), *_no_common_node(ties)]
     blamed = {name for conflict in found for name in conflict.rules}
     sound = [rule for rule in rules if rule.kind == "together" or rule.name not in blamed]
-    found += [*_multiple_priorities(index, rules), *_too_few_nodes(sound, known_nodes)]
+    found += _multiple_priorities(index, rules)
+    found += _too_few_nodes(sound, RuleIndex(sound) if blamed else whole, known_nodes)
     distinct = {(conflict.code, conflict.rules): conflict for conflict in reversed(found)}
     return sorted(distinct.values())
 
@@ -62,7 +64,7 @@ def _several_node_rules(index: RuleIndex) -> Iterator[Conflict]:
 
 def _multiple_priorities(index: RuleIndex, rules: list[Rule]) -> Iterator[Conflict]:
     tiered = {rule.name for rule in rules if len(set(rule.nodes.values())) > 1}
-    for workload in index.workloads():
+    for workload in index.workloads() if tiered else ():
         for node_rule in (r for r in index.naming(workload, "node") if r.name in tiered):
             for rule in index.naming(workload, "together") + index.naming(workload, "apart"):
                 message = (
@@ -87,8 +89,10 @@ def _no_common_node(ties: Ties) -> Iterator[Conflict]:
         yield _conflict("together_no_common_node", [*ties.together, *strict], message)
 
 
-def _too_few_nodes(rules: list[Rule], known: Collection[str] | None) -> Iterator[Conflict]:
-    index, budget = RuleIndex(rules), Budget()
+def _too_few_nodes(
+    rules: list[Rule], index: RuleIndex, known: Collection[str] | None
+) -> Iterator[Conflict]:
+    budget = Budget()
     groups = {ties.leader: ties for ties in _groups(index)}
     leader_of = {member: leader for leader, ties in groups.items() for member in ties.members}
     cliques = [sorted({leader_of[w] for w in r.workloads}) for r in rules if r.kind == "apart"]
