@@ -1,8 +1,6 @@
-"""A small fleet's life. Each event is chosen with the state so far in view, so most of them bite."""
+"""A small fleet's life. Each event is chosen with the state so far in view, so that most bite."""
 
-import json
-
-from placerd.core.replay import Replay
+from tests.lifecycle_properties.drivers import Replayed, ask
 from tests.properties.scenarios import WORKLOADS, Scenario
 
 LIFECYCLE_POLICY = {
@@ -19,7 +17,7 @@ class Story(Scenario):
         super().__init__(random, random.randint(3, 8), lifecycle=True)
         self.density = self.pick([0.1, 0.3, 0.6, 1, 1.5])
         self.workloads = WORKLOADS[: self.pick([3, 4, 6])]
-        self.replay = Replay()
+        self.replay = Replayed()
         self.told = []
         self.dark = set()  # the nodes that have stopped reporting
 
@@ -28,9 +26,9 @@ class Story(Scenario):
             self.count += 1
             event = event | {"id": f"r{self.count}"} | self.some(dry_run=(0.03, [True]))
         self.told.append(event)
-        self.replay.feed(json.dumps(event).encode())
+        self.replay.send(event)
 
-    def events(self, length):
+    def events(self, length=60):
         self.tell({"type": "clock", "time": self.time_s})
         self.tell({"type": "policy.set", "policy": {"heartbeat_timeout_s": self.pick([0, 0, 200])}})
         for name in self.nodes[1:]:
@@ -61,7 +59,7 @@ class Story(Scenario):
         return self.told
 
     def ask(self, kind):
-        return self.replay.cell.ask(json.dumps({"type": f"query.{kind}"}).encode())[kind]
+        return ask(self.replay.cell, kind)[kind]
 
     def replicas(self):
         return [(w, placed) for w in self.ask("workloads") for placed in w["placements"]]
@@ -167,4 +165,4 @@ class Story(Scenario):
 
 
 def story(random):
-    return Story(random).events(60)
+    return Story(random).events()

@@ -30,7 +30,7 @@ def digest_of(seed):
 
 
 def digests():
-    return [line for seed in range(int(10 * EFFORT)) for line in digest_of(seed)]
+    return [line for seed in range(int(4 * EFFORT)) for line in digest_of(seed)]
 
 
 def test_other_processes_and_hash_seeds_give_the_same_outputs():

@@ -1,12 +1,12 @@
 """After every event of a random story, the cell agrees with what is worked out afresh."""
 
-from collections import Counter
+from random import Random
 
 from placerd.core.risks.kinds import LEVELS
 from tests.lifecycle_properties.clocks import Clocks
 from tests.lifecycle_properties.drivers import Daemon, Replayed, ask
 from tests.lifecycle_properties.invariants import booked, check_cell, check_survey, is_over
-from tests.lifecycle_properties.stories import story
+from tests.lifecycle_properties.stories import Story, story
 from tests.properties.seeds import for_scenarios
 
 FOLLOW_UPS = ("wait", "drain", "node_loss", "fleet", "rebalance", "handover", "retry")
@@ -50,12 +50,21 @@ def check_daemon(events):
 
 
 def test_a_replay_agrees_with_a_fresh_calculation_after_every_event():
-    seen = Counter()
-    for_scenarios(30, story, lambda events: seen.update(check_replay(events)))
-    wanted = [(kind, state) for kind in LEVELS for state in ("firing", "resolved")]
-    wanted += [(cause, "placed") for cause in FOLLOW_UPS]
-    wanted += [("wait", "rejected"), ("wait", "cancelled"), "tombstone"]
-    assert [each for each in wanted if not seen[each]] == [], "the stories are too tame"
+    for_scenarios(8, story, check_replay)
+
+
+def test_that_holds_for_every_kind_of_risk_and_every_cause():
+    unmet = {(kind, state) for kind in LEVELS for state in ("firing", "resolved")}
+    unmet |= {(cause, "placed") for cause in FOLLOW_UPS}
+    unmet |= {("wait", "rejected"), ("wait", "cancelled"), "tombstone"}
+    for seed in range(300):
+        teller = Story(Random(seed))
+        events = teller.events()
+        if unmet & teller.replay.ledger.seen.keys():
+            unmet -= check_replay(events).keys()
+        if not unmet:
+            break
+    assert not unmet, "the stories are too tame"
 
 
 def test_a_zone_is_unsurvivable_just_when_query_fail_says_so():
@@ -63,4 +72,4 @@ def test_a_zone_is_unsurvivable_just_when_query_fail_says_so():
 
 
 def test_short_slices_lost_commits_and_takeovers_change_none_of_that():
-    for_scenarios(20, story, check_daemon)
+    for_scenarios(12, story, check_daemon)

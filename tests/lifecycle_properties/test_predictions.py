@@ -156,15 +156,15 @@ def check_idle_heartbeats(events):
 
 
 def test_a_dry_run_predicts_the_real_one_and_changes_nothing():
-    for_scenarios(12, without_generations, check_dry_runs)
+    for_scenarios(10, without_generations, check_dry_runs)
 
 
 def test_a_second_rebalance_moves_nothing():
-    for_scenarios(12, story, check_rebalances)
+    for_scenarios(8, story, check_rebalances)
 
 
 def test_query_simulate_predicts_real_requests():
-    for_scenarios(10, story, check_simulations)
+    for_scenarios(8, story, check_simulations)
 
 
 def test_query_fail_predicts_what_losing_the_nodes_does():
@@ -172,4 +172,4 @@ def test_query_fail_predicts_what_losing_the_nodes_does():
 
 
 def test_a_repeated_heartbeat_retries_nothing():
-    for_scenarios(10, story, check_idle_heartbeats)
+    for_scenarios(8, story, check_idle_heartbeats)

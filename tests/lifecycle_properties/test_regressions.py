@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lifecycle_properties.drivers import Replayed, ask, drain_outputs, handle
+from tests.lifecycle_properties.drivers import Daemon, Replayed, ask, drain_outputs, handle, never
 from tests.lifecycle_properties.ledger import cell_from, nodes_by_replica
 from tests.lifecycle_properties.test_invariants import check_daemon, check_replay, check_surveys
 from tests.lifecycle_properties.test_predictions import check_rebalances
@@ -114,6 +114,20 @@ def test_every_property_holds_when(name):
         check(numbered(STORIES[name]))
 
 
+def test_the_reading_that_breaks_a_rule_is_stored_with_its_risk():
+    daemon = Daemon()
+    for event in numbered([beat("n1", metrics={"load1": 0}), place("a", affinity=QUIET)]):
+        daemon.send(event)
+    daemon.come_to_rest()
+    handle(daemon.cell, beat("n1", metrics={"load1": 2}))
+    daemon.cell.assess(never)
+    daemon.commit(readings=0)
+    assert list(daemon.ledger.risks) == ["rule_violated/a"]
+    daemon.standby.lead(0)
+    daemon.standby.assess(never)
+    assert drain_outputs(daemon.standby) == []
+
+
 def test_a_rebalance_avoids_the_node_that_a_replica_failed_on():
     preferring_n1 = [beat("n1"), beat("n2"), rule("k", "node", ["a"], nodes=["n1"]), place("a")]
     run = run_of(
@@ -139,4 +153,4 @@ def test_a_dry_run_does_not_resume_a_drain_that_was_just_called_off():
     cell.leader.follow_ups.review(["a"])  # so that it is busy, and puts off what follows
     handle(cell, command("node.uncordon", id="off", node="n1"))
     handle(cell, command("node.uncordon", id="dry", node="n2", dry_run=True))
-    assert drain_outputs(cell)[-1]["moves"] == []
+    assert [output.get("moves") for output in drain_outputs(cell)] == [None, []]

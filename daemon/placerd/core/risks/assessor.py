@@ -35,7 +35,9 @@ class Assessor:
         self._unsurvivable = {
             zone for zone, risks in state.firing.items() if _UNSURVIVABLE in risks
         }
-        self.reported_nodes: set[str] = set()  # whose risks changed; for the reader to empty
+        self.reported_nodes: set[str] = (
+            set()
+        )  # that a published risk rests on; the reader empties it
 
     @property
     def has_survey_risks(self) -> bool:
@@ -160,7 +162,10 @@ class Assessor:
         domains = crowded(state, workload) if workload else {}
         self.suspects.track(name, workload, bool(domains))
         risks = kinds.of_workload(state, workload, domains) if workload else ()
+        seq = state.seq
         self._board.show(name, kinds.OF_WORKLOAD, risks)
+        if seq != state.seq and workload and workload.spec.is_measured:
+            self.reported_nodes.update(replica.host.name for replica in workload.replicas.values())
 
     def accept_survey(self, stranded: Json) -> None:
         zones, self._unsurvivable = sorted({*self._unsurvivable, *stranded}), set(stranded)
