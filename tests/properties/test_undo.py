@@ -16,7 +16,7 @@ QUESTIONS = ["query.nodes", "query.workloads", "query.domains", "query.rules", "
 UNCOMPARED = {"cell": None, "ids": None}  # a rejection uses up a seq and an id
 FLEETS = pytest.mark.parametrize(
     ("count", "make"),
-    [(8, partial(small_fleet, lifecycle=True)), (2, partial(large_fleet, lifecycle=True))],
+    [(20, partial(small_fleet, lifecycle=True)), (2, partial(large_fleet, lifecycle=True))],
     ids=["small", "large"],
 )
 
@@ -160,5 +160,23 @@ def test_a_cell_loaded_from_the_records_decides_alike(count, make):
             for each in (standby, restarted):
                 assert published(each.send(event)) == outputs, event
                 assert each.stored == leader.stored, event
+
+    for_scenarios(count, make, check)
+
+
+@FLEETS
+def test_a_new_leader_finds_nothing_left_to_do(count, make):
+    """A running leader revisits only what an event touched, whereas a new one looks at it all."""
+
+    def check(events):
+        leader, successor = StoredCell(), Cell("main")
+        successor.loaded()
+        for event in events:
+            successor.load(leader.send(event).records)
+            successor.lead(leader.now_ms)
+            successor.settle(never)
+            successor.assess(never)
+            assert published(successor.batch()) == [], event
+            successor.rollback()
 
     for_scenarios(count, make, check)
