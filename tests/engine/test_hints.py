@@ -131,3 +131,23 @@ def test_room_counts_what_others_have_booked(sim):
 def test_a_node_that_is_set_aside_offers_no_room(sim):
     sim.command("pool.put", name="p", nodes=["b"], only_for={"tenant": ["acme"]})
     assert list(hints_for(sim, needs={"cpu": 9})) == ["ask for at most 4 cpu"]
+
+
+def test_a_misspelt_selector_value_is_offered_the_nearest_real_one(sim):
+    hints = hints_for(sim, selector={"disk": "sssd"})
+    assert hints["select disk=ssd, not disk=sssd"] == {"selector": {"disk": "ssd"}}
+
+
+def test_when_nothing_else_helps_a_pools_labels_are_offered(sim):
+    sim.command("pool.put", name="p", only_for={"tenant": ["acme"]})
+    assert hints_for(sim, **WEB) == {
+        "label it tenant=acme, if it may use the pool p": {
+            "labels": {"app": "web", "tenant": "acme"}
+        }
+    }
+
+
+def test_when_nothing_else_helps_the_rule_in_the_way_is_named(sim):
+    sim.command("rule.put", name="pair", kind="apart", workloads=["w", "other"])
+    sim.place("other", replicas=2, pin=["a", "b"])
+    assert hints_for(sim) == {"delete the apart rule pair": {"name": "pair"}}

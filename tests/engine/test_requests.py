@@ -135,3 +135,14 @@ def test_seq_counts_every_output_from_one():
         "dead_letter",
         "answer",
     }
+
+
+def test_an_agent_is_told_which_workloads_to_stop_when_cut_off():
+    sim = fleet()
+    assert sim.place("web", on_node_loss="replace")["on_node_loss"] == "replace"
+    assert "on_node_loss" not in sim.place("db")
+
+
+def test_a_rehearsal_says_how_many_nodes_it_lost():
+    sim = fleet()
+    assert [sim.ask("query.fail", pattern=glob)["lost_nodes"] for glob in ("a*", "A*")] == [2, 0]

@@ -285,7 +285,7 @@ def test_a_drain_that_goes_through_raises_nothing():
     ("fields", "advice"),
     [
         ({}, "drain them"),
-        ({"on_node_loss": "replace"}, "replaced after 120 s"),
+        ({"on_node_loss": "replace"}, "replaced once replace_after_s has passed"),
         ({"movable": False}, "cannot be moved"),
     ],
 )

@@ -73,6 +73,8 @@ def add_spec(body: Json, workload: Workload | None) -> None:
         body["needs"] = encoded_needs(workload.spec.needs)
         if workload.data:
             body["data"] = orjson.Fragment(workload.data)
+        if workload.spec.on_node_loss == "replace":
+            body["on_node_loss"] = "replace"
 
 
 def _differences(

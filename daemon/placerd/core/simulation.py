@@ -123,7 +123,8 @@ def fail(state: State, hosts: list[Host], already_lost: Collection[Host]) -> Jso
                 zones.update([] if host.zone is None else [host.zone])
             results.append(result)
         offline = sum(not host.online for host in state.fleet.hosts)
-    return _summary(results, zones) | {"mass_outage": is_mass_outage(offline, len(state.fleet))}
+    is_mass = is_mass_outage(offline, len(state.fleet))
+    return _summary(results, zones) | {"lost_nodes": len(hosts), "mass_outage": is_mass}
 
 
 def _why_stuck(workload: Workload) -> str:

@@ -134,6 +134,11 @@ class Coded(Derived):
             self.values.append(value)
         return code
 
+    def present(self, most: int) -> list[Any]:
+        """The values that some node has now, sorted; none if there are more than `most`."""
+        codes = np.flatnonzero(np.bincount(self.codes())[1:]) + 1
+        return sorted(self.values[code] for code in codes) if len(codes) <= most else []
+
     def among(self, texts: Sequence[str], rows: Rows) -> Mask:
         """Where the value is one of these strings."""
         codes = self.codes()[rows]

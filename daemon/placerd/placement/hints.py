@@ -5,6 +5,7 @@ other change is tried with the real planner, within a budget, before it is offer
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from difflib import get_close_matches
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import orjson
 
 from placerd.model.decode import read_spec
 from placerd.model.errors import Invalid
+from placerd.model.limits import LABELS
 from placerd.model.quantities import BASIC, plain_amounts, readable
 from placerd.model.values import Json
 from placerd.placement import checks
@@ -24,6 +26,8 @@ from placerd.placement.wording import counted, listed
 _FREE_TRIALS = 3
 _TRIAL_REPLICAS = 256  # after the free trials, how many replicas may be tried in all
 _LEAST_TRIAL_COST = 8
+_MOST_SPELLINGS = 64
+_MOST_RULES = 4
 
 
 class _Drop(NamedTuple):
@@ -49,7 +53,11 @@ class _Hinter:
         self._trials = self._spent = 0
 
     def find(self) -> list[Json]:
-        found = [*self._fewer_replicas(), *self._smaller_needs(), *self._uncordon(), *self._drops()]
+        found = [*self._fewer_replicas(), *self._smaller_needs(), *self._uncordon()]
+        if not self._misses.is_exact or self._ask.spec.scope_key:
+            found += [*self._respellings(), *self._drops()]
+        if not found and (self._inventory.pools.any_reserves or self._inventory.rules.stored):
+            found += [*self._pool_labels(), *self._rules_to_delete()]
         return found or list(self._all_needs_smaller())
 
     def _try(self, change: Json, prepare: Callable[[], None] | None = None) -> int | None:
@@ -61,11 +69,12 @@ class _Hinter:
         if self._trials > _FREE_TRIALS and self._spent > _TRIAL_REPLICAS:
             return None
         fields = {k: v for k, v in (orjson.loads(spec.text) | change).items() if v is not None}
+        ask = self._ask._replace(labels=fields.pop("labels", self._ask.labels))
         with inventory.log.trial():
             if prepare:
                 prepare()
             try:
-                if place(inventory, self._ask._replace(spec=read_spec(fields))).placed:
+                if place(inventory, ask._replace(spec=read_spec(fields))).placed:
                     return len(inventory.workloads[self._ask.name].replicas)
             except (Invalid, PluginError):
                 pass
@@ -126,6 +135,39 @@ class _Hinter:
                 yield {"change": change, "message": f"uncordon {host.name}"}
                 return
 
+    def _respellings(self) -> Iterator[Json]:
+        """A selector's value that no node has may be a slip for one that some do."""
+        selector = dict(self._ask.spec.selector)
+        for key, value in selector.items() if self._misses.could_mend(checks.SELECTOR) else ():
+            label = self._inventory.fleet.label(key)
+            known = label.present(_MOST_SPELLINGS)
+            for near in () if value in known else get_close_matches(value, known, n=1):
+                if self._try(change := {"selector": selector | {key: near}}) is not None:
+                    yield _hint(change, f"select {key}={near}, not {key}={value}")
+
+    def _pool_labels(self) -> Iterator[Json]:
+        """The labels for which a pool with room is set aside."""
+        labels = self._ask.labels
+        for pool in self._misses.pools_with_room():
+            lacking = {
+                key: min(values)
+                for key, values in pool.only_for.items()
+                if labels.get(key) not in values
+            }
+            change = {"labels": labels | lacking}
+            if lacking and len(change["labels"]) <= LABELS and self._try(change) is not None:
+                pairs = listed([f"{key}={value}" for key, value in lacking.items()])
+                yield _hint(change, f"label it {pairs}, if it may use the pool {pool.name}")
+
+    def _rules_to_delete(self) -> Iterator[Json]:
+        inventory = self._inventory
+        ties = inventory.rules.ties(self._ask.name)
+        strict = tuple(rule for rule in ties.node_rules if rule.strict)
+        for rule in (*strict, *ties.together, *ties.apart)[:_MOST_RULES]:
+            if self._try({}, partial(inventory.put_rule, rule.name, None)) is not None:
+                change = {"type": "rule.delete", "name": rule.name}
+                yield {"change": change, "message": f"delete the {rule.kind} rule {rule.name}"}
+
     def _drops(self) -> Iterator[Json]:
         mended = set()
         for check, change, what in self._droppable():
@@ -137,8 +179,6 @@ class _Hinter:
 
     def _droppable(self) -> Iterator[_Drop]:
         spec = self._ask.spec
-        if self._misses.is_exact and not spec.scope_key:
-            return
         given = orjson.loads(spec.text)
         for field, check in _FIELD_CHECKS.items():
             if field in given:

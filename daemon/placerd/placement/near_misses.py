@@ -4,6 +4,7 @@ from bisect import bisect_left
 
 import numpy as np
 
+from placerd.model.events import Pool
 from placerd.placement import checks
 from placerd.placement.chooser import Chooser
 from placerd.placement.columns import Array, Mask
@@ -14,7 +15,7 @@ from placerd.placement.plan import Ask
 from placerd.placement.room import slots
 from placerd.placement.workloads import Workload
 
-_MOST_UNCORDONS = 3
+_MOST_NODES = 3
 
 
 class NearMisses:
@@ -127,6 +128,14 @@ class NearMisses:
         row = rows[self._fleet.name_order()[rows].argmin()]
         return {n: room for n, need in self._needs if (room := self._room[n].item(row)) < need}
 
+    def pools_with_room(self) -> list[Pool]:
+        """The reserving pools of the first few nodes that only a pool keeps out."""
+        only_pool = (self._scope_bits == checks.bit(checks.POOL)) & (self._failures == 0)
+        rows = np.flatnonzero(only_pool)
+        first = rows[self._fleet.name_order()[rows].argsort()[:_MOST_NODES]].tolist()
+        pools = {pool.name: pool for row in first for pool in self._fleet.hosts[row].pools}
+        return [pool for pool in pools.values() if pool.only_for]
+
     def worth_uncordoning(self) -> list[Host]:
         """A few cordoned nodes, best first, any of which may add enough room."""
         if self._in_scope.all():
@@ -136,5 +145,5 @@ class NearMisses:
         gain = self._slots[None][rows] if self._wanted > 1 else np.ones(len(rows), int)
         enough = gain + self._slots_on(self._in_scope & (self._failures == 0)) >= self._wanted
         rows, gain = rows[enough], gain[enough]
-        best = rows[np.lexsort((self._fleet.name_order()[rows], -gain))[:_MOST_UNCORDONS]]
+        best = rows[np.lexsort((self._fleet.name_order()[rows], -gain))[:_MOST_NODES]]
         return [self._fleet.hosts[row] for row in best.tolist()]
