@@ -318,10 +318,19 @@ def small_fleet(random, lifecycle=False):
 
 
 def large_fleet(random, lifecycle=False):
-    """Enough nodes that the engine recomputes single rows, and at times counts in columns."""
-    scenario = Scenario(random, random.choice([20, 40, 63, 150]), lifecycle)
+    """Enough nodes that the engine recomputes single rows."""
+    return Scenario(random, random.choice([20, 40, 63, 150]), lifecycle).events(40)
+
+
+def crowded_fleet(random):
+    """One label's replicas on so many nodes that the engine counts them in a column."""
+    scenario = Scenario(random, 100)
     events = scenario.events(0)
-    if len(scenario.nodes) > 100:
-        crowd = {"replicas": 75, "labels": {"app": "web"}, "pin": scenario.nodes[1:76]}
-        events.append(scenario.stamp({"type": "workload.place", "workload": "crowd", **crowd}))
-    return events + [scenario.event() for _ in range(40)]
+    web = {"labels": {"app": "web"}}
+    crowd = {"type": "workload.place", "workload": "crowd", "replicas": 70, **web}
+    events.append(scenario.stamp(crowd | {"pin": scenario.nodes[1:71]}))
+    for _ in range(10):
+        spread = {"topology": random.choice(TOPOLOGIES), "selector": {"app": "web"}}
+        request = scenario.request(random.choice(WORKLOADS), {"replicas": 3, "spread": [spread]})
+        events += [scenario.stamp(request | web), scenario.stamp(scenario.node_command())]
+    return events

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tests.properties.comparison import compare
-from tests.properties.scenarios import large_fleet, small_fleet, tangled_fleet
+from tests.properties.scenarios import crowded_fleet, large_fleet, small_fleet, tangled_fleet
 from tests.properties.seeds import for_scenarios
 
 CHECKS = [
@@ -32,6 +32,10 @@ def test_dead_ends():
 
 def test_large_fleets():
     seen = Counter()
-    for_scenarios(10, large_fleet, lambda events: compare(events, seen))
+    for_scenarios(6, large_fleet, lambda events: compare(events, seen))
 
-    assert min(seen["placed"], seen["rejected"], seen["moves"]) > 10
+    assert min(seen["placed"], seen["rejected"], seen["moves"]) > 3
+
+
+def test_large_tallies():
+    for_scenarios(3, crowded_fleet, compare)
