@@ -49,6 +49,10 @@ class Replayed(Replay):
         raise_failures(self.cell)
         self.cell.checkpoint(ALL_READINGS)
         self.ledger.take(self.cell.batch())
+        state = self.cell.state
+        outage = state.firing.get("main", {}).get("mass_outage")
+        if outage and state.now_ms - outage.since_ms > state.policy.replace_after_s * 1000:
+            self.ledger.seen["long outage"] += 1
 
     def send(self, event):
         """The outputs that the event causes."""

@@ -166,3 +166,18 @@ class Story(Scenario):
 
 def story(random):
     return Story(random).events()
+
+
+class PlainStory(Story):
+    """Large replicas that need only room, which is where the zone survey takes its shortcuts."""
+
+    def constraints(self):
+        needs = {"cpu": self.pick([1, 2, 3]), "memory": self.pick(["1Gi", "2Gi", "4Gi"])}
+        return self.selection(0.05) | {"needs": needs}
+
+    def rule(self):
+        return self.place()
+
+
+def plain_story(random):
+    return PlainStory(random).events(30)

@@ -6,7 +6,7 @@ from placerd.core.risks.kinds import LEVELS
 from tests.lifecycle_properties.clocks import Clocks
 from tests.lifecycle_properties.drivers import Daemon, Replayed, ask
 from tests.lifecycle_properties.invariants import booked, check_cell, check_survey, is_over
-from tests.lifecycle_properties.stories import Story, story
+from tests.lifecycle_properties.stories import Story, plain_story, story
 from tests.properties.seeds import for_scenarios
 
 FOLLOW_UPS = ("wait", "drain", "node_loss", "fleet", "rebalance", "handover", "retry")
@@ -56,7 +56,7 @@ def test_a_replay_agrees_with_a_fresh_calculation_after_every_event():
 def test_that_holds_for_every_kind_of_risk_and_every_cause():
     unmet = {(kind, state) for kind in LEVELS for state in ("firing", "resolved")}
     unmet |= {(cause, "placed") for cause in FOLLOW_UPS}
-    unmet |= {("wait", "rejected"), ("wait", "cancelled"), "tombstone"}
+    unmet |= {("wait", "rejected"), ("wait", "cancelled"), "tombstone", "long outage"}
     for seed in range(300):
         teller = Story(Random(seed))
         events = teller.events()
@@ -68,7 +68,8 @@ def test_that_holds_for_every_kind_of_risk_and_every_cause():
 
 
 def test_a_zone_is_unsurvivable_just_when_query_fail_says_so():
-    for_scenarios(10, story, check_surveys)
+    for_scenarios(5, story, check_surveys)
+    for_scenarios(12, plain_story, check_surveys)
 
 
 def test_short_slices_lost_commits_and_takeovers_change_none_of_that():
