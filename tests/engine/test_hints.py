@@ -151,3 +151,9 @@ def test_when_nothing_else_helps_the_rule_in_the_way_is_named(sim):
     sim.command("rule.put", name="pair", kind="apart", workloads=["w", "other"])
     sim.place("other", replicas=2, pin=["a", "b"])
     assert hints_for(sim) == {"delete the apart rule pair": {"name": "pair"}}
+
+
+def test_no_uncordon_is_offered_whose_room_an_earlier_request_would_take(sim):
+    sim.command("node.cordon", node="b")
+    assert sim.place("earlier", needs={"cpu": 6}, wait_s=60)["outcome"] == "waiting"
+    assert list(hints_for(sim, needs={"cpu": 5})) == ["ask for at most 4 cpu"]

@@ -25,8 +25,7 @@ def assert_true(engine, history, request, change):
         other.send(event)
     caused = other.send(change | {"id": "hinted"})
     assert caused[0]["outcome"] == "applied"
-    if len(caused) == 1:  # otherwise a workload that was short has taken the room first
-        assert outcome(other, request) == "placed", (request, change)
+    assert outcome(other, request) == "placed", (request, change)
 
 
 def rejections(events):

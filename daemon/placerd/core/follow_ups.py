@@ -19,6 +19,8 @@ from placerd.placement.workloads import MOST_FAILURES, Replica, Workload
 
 OnFailure = Callable[[str, Exception], None]
 
+_MOST_FORESEEN = 64
+
 
 class FollowUps:
     """`lost` holds the nodes whose `replace` workloads are due to move; its owner changes it."""
@@ -29,16 +31,31 @@ class FollowUps:
         self._on_failure = on_failure
         self._draining = {host for host in state.fleet.hosts if host.node.drain}
         self._unsorted: list[str] = []  # workloads whose chores are not known yet
+        self._is_foreseeing = False
         self.backlog = Backlog(state)
 
     def understudy(self) -> "FollowUps":
         """One with the same chores, all asleep, for a dry run to use up."""
         other = FollowUps(self._state, self._lost, self._on_failure)
-        outdated = set(self._unsorted)
-        for name, known in self.backlog.chores.items():
-            chores = self._chores_of(name) if name in outdated else known
-            other.backlog.replace(name, chores, wake=False)
+        for name in self.backlog.chores:
+            other.backlog.replace(name, self._chores_of(name), wake=False)
         return other
+
+    def foresee(self, change: Callable[[], None]) -> bool:
+        """Inside an undo: make a change and what it sets off, unless that is too much to try."""
+        if not self.backlog.chores:
+            change()
+            return True
+        if self._is_foreseeing or len(self.backlog.chores) > _MOST_FORESEEN:
+            return False
+        understudy, feed = self.understudy(), Feed(self._state.log)
+        self._is_foreseeing = True  # or a wait that ends in there would foresee for its own hints
+        try:
+            change()
+            understudy.finish(feed)
+        finally:
+            self._is_foreseeing = False
+        return True
 
     @property
     def is_busy(self) -> bool:

@@ -17,6 +17,7 @@ class Leader:
         self.liveness = Liveness(state, is_replay)
         self.follow_ups = FollowUps(state, self.liveness.lost, on_failure)
         self.follow_ups.review([*state.waits, *state.workloads])
+        state.obey = self.follow_ups.foresee
         self.assessor = Assessor(state, on_failure)
         self._deadlines: Timers[str] = Timers()
         for name, wait in state.waits.items():

@@ -76,7 +76,7 @@ def _publish_unplaced(
     decisions.explain(body, plan)
     body["needs"] = decisions.encoded_needs(request.spec.needs)
     body["missing"] = _missing_of(state, request)
-    body["hints"] = hints(state, ask_of(request), plan)
+    body["hints"] = hints(state, ask_of(request), plan, state.obey)
     if outcome == "waiting":
         body["until"] = rfc3339(state.waits[request.workload].deadline_ms)
     decisions.publish_trimmed(state, body, origin, plan.reason)

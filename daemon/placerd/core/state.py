@@ -9,6 +9,7 @@ from placerd.core.request_ids import RequestIds
 from placerd.model.events import Place
 from placerd.model.times import rfc3339
 from placerd.model.values import Json
+from placerd.placement.hints import Obey
 from placerd.placement.inventory import Inventory
 from placerd.placement.plugins import Plugins
 from placerd.placement.undo import put
@@ -60,6 +61,7 @@ class State(Inventory):
         self.waits: dict[str, Wait] = {}  # by workload
         self.risks: dict[str, Risk] = {}  # by key
         self.firing: dict[str, dict[str, Risk]] = {}  # by subject, then kind
+        self.obey: Obey = lambda change: False  # only a leader knows what would follow
 
     def stamp(self, kind: str) -> Json:
         """The start of the next output."""

@@ -36,10 +36,14 @@ class _Drop(NamedTuple):
     what: str
 
 
-def hints(inventory: Inventory, ask: Ask, plan: Plan) -> list[Json]:
+Obey = Callable[[Callable[[], None]], bool]
+"""Makes a command's change and all that follows from it. False if that cannot be foreseen."""
+
+
+def hints(inventory: Inventory, ask: Ask, plan: Plan, obey: Obey) -> list[Json]:
     if plan.is_final or not inventory.fleet.hosts:
         return []
-    return _Hinter(inventory, ask, plan).find()
+    return _Hinter(inventory, ask, plan, obey).find()
 
 
 def _hint(change: Json, message: str) -> Json:
@@ -47,8 +51,9 @@ def _hint(change: Json, message: str) -> Json:
 
 
 class _Hinter:
-    def __init__(self, inventory: Inventory, ask: Ask, plan: Plan) -> None:
+    def __init__(self, inventory: Inventory, ask: Ask, plan: Plan, obey: Obey) -> None:
         self._inventory, self._ask, self._plan = inventory, ask, plan
+        self._obey = obey
         self._misses = NearMisses(inventory, ask)
         self._trials = self._spent = 0
 
@@ -60,7 +65,7 @@ class _Hinter:
             found += [*self._pool_labels(), *self._rules_to_delete()]
         return found or list(self._all_needs_smaller())
 
-    def _try(self, change: Json, prepare: Callable[[], None] | None = None) -> int | None:
+    def _try(self, change: Json, command: Callable[[], None] | None = None) -> int | None:
         """How many replicas the changed request would hold; None if it would not be placed."""
         inventory, spec = self._inventory, self._ask.spec
         self._trials += 1
@@ -71,8 +76,8 @@ class _Hinter:
         fields = {k: v for k, v in (orjson.loads(spec.text) | change).items() if v is not None}
         ask = self._ask._replace(labels=fields.pop("labels", self._ask.labels))
         with inventory.log.trial():
-            if prepare:
-                prepare()
+            if command and not self._obey(command):
+                return None
             try:
                 if place(inventory, ask._replace(spec=read_spec(fields))).placed:
                     return len(inventory.workloads[self._ask.name].replicas)
@@ -80,8 +85,8 @@ class _Hinter:
                 pass
         return None
 
-    def _works(self, change: Json, prepare: Callable[[], None] | None = None) -> bool:
-        return self._misses.is_exact or self._try(change, prepare) is not None
+    def _works(self, change: Json) -> bool:
+        return self._misses.is_exact or self._try(change) is not None
 
     def _fewer_replicas(self) -> Iterator[Json]:
         spec, most = self._ask.spec, self._plan.fitted
@@ -130,7 +135,7 @@ class _Hinter:
         inventory = self._inventory
         for host in self._misses.worth_uncordoning():
             node = host.node._replace(cordoned=False, drain=None)
-            if self._works({}, partial(inventory.set_node, host, node)):
+            if self._try({}, partial(inventory.set_node, host, node)) is not None:
                 change = {"type": "node.uncordon", "node": host.name}
                 yield {"change": change, "message": f"uncordon {host.name}"}
                 return
