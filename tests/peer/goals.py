@@ -1,0 +1,64 @@
+"""What placerd must reach and what it aims for, each as a ratio within one run."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+
+class Goal(NamedTuple):
+    what: str
+    ratio: float
+    must: float
+    aim: float
+    is_ceiling: bool
+
+    def _reaches(self, bar):
+        return self.ratio <= bar if self.is_ceiling else self.ratio >= bar
+
+    @property
+    def is_met(self):
+        return self._reaches(self.must)
+
+    def __str__(self):
+        verdict = "aim met" if self._reaches(self.aim) else "met" if self.is_met else "MISSED"
+        bars = f"{'<=' if self.is_ceiling else '>='} {self.must:g}, aim {self.aim:g}"
+        return f"{self.what:46}{self.ratio:8.2f}   {bars:20}{verdict}"
+
+
+_PLAIN = "plain_per_s"
+_IDLE = "peer.plain.idle_create_to_bound_{}_ms"
+# What, the figure, what it is divided by, the bar that it must reach, and the aim.
+_FLOORS = (
+    ("Plain / kube-scheduler", _PLAIN, "peer.plain.pods_per_s", 15, 40),
+    ("Zone spread / kube-scheduler", "spread_per_s", "peer.spread.pods_per_s", 25, 60),
+    ("Host anti-affinity / kube-scheduler", "anti_per_s", "peer.anti.pods_per_s", 25, 60),
+    ("Every size different / plain", "all_different_per_s", _PLAIN, 0.5, 0.8),
+    ("All rejected with hints / plain", "rejected_per_s", _PLAIN, 1 / 3, 1),
+    ("Beside 2,000 readings a second / plain", "readings_per_s", _PLAIN, 0.7, 0.9),
+    ("Churn at 85% full / plain", "churn_per_s", _PLAIN, 0.7, 1),
+    ("Ten times the nodes / plain", "large_per_s", _PLAIN, 0.5, 0.8),
+)
+_CEILINGS = (
+    ("Idle p50 / kube-scheduler", "idle_ms.p50", _IDLE.format("p50"), 1, 0.5),
+    ("Idle p99 / kube-scheduler", "idle_ms.p99", _IDLE.format("p99"), 1, 0.5),
+    ("p99 at half rate / idle p99", "paced_ms.p99", "idle_ms.p99", 10, 3),
+    ("Memory at ten times the nodes / 1 GiB", "daemon_mib", 1024, 2, 1),
+    ("100 times the replicas / the cost before", "many_replicas_us", "few_replicas_us", 2, 2),
+    ("Longest answer in an outage / 250 ms", "outage_ms.max", 250, 1, 1),
+)
+
+
+def _find(figures, path):
+    if not isinstance(path, str):
+        return path
+    for step in path.split("."):
+        figures = figures[step]
+    return figures
+
+
+def goals(figures):
+    """Those whose scenarios were run."""
+    for is_ceiling, table in ((False, _FLOORS), (True, _CEILINGS)):
+        for what, figure, base, must, aim in table:
+            with suppress(KeyError):
+                ratio = _find(figures, figure) / _find(figures, base)
+                yield Goal(what, ratio, must, aim, is_ceiling)
