@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import orjson
-
-from placerd.model.values import Json, kept
+from placerd.model.values import Json, encoded
 from placerd_consumers import Record
 
 ZONES = 9
@@ -23,7 +21,7 @@ def memory_of(node: int) -> int:
 
 def heartbeat(node: int, **fields: object) -> Record:
     event = {"type": "node.heartbeat", "node": f"n{node}", **fields}
-    return Record("heartbeats", b"n%d" % node, kept(orjson.dumps(event)))
+    return Record("heartbeats", b"n%d" % node, encoded(event))
 
 
 def registration(node: int) -> Record:
@@ -72,7 +70,7 @@ class Job(NamedTuple):
 
 
 def _request(event: Json) -> Record:
-    return Record("requests", event["workload"].encode(), kept(orjson.dumps(event)))
+    return Record("requests", event["workload"].encode(), encoded(event))
 
 
 Mix = Callable[[int], Job]

@@ -8,7 +8,7 @@ import orjson
 from placerd.core.exchange import Output
 from placerd.core.state import OUTPUT_BYTES, Origin, State, TooLarge, encode
 from placerd.model.quantities import Amounts, plain_amounts
-from placerd.model.values import Json, kept
+from placerd.model.values import Json, encoded
 from placerd.placement.counts import missing
 from placerd.placement.moves import Moved
 from placerd.placement.plan import Plan, unverified_warnings
@@ -34,7 +34,7 @@ def placements(workload: Workload | None) -> list[Json]:
 
 @lru_cache(maxsize=1024)
 def encoded_needs(needs: Amounts) -> orjson.Fragment:
-    return orjson.Fragment(kept(orjson.dumps(plain_amounts(needs))))
+    return orjson.Fragment(encoded(plain_amounts(needs)))
 
 
 def decision(

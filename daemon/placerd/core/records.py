@@ -11,12 +11,10 @@ from placerd.core.state import Risk, State, Wait
 from placerd.model.decode import read_event, read_spec
 from placerd.model.events import Place, Pool, Profile, RulePut
 from placerd.model.policy import Policy
-from placerd.model.values import Json, kept
+from placerd.model.values import Json, encoded
 from placerd.placement.hosts import Host, Node, Reading
 from placerd.placement.undo import Change
 from placerd.placement.workloads import Replica, Workload
-
-_dumps = orjson.dumps
 
 
 def changed_records(state: State, changes: Iterable[Change], readings: Iterable[str]) -> Records:
@@ -43,18 +41,18 @@ def changed_records(state: State, changes: Iterable[Change], readings: Iterable[
 
 def _encode_cell(state: State, name: str) -> bytes:
     if name == "policy":
-        return _dumps(asdict(state.policy))
-    return _dumps({"seq": state.seq, "now_ms": state.now_ms})
+        return encoded(asdict(state.policy))
+    return encoded({"seq": state.seq, "now_ms": state.now_ms})
 
 
 def _encode_node(state: State, name: str) -> bytes | None:
     host = state.fleet.by_name.get(name)
-    return _dumps(host.node._asdict()) if host else None
+    return encoded(host.node._asdict()) if host else None
 
 
 def _encode_reading(state: State, name: str) -> bytes | None:
     host = state.fleet.by_name.get(name)
-    return _dumps(host.reading._asdict()) if host else None
+    return encoded(host.reading._asdict()) if host else None
 
 
 def _encode_workload(state: State, name: str) -> bytes | None:
@@ -74,7 +72,7 @@ def _encode_workload(state: State, name: str) -> bytes | None:
         record["leaving"] = _encode_replicas(workload.leaving)
     if workload.failures:
         record["failures"] = sorted(workload.failures.items())
-    return _dumps(record)
+    return encoded(record)
 
 
 def _encode_replicas(replicas: dict[int, Replica]) -> list[list[Any]]:
@@ -95,12 +93,12 @@ def _encode_wait(state: State, name: str) -> bytes | None:
         return None
     traceparent = wait.traceparent and wait.traceparent.hex()
     request = orjson.Fragment(wait.request.body)
-    return _dumps(wait._asdict() | {"request": request, "traceparent": traceparent})
+    return encoded(wait._asdict() | {"request": request, "traceparent": traceparent})
 
 
 def _encode_risk(state: State, key: str) -> bytes | None:
     risk = state.risks.get(key)
-    return risk and _dumps(risk._asdict())
+    return risk and encoded(risk._asdict())
 
 
 def _body(command: Pool | RulePut | Profile | None) -> bytes | None:
@@ -173,7 +171,7 @@ def _load_workload(state: State, name: str, record: bytes | None) -> None:
         state.put_workload(name, None)
         return
     values = orjson.loads(record)
-    data = kept(_dumps(values["data"])) if "data" in values else None
+    data = encoded(values["data"]) if "data" in values else None
     workload = Workload(name, read_spec(values["spec"]), values.get("labels", {}), data)
     workload.generation = values["generation"]
     if "failures" in values:
@@ -192,7 +190,7 @@ def _load_wait(state: State, name: str, record: bytes | None) -> None:
     wait = None
     if record is not None:
         values = orjson.loads(record)
-        request = read_event(_dumps(values["request"]))
+        request = read_event(encoded(values["request"]))
         assert isinstance(request, Place)
         traceparent = values["traceparent"] and bytes.fromhex(values["traceparent"])
         wait = Wait(request, values["seq"], values["deadline_ms"], traceparent or None)

@@ -2,13 +2,11 @@
 
 from typing import NamedTuple
 
-import orjson
-
 from placerd.core.exchange import Limits, Output
 from placerd.core.request_ids import RequestIds
 from placerd.model.events import Place
 from placerd.model.times import rfc3339
-from placerd.model.values import Json
+from placerd.model.values import Json, encoded
 from placerd.placement.hints import Obey
 from placerd.placement.inventory import Inventory
 from placerd.placement.plugins import Plugins
@@ -96,7 +94,7 @@ class State(Inventory):
 
 
 def encode(body: Json, most_bytes: int = OUTPUT_BYTES) -> bytes:
-    value = orjson.dumps(body)
+    value = encoded(body)
     if len(value) > most_bytes:
         raise TooLarge(
             f"its answer would be {len(value):,} bytes, over the limit of {most_bytes:,}"

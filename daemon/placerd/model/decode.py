@@ -12,7 +12,7 @@ from placerd.model import events, limits, questions
 from placerd.model.errors import Invalid, from_validation, nearest, shown
 from placerd.model.events import Event, Rule
 from placerd.model.spec import Selection, Spec
-from placerd.model.values import Json, kept
+from placerd.model.values import Json, encoded
 
 T = TypeVar("T")
 
@@ -80,14 +80,14 @@ def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
         _check_nesting(raw)
     given = _without_nulls(raw) if b"null" in value else raw.copy()
     given.pop("time", None)
-    body = orjson.dumps(given, option=orjson.OPT_SORT_KEYS)
+    body = encoded(given, sort_keys=True)
     kind = given.pop("type", None)
     if type(kind) is not str or kind not in (TYPES_BY_TOPIC[topic] if topic else EVENTS):
         raise _wrong_type(kind, topic)
     if topic == "requests" and "pin" in given:
         raise Invalid("is allowed only on the control topic", "pin")
     event = _reader(kind).read(given)
-    event.body = kept(body)
+    event.body = body
     return event
 
 
@@ -97,13 +97,13 @@ def read_event(value: bytes) -> Event:
 
 def read_spec(given: Json) -> Spec:
     """The spec with these fields. Equal ones that arrive close together are one object."""
-    text = orjson.dumps(given, option=orjson.OPT_SORT_KEYS)
+    text = encoded(given, sort_keys=True)
     return _spec(text) if len(text) > _LONGEST_SHARED_SPEC else _shared_spec(text)
 
 
 def _spec(text: bytes) -> Spec:
     spec = _validated(Spec, orjson.loads(text), beside=_reader("workload.place").own)
-    object.__setattr__(spec, "text", kept(text))
+    object.__setattr__(spec, "text", text)
     return spec
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-import orjson
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from placerd.model import limits
@@ -26,7 +25,7 @@ from placerd.model.values import (
     Priority,
     Seconds,
     Whole,
-    kept,
+    encoded,
     read_by,
 )
 
@@ -101,10 +100,10 @@ class WorkloadRequest(Request):
 
 
 def _data(value: object) -> bytes:
-    text = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    text = encoded(value, sort_keys=True)
     if len(text) > limits.DATA_BYTES:
         raise Invalid(f"is {len(text):,} bytes, over the limit of 16 KiB")
-    return kept(text)
+    return text
 
 
 Data = Annotated[bytes, *read_by(_data, {})]

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal
 
+import orjson
 from pydantic import Field
 
-from placerd.model.values import CLOSED, Flag, Json, Seconds, Whole
+from placerd.model.values import CLOSED, Flag, Json, Seconds, Whole, encoded
 
 Strategy = Literal["spread", "pack"]
 _Overcommit = Annotated[Whole, Field(ge=1, le=1000)]
 _SpreadWeight = Annotated[Whole, Field(ge=0, le=10**6)]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Policy:
     cpu_overcommit_percent: int = 100
     memory_overcommit_percent: int = 100
@@ -26,6 +27,12 @@ class Policy:
     heartbeat_timeout_s: float = 30
     replace_after_s: float = 120
     pause_moves: bool = False
+
+    @cached_property
+    def node_keys(self) -> orjson.Fragment:
+        """The part that can differ from node to node, encoded for decisions."""
+        keys = {key: value for key, value in asdict(self).items() if key in _MOST_CAUTIOUS}
+        return orjson.Fragment(encoded(keys))
 
     def allocatable(self, resource: str, capacity: int) -> int:
         if resource == "cpu":
@@ -89,8 +96,3 @@ def _overridden(policy: Policy, overrides: frozenset[NodePolicy]) -> Policy:
         if values := [v for override in overrides if (v := getattr(override, key)) is not None]:
             changes[key] = most_cautious(values)
     return replace(policy, **changes)
-
-
-def node_keys(policy: Policy) -> Json:
-    """The part of `policy` that can differ from node to node."""
-    return {key: value for key, value in asdict(policy).items() if key in _MOST_CAUTIOUS}

@@ -19,9 +19,9 @@ CLOSED = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 """The configuration of everything in which an unknown field is a mistake."""
 
 
-def kept(encoded: bytes) -> bytes:
-    """A copy fit for keeping: what orjson returns holds a 4 KiB buffer, however short it is."""
-    return bytes(memoryview(encoded))
+def encoded(value: object, sort_keys: bool = False) -> bytes:
+    """JSON that is fit for keeping: orjson's own result holds 4 KiB, however short it is."""
+    return bytes(memoryview(orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else 0)))
 
 
 def is_name(value: object) -> bool:

@@ -1,13 +1,9 @@
 """The account of one choice: how many nodes each check refused, the closest ones, and why."""
 
-from functools import lru_cache
-
 import numpy as np
-import orjson
 
-from placerd.model.policy import Policy, node_keys
-from placerd.model.quantities import plain, readable
-from placerd.model.values import Json, kept
+from placerd.model.quantities import BASIC, plain, readable
+from placerd.model.values import Json
 from placerd.placement import checks
 from placerd.placement.chooser import Choice, Chooser
 from placerd.placement.columns import Array
@@ -22,30 +18,32 @@ class Account:
 
     def __init__(self, chooser: Chooser, choice: Choice, explain: int) -> None:
         self._chooser = chooser
-        refused = _refusals(choice.reason)
-        eligible = len(choice.reason) - sum(refused.values())
+        host, refused, eligible = choice.host, _refusals(choice.reason), len(choice.reason)
         rejected: dict[str, int] = {}
+        is_blocked = False
         for check, count in refused.items():
             name = chooser.standings.check_name(check)
             rejected[name] = rejected.get(name, 0) + count
-        best = self._best(choice, min(explain, eligible)) if choice.host else []
-        considered = [self._detail(host, checks.ELIGIBLE) for host in best]
-        if len(considered) < explain and refused:
+            eligible -= count
+            is_blocked |= checks.is_resource(check)
+        if host is None:
+            considered = []
+            self.why = _why_none(rejected)
+            self.rejection_label = self._metric_label(max(refused, default=0))
+        else:
+            chosen = self._detail(host, checks.ELIGIBLE)
+            considered = [chosen] if explain == 1 else self._best(choice, explain)
+            self.why = _why_chosen(choice, eligible, chosen["headroom_permille"])
+            self.rejection_label = ""
+        if refused and len(considered) < explain:
             considered += self._nearest_misses(choice, refused, explain - len(considered))
-        policy = choice.host.policy if choice.host else chooser.inventory.policy
         self.fields: Json = {
             "eligible": eligible,
             "rejected": rejected,
-            "capacity_blocked": any(map(checks.is_resource, refused)),
+            "capacity_blocked": is_blocked,
             "considered": considered,
-            "policy": _encoded(policy),
+            "policy": (host.policy if host else chooser.inventory.policy).node_keys,
         }
-        self.rejection_label = "" if choice.host else self._metric_label(max(refused, default=0))
-        if choice.host:
-            detail = considered[0] if considered else self._detail(choice.host, checks.ELIGIBLE)
-            self.why = _why_chosen(choice, eligible, detail["headroom_permille"])
-        else:
-            self.why = _why_none(rejected)
 
     def _metric_label(self, check: int) -> str:
         """The check that stopped the nearest miss, without any name that a sender chose."""
@@ -53,20 +51,19 @@ class Account:
         is_custom = checks.is_resource(check) and name not in ("cpu", "memory", "disk", "gpu")
         return "other_resource" if is_custom else name
 
-    def _best(self, choice: Choice, count: int) -> list[Host]:
-        assert choice.host
-        if count <= 1:
-            return [choice.host] * count
-        rows = np.flatnonzero(choice.reason == 0)
+    def _best(self, choice: Choice, count: int) -> list[Json]:
+        if not count:
+            return []
+        rows, hosts = np.flatnonzero(choice.reason == 0), self._chooser.fleet.hosts
         scores = [rank.score(rows) for rank in self._chooser.ranks()]
         order = np.lexsort([choice.key[rows], *reversed(scores)])[::-1]
-        return [self._chooser.fleet.hosts[row] for row in rows[order[:count]].tolist()]
+        return [self._detail(hosts[row], checks.ELIGIBLE) for row in rows[order[:count]].tolist()]
 
     def _nearest_misses(self, choice: Choice, refused: dict[int, int], count: int) -> list[Json]:
         """By latest check, then smallest shortfall, then name."""
         fleet, details = self._chooser.fleet, list[Json]()
         for check in reversed(refused):
-            rows = np.flatnonzero(choice.reason == check)
+            rows = (choice.reason == check).nonzero()[0]
             closeness = [fleet.name_order()[rows]]
             if checks.is_resource(check):
                 closeness.append(-self._room(check, rows))
@@ -78,28 +75,34 @@ class Account:
 
     def _room(self, check: int, rows: Array) -> Array:
         fleet, name = self._chooser.fleet, self._chooser.standings.check_name(check)
-        room: Array = fleet.resource(name).room[rows]
-        for place in np.flatnonzero(room < 0).tolist():  # the column does not say how overdrawn
+        resource = fleet.resource(name)
+        room: Array = resource.room[rows]
+        # The column does not say by how much a node is overdrawn.
+        for place in np.flatnonzero(room < 0).tolist() if resource.overdrawn else ():
             room[place] = max(fleet.hosts[rows[place]].free(name) or 0, -(1 << 62))
         return room
 
     def _detail(self, host: Host, check: int) -> Json:
-        standings = self._chooser.standings
-        dimensions, least = [], None
+        standings, capacity = self._chooser.standings, host.node.capacity
+        limits = capacity if standings.exact else host.allocatable
+        dimensions, least, is_unverified = [], None, False
         for name, need in standings.checked.items():
-            allocatable, in_use = host.allocatable.get(name), host.in_use(name)
-            if standings.exact:
-                allocatable, in_use = host.node.capacity.get(name), host.used.get(name, 0)
-            if name == "disk" and not need and (allocatable is None or in_use <= allocatable):
-                continue
-            dimensions.append(_dimension(host, name, allocatable, in_use, need))
-            if allocatable and (need or name != "disk"):
+            allocatable = limits.get(name, None if name in BASIC else 0)
+            in_use = host.used.get(name, 0)
+            if name == "disk":
+                in_use = in_use if standings.exact else host.in_use(name)
+                if not need and (allocatable is None or in_use <= allocatable):
+                    continue
+            dimensions.append(_dimension(name, allocatable, capacity.get(name, 0), in_use, need))
+            if allocatable is None:
+                is_unverified = True
+            elif allocatable and (need or name != "disk"):
                 left = (allocatable - in_use - need) * 1000 // allocatable
                 least = left if least is None or left < least else least
         detail = {
             "node": host.name,
             "eligible": not check,
-            "unverified": bool(host.unknown(standings.needs_disk)),
+            "unverified": is_unverified,
             "headroom_permille": least and max(least, -(1 << 53)),
             "load": host.load,
             "dimensions": dimensions,
@@ -109,20 +112,16 @@ class Account:
         return detail
 
 
-def _dimension(host: Host, name: str, allocatable: int | None, in_use: int, need: int) -> Json:
-    if allocatable is None and name in ("cpu", "memory", "disk"):
-        free, shortfall = None, 0
-    else:
-        allocatable = allocatable or 0
-        free = allocatable - in_use
-        shortfall = max(0, need - min(free, host.node.capacity.get(name, 0)))
+def _dimension(name: str, allocatable: int | None, capacity: int, in_use: int, need: int) -> Json:
+    free = None if allocatable is None else allocatable - in_use
+    fits = free is None or (need <= free and need <= capacity)
     return {
         "name": name,
         "allocatable": allocatable and plain(name, allocatable),
         "requested": plain(name, in_use),
         "need": plain(name, need),
         "free": free and plain(name, free),
-        "shortfall": shortfall and plain(name, shortfall),
+        "shortfall": 0 if fits else plain(name, need - min(free or 0, capacity)),
     }
 
 
@@ -142,10 +141,12 @@ def explain_check(chooser: Chooser, host: Host, check: int) -> str:
 
 def _refusals(reason: Array) -> dict[int, int]:
     """How many nodes each check refused, in the order of the checks."""
-    left, counts = np.count_nonzero(reason), {}
+    counts: dict[int, int] = {}
+    if not (left := np.count_nonzero(reason)):
+        return counts
     # Few checks refuse anything, and a comparison is far cheaper than a histogram.
     while left:
-        check = int(reason.max())
+        check = reason.item(reason.argmax())
         is_refused = reason == check
         counts[check] = count = int(np.count_nonzero(is_refused))
         left -= count
@@ -158,13 +159,8 @@ def _least(columns: list[Array], count: int) -> Array:
     """The places of the `count` least rows, comparing the last column first."""
     if count > 1:
         return np.lexsort(columns)[:count]
-    places = np.flatnonzero(columns[-1] == columns[-1].min())
+    places = (columns[-1] == columns[-1][columns[-1].argmin()]).nonzero()[0]
     return places[[columns[0][places].argmin()]]
-
-
-@lru_cache(maxsize=256)
-def _encoded(policy: Policy) -> orjson.Fragment:
-    return orjson.Fragment(kept(orjson.dumps(node_keys(policy))))
 
 
 def _why_chosen(choice: Choice, eligible: int, headroom: int | None) -> str:

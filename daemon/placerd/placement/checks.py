@@ -1,6 +1,7 @@
 """The checks that a node must pass, as codes that sort in the contract's order."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 ELIGIBLE = 0
 EXCLUDED, CORDONED, OFFLINE, NODES, PATTERN, SELECTOR, NODE_AFFINITY, POOL, NODE_RULE = range(1, 10)
@@ -59,3 +60,17 @@ FIRST_IN_SET = np.array([(bits & -bits).bit_length() for bits in range(1 << NODE
 
 def is_resource(check: int) -> bool:
     return FIRST_RESOURCE <= check < TOGETHER
+
+
+_ONE = np.array(1, np.uint8)
+_AS_ARRAYS = [np.array(check, np.uint8) for check in range(256)]
+
+
+def with_failures(
+    first_failed: NDArray[np.uint8], check: int, fails: NDArray[np.bool_]
+) -> NDArray[np.uint8]:
+    """Each node's first failed check, given one more check and the nodes that fail it."""
+    # One less than ELIGIBLE wraps around to the top, so the least is then the first.
+    failed = fails.view(np.uint8) * _AS_ARRAYS[check]
+    first: NDArray[np.uint8] = np.minimum(first_failed - _ONE, failed - _ONE) + _ONE
+    return first

@@ -87,13 +87,10 @@ class Chooser:
         refusals = self.refusals()
         if allowed is not None:
             refusals.append((checks.SPREAD, ~allowed))
+        for check, fails in refusals:
+            reason = checks.with_failures(reason, check, fails)
         if refusals:
-            # One less than 0 wraps around to the top, so the least is the first check failed.
-            first = reason - np.uint8(1)
-            for check, fails in refusals:
-                np.minimum(first, (fails * np.uint8(check)) - np.uint8(1), out=first)
-            reason = first + np.uint8(1)
-            key = key * (reason == 0)
+            key = key * np.logical_not(reason)
         if not len(key) or key[row := key.argmax()] == REFUSED:
             return Choice(None, reason, key)
         if ranks := self.ranks():

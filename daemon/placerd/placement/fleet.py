@@ -15,16 +15,20 @@ from placerd.placement.workloads import Replica
 BOUNDLESS = np.iinfo(np.int64).max // 1000
 """Stands for an unknown amount: above every limit, and still an int64 when taken as permille."""
 
+TIE_BREAK_BITS = 50
+_LOAD_SHIFT = 22  # the bits below it hold the name's place
+_BEST_TIE_BREAK = (1 << TIE_BREAK_BITS) - 1
 _MOST_RESOURCES = 128
 
 
 class Resource:
     """One resource's columns, laid out so that unknown amounts need no test of their own."""
 
-    __slots__ = ("allocatable", "capacity", "free", "largest", "name", "room")
+    __slots__ = ("allocatable", "capacity", "free", "largest", "name", "overdrawn", "room")
 
     def __init__(self, name: str, rows: int) -> None:
         self.name = name
+        self.overdrawn: set[Host] = set()  # seldom any, and then a need of 0 fits everywhere
         self.capacity = np.zeros(rows, np.int64)  # BOUNDLESS when unknown
         self.largest = np.zeros(rows, np.int64)  # the largest need that would fit if it were empty
         self.allocatable = np.ones(rows, np.int64)  # a divisor: never 0
@@ -43,14 +47,17 @@ class Resource:
     def write_free(self, host: Host) -> None:
         name, row = self.name, host.row
         free = host.free(name)
+        if free is not None and free < 0:
+            free = -1
+            self.overdrawn.add(host)
+        elif self.overdrawn:
+            self.overdrawn.discard(host)
         if free is None:
             self.free[row] = self.room[row] = BOUNDLESS
-            return
-        if free < 0:
-            free = -1
-        capacity = host.node.capacity.get(name, 0)
-        self.room[row] = free if free < capacity else capacity
-        self.free[row] = free if host.allocatable.get(name) else BOUNDLESS
+        else:
+            capacity = host.node.capacity.get(name, 0)
+            self.room[row] = free if free < capacity else capacity
+            self.free[row] = free if host.allocatable.get(name) else BOUNDLESS
 
 
 class Traits(NamedTuple):
@@ -60,7 +67,6 @@ class Traits(NamedTuple):
     rejects_unknown: bool
     lacks_cpu_or_memory: bool
     lacks_disk: bool
-    has_disk: bool
 
 
 class Fleet:
@@ -75,7 +81,8 @@ class Fleet:
         self.exact_replicas = 0
         self._names: list[str] = []  # sorted
         self._name_order: Array | None = None
-        self._traits: tuple[int, Traits] | None = None
+        self._tie_breaks: Array | None = None
+        self._traits: Traits | None = None
         self._coded: Recent[Coded] = Recent(320)
         self._tested: Recent[PerHost] = Recent(128)
         self._allocate(64)
@@ -104,7 +111,7 @@ class Fleet:
         self.hosts.append(host)
         self.by_name[host.name] = host
         self._names.insert(bisect_left(self._names, host.name), host.name)
-        self._name_order = None
+        self._name_order = self._tie_breaks = None
         self.redescribe(host)
 
     def remove(self, host: Host) -> None:
@@ -112,16 +119,19 @@ class Fleet:
         if last is not host:
             last.row, self.hosts[host.row] = host.row, last
             self._write(last)
+        for resource in self._resources.values():
+            resource.overdrawn.discard(host)
         host.row = -1
         del self.by_name[host.name]
         del self._names[bisect_left(self._names, host.name)]
-        self._name_order = None
+        self._name_order = self._tie_breaks = self._traits = None
         self.removals += 1
         self.described.add_all()
         self.changed.add_all()
 
     def redescribe(self, host: Host) -> None:
         self._write(host)
+        self._traits = None
         self.described.add(host.row)
         self.changed.add(host.row)
 
@@ -136,17 +146,19 @@ class Fleet:
             resource.write(host)
 
     def count(self, replica: Replica, sign: int) -> None:
-        host = replica.host
+        host, row = replica.host, replica.host.row
         host.count(replica, sign)
+        if self._tie_breaks is not None:
+            self._tie_breaks[row] = self._tie_breaks.item(row) - (sign << _LOAD_SHIFT)
         if replica.exact:
             self.exact_replicas += sign
             self._write(host)
         else:
-            self.load[host.row] += sign
+            self.load[row] = host.load
             for name, _ in replica.needs:
                 if resource := self._resources.get(name):
                     resource.write_free(host)
-        self.changed.add(host.row)
+        self.changed.add(row)
 
     def remeasure(self, host: Host) -> None:
         self._resources["disk"].write_free(host)
@@ -176,18 +188,20 @@ class Fleet:
     def sorted_hosts(self) -> list[Host]:
         return [self.by_name[name] for name in self._names]
 
+    def tie_breaks(self) -> Array:
+        """Higher for lower load, then for the lower name. A new array when `name_order` is."""
+        if self._tie_breaks is None:
+            loads = self.load[self.all] << _LOAD_SHIFT
+            self._tie_breaks = _BEST_TIE_BREAK - loads - self.name_order()
+        return self._tie_breaks
+
     def traits(self) -> Traits:
-        if self._traits is None or self._traits[0] != self.described.position:
-            cpu, memory, disk = (self.resource(r).capacity[self.all] == BOUNDLESS for r in BASIC)
-            masks = (
-                self.packs[self.all],
-                self.rejects_unknown[self.all],
-                cpu | memory,
-                disk,
-                ~disk,
-            )
-            self._traits = self.described.position, Traits(*(bool(m.any()) for m in masks))
-        return self._traits[1]
+        if self._traits is None:
+            rows = self.all
+            cpu, memory, disk = (self.resource(r).capacity[rows] == BOUNDLESS for r in BASIC)
+            masks = self.packs[rows], self.rejects_unknown[rows], cpu | memory, disk
+            self._traits = Traits(*(bool(mask.any()) for mask in masks))
+        return self._traits
 
     def named(self, names: Iterable[str]) -> Mask:
         mask = np.zeros(len(self.hosts), bool)

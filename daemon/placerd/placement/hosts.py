@@ -8,6 +8,7 @@ from placerd.model.quantities import BASIC, plain_amounts
 from placerd.model.values import Json
 from placerd.placement.workloads import Replica
 
+_DEFAULT_POLICY = Policy()
 _UNWRITTEN_DISK_MS = 300_000  # how long a new replica's disk may be absent from `disk_free`
 
 
@@ -70,7 +71,7 @@ class Host:
         self.row = -1
         self.labels = node.labels
         self.pools: tuple[Pool, ...] = ()
-        self.policy = Policy()
+        self.policy = _DEFAULT_POLICY
         self.zone: str | None = None
         self.allocatable: dict[str, int] = {}
         self.used: dict[str, int] = {}
@@ -154,13 +155,20 @@ class Host:
     def free(self, resource: str) -> int | None:
         """None when the node has not reported a resource that every node has."""
         allocatable = self.allocatable.get(resource)
-        if allocatable is None and resource in BASIC:
-            return None
-        return (allocatable or 0) - self.in_use(resource)
+        if allocatable is None:
+            return None if resource in BASIC else -self.used.get(resource, 0)
+        return allocatable - (
+            self.in_use("disk") if resource == "disk" else self.used.get(resource, 0)
+        )
 
     def overdrawn(self) -> list[str]:
-        measured = () if self.reading.disk_free is None or "disk" in self.used else ("disk",)
-        return [r for r in (*self.used, *measured) if (self.free(r) or 0) < 0]
+        allocatable, found = self.allocatable, []
+        for resource, used in self.used.items():
+            if used > allocatable.get(resource, used if resource in BASIC else 0):
+                found.append(resource)
+        if self.reading.disk_free is not None and "disk" not in found:
+            found += ["disk"] * ((self.free("disk") or 0) < 0)
+        return found
 
     def unknown(self, needs_disk: bool) -> list[str]:
         """The resources that make the node unverified."""

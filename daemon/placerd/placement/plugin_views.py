@@ -13,7 +13,7 @@ from placerd.model.quantities import plain, plain_amounts
 from placerd.placement.columns import Rows
 from placerd.placement.fleet import BOUNDLESS, Fleet
 from placerd.placement.hosts import Host
-from placerd.placement.room import NO_HEADROOM, headroom
+from placerd.placement.room import NO_HEADROOM, Size
 from placerd.placement.workloads import Workload
 
 Floats = NDArray[np.float64]
@@ -174,5 +174,5 @@ class Nodes(_View):
         """The permille that the request would leave of each node's tightest resource."""
         self._require(Reads.USAGE)
         self._require(Reads.NEEDS)
-        left = headroom(self._fleet, request._needs, request._exact, self._rows)
+        left = Size(request._needs, request._exact).headroom(self._fleet, self._rows)
         return np.where(left == NO_HEADROOM, np.nan, left)

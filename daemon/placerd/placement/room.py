@@ -2,28 +2,42 @@
 
 import numpy as np
 
-from placerd.model.quantities import Amounts
+from placerd.model.quantities import BASIC, Amounts
 from placerd.placement.columns import Array, Rows
 from placerd.placement.fleet import BOUNDLESS, Fleet
 
 NO_HEADROOM = 1001
 """Stands for a headroom of null."""
 
+_NO_NEEDS = dict.fromkeys(BASIC, 0)
+# As arrays, since NumPy would convert a Python number at each use.
+_PERMILLE, _NO_HEADROOM = np.array(1000), np.array(NO_HEADROOM)
 
-def headroom(fleet: Fleet, needs: Amounts, exact: bool, rows: Rows) -> Array:
-    """The permille left of each node's tightest resource. Negative where the replica is too big."""
-    least: Array | int = NO_HEADROOM
-    for name, need in ({"cpu": 0, "memory": 0} | dict(needs)).items():
-        resource = fleet.resource(name)
-        if exact:  # the node is empty, and all of its capacity counts
-            capacity = resource.capacity[rows]
-            counts = (capacity > 0) & (capacity != BOUNDLESS)
-            left = np.where(counts, (capacity - need) * 1000 // np.maximum(capacity, 1), least)
-        else:
-            left = (resource.free[rows] - need) * 1000 // resource.allocatable[rows]
-        least = np.minimum(left, least)
-    assert not isinstance(least, int)
-    return least
+
+class Size:
+    """One size of replica, ready for arithmetic on columns."""
+
+    __slots__ = ("checked", "exact", "ranked")
+
+    def __init__(self, needs: Amounts, exact: bool) -> None:
+        self.exact = exact
+        amounts = _NO_NEEDS | dict(needs)  # even with no need, an overdrawn node takes nothing
+        self.checked = [(name, need, np.array(need)) for name, need in amounts.items()]
+        self.ranked = [(name, held) for name, need, held in self.checked if need or name != "disk"]
+
+    def headroom(self, fleet: Fleet, rows: Rows) -> Array:
+        """The permille left of each node's tightest resource; negative where it does not fit."""
+        least = _NO_HEADROOM
+        for name, need in self.ranked:
+            resource = fleet.resource(name)
+            if self.exact:  # the node is empty, and all of its capacity counts
+                capacity = resource.capacity[rows]
+                counts = (capacity > 0) & (capacity != BOUNDLESS)
+                left = np.where(counts, (capacity - need) * 1000 // np.maximum(capacity, 1), least)
+            else:
+                left = (resource.free[rows] - need) * _PERMILLE // resource.allocatable[rows]
+            least = np.minimum(left, least)
+        return least
 
 
 def slots(fleet: Fleet, needs: Amounts, most: int) -> Array:

@@ -1,6 +1,5 @@
 """Checks 1 to 13 and the last ranks, cached for one size of replica within one scope."""
 
-from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
@@ -10,15 +9,17 @@ from placerd.model.quantities import BASIC, Amounts
 from placerd.placement import checks
 from placerd.placement.columns import Array, Derived, Mask, Rows
 from placerd.placement.domains import Domains
-from placerd.placement.fleet import BOUNDLESS, Fleet
+from placerd.placement.fleet import BOUNDLESS, TIE_BREAK_BITS, Fleet
 from placerd.placement.plugins import Applied
-from placerd.placement.room import NO_HEADROOM, headroom
+from placerd.placement.room import NO_HEADROOM, Size
 from placerd.placement.scope import Scope
 
-# A node's key packs ranks 8 to 10 into one integer, so that the best node is one argmax.
-_FIT_SHIFT, _LOAD_SHIFT = 50, 22
-_LOWEST_KEY = (1 << _FIT_SHIFT) - 1
 REFUSED = 0
+
+# A node's key packs ranks 8 to 10 into one integer, so that the best node is one argmax.
+# These give its upper part for each headroom, with null last under either strategy.
+_SPREAD_KEYS = np.array([*range(1, NO_HEADROOM + 1), 0], np.int64) << TIE_BREAK_BITS
+_PACK_KEYS = np.array([*range(NO_HEADROOM, 0, -1), 0], np.int64) << TIE_BREAK_BITS
 
 
 class Standings(Derived):
@@ -33,45 +34,50 @@ class Standings(Derived):
         self.needs = needs
         self.exact = exact
         self.filters = filters
-        self.checked = dict.fromkeys(BASIC, 0) | dict(needs)  # an overdrawn node takes nothing
+        self._size = Size(needs, exact)
+        self.checked = {name: need for name, need, _ in self._size.checked}
         self.needs_disk = self.checked["disk"] > 0
-        self._name_order: Array | None = None
+        self._tie_breaks: Array | None = None
         self._viable: dict[str, tuple[int, object, Mask]] = {}
 
     def refresh(self) -> tuple[Array, ...]:
-        if (name_order := self._fleet.name_order()) is not self._name_order:
-            self._name_order = name_order
+        if (tie_breaks := self._fleet.tie_breaks()) is not self._tie_breaks:
+            self._tie_breaks = tie_breaks
             self.forget()
-        return super().refresh()
+        return Derived.refresh(self)
 
     def compute(self, rows: Rows) -> tuple[Array, ...]:
         fleet = self._fleet
         reason = self.scope.first_failed[rows].copy()
         for check, fails in self.failures(rows):
-            if fails.any():
-                np.putmask(reason, fails & (reason == 0), check)
-        left = headroom(fleet, self.needs, self.exact, rows)
-        fit = np.where(fleet.packs[rows], 1000 - left, left) if fleet.traits().packs else left
-        key = (fit + 1) * (left != NO_HEADROOM) << _FIT_SHIFT
-        key += _LOWEST_KEY - (fleet.load[rows] << _LOAD_SHIFT) - fleet.name_order()[rows]
-        np.putmask(key, reason, REFUSED)
+            if np.count_nonzero(fails):
+                reason = checks.with_failures(reason, check, fails)
+        left = self._size.headroom(fleet, rows)
+        key = _SPREAD_KEYS.take(left, mode="clip")
+        if fleet.traits().packs:
+            key = np.where(fleet.packs[rows], _PACK_KEYS.take(left, mode="clip"), key)
+        key += fleet.tie_breaks()[rows]
+        if np.count_nonzero(reason):
+            key *= np.logical_not(reason)
         return reason, key
 
-    def failures(self, rows: Rows) -> Iterator[tuple[int, Mask]]:
+    def failures(self, rows: Rows) -> list[tuple[int, Mask]]:
         """Each of checks 10 to 13 that can refuse a node, in order, and the rows that it does."""
-        fleet, traits = self._fleet, self._fleet.traits()
+        fleet, found = self._fleet, []
         for check, applied in enumerate(self.filters, checks.FIRST_FILTER):
-            yield check, ~applied.refresh()[0][rows]
+            found.append((check, ~applied.refresh()[0][rows]))
         if self.exact:
-            yield checks.EXACT, (fleet.load[rows] > 0) | ~self._fits_when_empty(rows)
+            found.append((checks.EXACT, (fleet.load[rows] > 0) | ~self._fits_when_empty(rows)))
         elif fleet.exact_replicas:
-            yield checks.EXACT, fleet.taken_whole[rows]
-        if traits.rejects_unknown:
-            yield checks.UNVERIFIED, self.unverified(rows) & fleet.rejects_unknown[rows]
+            found.append((checks.EXACT, fleet.taken_whole[rows]))
+        if fleet.traits().rejects_unknown:
+            found.append((checks.UNVERIFIED, self.unverified(rows) & fleet.rejects_unknown[rows]))
         if not self.exact:
-            for check, (name, need) in enumerate(self.checked.items(), checks.FIRST_RESOURCE):
-                if name != "disk" or traits.has_disk:
-                    yield check, fleet.resource(name).room[rows] < need
+            for check, (name, need, held) in enumerate(self._size.checked, checks.FIRST_RESOURCE):
+                resource = fleet.resource(name)
+                if need or resource.overdrawn:
+                    found.append((check, resource.room[rows] < held))
+        return found
 
     @property
     def any_unverified(self) -> bool:
