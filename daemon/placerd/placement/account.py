@@ -159,7 +159,7 @@ def _least(columns: list[Array], count: int) -> Array:
     """The places of the `count` least rows, comparing the last column first."""
     if count > 1:
         return np.lexsort(columns)[:count]
-    places = (columns[-1] == columns[-1][columns[-1].argmin()]).nonzero()[0]
+    places: Array = (columns[-1] == columns[-1][columns[-1].argmin()]).nonzero()[0]
     return places[[columns[0][places].argmin()]]
 
 
