@@ -1,5 +1,6 @@
 """Programs from PATH or else, without root, from the distribution's own packages."""
 
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -8,15 +9,21 @@ from pathlib import Path
 
 from placerd.local.cache import installed, progress
 from placerd.local.errors import LocalError
+from placerd.local.programs import conda_program
+
+_ON_CONDA_FORGE = {"prometheus"}
+_TEMPLATES = "/usr/share/prometheus/alertmanager/"
 
 
 def debian_program(name, package):
     """The program `name` from PATH, or else from Debian's `package`, without its dependencies."""
     if found := shutil.which(name):
         return Path(found)
-    if not shutil.which("apt-get"):
-        raise LocalError(f"{name} is needed, and there is no apt to fetch it. Put it on PATH.")
-    return installed(f"debian-{package}", partial(_unpack, package)) / "usr/bin" / name
+    if shutil.which("apt-get"):
+        return installed(f"apt-{package}", partial(_unpack, package)) / "usr/bin" / name
+    if package in _ON_CONDA_FORGE:
+        return conda_program(name, package)
+    raise LocalError(f"{name} is needed, and there is no apt to fetch it. Put it on PATH.")
 
 
 def _unpack(package, folder):
@@ -27,6 +34,22 @@ def _unpack(package, folder):
         _run(package, scratch, *apt, "update")
         _run(package, scratch, *apt, "download", package)
         _run(package, scratch, "dpkg-deb", "--extract", *Path(scratch).glob("*.deb"), folder)
+    if package == "prometheus-alertmanager":
+        for program in list((folder / "usr/bin").iterdir()):
+            _relocate(program, folder)
+
+
+def _relocate(program, root):
+    """Debian compiles in the path of Alertmanager's templates, and no flag changes it.
+
+    A new path must have the same length, so it names a descriptor that a wrapper opens.
+    """
+    descriptor = "/proc/self/fd/9".ljust(len(_TEMPLATES), "/")
+    binary = program.rename(program.with_suffix(".bin"))
+    binary.write_bytes(binary.read_bytes().replace(_TEMPLATES.encode(), descriptor.encode()))
+    templates = shlex.quote(f"{root}{_TEMPLATES}")
+    program.write_text(f'#!/bin/sh\nexec {shlex.quote(str(binary))} "$@" 9<{templates}\n')
+    program.chmod(0o755)
 
 
 def _run(package, folder, *command):
