@@ -12,7 +12,7 @@ from placerd.local.errors import LocalError
 from placerd.local.programs import conda_program
 
 _ON_CONDA_FORGE = {"prometheus"}
-_TEMPLATES = "/usr/share/prometheus/alertmanager/"
+_TEMPLATES = "/usr/share/prometheus/alertmanager"
 
 
 def debian_program(name, package):
