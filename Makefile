@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help demo dev test lint format test-install trace pins clean
+.PHONY: help demo dev test lint format dashboards test-install trace pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -31,6 +31,9 @@ lint: $(READY) ## Check style, types and the direction of imports
 format: $(READY) ## Format the code and apply ruff's safe fixes
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+
+dashboards: $(READY) ## Generate grafana/dashboards from grafana/generator
+	$(BIN)/python -m grafana.generator
 
 test-install: $(READY) ## Install HEAD as a wheel and from git, and run the demo from each
 	$(BIN)/pytest -m install

@@ -77,6 +77,7 @@ class Metrics:
         self._rejections = self._counter("rejections", "Rejected decisions.", "reason")
         self._acks = self._counter("commands", "Commands answered.", "outcome")
         self._dead_letters = self._counter("dead_letters", "Inputs that could not be used.")
+        self._published = self._counter("published_records", "Outputs that Kafka confirmed.")
         self.conflicts = self._counter("commit_conflicts", "Commits refused as the head had moved.")
         self.failures = self._counter("failures", "Unexpected exceptions, plugins' included.")
         self.terms = self._counter("leader_terms", "Times this daemon began to lead.")
@@ -106,6 +107,7 @@ class Metrics:
         return dead_letters
 
     def count_published(self, outputs: Sequence[Output]) -> None:
+        self._published.inc(len(outputs))
         now_s = time.time()
         asked = [o.asked_ms for o in outputs if o.cause == "request" and o.type == "decision"]
         for asked_ms, count in Tally(asked).items():

@@ -1,0 +1,4 @@
+from . import FOLDER, render
+
+for name, text in render().items():
+    (FOLDER / name).write_text(text)

@@ -1,0 +1,128 @@
+"""The dashboard of the fleet: what is there, how full is it, and what is at risk?"""
+
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from .layout import lay_out
+from .panels import Panel, chart, figure, stack
+from .promql import gauge
+
+_RESOURCES = (
+    ("CPU", "cpu_cores", "suffix: cores"),
+    ("Memory", "memory_bytes", "bytes"),
+    ("Disk", "disk_bytes", "bytes"),
+    ("GPU", "gpus", "short"),
+)
+
+
+def build() -> Dashboard:
+    sections = {
+        "Now": [_now()],
+        "Risks and waiting": [_trouble()],
+        "Nodes": [_nodes()],
+        "Capacity and use": [_resource(*each) for each in _RESOURCES],
+    }
+    return lay_out("Fleet", "A cell's nodes, how full they are, and what is at risk.", sections)
+
+
+def _now() -> list[Panel]:
+    return [
+        figure("Nodes", "All known nodes, in any state.", f"sum({gauge('nodes', by='state')})"),
+        figure(
+            "Offline",
+            "Nodes that are silent or not ready.",
+            gauge("nodes", 'state="offline"'),
+            base="green",
+            orange=1,
+        ),
+        figure(
+            "Out of service",
+            "Online nodes that are cordoned or draining.",
+            "sum({})".format(gauge("nodes", 'state=~"cordoned|draining"', by="state")),
+        ),
+        figure("Workloads", "Workloads that exist.", gauge("workloads")),
+        figure("Replicas", "Replicas that are placed, on offline nodes too.", gauge("replicas")),
+        figure(
+            "Waiting",
+            "Requests that wait for room.",
+            gauge("waiting_requests"),
+            base="green",
+            orange=1,
+        ),
+        figure("Critical risks", "Something is down now.", _risks("critical"), base="green", red=1),
+        figure("Warnings", "Risks at the level `warn`.", _risks("warn"), base="green", orange=1),
+    ]
+
+
+def _risks(level: str) -> str:
+    by_kind = gauge("risks_firing", f'level="{level}"', by="kind")
+    return f"sum({by_kind})"
+
+
+def _trouble() -> list[Panel]:
+    return [
+        stack(
+            "Risks by kind",
+            "`query.risks` names their subjects, and the runbook has an action for each kind.",
+            {"{{kind}} ({{level}})": f"{gauge('risks_firing', by='kind, level')} > 0"},
+        )
+        .no_value("None firing")
+        .decimals(0),
+        chart(
+            "Waiting requests",
+            "Requests with `wait_s` that have found no room yet.",
+            {"waiting": gauge("waiting_requests")},
+        ).decimals(0),
+    ]
+
+
+def _nodes() -> list[Panel]:
+    online = f"{_by_zone('online_nodes')} / {_by_zone('nodes')}"
+    return [
+        stack(
+            "Nodes by state",
+            "Each node is in one state, and `offline` comes before the others.",
+            {"{{state}}": gauge("nodes", by="state")},
+        ).decimals(0),
+        chart(
+            "Online share by zone",
+            "The share of each zone's nodes that are online.",
+            {"{{zone}}": online},
+            "percentunit",
+        ).max(1),
+        stack(
+            "Replicas by zone",
+            "Nodes without a zone are under `none`, and zones past `metric_zones` under `other`.",
+            {"{{zone}}": _by_zone("replicas")},
+        ).decimals(0),
+    ]
+
+
+def _resource(name: str, metric: str, unit: str) -> list[Panel]:
+    used, allocatable = _by_zone(f"used_{metric}"), _by_zone(f"allocatable_{metric}")
+    share = f"{used} / ({allocatable} > 0)"
+    return [
+        chart(
+            f"{name}: whole cell",
+            "Allocatable is capacity after overcommit and reserves, offline nodes included.",
+            {"in use": f"sum({used})", "allocatable": f"sum({allocatable})"},
+            unit,
+        ),
+        chart(
+            f"{name}: share in use by zone",
+            "In use over allocatable. Above 100%, the zone is overdrawn.",
+            {"{{zone}}": share},
+            "percentunit",
+        )
+        .axis_soft_max(1)
+        .no_value("No node reports any"),
+        stack(
+            f"{name}: unused by zone",
+            "Allocatable less what is in use. Offline and cordoned nodes count, yet take nothing.",
+            {"{{zone}}": f"clamp_min({allocatable} - {used}, 0)"},
+            unit,
+        ),
+    ]
+
+
+def _by_zone(name: str) -> str:
+    return gauge(f"zone_{name}", by="zone")
