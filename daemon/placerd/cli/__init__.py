@@ -2,12 +2,14 @@
 
 import typer
 
+from placerd.cli.alerts import alerts
 from placerd.cli.bench import bench
 from placerd.cli.demo import demo
 from placerd.cli.dev import dev
 from placerd.cli.example import example
 from placerd.cli.replay import replay
 from placerd.cli.run import run
+from placerd.cli.schema import schema
 
 app = typer.Typer(
     name="placerd",
@@ -19,8 +21,10 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(dev)
 app.command()(run)
+app.command()(alerts)
 app.command()(replay)
 app.command()(example)
+app.command()(schema)
 app.command()(bench)
 
 

@@ -1,0 +1,55 @@
+# A sample for the alerts of `placerd alerts` and of placerd's Prometheus rules; see docs/alerts.md.
+# Put in your own teams, and replace each webhook with a real address or another integration.
+
+route:
+  receiver: platform-chat
+  # One notification for all that a fault does to a team in a zone.
+  group_by: [cell, alertname, zone]
+  # Keep this above the agents' heartbeat period. A zone's nodes expire over that time, and their
+  # alerts must still be waiting when zone_offline arrives to inhibit them.
+  group_wait: 30s
+  group_interval: 5m
+  repeat_interval: 4h
+  routes:
+    - matchers: ['level="info"']
+      receiver: nobody
+    - matchers: ['team="shop"']
+      receiver: shop-chat
+      routes:
+        - matchers: ['level="critical"']
+          receiver: shop-pager
+    - matchers: ['team="data"']
+      receiver: data-chat
+      routes:
+        - matchers: ['level="critical"']
+          receiver: data-pager
+    # Zones, rules, the cell, the daemon, and any team that has no route above.
+    - matchers: ['level="critical"']
+      receiver: platform-pager
+
+inhibit_rules:
+  # A dead zone stands for its nodes. Teams still hear about their workloads.
+  - source_matchers: ['kind="zone_offline"']
+    target_matchers: ['node!=""']
+    equal: [cell, zone]
+
+receivers:
+  - name: nobody
+  - name: platform-chat
+    webhook_configs:
+      - url: http://hooks.invalid/platform-chat
+  - name: platform-pager
+    webhook_configs:
+      - url: http://hooks.invalid/platform-pager
+  - name: shop-chat
+    webhook_configs:
+      - url: http://hooks.invalid/shop-chat
+  - name: shop-pager
+    webhook_configs:
+      - url: http://hooks.invalid/shop-pager
+  - name: data-chat
+    webhook_configs:
+      - url: http://hooks.invalid/data-chat
+  - name: data-pager
+    webhook_configs:
+      - url: http://hooks.invalid/data-pager
