@@ -11,21 +11,24 @@ from prometheus_client.parser import text_string_to_metric_families
 from placerd.local.server import HOST, free_port
 from tests.support.waiting import wait_until
 
-_WITHOUT_PROXIES = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+WITHOUT_PROXIES = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class DaemonProcess:
     """`placerd run` on a free port. Keyword arguments are settings."""
 
+    command = "run"
+    http_setting = "http"
+
     def __init__(self, log_file, environment=None, **settings):
         self.address = f"{HOST}:{free_port()}"
         self.log_file = log_file
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("PLACERD_")}
-        settings = {"http": self.address} | settings
+        settings = {self.http_setting: self.address} | settings
         own = {f"PLACERD_{name.upper()}": str(value) for name, value in settings.items()}
         with log_file.open("wb") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "placerd", "run"],
+                [sys.executable, "-m", "placerd", self.command],
                 env=inherited | own | (environment or {}),
                 stdout=log,
                 stderr=log,
@@ -35,7 +38,7 @@ class DaemonProcess:
         """The status and the body, or (None, b"") while nothing listens."""
         assert self.process.poll() is None, f"the daemon has exited:\n{self.log_file.read_text()}"
         try:
-            with _WITHOUT_PROXIES.open(f"http://{self.address}{path}", body, timeout=60) as reply:
+            with WITHOUT_PROXIES.open(f"http://{self.address}{path}", body, timeout=60) as reply:
                 return reply.status, reply.read()
         except urllib.error.HTTPError as refusal:
             with refusal:
