@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help demo dev test lint format dashboards test-install trace pins clean
+.PHONY: help demo dev test lint format dashboards test-install check-deploy schema trace pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -37,6 +37,13 @@ dashboards: $(READY) ## Generate grafana/dashboards from grafana/generator
 
 test-install: $(READY) ## Install HEAD as a wheel and from git, and run the demo from each
 	$(BIN)/pytest -m install
+
+check-deploy: $(READY) ## Check deploy/ as far as can be done without a container engine
+	$(BIN)/pytest -m deploy tests/deploy
+
+schema: $(READY) ## Rewrite docs/schema from the models
+	rm -rf docs/schema
+	$(BIN)/placerd schema --out docs/schema
 
 trace: $(READY) ## Audit a production trace end to end: make trace TRACE=folder
 	$(BIN)/python -m tests.trace "$(or $(TRACE),$(error give the folder: make trace TRACE=folder))"

@@ -1,0 +1,1 @@
+"""The events as JSON Schemas and as an AsyncAPI document."""

@@ -1,0 +1,118 @@
+"""The AsyncAPI document: which messages travel where, as the daemon sees it."""
+
+from collections.abc import Iterable
+from importlib.metadata import version
+
+from placerd.model.decode import QUESTIONS, TYPES_BY_TOPIC
+from placerd.model.values import Json
+from placerd.schema.messages import answer_name, messages
+
+_REPLIES = {"requests": ("decision", "preview"), "control": ("decision", "preview", "ack")}
+_PUBLISHED = {
+    "decisions": ("decision", "preview", "ack"),
+    "risks": ("risk",),
+    "dead-letters": ("dead_letter",),
+}
+_TOPICS = {
+    "heartbeats": "What nodes report. Keyed by node.",
+    "requests": "Requests, keyed by workload. One with `pin` is invalid here.",
+    "control": "Commands, and requests that may have `pin`. Any key.",
+    "decisions": "Keyed by workload; an `ack` by its request.",
+    "risks": "Compacted, and keyed by the risk's key. A null value forgets a resolved risk.",
+    "dead-letters": "Events that could not be used, under their own key.",
+}
+_HEADERS = {
+    "type": "object",
+    "properties": {
+        "traceparent": {"type": "string", "description": "Copied from a request to its answer."}
+    },
+}
+
+
+def document() -> Json:
+    return {
+        "asyncapi": "3.0.0",
+        "info": {
+            "title": "placerd",
+            "version": version("placerd"),
+            "description": "A workload placement scheduler. Outputs may gain fields.",
+        },
+        "defaultContentType": "application/json",
+        "servers": {
+            "kafka": {"host": "127.0.0.1:9092", "protocol": "kafka"},
+            "daemon": {"host": "127.0.0.1:9464", "protocol": "http"},
+        },
+        "channels": _channels(),
+        "operations": _operations(),
+        "components": _components(),
+    }
+
+
+def _ref(*path: str) -> Json:
+    return {"$ref": "/".join(("#", *path))}
+
+
+def _components() -> Json:
+    described: Json = {}
+    schemas: Json = {}
+    for name, (payload, definitions) in messages("#/components/schemas").items():
+        if name != "clock":  # it exists only in a replay
+            schemas |= {name: payload, **definitions}
+            described[name] = _message(name, payload)
+    return {"messages": described, "schemas": schemas}
+
+
+def _message(name: str, payload: Json) -> Json:
+    message = {
+        "name": name,
+        "summary": payload["description"],
+        "payload": _ref("components", "schemas", name),
+    }
+    if name in TYPES_BY_TOPIC["control"] or name in _PUBLISHED["decisions"]:
+        field = "request" if name in _PUBLISHED["decisions"] else "id"
+        message["correlationId"] = {"location": f"$message.payload#/{field}"}
+        message["headers"] = _HEADERS
+    return message
+
+
+def _channel(server: str, address: str, description: str, names: Iterable[str]) -> Json:
+    return {
+        "address": address,
+        "description": description,
+        "servers": [_ref("servers", server)],
+        "messages": {name: _ref("components", "messages", name) for name in names},
+    }
+
+
+def _channels() -> Json:
+    cell = {"parameters": {"cell": {"description": "The fleet's name.", "default": "main"}}}
+    topics = {
+        topic: _channel("kafka", f"placerd.{{cell}}.{topic}", _TOPICS[topic], names) | cell
+        for topic, names in {**TYPES_BY_TOPIC, **_PUBLISHED}.items()
+    }
+    asked = [*QUESTIONS, *map(answer_name, QUESTIONS)]
+    return topics | {"query": _channel("daemon", "/v1/query", "Read-only questions.", asked)}
+
+
+def _on(channel: str, names: Iterable[str]) -> Json:
+    return {
+        "channel": _ref("channels", channel),
+        "messages": [_ref("channels", channel, "messages", name) for name in names],
+    }
+
+
+def _operations() -> Json:
+    operations: Json = {}
+    for topic, kinds in TYPES_BY_TOPIC.items():
+        reply = {"reply": _on("decisions", _REPLIES[topic])} if topic in _REPLIES else {}
+        operations[f"receive-{topic}"] = {"action": "receive", **_on(topic, kinds), **reply}
+    for topic, names in _PUBLISHED.items():
+        operations[f"send-{topic}"] = {"action": "send", **_on(topic, names)}
+    for kind in QUESTIONS:
+        operations[kind] = {
+            "action": "receive",
+            **_on("query", [kind]),
+            "reply": _on("query", [answer_name(kind)]),
+            "bindings": {"http": {"method": "POST"}},
+        }
+    return operations

@@ -1,0 +1,119 @@
+"""A JSON Schema for each message. They are draft 7, which is what AsyncAPI builds on."""
+
+from functools import cache
+from inspect import cleandoc
+from typing import Any, Literal, NamedTuple
+
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+
+from placerd.model.decode import EVENTS, PARTS
+from placerd.model.values import Json
+from placerd.schema.answers import ANSWERS, NoAnswer
+from placerd.schema.outputs import OUTPUTS
+
+_TIME = {
+    "description": "In a replay, the event's time in RFC 3339 or Unix seconds. Otherwise ignored.",
+    "type": ["string", "number"],
+}
+
+
+class Message(NamedTuple):
+    payload: Json
+    definitions: dict[str, Json]
+
+
+class _Generator(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> Literal[False]:
+        return False
+
+    def field_is_present(self, field: Any) -> bool:
+        return field.get("init", True) and super().field_is_present(field)
+
+    def default_schema(self, schema: Any) -> Json:
+        """Empty defaults say nothing, and their Python form is not always their JSON one."""
+        if schema.get("default") in (None, (), b""):
+            return self.generate_inner(schema["schema"])
+        return super().default_schema(schema)
+
+
+def answer_name(question: str) -> str:
+    return f"{question}.answer"
+
+
+@cache
+def messages(home: str) -> dict[str, Message]:
+    """Every message by name. Their references point into `home`, where `definitions` belong."""
+    shapes = OUTPUTS | {answer_name(kind): (shape, NoAnswer) for kind, shape in ANSWERS.items()}
+    inputs = {kind: _input(kind, home) for kind in EVENTS}
+    return inputs | {name: _output(name, each, home) for name, each in shapes.items()}
+
+
+def json_schemas() -> dict[str, Json]:
+    """Every message's schema, each complete in itself."""
+    dialect = {"$schema": "http://json-schema.org/draft-07/schema#"}
+    return {
+        name: dialect | payload | ({"definitions": definitions} if definitions else {})
+        for name, (payload, definitions) in messages("#/definitions").items()
+    }
+
+
+def _generated(model: type, home: str) -> Message:
+    schema = TypeAdapter[Any](model).json_schema(
+        ref_template=f"{home}/{{model}}", schema_generator=_Generator
+    )
+    return Message(schema, schema.pop("$defs", {}))
+
+
+def _output(name: str, shapes: tuple[type, ...], home: str) -> Message:
+    payloads, definitions = [], dict[str, Json]()
+    for shape in shapes:
+        payload, more = _generated(shape, home)
+        payloads.append(payload)
+        definitions |= more
+    whole = payloads[0] if len(payloads) == 1 else {"oneOf": payloads}
+    return Message(whole | {"title": name, "description": payloads[0]["description"]}, definitions)
+
+
+def _input(kind: str, home: str) -> Message:
+    """The event as it is on the wire, where a part's fields stand beside its own."""
+    schema, definitions = _generated(EVENTS[kind], home)
+    properties = {"type": {"type": "string", "const": kind}, **schema["properties"]}
+    required = ["type", *schema.get("required", ())]
+    for name in PARTS.keys() & properties.keys():
+        part, more = _generated(PARTS[name], home)
+        del properties[name]
+        required.remove(name)
+        properties |= part["properties"]
+        required += part.get("required", ())
+        definitions |= more
+    schema |= {
+        "title": kind,
+        "description": cleandoc(EVENTS[kind].__doc__ or ""),
+        "properties": properties | {"time": _TIME},
+        "required": required + ["time"] * (kind == "clock"),
+    }
+    return Message(_with_nulls(schema), {n: _with_nulls(d) for n, d in definitions.items()})
+
+
+def _with_nulls(model: Json) -> Json:
+    """A sender may give null for whatever it may leave out."""
+    properties = {
+        name: field if name in model.get("required", ()) else _nullable(field)
+        for name, field in model["properties"].items()
+    }
+    return model | {"properties": properties}
+
+
+def _nullable(field: Json) -> Json:
+    notes = {key: field[key] for key in ("description", "default") if key in field}
+    rules = {key: value for key, value in field.items() if key not in notes}
+    choices = [each for each in rules.get("anyOf", [rules]) if each != {"type": "null"}]
+    return notes | {"anyOf": [*map(_with_null_values, choices), {"type": "null"}]}
+
+
+def _with_null_values(schema: Json) -> Json:
+    values = schema.get("additionalProperties")
+    if isinstance(values, dict):
+        return schema | {"additionalProperties": _nullable(values)}
+    return schema
