@@ -10,7 +10,7 @@ groups:
         for: 1m
         labels: {level: critical}
         annotations:
-          summary: Cell {{ $labels.cell }} has no working leader, so requests go unanswered.
+          message: Cell {{ $labels.cell }} has no working leader, so requests go unanswered.
           runbook_url: docs/runbook.md#placerdnoleader
 
       - alert: PlacerdHalted
@@ -18,7 +18,7 @@ groups:
         for: 30s
         labels: {level: critical}
         annotations:
-          summary: Cell {{ $labels.cell }} has halted ({{ $labels.reason }}) and needs an operator.
+          message: Cell {{ $labels.cell }} has halted ({{ $labels.reason }}) and needs an operator.
           runbook_url: docs/runbook.md#placerdhalted
 
       - alert: PlacerdOutage
@@ -26,7 +26,7 @@ groups:
         for: 2m
         labels: {level: warn}
         annotations:
-          summary: A daemon of cell {{ $labels.cell }} keeps retrying a fault ({{ $labels.part }}).
+          message: A daemon of cell {{ $labels.cell }} keeps retrying a fault ({{ $labels.part }}).
           runbook_url: docs/runbook.md#placerdoutage
 
       - alert: PlacerdDaemonDown
@@ -34,7 +34,7 @@ groups:
         for: 5m
         labels: {level: warn}
         annotations:
-          summary: Daemon {{ $labels.instance }} of cell {{ $labels.cell }} cannot be scraped.
+          message: Daemon {{ $labels.instance }} of cell {{ $labels.cell }} cannot be scraped.
           runbook_url: docs/runbook.md#placerddaemondown
 
       - alert: PlacerdNotScraped
@@ -42,14 +42,14 @@ groups:
         for: 5m
         labels: {level: critical}
         annotations:
-          summary: Prometheus has no placerd targets, so the other rules cannot fire.
+          message: Prometheus has no placerd targets, so the other rules cannot fire.
           runbook_url: docs/runbook.md#placerdnotscraped
 
       - alert: PlacerdLeaderFlapping
         expr: sum by (cell) (increase(placerd_leader_terms_total[15m])) > 5
         labels: {level: warn}
         annotations:
-          summary: The leader of cell {{ $labels.cell }} keeps being interrupted.
+          message: The leader of cell {{ $labels.cell }} keeps being interrupted.
           runbook_url: docs/runbook.md#placerdleaderflapping
 
       - alert: PlacerdSlowDecisions
@@ -59,7 +59,7 @@ groups:
         for: 10m
         labels: {level: warn}
         annotations:
-          summary: The 99th percentile of decision latency in cell {{ $labels.cell }} is {{ $value | humanizeDuration }}.
+          message: The 99th percentile of decision latency in cell {{ $labels.cell }} is {{ $value | humanizeDuration }}.
           runbook_url: docs/runbook.md#placerdslowdecisions
 
       - alert: PlacerdManyRejections
@@ -72,7 +72,7 @@ groups:
         for: 15m
         labels: {level: warn}
         annotations:
-          summary: Cell {{ $labels.cell }} rejects {{ $value | humanizePercentage }} of requests.
+          message: Cell {{ $labels.cell }} rejects {{ $value | humanizePercentage }} of requests.
           runbook_url: docs/runbook.md#placerdmanyrejections
 
       - alert: PlacerdLagging
@@ -80,7 +80,7 @@ groups:
         for: 5m
         labels: {level: warn}
         annotations:
-          summary: Cell {{ $labels.cell }} is {{ $value | humanize }} records behind on {{ $labels.topic }}.
+          message: Cell {{ $labels.cell }} is {{ $value | humanize }} records behind on {{ $labels.topic }}.
           runbook_url: docs/runbook.md#placerdlagging
 
       - alert: PlacerdOutboxStuck
@@ -94,21 +94,21 @@ groups:
         for: 1m
         labels: {level: critical}
         annotations:
-          summary: Cell {{ $labels.cell }} cannot get its decisions into Kafka.
+          message: Cell {{ $labels.cell }} cannot get its decisions into Kafka.
           runbook_url: docs/runbook.md#placerdoutboxstuck
 
       - alert: PlacerdDeadLetters
         expr: sum by (cell) (increase(placerd_dead_letters_total[10m])) > 0
         labels: {level: warn}
         annotations:
-          summary: Cell {{ $labels.cell }} has received events that it cannot use.
+          message: Cell {{ $labels.cell }} has received events that it cannot use.
           runbook_url: docs/runbook.md#placerddeadletters
 
       - alert: PlacerdExceptions
         expr: sum by (cell) (increase(placerd_failures_total[10m])) > 0
         labels: {level: warn}
         annotations:
-          summary: The daemon of cell {{ $labels.cell }}, or a plugin, has raised an exception.
+          message: The daemon of cell {{ $labels.cell }}, or a plugin, has raised an exception.
           runbook_url: docs/runbook.md#placerdexceptions
 
       - alert: PlacerdAlertRouterDown
@@ -118,7 +118,7 @@ groups:
         for: 2m
         labels: {level: critical}
         annotations:
-          summary: Cell {{ $labels.cell }} has no alert router, so its risks page nobody.
+          message: Cell {{ $labels.cell }} has no alert router, so its risks page nobody.
           runbook_url: docs/runbook.md#placerdalertrouterdown
 
       - alert: PlacerdAlertRouterFailing
@@ -128,5 +128,5 @@ groups:
         for: 5m
         labels: {level: critical}
         annotations:
-          summary: The alert router of cell {{ $labels.cell }} cannot deliver to an Alertmanager.
+          message: The alert router of cell {{ $labels.cell }} cannot deliver to an Alertmanager.
           runbook_url: docs/runbook.md#placerdalertrouterfailing
