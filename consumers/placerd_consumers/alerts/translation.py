@@ -51,7 +51,7 @@ class Alert(NamedTuple):
         ends = min(self.ended, now) if self.ended else now + LIFETIME
         return {
             "labels": dict(self.labels),
-            "annotations": {"message": self.message, "runbook_url": self.runbook_url},
+            "annotations": {"summary": self.message, "runbook_url": self.runbook_url},
             "startsAt": min(self.started, now, ends),
             "endsAt": ends,
         }

@@ -84,17 +84,17 @@ def alerts(
     uvloop.run(_route_until_signalled(router, *address))
 
 
+def _refuse(cause: str) -> NoReturn:
+    typer.echo(f"placerd alerts: {cause}", err=True)
+    raise typer.Exit(2)
+
+
 def _listening_address(http: str) -> tuple[str, int]:
     with suppress(ValueError):
         parts = urlsplit(f"//{http.strip()}")
         if parts.hostname and parts.port is not None:
             return parts.hostname, parts.port
     _refuse("--http: expected host:port, such as 127.0.0.1:9465")
-
-
-def _refuse(cause: str) -> NoReturn:
-    typer.echo(f"placerd alerts: {cause}", err=True)
-    raise typer.Exit(2)
 
 
 async def _route_until_signalled(router: "Router", host: str, port: int) -> None:
