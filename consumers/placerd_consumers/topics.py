@@ -73,6 +73,21 @@ async def watch_topics(
             yield partitions
 
 
+async def existing_partitions(
+    connection: Connection, admin: Any, cell: str, topic: str
+) -> list[Any]:
+    """Every TopicPartition of one topic, found in a way that cannot make the broker create it."""
+    name = topic_name(cell, topic)
+    async with connection.deadline(f"describe {name}"):
+        found = await admin.describe_topics([name]) if name in await admin.list_topics() else []
+    if not (found and found[0]["partitions"]):
+        raise KafkaUnavailable(
+            f"{connection.servers} has no topic {name} that this client may use; "
+            "check the cell's name, and that its daemon has started"
+        )
+    return partitions_of(cell, [topic], {topic: len(found[0]["partitions"])})
+
+
 async def _ensure(connection: Connection, admin: Any, cell: str, layout: Layout) -> Partitions:
     async with connection.deadline("create the topics"):
         # Asking for a topic by name would let the broker create it with its own settings.

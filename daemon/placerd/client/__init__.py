@@ -1,0 +1,24 @@
+"""A typed asyncio client for one cell. docs/client.md is its manual."""
+
+from placerd.client.client import Client
+from placerd.client.errors import QueryFailed, Timeout
+from placerd.client.results import Ack, Decision, Listing, Move, Placement, Risk, Workload
+from placerd.model.errors import Invalid
+from placerd_consumers import Connection
+from placerd_consumers.tail import FellBehind
+
+__all__ = [
+    "Ack",
+    "Client",
+    "Connection",
+    "Decision",
+    "FellBehind",
+    "Invalid",
+    "Listing",
+    "Move",
+    "Placement",
+    "QueryFailed",
+    "Risk",
+    "Timeout",
+    "Workload",
+]

@@ -1,0 +1,229 @@
+"""The client's calls."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping
+from typing import Any, Literal, Self, Unpack, cast
+
+from placerd.client import fields, streams
+from placerd.client.answers import Answers, Expectation, answer_to
+from placerd.client.background import Background
+from placerd.client.envelope import Envelope, envelope
+from placerd.client.errors import Timeout
+from placerd.client.results import Ack, Decision, Listing, Risk, typed
+from placerd.client.sender import Delivery, Sender
+from placerd.model.values import Json
+from placerd_consumers import Connection
+from placerd_consumers.tail import Tail
+from placerd_consumers.topics import INPUT_TOPICS
+
+_CALL_OPTIONS = fields.Call.__optional_keys__
+_REQUEST_OPTIONS = fields.Request.__optional_keys__
+
+
+class Client:
+    """Talks to one cell, from any number of tasks. It connects when a call first needs to.
+
+    `http` and `token` are only for `query` and `workloads`.
+    """
+
+    def __init__(
+        self,
+        kafka: str | Connection = "127.0.0.1:9092",
+        *,
+        cell: str = "main",
+        http: str = "127.0.0.1:9464",
+        token: str | None = None,
+        timeout_s: float = 30,
+    ) -> None:
+        self._connection = connection = Connection(kafka) if isinstance(kafka, str) else kafka
+        self._cell = cell
+        self._http = http
+        self._token = token
+        self._timeout_s = timeout_s
+        self._tasks = Background()
+        self._answers = Answers(connection, cell, self._tasks)
+        self._senders: dict[str, Sender] = {
+            topic: Sender(connection, cell, topic, self._tasks) for topic in INPUT_TOPICS
+        }
+
+    async def __aenter__(self) -> Self:
+        self._tasks.is_open = True
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._tasks.close()
+
+    async def send(
+        self, event: Mapping[str, Any], **options: Unpack[fields.Call]
+    ) -> Decision | Ack | None:
+        """Send any event on its topic, and return its first answer, or None for a node's report."""
+        return await self._exchange(event, **options)
+
+    # Reports
+
+    async def heartbeat(self, node: str, **report: Unpack[fields.Heartbeat]) -> None:
+        """Register a node, or keep it online. Returns once Kafka has the report."""
+        await self._call("node.heartbeat", report, node=node)
+
+    async def replica_status(
+        self,
+        node: str,
+        workload: str,
+        replica: int,
+        state: Literal["started", "failed"],
+        **report: Unpack[fields.ReplicaStatus],
+    ) -> None:
+        """Report that a replica started, or failed to."""
+        subject = {"node": node, "workload": workload, "replica": replica, "state": state}
+        await self._call("replica.status", report, **subject)
+
+    # Requests
+
+    async def place(self, workload: str, **spec: Unpack[fields.Place]) -> Decision:
+        """Create a workload or replace its spec. With `wait_s`, return how the wait ended."""
+        return cast(Decision, await self._call("workload.place", spec, workload=workload))
+
+    async def release(self, workload: str, **options: Unpack[fields.Release]) -> Decision:
+        """Remove a workload and free its room."""
+        return cast(Decision, await self._call("workload.release", options, workload=workload))
+
+    # Commands
+
+    async def set_policy(self, **changes: Unpack[fields.Policy]) -> Ack:
+        """Change these keys of the cell's policy."""
+        policy = dict(changes)
+        options = {name: policy.pop(name) for name in _REQUEST_OPTIONS & policy.keys()}
+        return await self._command("policy.set", options, policy=policy)
+
+    async def cordon(self, node: str, **options: Unpack[fields.Request]) -> Ack:
+        """Keep new replicas off a node."""
+        return await self._command("node.cordon", options, node=node)
+
+    async def uncordon(self, node: str, **options: Unpack[fields.Request]) -> Ack:
+        """End a cordon or a drain."""
+        return await self._command("node.uncordon", options, node=node)
+
+    async def drain(self, node: str, **options: Unpack[fields.Drain]) -> Ack:
+        """Cordon a node and start moving its replicas. The moves follow as decisions."""
+        return await self._command("node.drain", options, node=node)
+
+    async def remove_node(self, node: str, **options: Unpack[fields.Request]) -> Ack:
+        """Forget an empty node."""
+        return await self._command("node.remove", options, node=node)
+
+    async def rebalance(self, workload: str, **options: Unpack[fields.Request]) -> Ack:
+        """Make the fewest moves that mend a workload's breaches and risks."""
+        return await self._command("workload.rebalance", options, workload=workload)
+
+    async def put_pool(self, name: str, **pool: Unpack[fields.Pool]) -> Ack:
+        """Create or replace a pool."""
+        return await self._command("pool.put", pool, name=name)
+
+    async def delete_pool(self, name: str, **options: Unpack[fields.Request]) -> Ack:
+        return await self._command("pool.delete", options, name=name)
+
+    async def put_rule(
+        self,
+        name: str,
+        kind: Literal["node", "together", "apart"],
+        workloads: fields.Names,
+        **rule: Unpack[fields.Rule],
+    ) -> Ack:
+        """Create or replace a rule, unless that would add a conflict."""
+        return await self._command("rule.put", rule, name=name, kind=kind, workloads=workloads)
+
+    async def delete_rule(self, name: str, **options: Unpack[fields.Request]) -> Ack:
+        return await self._command("rule.delete", options, name=name)
+
+    async def put_profile(self, name: str, **profile: Unpack[fields.Profile]) -> Ack:
+        """Create or replace a set of filters and weighers."""
+        return await self._command("profile.put", profile, name=name)
+
+    async def delete_profile(self, name: str, **options: Unpack[fields.Request]) -> Ack:
+        return await self._command("profile.delete", options, name=name)
+
+    # Reading
+
+    async def query(self, question: Mapping[str, Any]) -> Json:
+        """The answer to any `query.*` event, over HTTP."""
+        from placerd.client.questions import ask  # aiohttp is slow to load, and agents need none
+
+        return await ask(self._http, self._token, question, self._timeout_s)
+
+    async def workloads(self, *, node: str | None = None, workload: str | None = None) -> Listing:
+        """What is placed now. Pass its `as_of` to `decisions` to learn of every later change."""
+        question = {"type": "query.workloads", "node": node, "workload": workload}
+        return typed(Listing, await self.query(question))
+
+    def decisions(self, *, after: int) -> AsyncGenerator[Decision, None]:
+        """Every decision whose seq is above `after`, once each, for ever."""
+        tail = Tail(self._connection, self._cell, "decisions", after)
+        return streams.decisions(tail, self._tasks, after)
+
+    def risks(self) -> AsyncGenerator[Risk, None]:
+        """The risks that are firing now, then each change, for ever."""
+        return streams.risks(Tail(self._connection, self._cell, "risks", 0), self._tasks)
+
+    async def _command(self, type: str, given: Mapping[str, Any], **subject: object) -> Ack:
+        return cast(Ack, await self._call(type, given, **subject))
+
+    async def _call(
+        self, type: str, given: Mapping[str, Any], **subject: object
+    ) -> Decision | Ack | None:
+        event: Json = {**given, "type": type, **subject}
+        options = {name: event.pop(name) for name in _CALL_OPTIONS & event.keys()}
+        wait_s = event.get("wait_s")
+        return await self._exchange(
+            event, wait_s=max(wait_s, 0) if isinstance(wait_s, int | float) else 0, **options
+        )
+
+    async def _exchange(
+        self,
+        event: Mapping[str, Any],
+        *,
+        wait_s: float = 0,
+        timeout_s: float | None = None,
+        traceparent: str | None = None,
+    ) -> Decision | Ack | None:
+        sealed = envelope(event, traceparent)
+        sender, delivery = self._senders[sealed.record.topic], Delivery(sealed.record)
+        limit_s = self._timeout_s + wait_s if timeout_s is None else timeout_s
+        expectation = Expectation(sealed.dry_run, outlasts_wait=wait_s > 0)
+        try:
+            async with asyncio.timeout(limit_s):
+                if sealed.id is None:
+                    await sender.deliver(delivery)
+                    return None
+                async with self._answers.expecting(sealed.id, expectation) as listener:
+                    await sender.deliver(delivery)
+                    return await answer_to(expectation, listener)
+        except TimeoutError:
+            outage = sender.outage or (self._answers.outage if sealed.id else None)
+            raise _timeout(sealed, delivery, expectation, limit_s, outage) from outage
+
+
+def _timeout(
+    sealed: Envelope,
+    delivery: Delivery,
+    expectation: Expectation,
+    limit_s: float,
+    outage: Exception | None,
+) -> Timeout:
+    accepted: bool | None = True
+    if expectation.is_waiting:
+        known = "it is still waiting for room, and may yet be placed"
+    elif delivery.accepted.done():
+        known = "Kafka accepted it but no answer came, so it may yet take effect"
+    elif delivery.was_tried:
+        accepted, known = (
+            None,
+            "it was sent but Kafka did not confirm it, so it may yet take effect",
+        )
+    else:
+        accepted, known = False, "it was never sent"
+    subject = f"request {sealed.id!r}" if sealed.id else "a report"
+    message = f"{subject} timed out after {limit_s:g} s: {known}"
+    message += f" ({outage})" if outage else ""
+    if sealed.id:
+        message += f". It is safe to repeat with id={sealed.id!r}"
+    return Timeout(message, sealed.id, accepted)

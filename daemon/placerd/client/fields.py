@@ -1,0 +1,101 @@
+"""The keyword arguments of the client's calls, for type checkers. docs/events.md explains them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+Quantity = str | float
+Labels = Mapping[str, str | float | bool]
+Objects = Sequence[Mapping[str, Any]]
+Names = list[str] | tuple[str, ...]  # not Sequence, which would let a bare string through
+
+
+class Call(TypedDict, total=False):
+    timeout_s: float | None
+    traceparent: str | None
+
+
+class Request(Call, total=False):
+    id: str | None
+    dry_run: bool
+
+
+class Heartbeat(Call, total=False):
+    ready: bool
+    labels: Labels
+    capacity: Mapping[str, Quantity]
+    disk_free: Quantity
+    metrics: Mapping[str, float]
+    facts: Mapping[str, Any]
+    running: Names
+
+
+class ReplicaStatus(Call, total=False):
+    generation: int
+
+
+class Selection(TypedDict, total=False):
+    selector: Labels
+    pattern: str
+    regex: str
+    nodes: Names
+    exclude: Names
+
+
+class Release(Request, total=False):
+    if_generation: int
+
+
+class Place(Release, Selection, total=False):
+    replicas: int | Literal["all"]
+    per_node: int
+    min_replicas: int
+    needs: Mapping[str, Quantity]
+    labels: Labels
+    affinity: Objects
+    spread: Objects
+    exact: bool
+    prefer: str
+    target: str
+    pin: str | Names
+    profile: str
+    wait_s: float
+    priority: int
+    on_node_loss: Literal["keep", "replace"]
+    movable: bool
+    handover: bool
+    data: Any
+    explain: int
+
+
+class Policy(Request, total=False):
+    cpu_overcommit_percent: int
+    memory_overcommit_percent: int
+    min_free_disk_percent: int
+    reject_unknown: bool
+    strategy: Literal["spread", "pack"]
+    region_spread_weight: int
+    provider_spread_weight: int
+    heartbeat_timeout_s: float
+    replace_after_s: float
+    pause_moves: bool
+
+
+class Drain(Request, total=False):
+    max_moves: int
+
+
+class Pool(Request, Selection, total=False):
+    labels: Labels
+    policy: Mapping[str, Any]
+    only_for: Mapping[str, str | Names]
+    confine: bool
+
+
+class Rule(Request, total=False):
+    nodes: Mapping[str, int] | Names
+    strict: bool
+
+
+class Profile(Request, total=False):
+    filters: Objects
+    weighers: Objects
