@@ -19,6 +19,7 @@ from placerd.local import KafkaServer, LocalError, RedisServer
 from placerd.local.cache import installed
 from placerd.local.server import HOST, free_port, is_free
 from tests.support import LiveCell, place
+from tests.support.api import post
 from tests.support.command import descendants, running, wait_until_gone
 
 
@@ -46,12 +47,14 @@ def test_servers_only_prints_one_line_and_cleans_up_on_sigterm(tmp_path):
 def test_dev_answers_requests_and_no_child_outlives_a_sigkill(tmp_path):
     ports = [f"--{name}-port={free_port()}" for name in ("kafka", "redis", "http")]
     with running("dev", *ports, TMPDIR=str(tmp_path), PLACERD_CELL="lab") as dev:
-        printed = dict(dev.stdout.readline().strip().split("=") for _ in range(4))
+        printed = dict(dev.stdout.readline().strip().split("=") for _ in range(5))
         servers = SimpleNamespace(kafka=printed["PLACERD_KAFKA"], redis=printed["PLACERD_REDIS"])
         assert printed["PLACERD_CELL"] == "lab"
         with LiveCell(servers, tmp_path) as cell:
             cell.name = "lab"
             assert cell.decide(place("web"))["outcome"] == "rejected"  # there is no node yet
+        address, token = printed["PLACERD_HTTP"], printed["PLACERD_TOKEN"]
+        assert post(address, "/v1/events", place("db"), token)[1]["outcome"] == "rejected"
         children = descendants(dev)
         assert "java" in {child.name() for child in children}
         dev.kill()

@@ -2,6 +2,7 @@
 
 import typer
 
+from placerd.cli.agent import agent
 from placerd.cli.alerts import alerts
 from placerd.cli.bench import bench
 from placerd.cli.demo import demo
@@ -21,6 +22,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(dev)
 app.command()(run)
+app.command()(agent)
 app.command()(alerts)
 app.command()(replay)
 app.command()(example)

@@ -18,6 +18,7 @@ def demo(
 ) -> None:
     """Watch a simulated three-zone fleet on real Kafka and Redis."""
     from placerd.cli.local_daemon import run_beside_daemon
+    from placerd.client import Timeout
     from placerd.demo.screen import Screen
     from placerd.demo.show import show
     from placerd.demo.story import StoryError
@@ -41,6 +42,6 @@ def demo(
             run_beside_daemon(settings, servers, lambda: show(settings, screen, stay))
     except KeyboardInterrupt:
         raise typer.Exit(0 if stay else 130) from None
-    except (LocalError, KafkaUnavailable, SettingsError, StoryError) as error:
+    except (LocalError, KafkaUnavailable, SettingsError, StoryError, Timeout) as error:
         typer.echo(f"placerd demo: {error}\n{_WITHOUT_SERVERS}", err=True)
         raise typer.Exit(1) from None

@@ -29,7 +29,7 @@ def dev(
     ] = False,
     kafka_port: Annotated[int | None, _port("Kafka", _KAFKA_PORT)] = None,
     redis_port: Annotated[int | None, _port("Redis", _REDIS_PORT)] = None,
-    http_port: Annotated[int | None, _port("metrics and questions", _HTTP_PORT)] = None,
+    http_port: Annotated[int | None, _port("metrics and the HTTP API", _HTTP_PORT)] = None,
 ) -> None:
     """Run Kafka, Redis and the daemon on loopback until Ctrl-C. Their data is thrown away."""
     from placerd.local import LocalError
@@ -67,6 +67,7 @@ def _run_servers(kafka_port: int | None, redis_port: int | None) -> None:
 
 def _run_stack(kafka_port: int, redis_port: int, http_port: int) -> None:
     import asyncio
+    import secrets
 
     from placerd.cli.local_daemon import run_beside_daemon
     from placerd.local import LocalError, local_servers
@@ -79,6 +80,8 @@ def _run_stack(kafka_port: int, redis_port: int, http_port: int) -> None:
             f"PLACERD_KAFKA={settings.kafka}\nPLACERD_REDIS={settings.redis}\n"
             f"PLACERD_CELL={settings.cell}\nPLACERD_HTTP={settings.http}"
         )
+        if made_token:
+            typer.echo(f"PLACERD_TOKEN={made_token}")
         typer.echo("Ready. Ctrl-C stops everything.", err=True)
         await asyncio.Event().wait()
 
@@ -91,6 +94,9 @@ def _run_stack(kafka_port: int, redis_port: int, http_port: int) -> None:
     }
     try:
         settings = load_settings(addresses)
+        made_token = None if settings.read_token() else secrets.token_hex(16)
+        if made_token:
+            settings = load_settings(addresses | {"token": made_token})
         configure_logging(settings.log_level, settings.log_format)
         typer.echo("Starting Kafka, Redis and the daemon...", err=True)
         with local_servers(kafka_port, redis_port) as servers:

@@ -1,7 +1,7 @@
 """The client's calls."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from typing import Any, Literal, Self, Unpack, cast
 
 from placerd.client import fields, streams
@@ -13,6 +13,7 @@ from placerd.client.results import Ack, Decision, Listing, Risk, typed
 from placerd.client.sender import Delivery, Sender
 from placerd.model.values import Json
 from placerd_consumers import Connection
+from placerd_consumers.addresses import checked_cell, checked_servers
 from placerd_consumers.tail import Tail
 from placerd_consumers.topics import INPUT_TOPICS
 
@@ -36,6 +37,8 @@ class Client:
         timeout_s: float = 30,
     ) -> None:
         self._connection = connection = Connection(kafka) if isinstance(kafka, str) else kafka
+        _check("kafka", connection.servers, checked_servers)
+        _check("cell", cell, checked_cell)
         self._cell = cell
         self._http = http
         self._token = token
@@ -200,6 +203,13 @@ class Client:
         except TimeoutError:
             outage = sender.outage or (self._answers.outage if sealed.id else None)
             raise _timeout(sealed, delivery, expectation, limit_s, outage) from outage
+
+
+def _check(name: str, value: str, check: Callable[[str], str]) -> None:
+    try:
+        check(value)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
 
 
 def _timeout(

@@ -44,7 +44,7 @@ class Fleet:
 
     async def report(self) -> None:
         heard = [machine for machine in MACHINES if machine.zone not in self.silent_zones]
-        await self._link.send("heartbeats", *map(Machine.heartbeat, heard))
+        await asyncio.gather(*(self._link.client.send(each.heartbeat()) for each in heard))
 
     async def keep_reporting(self) -> NoReturn:
         while True:

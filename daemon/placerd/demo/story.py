@@ -55,7 +55,7 @@ class Story:
         known = 0
         while known < len(MACHINES):
             await asyncio.sleep(0.05)
-            known = (await self._link.ask("requests", census)).get("eligible", 0)
+            known = (await self._link.ask(census)).get("eligible", 0)
 
     async def _placement(self) -> None:
         self._screen.line(
@@ -100,14 +100,12 @@ class Story:
 
     async def _place(self, workload: str, expected: str, **spec: object) -> None:
         request = {"type": "workload.place", "workload": workload, **spec}
-        answer = await self._link.ask("control" if "pin" in spec else "requests", request)
+        answer = await self._link.ask(request)
         self._show(answer)
         _expect(answer, expected)
 
     async def _set_policy(self, policy: Event) -> None:
-        _expect(
-            await self._link.ask("control", {"type": "policy.set", "policy": policy}), "applied"
-        )
+        _expect(await self._link.ask({"type": "policy.set", "policy": policy}), "applied")
 
     async def _show_until(self, done: Callable[[], bool]) -> None:
         while not done():

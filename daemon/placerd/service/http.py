@@ -1,6 +1,7 @@
-"""The daemon's HTTP routes: metrics, health and questions."""
+"""The daemon's HTTP routes: metrics, health, questions and events."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -8,42 +9,75 @@ from functools import partial
 from typing import Any
 
 import orjson
+import structlog
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from prometheus_client.aiohttp import make_aiohttp_handler
 
+from placerd.client import Client
+from placerd.model.limits import EVENT_BYTES
+from placerd.service.access import Access, is_loopback
 from placerd.service.context import Context
+from placerd.service.gateway import Gateway
 from placerd.service.gauges import Gauges
-from placerd.service.settings import SettingsError
+from placerd.service.replies import answered, as_json, refusal
+from placerd.service.settings import Settings, SettingsError
 from placerd.service.snapshots import Snapshot, SnapshotFailed
 
-QUESTION_BYTES = 1 << 20
 STATS_MAX_AGE_S = 1
 STATS_WAIT_S = 0.5
+
+log = structlog.get_logger()
 
 
 @asynccontextmanager
 async def listening(context: Context) -> AsyncIterator[str]:
     """Serve the routes, and give the address, which tells the port if that was 0."""
-    routes = Routes(context)
-    app = web.Application(client_max_size=QUESTION_BYTES)
+    settings = context.settings
+    token = settings.read_token()
+    access = Access(token)
+    client = Client(settings.connection, cell=settings.cell, timeout_s=settings.answer_timeout_s)
+    app = _application(Routes(context), Gateway(client), access)
+    async with client, _serving(app, settings) as addresses:
+        access.is_on_loopback = all(is_loopback(address[0]) for address in addresses)
+        if not (token or access.is_on_loopback):
+            log.warning("/v1 is refused: beyond loopback it needs the setting token or token_file")
+        host, port = addresses[0][:2]
+        yield f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _application(routes: "Routes", gateway: Gateway, access: Access) -> web.Application:
+    app = web.Application(client_max_size=EVENT_BYTES, middlewares=[access.guard])
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/healthz", routes.healthz)
     app.router.add_get("/readyz", routes.readyz)
     app.router.add_post("/v1/query", routes.query)
+    app.router.add_post("/v1/events", gateway.post)
+    return app
+
+
+@asynccontextmanager
+async def _serving(app: web.Application, settings: Settings) -> AsyncIterator[list[Any]]:
+    server_log = logging.getLogger("aiohttp.server")
+    server_log.addFilter(_is_not_about_a_malformed_request)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, handler_cancellation=True)
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, *context.settings.http_address).start()
+            await web.TCPSite(runner, *settings.http_address).start()
         except OSError as error:
             raise SettingsError(
-                f"cannot listen on {context.settings.http}: {error.strerror}; "
+                f"cannot listen on {settings.http}: {error.strerror}; "
                 "choose another address with --http"
             ) from None
-        host, port = runner.addresses[0][:2]
-        yield f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        yield runner.addresses
     finally:
         await runner.cleanup()
+
+
+def _is_not_about_a_malformed_request(record: logging.LogRecord) -> bool:
+    """aiohttp would quote the line at fault, which may hold the token."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
 class Routes:
@@ -79,41 +113,29 @@ class Routes:
     def _health(self, ok: bool) -> web.Response:
         status, cell = self._context.status, self._context.settings.cell
         body = {"ok": ok, "cell": cell, "role": status.role, "problems": status.problems}
-        return _json(body, 200 if ok else 503)
+        return as_json(body, 200 if ok else 503)
 
     async def query(self, request: web.Request) -> web.Response:
         try:
             return await self._answer(await request.read())
         except web.HTTPRequestEntityTooLarge:
-            return _refusal(413, "invalid", "a question may be at most 1 MiB")
+            return refusal(413, "invalid", "a question may be at most 1 MiB")
         except SnapshotFailed as error:
-            return _refusal(503, "unavailable", f"the simulation failed: {error}")
+            return refusal(503, "unavailable", f"the simulation failed: {error}")
 
     async def _answer(self, question: bytes) -> web.Response:
         replica, problems = self._context.replica, self._context.status.problems
         async with replica.lock:
             cell = replica.cell
             if untrue := problems.get("lost_state") or problems.get("newer_format"):
-                return _refusal(503, "unavailable", untrue)
+                return refusal(503, "unavailable", untrue)
             if cell is None or self._context.status.role == "starting":
-                return _refusal(503, "unavailable", "the daemon is still starting; see /readyz")
+                return refusal(503, "unavailable", "the daemon is still starting; see /readyz")
             if not cell.is_slow(question):
-                return _reply(cell.ask(question))
+                return answered(cell.ask(question))
             if self._simulations.locked():
-                return _refusal(429, "unavailable", "too many simulations are running; try again")
+                return refusal(429, "unavailable", "too many simulations are running; try again")
             snapshot = Snapshot(partial(cell.ask, question))
         async with self._simulations:
             result = await snapshot.result(self._context.settings.simulation_timeout_s)
-        return _reply(orjson.loads(result))
-
-
-def _reply(answer: dict[str, Any]) -> web.Response:
-    return _json(answer, 400 if answer.get("outcome") == "invalid" else 200)
-
-
-def _refusal(status: int, outcome: str, error: str) -> web.Response:
-    return _json({"type": "answer", "outcome": outcome, "error": error}, status)
-
-
-def _json(body: dict[str, Any], status: int) -> web.Response:
-    return web.Response(body=orjson.dumps(body), status=status, content_type="application/json")
+        return answered(orjson.loads(result))

@@ -8,15 +8,25 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, PositiveInt, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 from redis.asyncio.connection import parse_url
 
 from placerd.core.exchange import Limits
 from placerd_consumers import Connection, Layout
+from placerd_consumers.addresses import checked_cell, checked_servers, host_and_port
 
 _LIMITS = Limits()
 _LOWER_CASE = BeforeValidator(lambda value: str(value).lower())
+_TOKEN_CHARACTERS = 1024
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 
@@ -35,10 +45,13 @@ class Settings(BaseSettings):
         str_strip_whitespace=True,
     )
 
-    kafka: str = "127.0.0.1:9092"
+    kafka: Annotated[str, AfterValidator(checked_servers)] = "127.0.0.1:9092"
     redis: str = Field("redis://127.0.0.1:6379", repr=False)
-    cell: str = "main"
+    cell: Annotated[str, AfterValidator(checked_cell)] = "main"
     http: str = "127.0.0.1:9464"
+    token: SecretStr | None = None
+    token_file: Path | None = None
+    answer_timeout_s: Seconds = 30
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _LOWER_CASE] = "info"
     log_format: Annotated[Literal["auto", "json", "console"], _LOWER_CASE] = "auto"
 
@@ -66,24 +79,10 @@ class Settings(BaseSettings):
     waiting_requests: PositiveInt = _LIMITS.waiting_requests
     nodes: PositiveInt = _LIMITS.nodes
 
-    @field_validator("cell")
-    @classmethod
-    def _check_cell(cls, cell: str) -> str:
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", cell):
-            raise ValueError("it names topics, so use 1 to 100 letters, digits, '-' or '_'")
-        return cell
-
-    @field_validator("kafka")
-    @classmethod
-    def _check_kafka(cls, servers: str) -> str:
-        for server in servers.split(","):
-            _host_and_port(server.strip())
-        return servers
-
     @field_validator("http")
     @classmethod
     def _check_http(cls, address: str) -> str:
-        _host_and_port(address)
+        host_and_port(address)
         return address
 
     @field_validator("redis")
@@ -100,9 +99,21 @@ class Settings(BaseSettings):
             "in the password percent-encoded"
         )
 
+    def read_token(self) -> str | None:
+        """The HTTP API's token, if one is set. Raises SettingsError."""
+        if self.token is not None and self.token_file:
+            raise SettingsError("set token or token_file, not both")
+        if self.token_file:
+            return _checked_token(
+                _read_token_file(self.token_file), f"token_file {self.token_file}"
+            )
+        if self.token is not None:
+            return _checked_token(self.token.get_secret_value(), "token")
+        return None
+
     @property
     def http_address(self) -> tuple[str, int]:
-        return _host_and_port(self.http)
+        return host_and_port(self.http)
 
     @property
     def connection(self) -> Connection:
@@ -138,6 +149,23 @@ def _read_toml(file: Path) -> dict[str, Any]:
         raise SettingsError(f"cannot read {file} as UTF-8 TOML: {error}") from None
 
 
+def _read_token_file(file: Path) -> str:
+    try:
+        with file.open(encoding="utf-8-sig", errors="replace") as opened:
+            return opened.read(4 * _TOKEN_CHARACTERS)
+    except OSError as error:
+        raise SettingsError(f"cannot read token_file {file}: {error.strerror}") from None
+
+
+def _checked_token(text: str, source: str) -> str:
+    token = text.strip()
+    if not re.fullmatch(r"[!-~]+", token) or len(token) > _TOKEN_CHARACTERS:
+        raise SettingsError(
+            f"{source}: expected one word of 1 to {_TOKEN_CHARACTERS} ASCII characters, in UTF-8"
+        )
+    return token
+
+
 def _named(values: Mapping[str, Any]) -> dict[str, Any]:
     """Accept `log-level` and `LOG_LEVEL` for `log_level`, and refuse any other name."""
     named = {name.strip().lower().replace("-", "_"): value for name, value in values.items()}
@@ -146,10 +174,3 @@ def _named(values: Mapping[str, Any]) -> dict[str, Any]:
             [nearest] = difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0)
             raise SettingsError(f"there is no setting {name!r}; the nearest is {nearest!r}")
     return named
-
-
-def _host_and_port(address: str) -> tuple[str, int]:
-    found = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):([0-9]{1,5})", address)
-    if not found or int(found[3]) > 65535:
-        raise ValueError("expected host:port, such as 127.0.0.1:9092 or [::1]:9464")
-    return found[1] or found[2], int(found[3])

@@ -1,0 +1,1 @@
+"""`placerd agent`: reports this machine to a cell."""
