@@ -75,7 +75,7 @@ async def test_a_silent_zone_pages_the_right_team_once_and_then_resolves(
                     lambda p=path, e=ended: subjects(hooks.bodies(p), "resolved") == e,
                     f"the resolution at {path}",
                 )
-            assert alertmanager.alerts() == []
+            await until(lambda: not alertmanager.alerts(), "every alert to end")
 
     assert subjects([page], "firing") == {"web", "cart"}
     assert page["commonLabels"] == {

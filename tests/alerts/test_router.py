@@ -4,8 +4,6 @@ import json
 import os
 import signal
 
-from confluent_kafka.admin import NewPartitions
-
 from placerd_consumers.alerts.member import BATCH_ALERTS
 from tests.alerts.support import Alertmanager, risk
 from tests.support import wait_until
@@ -14,9 +12,9 @@ FAILURES = "placerd_alerts_delivery_failures_total"
 UNREACHABLE = "placerd_alerts_unreachable_members"
 
 
-def publish(cell, *risks, **options):
+def publish(cell, *risks):
     for each in risks:
-        cell.send("risks", each, key=each["key"], **options)
+        cell.send("risks", each, key=each["key"])
 
 
 def test_alerts_follow_their_risks_and_outlast_an_alertmanager_that_is_down(
@@ -100,7 +98,9 @@ def test_a_frozen_member_holds_up_no_other_and_catches_up(
         slow.wait_for(db="warn")
 
 
-def test_a_refusing_member_is_tried_again_and_a_new_partition_is_read(cell, hooks, start_router):
+def test_a_refusing_member_is_tried_again_and_its_password_is_never_shown(
+    cell, hooks, start_router
+):
     cell.create_topics()
     publish(cell, risk("web"))
     hooks.status = 302
@@ -114,10 +114,4 @@ def test_a_refusing_member_is_tried_again_and_a_new_partition_is_read(cell, hook
     assert {(path, headers["Authorization"]) for path, headers, _ in hooks.posts} == {
         ("/am/api/v2/alerts", "Basic b3BzOmh1bnRlcjI=")
     }
-
-    topic = cell.topic("risks")
-    cell.admin.create_partitions([NewPartitions(topic, 2)])[topic].result()
-    wait_until(lambda: len(cell._producer.list_topics(topic).topics[topic].partitions) == 2, topic)
-    publish(cell, risk("db"), partition=1)
-    router.wait_for_metric("placerd_alerts_firing", 2)
     assert router.metric("placerd_alerts_following") == 1

@@ -8,11 +8,12 @@ from typing import Any, NoReturn
 import structlog
 from pydantic import ValidationError
 
-from placerd_consumers.alerts.feed import Feed
 from placerd_consumers.alerts.ledger import Ledger
 from placerd_consumers.alerts.member import Address, Member
 from placerd_consumers.alerts.translation import Risk, Translator
 from placerd_consumers.connection import Connection, KafkaUnavailable
+from placerd_consumers.tail import FellBehind, Tail
+from placerd_consumers.writer import Record
 
 RECONNECT_S = 1
 
@@ -43,37 +44,40 @@ class Router:
         """While Kafka is away, the members go on sending what was last known."""
         while True:
             try:
-                async with Feed.open(self._connection, self._translator.cell) as feed:
-                    await self._rebuild(feed)
-                    await self._follow(feed)
-            except KafkaUnavailable as error:
+                await self._follow_from_the_beginning()
+            except (KafkaUnavailable, FellBehind) as error:
                 if str(error) != self.kafka_problem:
                     _log.warning("cannot read the risks", cause=str(error))
                 self.kafka_problem = str(error)
             await asyncio.sleep(RECONNECT_S)
 
-    async def _rebuild(self, feed: Feed) -> None:
-        """Read into a ledger that no member sees, since a later record may resolve any risk."""
-        rebuilt = Ledger()
-        async for records in feed.backlog():
-            self._take(records, rebuilt)
-        self.ledger.adopt(rebuilt, datetime.now(UTC))
-        self.kafka_problem = None
-        _log.info("following the risks", cell=self._translator.cell, firing=self.ledger.firing)
+    async def _follow_from_the_beginning(self) -> NoReturn:
+        """The backlog fills a ledger that no member sees: a later record may resolve any risk."""
+        tail = Tail(self._connection, self._translator.cell, "risks", after=0)
+        ledger = Ledger()
 
-    async def _follow(self, feed: Feed) -> NoReturn:
-        while True:
-            for member in self.members:
-                if member.delivered < self.ledger.version:
-                    member.news.set()
-            self.ledger.prune(min(each.delivered for each in self.members), datetime.now(UTC))
-            self._take(await feed.read(), self.ledger)
+        async def take(records: list[Record]) -> None:
+            nonlocal ledger
+            self._enter(records, ledger)
+            if ledger is not self.ledger and tail.caught_up:
+                self.ledger.adopt(ledger, datetime.now(UTC))
+                ledger, self.kafka_problem = self.ledger, None
+                _log.info("following the risks", cell=self._translator.cell, firing=ledger.firing)
+            self._tell_members()
 
-    def _take(self, records: list[Any], ledger: Ledger) -> None:
+        await tail.follow(take)
+
+    def _tell_members(self) -> None:
+        for member in self.members:
+            if member.delivered < self.ledger.version:
+                member.news.set()
+        self.ledger.prune(min(each.delivered for each in self.members), datetime.now(UTC))
+
+    def _enter(self, records: list[Record], ledger: Ledger) -> None:
         skipped = []
         for record in records:
             if record.value is None:
-                ledger.bury((record.key or b"").decode(errors="replace"), datetime.now(UTC))
+                ledger.bury(_key(record), datetime.now(UTC))
                 continue
             try:
                 risk = Risk.model_validate_json(record.value)
@@ -85,12 +89,13 @@ class Router:
             _log_skipped(len(skipped), *skipped[0])
 
 
-def _log_skipped(count: int, first: Any, error: ValidationError) -> None:
+def _key(record: Record) -> str:
+    return (record.key or b"").decode(errors="replace")
+
+
+def _log_skipped(count: int, first: Record, error: ValidationError) -> None:
     fault = error.errors()[0]
+    cause = ": ".join(map(str, (*fault["loc"][:1], fault["msg"])))
     _log.warning(
-        "skipped records that are not risks",
-        count=count,
-        partition=first.partition,
-        offset=first.offset,
-        cause=": ".join(map(str, (*fault["loc"][:1], fault["msg"]))),
+        "skipped records that are not risks", count=count, key=_key(first)[:300], cause=cause
     )
