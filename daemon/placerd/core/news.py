@@ -11,6 +11,7 @@ from placerd.placement.workloads import Replica
 class News:
     def __init__(self, changes: list[Change]) -> None:
         self.workloads: dict[str, None] = {}  # or their waits
+        self.created: set[str] = set()  # those of them that were made where there was none
         self.waits: dict[str, None] = {}
         self.booked: list[Replica] = []
         self.freed: list[Replica] = []
@@ -22,6 +23,8 @@ class News:
             if kind == "booking":
                 (self.freed if old else self.booked).append(key)
             elif kind == "workloads":
+                if old is None and key not in self.workloads:
+                    self.created.add(key)
                 self.workloads[key] = None
             elif kind == "waits":
                 self.workloads[key] = self.waits[key] = None

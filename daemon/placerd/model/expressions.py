@@ -83,6 +83,8 @@ Match = tuple[Expression, ...]
 
 
 def matches(match: Match, labels: Mapping[str, str]) -> bool:
+    if len(match) == 1:
+        return match[0].holds_for(labels)
     return all(expression.holds_for(labels) for expression in match)
 
 
@@ -165,6 +167,8 @@ def _match_of(selector: LabelPairs) -> Match:
 def check_size(affinity: tuple[Affinity, ...], spread: tuple[Spread, ...] = ()) -> None:
     """Refuse more constraints than can be judged quickly on a large fleet."""
     operators = [expression.op for entry in affinity for expression in entry.match]
+    if len(operators) + len(spread) <= limits.CONSTRAINT_ENTRIES and "Like" not in operators:
+        return
     globs = [v for entry in affinity for e in entry.match if e.op == "Like" for v in e.values]
     for count, most, what in (
         (len(affinity) + len(spread), limits.CONSTRAINT_ENTRIES, "affinity and spread entries"),

@@ -1,6 +1,5 @@
 """Amounts of a resource, read as people type them and held as exact integers."""
 
-import math
 import re
 from collections.abc import Iterable
 from fractions import Fraction
@@ -24,7 +23,7 @@ _QUANTITY = re.compile(
 )
 _INT64 = 1 << 63
 _PREFIXES = "KMGTPE"
-_FRACTIONS = {"n": Fraction(1, 10**9), "u": Fraction(1, 10**6), "m": Fraction(1, 1000)}
+_DIVISORS = {"n": 10**9, "u": 10**6, "m": 1000}
 _MULTIPLES = {"": 1, "B": 1} | {
     prefix + ending: base**power
     for power, prefix in enumerate(_PREFIXES, 1)
@@ -34,17 +33,27 @@ _MULTIPLES = {"": 1, "B": 1} | {
 
 def as_number(value: object) -> Fraction | None:
     """The exact value of a number or quantity; None for anything else."""
+    ratio = _ratio(value)
+    return ratio and Fraction(*ratio)
+
+
+def _ratio(value: object) -> tuple[int, int] | None:
+    """A numerator and a denominator, as a Fraction costs more than all else in reading a need."""
     if type(value) is int:
-        return Fraction(value)
+        return value, 1
     if type(value) not in (str, float) or not (parts := _QUANTITY.fullmatch(str(value))):
         return None
-    scale = _FRACTIONS.get(parts[2]) or _MULTIPLES.get(parts[2].upper())
-    return None if scale is None else Fraction(parts[1]) * scale
+    digits, suffix = parts.groups()
+    above, below = (int(digits), 1) if digits.isdigit() else Fraction(digits).as_integer_ratio()
+    if divisor := _DIVISORS.get(suffix):
+        return above, below * divisor
+    multiple = _MULTIPLES.get(suffix.upper())
+    return (above * multiple, below) if multiple else None
 
 
 def amount(resource: str, value: object) -> int:
     """`value` in the unit that `resource` is held in: millicores, bytes or whole units."""
-    if not isinstance(value, str | int | float):
+    if not isinstance(value, (str, int, float)):
         raise Invalid(f"must be a number or a quantity such as '4Gi', not {shown(value)}")
     if type(value) is int and resource != "cpu" and 0 <= value <= _most(resource)[0]:
         return value
@@ -57,16 +66,16 @@ def _most(resource: str) -> tuple[int, str]:
 
 @lru_cache(maxsize=4096, typed=True)
 def _parsed(resource: str, value: str | float) -> int:
-    number = as_number(value)
-    if number is None:
+    if (ratio := _ratio(value)) is None:
         raise Invalid(f"{shown(value)} is not a quantity; write one like 2, '500m' or '4Gi'")
-    if number < 0:
+    above, below = ratio
+    if above < 0:
         raise Invalid(f"must not be negative, but is {shown(value)}")
     if resource in ("memory", "disk") and (text := str(value).strip()).endswith("m"):
         raise Invalid(f"{text!r} means thousandths of a byte; did you mean '{text[:-1]}Mi'?")
-    if resource not in BASIC and number.denominator != 1:
+    if resource not in BASIC and above % below:
         raise Invalid(f"must be a whole number, not {shown(value)}")
-    held = math.ceil(number * 1000 if resource == "cpu" else number)
+    held = -(-(above * 1000 if resource == "cpu" else above) // below)  # rounded up
     most, limit = _most(resource)
     if held > most:
         raise Invalid(f"{shown(value)} is over the limit of {limit}")
@@ -87,6 +96,8 @@ def amounts(given: dict[str, object]) -> dict[str, int]:
             read[resource] = amount(resource, value)
         except Invalid as error:
             raise Invalid(error.problem, name) from None
+    if tuple(read) == BASIC[: len(read)]:
+        return read
     return {resource: read[resource] for resource in in_order(read)}
 
 

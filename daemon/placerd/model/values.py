@@ -44,7 +44,7 @@ def json_text(value: object) -> str | None:
 
 
 def _label_value(value: object) -> str:
-    text = json_text(value)
+    text = value if type(value) is str else json_text(value)
     if text is None:
         raise Invalid(f"must be a string, number or boolean, not {shown(value)}")
     if len(text) > limits.NAME_CHARACTERS:
@@ -60,7 +60,8 @@ def read_map(value: object, read: Callable[[Any], T]) -> dict[str, T]:
         raise Invalid(f"has more than the limit of {limits.LABELS} labels")
     result = {}
     for key, item in value.items():
-        _name(key)
+        if not is_name(key):
+            _name(key)
         try:
             result[key] = read(item)
         except Invalid as error:

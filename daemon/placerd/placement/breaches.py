@@ -36,7 +36,7 @@ def _of_peers(inventory: Inventory, workload: Workload, rows: Array) -> Iterator
         yield checks.TOGETHER, np.ones(len(rows), bool)
     if peers.ties.apart:
         taken = inventory.hosts_of(inventory.rules.rivals(workload.name))
-        yield checks.APART, inventory.fleet.named(host.name for host in taken)[rows]
+        yield checks.APART, inventory.fleet.among(taken)[rows]
     for entry in peers.required("workload"):
         domains, by_domain, counts_own = peers.counts(entry.topology, entry.match)
         is_alone = by_domain <= counts_own

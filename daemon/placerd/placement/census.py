@@ -1,12 +1,10 @@
 """Where the replicas with certain labels are, and whose required affinity concerns a workload."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from itertools import chain
 
 from placerd.model.expressions import Affinity, Expression, Match, matches
-from placerd.placement.columns import Array
-from placerd.placement.domains import Domains, Tally
-from placerd.placement.fleet import Fleet
+from placerd.placement.domains import Tally
 from placerd.placement.match_index import MatchIndex
 from placerd.placement.workloads import Replica, Workload
 
@@ -20,12 +18,12 @@ Holders = dict[tuple[str, str], Tally]
 class Census:
     """Label indexes in both directions, so that no request scans all workloads."""
 
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self) -> None:
         self._labelled: dict[str, dict[str, set[Workload]]] = {}
         self._kept: MatchIndex[Tally] = MatchIndex()
         self._everyone = Tally()
         self.required: MatchIndex[Holders] = MatchIndex()
+        self.attracted = 0  # how often a replica is held by a required `workload` entry
 
     def enrol(self, workload: Workload) -> None:
         for key, value in workload.labels.items():
@@ -54,6 +52,7 @@ class Census:
     def _count_holder(self, entry: Affinity, replica: Replica, sign: int) -> None:
         holders = self.required.get(entry.match) or self.required.add(entry.match, {})
         key = entry.kind, entry.topology
+        self.attracted += sign * (entry.kind == "workload")
         tally = holders.get(key) or holders.setdefault(key, Tally())
         tally.add(replica.host, sign)
         if not tally.by_host:
@@ -61,19 +60,12 @@ class Census:
             if not holders:
                 self.required.remove(entry.match)
 
-    def holders_against(self, labels: dict[str, str]) -> Iterator[tuple[str, str, Tally]]:
+    def holders_against(self, labels: dict[str, str]) -> list[tuple[str, str, Tally]]:
         """The kind, topology and holders of each required entry that matches `labels`."""
-        if self.required:
-            for holders in self.required.matching(labels):
-                yield from ((kind, topology, tally) for (kind, topology), tally in holders.items())
+        found = self.required.matching(labels)
+        return [(*entry, tally) for holders in found for entry, tally in holders.items()]
 
-    def in_domains(self, match: Match, domains: Domains) -> Array:
-        """How many replicas of the workloads that match are in each domain."""
-        counted, but = self._tallies(match)
-        counts = counted.in_domains(self._fleet, domains)
-        return counts if but is None else counts - but.in_domains(self._fleet, domains)
-
-    def _tallies(self, match: Match) -> tuple[Tally, Tally | None]:
+    def tallies(self, match: Match) -> tuple[Tally, Tally | None]:
         """The replicas that match, as one tally less another.
 
         "Any group but mine" differs for each group, yet matches nearly everything. It is counted
@@ -99,11 +91,15 @@ class Census:
             return self._everyone
         if self._kept and (kept := self._kept.get(match)):
             return kept
-        by_value = [test for test in match if test.op in ("In", "HasAll")]
-        options = [self._carrying(test) for test in by_value or match[:1]]
-        fewest = min(options, key=lambda sets: sum(map(len, sets)))
-        tally, visited = _tally(chain.from_iterable(fewest), match)
+        tally, visited = _tally(chain.from_iterable(self._candidates(match)), match)
         return tally if visited <= _CHEAP else self._keep(match, tally)
+
+    def _candidates(self, match: Match) -> Collection[set[Workload]]:
+        """The fewest workloads among which are all that match."""
+        by_value = [test for test in match if test.op in ("In", "HasAll")]
+        if len(by_value) < 2:
+            return self._carrying((by_value or match)[0])
+        return min(map(self._carrying, by_value), key=lambda sets: sum(map(len, sets)))
 
     def _carrying(self, test: Expression) -> Collection[set[Workload]]:
         """The workloads with the label that `test` names and, if it lists values, one of those."""

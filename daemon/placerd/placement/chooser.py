@@ -26,7 +26,7 @@ class Choice(NamedTuple):
 
     host: Host | None
     reason: Array  # the first check that each node fails
-    key: Array
+    key: Array  # of the eligible ones
     merits: tuple[str, ...] = ()  # the ranks, before headroom, that told eligible nodes apart
 
 
@@ -66,9 +66,7 @@ class Chooser:
             or workload.spec.spread
             or ties.together
             or ties.apart
-            or (
-                inventory.census.required and any(inventory.census.holders_against(workload.labels))
-            )
+            or (inventory.census.required and inventory.census.holders_against(workload.labels))
         )
 
     def book(self, replica: Replica) -> None:
@@ -89,7 +87,7 @@ class Chooser:
             refusals.append((checks.SPREAD, ~allowed))
         for check, fails in refusals:
             reason = checks.with_failures(reason, check, fails)
-        if refusals:
+        if refusals and len(key) and reason[key.argmax()]:
             key = key * np.logical_not(reason)
         if not len(key) or key[row := key.argmax()] == REFUSED:
             return Choice(None, reason, key)

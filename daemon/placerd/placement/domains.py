@@ -64,13 +64,20 @@ class Tally:
             else:
                 self._column = None
 
-    def in_domains(self, fleet: Fleet, domains: Domains) -> Array:
-        """A new array with the count in each domain."""
-        if len(self.by_host) > _FEW_HOSTS:
+    @property
+    def is_short(self) -> bool:
+        return len(self.by_host) <= _FEW_HOSTS
+
+    def in_domains(self, fleet: Fleet, domains: Domains, but: "Tally | None" = None) -> Array:
+        """A new array with the count in each domain, less that of `but`."""
+        if but is not None:
+            return self.in_domains(fleet, domains) - but.in_domains(fleet, domains)
+        if not self.is_short:
             return domains.sums(self._as_column(fleet))
         counts = np.zeros(domains.count, np.int32)
         for host, count in self.by_host.items():
-            counts[domains.number(host)] += count
+            number = domains.number(host)
+            counts[number] = counts.item(number) + count
         return counts
 
     def _as_column(self, fleet: Fleet) -> Array:

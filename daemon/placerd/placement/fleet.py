@@ -204,8 +204,12 @@ class Fleet:
         return self._traits
 
     def named(self, names: Iterable[str]) -> Mask:
+        return self.among(filter(None, map(self.by_name.get, names)))
+
+    def among(self, hosts: Iterable[Host]) -> Mask:
         mask = np.zeros(len(self.hosts), bool)
-        mask[[host.row for name in names if (host := self.by_name.get(name))]] = True
+        for host in hosts:
+            mask[host.row] = True
         return mask
 
     def coded(self, key: Hashable, read: Callable[[Host], Any], measured: bool = False) -> Coded:

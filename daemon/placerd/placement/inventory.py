@@ -26,7 +26,7 @@ class Inventory:
         self.now_ms = 0
         self.policy = Policy()
         self.fleet = Fleet()
-        self.census = Census(self.fleet)
+        self.census = Census()
         self.pools = Pools()
         self.rules = RuleBook()
         self.profiles: dict[str, Profile] = {}

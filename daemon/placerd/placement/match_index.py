@@ -1,6 +1,7 @@
 """From a workload's labels to the matches that hold for it, without trying every match."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from itertools import repeat
 from typing import Generic, TypeVar
 
 from placerd.model.expressions import Match, matches
@@ -39,12 +40,13 @@ class MatchIndex(Generic[V]):
     def oldest(self) -> Match:
         return next(iter(self._entries))
 
-    def matching(self, labels: Mapping[str, str]) -> Iterator[V]:
+    def matching(self, labels: Mapping[str, str]) -> list[V]:
         """The value of each match that holds for `labels`."""
-        anchors: list[_Anchor] = [(None, None), *labels.items(), *[(key, None) for key in labels]]
-        for anchor in anchors:
-            if filed := self._filed.get(anchor):
-                yield from (value for match, value in filed.items() if matches(match, labels))
+        anchors: list[_Anchor] = [(None, None), *labels.items(), *zip(labels, repeat(None))]
+        found = []
+        for filed in filter(None, map(self._filed.get, anchors)):
+            found += [value for match, value in filed.items() if matches(match, labels)]
+        return found
 
     def _anchors(self, match: Match) -> list[_Anchor]:
         """The least crowded place for `match`, so a label that all share does not gather all."""

@@ -83,7 +83,7 @@ class NearMisses:
 
     def _open_but_for(self, name: str) -> Array:
         check = checks.FIRST_RESOURCE + self._checked.index(name)
-        return np.flatnonzero(self._open_without(check))
+        return self._open_without(check).nonzero()[0]
 
     def most_that_fits(self, name: str) -> int | None:
         """The largest need below the present one for which there is room; None if none helps."""
@@ -92,7 +92,7 @@ class NearMisses:
             return None
         room = self._room[name][rows]
         if self._wanted == 1:
-            return max(0, min(int(room.max()), need - 1))
+            return max(0, min(room.item(room.argmax()), need - 1))
         top = np.argsort(room)[-self._wanted :]  # no other node could be needed
         room, free, others = room[top], self._free[name][rows[top]], self._slots[name][rows[top]]
 

@@ -9,6 +9,7 @@ from placerd.model.expressions import Affinity, Match, Spread, matches
 from placerd.placement import checks
 from placerd.placement.columns import Array, Mask, Rows
 from placerd.placement.domains import Domains, Tally
+from placerd.placement.hosts import Host
 from placerd.placement.inventory import Inventory
 from placerd.placement.rules.lookahead import spoken_for
 from placerd.placement.workloads import Workload
@@ -47,7 +48,8 @@ class Peers:
         domains = self.domains(topology)
         if match is None:
             return Counts(domains, self.own.in_domains(self._fleet, domains), True)
-        by_domain = self._inventory.census.in_domains(match, domains)
+        tally, but = self._inventory.census.tallies(match)
+        by_domain = tally.in_domains(self._fleet, domains, but)
         return Counts(domains, by_domain, matches(match, self.workload.labels))
 
     def required(self, kind: str) -> list[Affinity]:
@@ -59,7 +61,7 @@ class Peers:
         A replica that `is_staying` takes nothing from those to come, and its skew is judged later.
         """
         if self.ties.together and (hosts := self._inventory.hosts_of(self.ties.members)):
-            yield checks.TOGETHER, ~self._fleet.named(host.name for host in hosts)[rows]
+            yield checks.TOGETHER, ~self._fleet.among(hosts)[rows]
         if self.ties.apart:
             yield checks.APART, self._fleet.named(self._kept_from(is_staying))[rows]
         for entry in self.required("workload"):
@@ -69,10 +71,8 @@ class Peers:
                 refused[:] = False
             refused[0] = True
             yield checks.WORKLOAD_AFFINITY, domains.to_nodes(refused, rows)
-        for domains, by_domain in self._repelling():
-            refused = by_domain > 0
-            refused[0] = False
-            yield checks.WORKLOAD_ANTI_AFFINITY, domains.to_nodes(refused, rows)
+        for repels in self._repelling(rows):
+            yield checks.WORKLOAD_ANTI_AFFINITY, repels
         for spread in self.workload.spec.spread:
             domains, by_domain, counts_own = self.counts(spread.topology, spread.match)
             refused = by_domain + counts_own > self.most(spread, by_domain, not is_staying)
@@ -90,14 +90,23 @@ class Peers:
             return taken
         return taken | spoken_for(inventory.rules, name, nodes_of, self._fleet.by_name)
 
-    def _repelling(self) -> Iterator[tuple[Domains, Array]]:
-        """Replicas that the workload must avoid, and replicas that must avoid it."""
-        for entry in self.required("workload-anti"):
-            yield self.counts(entry.topology, entry.match)[:2]
-        for kind, topology, holders in self._inventory.census.holders_against(self.workload.labels):
+    def _repelling(self, rows: Rows) -> Iterator[Mask]:
+        """The rows near replicas that the workload must avoid, or that must avoid it."""
+        census, fleet, few_hosts = self._inventory.census, self._fleet, list[Host]()
+        counted = [(e.topology, *census.tallies(e.match)) for e in self.required("workload-anti")]
+        for kind, topology, holders in census.holders_against(self.workload.labels):
             if kind == "workload-anti":
+                counted.append((topology, holders, None))
+        for topology, tally, but in counted:
+            if topology == "node" and but is None and tally.is_short:
+                few_hosts += tally.by_host
+            elif tally.by_host:
                 domains = self.domains(topology)
-                yield domains, holders.in_domains(self._fleet, domains)
+                refused = tally.in_domains(fleet, domains, but) > 0
+                refused[0] = False
+                yield domains.to_nodes(refused, rows)
+        if few_hosts:
+            yield fleet.among(few_hosts)[rows]
 
     def most(self, spread: Spread, by_domain: Array, with_skew: bool = True) -> float:
         """The most replicas that a domain may hold, given how many each holds."""
@@ -105,7 +114,7 @@ class Peers:
         if with_skew and (skew := spread.skew):
             standings = self._inventory.standings(self.workload)
             viable = by_domain[standings.viable(spread.topology, self.domains(spread.topology))]
-            most = min(most, viable.min() + skew) if len(viable) else most
+            most = min(most, viable.item(viable.argmin()) + skew) if len(viable) else most
         return most
 
     def preferred(self, rows: Rows) -> Array | int:

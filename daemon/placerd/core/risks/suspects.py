@@ -56,11 +56,13 @@ class Suspects:
         self.is_cell = self.is_survey_due = True
 
     def notice(self, news: News) -> None:
-        self.workloads.update(news.workloads)
+        sound = self._sound(news)
+        self.workloads.update(news.workloads.keys() - sound)
         if self._draining:  # a replica may be freed to leave, or stuck, by its workload alone
             hosts = self._state.hosts_of(frozenset(news.workloads))
             self.nodes.update(host.name for host in hosts & self._draining)
-        for replicas in (news.booked, news.freed):
+        booked = [replica for replica in news.booked if replica.workload.name not in sound]
+        for replicas in (booked, news.freed):
             self.nodes.update([replica.host.name for replica in replicas])
             if self._state.census.required or self._state.rules.stored:
                 self._suspect_peers(replicas)
@@ -82,6 +84,24 @@ class Suspects:
             workloads, rules = self._state.rules.reach(named, lambda _: True)
             self.workloads.update(workloads)
             self.rules.update([name], (rule.name for rule in rules))
+
+    def _sound(self, news: News) -> set[str]:
+        """New workloads whose one replica has just passed every check, and so changes no risk.
+
+        Most requests are such. Whatever harms one later is news of its own.
+        """
+        state = self._state
+        if state.rules.stored or state.census.attracted:  # a newcomer can mend another's breach
+            return set()
+        unmoved = news.created.difference([replica.workload.name for replica in news.freed])
+        return {
+            name
+            for replica in news.booked
+            if (name := replica.workload.name) in unmoved
+            and replica.workload.spec.replicas == 1
+            and not (replica.pinned or replica.exact or replica.workload.spec.node_affinity)
+            and replica.host.reading.running is None
+        }
 
     def _notice_hosts(self, hosts: Iterable[Host]) -> None:
         state = self._state
