@@ -1,9 +1,7 @@
 """`placerd alerts`: forwards risks to Alertmanager."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
-from urllib.parse import urlsplit
 
 import typer
 
@@ -67,11 +65,15 @@ def alerts(
 
     from placerd.service.logs import configure_logging, mask
     from placerd.service.settings import SettingsError, load_settings
+    from placerd_consumers.addresses import host_and_port
     from placerd_consumers.alerts import Router, Translator, parse_addresses
 
     if not 0.1 <= resend_s <= 300:
         _refuse(f"--resend-s is {resend_s:g}; choose from 0.1 to 300")
-    address = _listening_address(http)
+    try:
+        address = host_and_port(http.strip())
+    except ValueError as error:
+        _refuse(f"--http: {error}")
     flags = {name: value for name, value in (("kafka", kafka), ("cell", cell)) if value is not None}
     try:
         settings = load_settings(flags, config)
@@ -87,14 +89,6 @@ def alerts(
 def _refuse(cause: str) -> NoReturn:
     typer.echo(f"placerd alerts: {cause}", err=True)
     raise typer.Exit(2)
-
-
-def _listening_address(http: str) -> tuple[str, int]:
-    with suppress(ValueError):
-        parts = urlsplit(f"//{http.strip()}")
-        if parts.hostname and parts.port is not None:
-            return parts.hostname, parts.port
-    _refuse("--http: expected host:port, such as 127.0.0.1:9465")
 
 
 async def _route_until_signalled(router: "Router", host: str, port: int) -> None:
