@@ -11,6 +11,7 @@ from placerd.local.process import interrupt_on_signals
 from placerd.local.programs import conda_program
 from tests.peer import kube
 from tests.peer.goals import goals
+from tests.peer.plot import plot
 
 PACKAGES = ("kubernetes-server=1.34", "etcd")
 SCENARIOS = ("mixes", "fullness", "lookups", "outage", "large")
@@ -45,6 +46,8 @@ def main():
     figures |= measure(args.scenarios, args.nodes, say, soak_s=600)
     args.figures.parent.mkdir(exist_ok=True)
     args.figures.write_text(json.dumps(figures, indent=1))
+    if "mixes" in args.scenarios:
+        plot(figures, args.figures.with_suffix(".svg"))
     for row in rows(figures):
         print("{:46}{:26}{}".format(*row))
     print()
