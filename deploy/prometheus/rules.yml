@@ -10,7 +10,7 @@ groups:
         for: 1m
         labels: {level: critical}
         annotations:
-          message: Cell {{ $labels.cell }} has no working leader, so requests go unanswered.
+          summary: Cell {{ $labels.cell }} has no working leader, so requests go unanswered.
           runbook_url: docs/runbook.md#placerdnoleader
 
       - alert: PlacerdHalted
@@ -18,7 +18,7 @@ groups:
         for: 30s
         labels: {level: critical}
         annotations:
-          message: Cell {{ $labels.cell }} has halted ({{ $labels.reason }}) and needs an operator.
+          summary: Cell {{ $labels.cell }} has halted ({{ $labels.reason }}) and needs an operator.
           runbook_url: docs/runbook.md#placerdhalted
 
       - alert: PlacerdOutage
@@ -26,7 +26,7 @@ groups:
         for: 2m
         labels: {level: warn}
         annotations:
-          message: A daemon of cell {{ $labels.cell }} keeps retrying a fault ({{ $labels.part }}).
+          summary: A daemon of cell {{ $labels.cell }} keeps retrying a fault ({{ $labels.part }}).
           runbook_url: docs/runbook.md#placerdoutage
 
       - alert: PlacerdDaemonDown
@@ -34,7 +34,7 @@ groups:
         for: 5m
         labels: {level: warn}
         annotations:
-          message: Daemon {{ $labels.instance }} of cell {{ $labels.cell }} cannot be scraped.
+          summary: Daemon {{ $labels.instance }} of cell {{ $labels.cell }} cannot be scraped.
           runbook_url: docs/runbook.md#placerddaemondown
 
       - alert: PlacerdNotScraped
@@ -42,14 +42,14 @@ groups:
         for: 5m
         labels: {level: critical}
         annotations:
-          message: Prometheus has no placerd targets, so the other rules cannot fire.
+          summary: Prometheus has no placerd targets, so the other rules cannot fire.
           runbook_url: docs/runbook.md#placerdnotscraped
 
       - alert: PlacerdLeaderFlapping
         expr: sum by (cell) (increase(placerd_leader_terms_total[15m])) > 5
         labels: {level: warn}
         annotations:
-          message: The leader of cell {{ $labels.cell }} keeps being interrupted.
+          summary: The leader of cell {{ $labels.cell }} keeps being interrupted.
           runbook_url: docs/runbook.md#placerdleaderflapping
 
       - alert: PlacerdSlowDecisions
@@ -59,7 +59,7 @@ groups:
         for: 10m
         labels: {level: warn}
         annotations:
-          message: The 99th percentile of decision latency in cell {{ $labels.cell }} is {{ $value | humanizeDuration }}.
+          summary: The 99th percentile of decision latency in cell {{ $labels.cell }} is {{ $value | humanizeDuration }}.
           runbook_url: docs/runbook.md#placerdslowdecisions
 
       - alert: PlacerdManyRejections
@@ -72,7 +72,7 @@ groups:
         for: 15m
         labels: {level: warn}
         annotations:
-          message: Cell {{ $labels.cell }} rejects {{ $value | humanizePercentage }} of requests.
+          summary: Cell {{ $labels.cell }} rejects {{ $value | humanizePercentage }} of requests.
           runbook_url: docs/runbook.md#placerdmanyrejections
 
       - alert: PlacerdLagging
@@ -80,7 +80,7 @@ groups:
         for: 5m
         labels: {level: warn}
         annotations:
-          message: Cell {{ $labels.cell }} is {{ $value | humanize }} records behind on {{ $labels.topic }}.
+          summary: Cell {{ $labels.cell }} is {{ $value | humanize }} records behind on {{ $labels.topic }}.
           runbook_url: docs/runbook.md#placerdlagging
 
       - alert: PlacerdOutboxStuck
@@ -94,21 +94,21 @@ groups:
         for: 1m
         labels: {level: critical}
         annotations:
-          message: Cell {{ $labels.cell }} cannot get its decisions into Kafka.
+          summary: Cell {{ $labels.cell }} cannot get its decisions into Kafka.
           runbook_url: docs/runbook.md#placerdoutboxstuck
 
       - alert: PlacerdDeadLetters
         expr: sum by (cell) (increase(placerd_dead_letters_total[10m])) > 0
         labels: {level: warn}
         annotations:
-          message: Cell {{ $labels.cell }} has received events that it cannot use.
+          summary: Cell {{ $labels.cell }} has received events that it cannot use.
           runbook_url: docs/runbook.md#placerddeadletters
 
       - alert: PlacerdExceptions
         expr: sum by (cell) (increase(placerd_failures_total[10m])) > 0
         labels: {level: warn}
         annotations:
-          message: The daemon of cell {{ $labels.cell }}, or a plugin, has raised an exception.
+          summary: The daemon of cell {{ $labels.cell }}, or a plugin, has raised an exception.
           runbook_url: docs/runbook.md#placerdexceptions
 
       - alert: PlacerdAlertRouterDown
@@ -118,15 +118,16 @@ groups:
         for: 2m
         labels: {level: critical}
         annotations:
-          message: Cell {{ $labels.cell }} has no alert router, so its risks page nobody.
+          summary: Cell {{ $labels.cell }} has no alert router, so its risks page nobody.
           runbook_url: docs/runbook.md#placerdalertrouterdown
 
       - alert: PlacerdAlertRouterFailing
         expr: |
           max by (cell) (placerd_alerts_unreachable_members) > 0
           or sum by (cell) (rate(placerd_alerts_delivery_failures_total[2m])) > 0
+          or max by (cell) (placerd_alerts_following) == 0
         for: 5m
         labels: {level: critical}
         annotations:
-          message: The alert router of cell {{ $labels.cell }} cannot deliver to an Alertmanager.
+          summary: The alert router of cell {{ $labels.cell }} cannot read risks or deliver them.
           runbook_url: docs/runbook.md#placerdalertrouterfailing
