@@ -20,6 +20,8 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from placerd.core.exchange import Output
+from placerd.model.quantities import BASIC
+from placerd.placement import checks
 
 LATENCY_BUCKETS_S = (
     *(0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.025, 0.05, 0.1, 0.25, 0.5),
@@ -27,6 +29,12 @@ LATENCY_BUCKETS_S = (
 )
 WORK_BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 SIZE_BUCKETS = (1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500)
+
+_UNASKED_CAUSES = ("wait", "drain", "node_loss", "fleet", "rebalance", "handover", "retry")
+_OTHER_REASONS = (
+    *("unknown_profile", "unknown_node", "unmovable", "too_large", "too_few_nodes"),
+    *("if_generation", "wait_expired", "error", "no_nodes", "gpu", "other_resource", "other"),
+)
 
 
 class LatencyHistogram(Collector):
@@ -85,7 +93,14 @@ class Metrics:
         self.outbox_records = self._gauge("outbox_records", "Outputs committed, not yet in Kafka.")
         self.outbox_bytes = self._gauge("outbox_bytes", "The size of those outputs.")
         self.paused = self._gauge("consumers_paused", "1 while the outbox is full.")
-        # A series that first appears at 1 has no rate, so the usual ones start at 0.
+        self._start_at_zero()
+
+    def _start_at_zero(self) -> None:
+        """A series that first appears at 1 has no rate, so its first burst would not be charted."""
+        for reason in (*checks.NAMES.values(), *BASIC, *_OTHER_REASONS):
+            self._rejections.labels(reason)
+        for cause in _UNASKED_CAUSES:
+            self._decisions.labels("placed", cause)
         for outcome in ("placed", "rejected", "waiting", "released", "invalid"):
             self._decisions.labels(outcome, "request")
         for outcome in ("applied", "rejected", "invalid"):
