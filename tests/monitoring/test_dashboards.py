@@ -11,7 +11,6 @@ from tests.support.prometheus import CONFIG_FILE, ROOT, dashboards
 each_dashboard = pytest.mark.parametrize("board", dashboards(), ids=lambda board: board["uid"])
 
 
-@pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")
 def test_the_committed_dashboards_are_up_to_date():
     is_current = {each.name: each.read_text() for each in FOLDER.iterdir()} == render()
     assert is_current, "run `make dashboards`"

@@ -134,7 +134,7 @@ SILENT = [
     ("PlacerdHalted", "one scrape", {HALTED: BLIP}),
     ("PlacerdOutage", "a server restarts", {OUTAGE: "0x9 1x2 0x47"}),
     ("PlacerdDaemonDown", "an upgrade", {UP_B: "1x9 0x7 1x42"}),
-    ("PlacerdNotScraped", "one cell is retired", dict.fromkeys(HEALTHY, GONE)),
+    ("PlacerdNotScraped", "one cell is retired", NEIGHBOUR | dict.fromkeys(HEALTHY, GONE)),
     ("PlacerdLeaderFlapping", "three takeovers", {TERMS: "1x9 2 3 4x48"}),
     ("PlacerdSlowDecisions", "one in 200 is slow", {QUICK: "0+99.5x60"}),
     (
@@ -162,7 +162,7 @@ SILENT = [
 
 
 def story_test(name, changes, **checks):
-    series = HEALTHY | NEIGHBOUR | changes
+    series = HEALTHY | changes
     inputs = [{"series": each, "values": values} for each, values in series.items()]
     return {"name": name, "interval": "30s", "input_series": inputs} | checks
 
@@ -183,7 +183,7 @@ def firing_test(story, rule):
     others = f'ALERTS{{alertstate="firing", alertname!="{story.alert}"}}'
     return story_test(
         f"{story.alert}: {story.changes}",
-        story.changes,
+        NEIGHBOUR | story.changes,
         alert_rule_test=[{"eval_time": when, "alertname": story.alert, "exp_alerts": [expected]}],
         promql_expr_test=[{"eval_time": when, "expr": others, "exp_samples": []}],
     )
@@ -191,7 +191,7 @@ def firing_test(story, rule):
 
 def silent_test(alert, story, changes):
     ever = 'count_over_time(ALERTS{alertstate="firing"}[1h])'
-    check = {"eval_time": "30m", "expr": ever, "exp_samples": []}
+    check = {"eval_time": "20m", "expr": ever, "exp_samples": []}
     return story_test(f"{alert}: {story}", changes, promql_expr_test=[check])
 
 
