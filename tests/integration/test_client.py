@@ -126,7 +126,7 @@ async def test_a_traceparent_comes_back_on_every_kind_of_answer(client):
 async def test_a_client_that_fell_idle_listens_again(client, monkeypatch):
     monkeypatch.setattr(answers, "IDLE_S", 0)
     await client.release("idle")
-    await asyncio.wait_for(client._answers._worker, 60)
+    await asyncio.wait_for(client._answers._worker.task, 60)
     assert (await client.release("idle")).ok
 
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from placerd.client.background import Background, result_of, through_outages
+from placerd.client.background import Background, Worker, through_outages
 from placerd.client.results import Ack, Decision, typed
 from placerd.model.values import Json
 from placerd_consumers import Connection, KafkaUnavailable, Record
@@ -49,22 +49,20 @@ class Answers:
         self._expected: dict[str, Expectation] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._last_needed = 0.0
-        self._worker: asyncio.Task[None] | None = None
+        self._worker: Worker | None = None
         self._found_place: asyncio.Future[None]
 
     @asynccontextmanager
-    async def expecting(
-        self, request_id: str, expectation: Expectation
-    ) -> AsyncIterator[asyncio.Task[None]]:
+    async def expecting(self, request_id: str, expectation: Expectation) -> AsyncIterator[Worker]:
         """Inside, the answer cannot be missed. Calls with one id take turns."""
         async with self._turns.setdefault(request_id, asyncio.Lock()):
             self._expected[request_id] = expectation
             try:
-                if self._worker is None or self._worker.done():
+                if self._worker is None or self._worker.task.done():
                     self._found_place = asyncio.Future()
                     self._worker = self._tasks.start(self._listen)
                 worker = self._worker
-                await result_of(self._found_place, worker)
+                await worker.result_of(self._found_place)
                 yield worker
             finally:
                 del self._expected[request_id]
@@ -95,8 +93,8 @@ class Answers:
             raise _Idle
 
 
-async def answer_to(expectation: Expectation, listener: asyncio.Task[None]) -> Decision | Ack:
-    output, traceparent = await result_of(expectation.answer, listener)
+async def answer_to(expectation: Expectation, listener: Worker) -> Decision | Ack:
+    output, traceparent = await listener.result_of(expectation.answer)
     if output["type"] == "ack":
         return typed(Ack, output, traceparent)
     return typed(Decision, output, traceparent)

@@ -2,12 +2,42 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
 from placerd_consumers import KafkaUnavailable
 
+T = TypeVar("T")
+
 RETRY_S = 0.5
 CANCEL_AGAIN_S = 2
+
+
+class Worker:
+    """A task that calls wait on."""
+
+    def __init__(self, task: asyncio.Task[None]) -> None:
+        self.task = task
+        # Not a callback on the task for each call: removing one searches them all.
+        self._alarms: set[asyncio.Future[None]] = set()
+        task.add_done_callback(self._wake_all)
+
+    async def result_of(self, future: asyncio.Future[T]) -> T:
+        """Await a future that this worker should complete, but not beyond the worker's end."""
+        if not (future.done() or self.task.done()):
+            self._alarms.add(alarm := asyncio.Future[None]())
+            try:
+                either: list[asyncio.Future[Any]] = [future, alarm]
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                self._alarms.discard(alarm)
+        if future.done():
+            return future.result()
+        failure = None if self.task.cancelled() else self.task.exception()
+        raise failure or RuntimeError("the client was closed")
+
+    def _wake_all(self, _task: object) -> None:
+        for alarm in self._alarms:
+            alarm.set_result(None)
 
 
 class Background:
@@ -15,13 +45,13 @@ class Background:
         self.is_open = False
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def start(self, work: Callable[[], Coroutine[Any, Any, None]]) -> asyncio.Task[None]:
+    def start(self, work: Callable[[], Coroutine[Any, Any, None]]) -> Worker:
         if not self.is_open:
             raise RuntimeError("use the client inside `async with Client(...) as client:`")
         task = asyncio.create_task(work())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-        return task
+        return Worker(task)
 
     async def close(self) -> None:
         self.is_open = False
@@ -44,12 +74,3 @@ async def through_outages(
         except KafkaUnavailable as error:
             on_outage(error)
             await asyncio.sleep(RETRY_S)
-
-
-async def result_of(future: asyncio.Future[Any], worker: asyncio.Task[None]) -> Any:
-    """Await a future, but not beyond the end of the task that should complete it."""
-    if not future.done():
-        await asyncio.wait([future, worker], return_when=asyncio.FIRST_COMPLETED)
-    if future.done():
-        return future.result()
-    raise (not worker.cancelled() and worker.exception()) or RuntimeError("the client was closed")

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 from itertools import islice
 
-from placerd.client.background import Background, result_of, through_outages
+from placerd.client.background import Background, Worker, through_outages
 from placerd_consumers import Connection, KafkaUnavailable, Record, Writer
 from placerd_consumers.topics import existing_partitions
 
@@ -29,16 +29,16 @@ class Sender:
         self._tasks = tasks
         self._queue: dict[Delivery, None] = {}
         self._has_work = asyncio.Event()
-        self._worker: asyncio.Task[None] | None = None
+        self._worker: Worker | None = None
 
     async def deliver(self, delivery: Delivery) -> None:
         """Return once Kafka has the record. Once cancelled, it is not tried again."""
-        if self._worker is None or self._worker.done():
+        if self._worker is None or self._worker.task.done():
             self._worker = self._tasks.start(lambda: through_outages(self._write, self._note))
         self._queue[delivery] = None
         self._has_work.set()
         try:
-            await result_of(delivery.accepted, self._worker)
+            await self._worker.result_of(delivery.accepted)
         finally:
             self._queue.pop(delivery, None)
 

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from placerd.client.background import Background, result_of, through_outages
+from placerd.client.background import Background, through_outages
 from placerd.client.results import Decision, Risk, typed
 from placerd.model.values import Json
 from placerd_consumers import KafkaUnavailable, Record
@@ -53,12 +53,12 @@ async def _batches(tail: Tail, tasks: Background) -> AsyncGenerator[_Batch, None
         while True:
             getting = asyncio.ensure_future(feed.queue.get())
             try:
-                yield await result_of(getting, worker)
+                yield await worker.result_of(getting)
             finally:
                 getting.cancel()
     finally:
-        if not worker.cancelling():
-            worker.cancel()
+        if not worker.task.cancelling():
+            worker.task.cancel()
 
 
 class _Feed:
