@@ -48,7 +48,7 @@ def test_each_is_a_valid_schema():
 def test_the_document_has_the_real_topics_and_every_event_that_a_daemon_takes():
     channels = load("asyncapi")["channels"].values()
     topics = {topic_name("{cell}", topic) for topic in (*INPUT_TOPICS, *OUTPUT_TOPICS)}
-    assert {channel["address"] for channel in channels} == topics | {"/v1/query"}
+    assert {channel["address"] for channel in channels} == topics | {"/v1/query", "/v1/events"}
     assert EVENTS.keys() - {name for each in channels for name in each["messages"]} == {"clock"}
 
 

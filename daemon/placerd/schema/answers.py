@@ -23,8 +23,8 @@ class Answer(Shape):
     """The last `seq` that it reflects."""
 
 
-class NoAnswer(Shape):
-    """The question is invalid, or cannot be answered now."""
+class Refusal(Shape):
+    """What was sent is invalid, or cannot be answered now."""
 
     type: Literal["answer"]
     outcome: str
@@ -34,6 +34,8 @@ class NoAnswer(Shape):
     as_of: Tally = ABSENT
     field: str | None = ABSENT
     """The path of the field at fault."""
+    accepted: bool | None = ABSENT
+    """For an event that timed out, whether Kafka has it. Null is unknown."""
 
 
 class Node(Shape):

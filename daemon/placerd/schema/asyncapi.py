@@ -8,6 +8,7 @@ from placerd.model.values import Json
 from placerd.schema.messages import answer_name, messages
 
 _REPLIES = {"requests": ("decision", "preview"), "control": ("decision", "preview", "ack")}
+_POST_REPLIES = (*_REPLIES["control"], "refusal")
 _PUBLISHED = {
     "decisions": ("decision", "preview", "ack"),
     "risks": ("risk",),
@@ -40,7 +41,11 @@ def document() -> Json:
         "defaultContentType": "application/json",
         "servers": {
             "kafka": {"host": "127.0.0.1:9092", "protocol": "kafka"},
-            "daemon": {"host": "127.0.0.1:9464", "protocol": "http"},
+            "daemon": {
+                "host": "127.0.0.1:9464",
+                "protocol": "http",
+                "description": "If the daemon has a token, send it as a bearer token.",
+            },
         },
         "channels": _channels(),
         "operations": _operations(),
@@ -91,7 +96,11 @@ def _channels() -> Json:
         for topic, names in {**TYPES_BY_TOPIC, **_PUBLISHED}.items()
     }
     asked = [*QUESTIONS, *map(answer_name, QUESTIONS)]
-    return topics | {"query": _channel("daemon", "/v1/query", "Read-only questions.", asked)}
+    posted = [*TYPES_BY_TOPIC["control"], *_POST_REPLIES]
+    return topics | {
+        "query": _channel("daemon", "/v1/query", "Read-only questions.", asked),
+        "events": _channel("daemon", "/v1/events", "Relays to Kafka. It needs the token.", posted),
+    }
 
 
 def _on(channel: str, names: Iterable[str]) -> Json:
@@ -109,10 +118,14 @@ def _operations() -> Json:
     for topic, names in _PUBLISHED.items():
         operations[f"send-{topic}"] = {"action": "send", **_on(topic, names)}
     for kind in QUESTIONS:
-        operations[kind] = {
-            "action": "receive",
-            **_on("query", [kind]),
-            "reply": _on("query", [answer_name(kind)]),
-            "bindings": {"http": {"method": "POST"}},
-        }
-    return operations
+        operations[kind] = _post("query", [kind], [answer_name(kind)])
+    return operations | {"post-event": _post("events", TYPES_BY_TOPIC["control"], _POST_REPLIES)}
+
+
+def _post(channel: str, names: Iterable[str], replies: Iterable[str]) -> Json:
+    return {
+        "action": "receive",
+        **_on(channel, names),
+        "reply": _on(channel, replies),
+        "bindings": {"http": {"method": "POST"}},
+    }

@@ -9,7 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from placerd.model.decode import EVENTS, PARTS
 from placerd.model.values import Json
-from placerd.schema.answers import ANSWERS, NoAnswer
+from placerd.schema.answers import ANSWERS, Refusal
 from placerd.schema.outputs import OUTPUTS
 
 _TIME = {
@@ -44,7 +44,8 @@ def answer_name(question: str) -> str:
 @cache
 def messages(home: str) -> dict[str, Message]:
     """Every message by name. Their references point into `home`, where `definitions` belong."""
-    shapes = OUTPUTS | {answer_name(kind): (shape, NoAnswer) for kind, shape in ANSWERS.items()}
+    shapes = OUTPUTS | {answer_name(kind): (shape, Refusal) for kind, shape in ANSWERS.items()}
+    shapes["refusal"] = (Refusal,)
     inputs = {kind: _input(kind, home) for kind in EVENTS}
     return inputs | {name: _output(name, each, home) for name, each in shapes.items()}
 
