@@ -109,6 +109,7 @@ class Daemon:
     async def _follow_then_lead(self) -> None:
         context = self._context
         if not self._checked_redis:
+            await context.store.summary()  # in a Cluster, this finds the node to ask
             for warning in await durability_warnings(context.redis):
                 log.warning(warning)
             self._checked_redis = True

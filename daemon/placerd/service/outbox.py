@@ -8,7 +8,8 @@ from typing import NamedTuple, NoReturn
 
 from placerd.core.exchange import Output
 from placerd.service.context import Context
-from placerd.store import Entry, Summary
+from placerd.store import Entry, Head, Summary
+from placerd.store.replication import NotReplicated, Replication
 from placerd_consumers import KafkaUnavailable, Writer
 
 WRITE_BYTES = 2 << 20
@@ -16,7 +17,7 @@ RETRY_S = 0.5
 
 
 class _Pending(NamedTuple):
-    revision: int
+    head: Head
     outputs: list[Output]
     through_bytes: int  # all bytes ever added, these included
 
@@ -28,6 +29,10 @@ class Outbox:
         self._context = context
         self._published = published
         self._on_room = on_room
+        settings = context.settings
+        self._replication = Replication(
+            context.redis, settings.cell, settings.redis_replicas, settings.redis_timeout_s
+        )
         self._pending: deque[_Pending] = deque()
         self._added_bytes = 0
         self._published_bytes = 0
@@ -49,7 +54,7 @@ class Outbox:
     def add(self, entry: Entry, outputs: list[Output]) -> None:
         self._added_bytes += len(entry.packed_outputs)
         self._records += len(outputs)
-        self._pending.append(_Pending(entry.head.revision, outputs, self._added_bytes))
+        self._pending.append(_Pending(entry.head, outputs, self._added_bytes))
         self._emptied.clear()
         self._filled.set()
         self._export()
@@ -63,7 +68,7 @@ class Outbox:
                     while True:
                         await self._filled.wait()
                         await self._publish(writer)
-            except KafkaUnavailable as error:
+            except (KafkaUnavailable, NotReplicated) as error:
                 self._context.status.report("publishing", error)
                 self._filled.set()
                 await asyncio.sleep(RETRY_S)
@@ -75,6 +80,7 @@ class Outbox:
             taken = [self._pending[0]]
         outputs = [output for each in taken for output in each.outputs]
         if outputs:
+            await self._replication.confirm(taken[-1].head)
             await writer.write(outputs)
             self._context.metrics.count_published(outputs)
         self._context.status.clear("publishing")
@@ -83,7 +89,8 @@ class Outbox:
     def _confirm(self, entries: int) -> None:
         was_full = self.full
         for _ in range(entries):
-            self._published, outputs, self._published_bytes = self._pending.popleft()
+            head, outputs, self._published_bytes = self._pending.popleft()
+            self._published = head.revision
             self._records -= len(outputs)
         if not self._pending:
             self._filled.clear()

@@ -6,21 +6,21 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    NonNegativeInt,
     PositiveInt,
     SecretStr,
     ValidationError,
     field_validator,
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
-from redis.asyncio.connection import parse_url
 
 from placerd.core.exchange import Limits
+from placerd.store import url as redis_url
 from placerd_consumers import Connection, Layout
 from placerd_consumers.addresses import checked_cell, checked_servers, host_and_port
 
@@ -62,6 +62,7 @@ class Settings(BaseSettings):
 
     kafka_timeout_s: Annotated[Seconds, Field(ge=1)] = 10  # an idle fetch takes half a second
     redis_timeout_s: Seconds = 5
+    redis_replicas: NonNegativeInt = 0
     lease_s: Annotated[Seconds, Field(ge=0.5)] = 5
     catch_up_s: Seconds = 3
     checkpoint_s: Seconds = 5
@@ -88,16 +89,8 @@ class Settings(BaseSettings):
     @field_validator("redis")
     @classmethod
     def _check_redis(cls, url: str) -> str:
-        try:
-            parts = urlsplit(url)
-            if parse_url(url) and "@" not in parts.path + parts.query + parts.fragment:
-                return url
-        except ValueError:
-            pass  # its message may quote the password
-        raise ValueError(
-            "expected a URL like redis://user:password@host:6379/0, with any '/', '?' or '#' "
-            "in the password percent-encoded"
-        )
+        redis_url.parse(url)
+        return url
 
     def read_token(self) -> str | None:
         """The HTTP API's token, if one is set. Raises SettingsError."""

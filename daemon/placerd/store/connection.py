@@ -1,23 +1,53 @@
 """How to reach Redis. Every client is made here."""
 
-from redis.asyncio import Redis
+from typing import Any
+
+from redis.asyncio import ConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ResponseError
 
+from placerd.store import primary
+from placerd.store.url import Address, RedisUrl, parse
+
+SENTINEL_TIMEOUT_S = 1  # all are asked, so one that is stalled delays a failover by this much
+
 
 def connect(url: str, timeout_s: float) -> Redis:
-    """A client that gives every call a deadline and never repeats one.
+    """A client for one cell that gives every call a deadline and never repeats one.
 
     After a lost reply the caller must look at what Redis holds, which a retry would hide.
+    In a Cluster, calls without a key and pipelines reach the cell's node once a key has been read.
     """
-    client: Redis = Redis.from_url(
-        url,
-        socket_timeout=timeout_s,
-        socket_connect_timeout=timeout_s,
-        retry=Retry(NoBackoff(), 0),
-    )
+    parsed = parse(url)
+    if not parsed.topology:
+        return Redis.from_pool(_pool(parsed.options, timeout_s))
+    found: primary.Primary
+    if parsed.topology == "sentinel":
+        options = parsed.sentinel_options | {"decode_responses": True}
+        sentinels = _clients(parsed, options, min(timeout_s, SENTINEL_TIMEOUT_S))
+        kind, found = primary.PrimaryClient, primary.SentinelPrimary(parsed.primary_name, sentinels)
+    else:
+        seeds = _clients(parsed, parsed.options, timeout_s)
+        kind, found = primary.ClusterClient, primary.ClusterPrimary(seeds)
+    has_tls = "connection_class" in parsed.options
+    following = primary.PrimaryTlsConnection if has_tls else primary.PrimaryConnection
+    options = parsed.options | {"connection_class": following, "primary": found}
+    client = kind.from_pool(_pool(options, timeout_s))
+    client.primary = found
     return client
+
+
+def _clients(url: RedisUrl, options: dict[str, Any], timeout_s: float) -> dict[Address, Redis]:
+    return {
+        (host, port): Redis.from_pool(_pool(options | {"host": host, "port": port}, timeout_s))
+        for host, port in url.servers
+    }
+
+
+def _pool(options: dict[str, Any], timeout_s: float) -> ConnectionPool:
+    deadlines = {"socket_timeout": timeout_s, "socket_connect_timeout": timeout_s}
+    return ConnectionPool(**deadlines | options | {"retry": Retry(NoBackoff(), 0)})
 
 
 async def durability_warnings(redis: Redis) -> list[str]:

@@ -8,4 +8,8 @@ from redis.commands.core import AsyncScript
 
 def script(redis: Redis, name: str) -> AsyncScript:
     """A callable that loads itself again if Redis has forgotten it."""
-    return redis.register_script(files(__package__).joinpath(f"{name}.lua").read_text("utf-8"))
+    return redis.register_script(source(name))
+
+
+def source(name: str) -> str:
+    return files(__package__).joinpath(f"{name}.lua").read_text("utf-8")

@@ -1,0 +1,3 @@
+from tests.integration.conftest import cell
+
+__all__ = ["cell"]
