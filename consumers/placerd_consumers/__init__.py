@@ -4,6 +4,7 @@ from placerd_consumers.connection import Connection, KafkaUnavailable
 from placerd_consumers.consumer import InputLost, Position, Positions
 from placerd_consumers.inputs import Inputs
 from placerd_consumers.reader import Reader, last_published_seq
+from placerd_consumers.security import Security
 from placerd_consumers.topics import Layout, Partitions, ensure_topics, topic_name
 from placerd_consumers.writer import Record, Writer
 
@@ -18,6 +19,7 @@ __all__ = [
     "Positions",
     "Reader",
     "Record",
+    "Security",
     "Writer",
     "ensure_topics",
     "last_published_seq",

@@ -3,12 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaError
+from aiokafka.conn import create_conn
+from aiokafka.errors import KafkaConnectionError, KafkaError
+from aiokafka.protocol.metadata import MetadataRequest
+
+from placerd_consumers.addresses import host_and_port
+from placerd_consumers.security import Security
 
 CLOSE_TIMEOUT_S = 0.5
 
@@ -23,6 +28,7 @@ class Connection:
 
     servers: str
     timeout_s: float = 10.0
+    security: Security = field(default_factory=Security)
 
     @asynccontextmanager
     async def deadline(self, doing: str) -> AsyncIterator[None]:
@@ -59,19 +65,51 @@ class Connection:
             "bootstrap_servers": [server.strip() for server in self.servers.split(",")],
             "client_id": "placerd",
             "request_timeout_ms": int(self.timeout_s * 1000),
+            **self._security_options(),
         }
+
+    def _security_options(self) -> dict[str, Any]:
+        try:
+            return self.security.options()
+        except ValueError as error:  # the file may be in the middle of being replaced
+            raise KafkaUnavailable(f"cannot connect to Kafka at {self.servers}: {error}") from None
 
     @asynccontextmanager
     async def _running(
         self, start: Any, *stops: Callable[[], Awaitable[None]]
     ) -> AsyncIterator[Any]:
         try:
-            async with self.deadline("connect to Kafka"):
-                await start()
+            await self._start(start)
             await asyncio.sleep(0)  # a client whose tasks have not begun cannot be stopped
             yield start.__self__
         finally:
             await asyncio.shield(_close(stops))
+
+    async def _start(self, start: Callable[[], Awaitable[None]]) -> None:
+        async with self.deadline("connect to Kafka"):
+            try:
+                await start()
+            except KafkaConnectionError as error:
+                # aiokafka only logs why each server failed, so the cause is found by asking again.
+                causes = await asyncio.gather(*map(self._refusal, self.servers.split(",")))
+                cause = "; ".join(dict.fromkeys(filter(None, causes))) or error
+                raise KafkaUnavailable(
+                    f"cannot connect to Kafka at {self.servers}: {cause}"
+                ) from None
+
+    async def _refusal(self, server: str) -> str | None:
+        options = self._options()
+        del options["bootstrap_servers"]
+        options["request_timeout_ms"] //= 2
+        try:
+            opened = await create_conn(*host_and_port(server.strip()), **options)
+            try:
+                await opened.send(MetadataRequest([]))
+            finally:
+                opened.close()
+        except (KafkaError, OSError) as error:
+            return self.security.explain(error)
+        return None
 
 
 def assign_paused(consumer: Any, partitions: list[Any]) -> None:

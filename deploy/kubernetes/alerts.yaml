@@ -18,6 +18,9 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+      volumes:
+        - name: secrets
+          secret: {secretName: placerd-alerts, optional: true}
       containers:
         - name: placerd-alerts
           image: placerd
@@ -26,6 +29,12 @@ spec:
             - {name: http, containerPort: 9465}
           envFrom:
             - configMapRef: {name: placerd}
+          env:
+            - name: PLACERD_KAFKA_USER
+              valueFrom:
+                secretKeyRef: {name: placerd-alerts, key: kafka-user, optional: true}
+          volumeMounts:
+            - {name: secrets, mountPath: /etc/placerd, readOnly: true}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5

@@ -31,6 +31,9 @@ spec:
           matchLabelKeys: [pod-template-hash]
           labelSelector:
             matchLabels: {app.kubernetes.io/name: placerd}
+      volumes:
+        - name: secrets
+          secret: {secretName: placerd}
       containers:
         - name: placerd
           image: placerd
@@ -43,9 +46,12 @@ spec:
             - name: PLACERD_REDIS
               valueFrom:
                 secretKeyRef: {name: placerd, key: redis}
-            - name: PLACERD_TOKEN
+            - name: PLACERD_KAFKA_USER
               valueFrom:
-                secretKeyRef: {name: placerd, key: token}
+                secretKeyRef: {name: placerd, key: kafka-user, optional: true}
+            - {name: PLACERD_TOKEN_FILE, value: /etc/placerd/token}
+          volumeMounts:
+            - {name: secrets, mountPath: /etc/placerd, readOnly: true}
           startupProbe:  # loading a large cell takes time
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2

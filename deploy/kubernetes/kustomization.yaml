@@ -12,4 +12,7 @@ configMapGenerator:
     literals:
       - PLACERD_CELL=main
       - PLACERD_KAFKA=kafka.kafka:9092
+      # - PLACERD_KAFKA_CA_FILE=/etc/placerd/kafka-ca.pem
+      # - PLACERD_KAFKA_SASL=SCRAM-SHA-512
+      # - PLACERD_KAFKA_PASSWORD_FILE=/etc/placerd/kafka-password
       - PLACERD_ALERTMANAGERS=http://alertmanager.monitoring:9093

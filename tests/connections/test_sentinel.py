@@ -49,7 +49,7 @@ async def test_a_client_leaves_a_deposed_primary_that_is_still_up_and_says_so(tm
                 sentinel.execute_command("SENTINEL FAILOVER", NAME)
             with pytest.raises(ConnectionError, match=f"{successor.port} the primary"):
                 async with asyncio.timeout(60):
-                    while await store.summary():
+                    while await store.summary():  # noqa: ASYNC110
                         await asyncio.sleep(0.02)
             info = await redis.info()
             assert (info["tcp_port"], "db2" in info) == (successor.port, True)

@@ -1,31 +1,29 @@
-"""A Kafka that enforces ACLs, with a principal for each role.
-
-`python -m tests.deploy.secured ROLE ARGUMENT...` is placerd, logged in as that role.
-"""
+"""A Kafka that enforces ACLs, with a principal for each role."""
 
 import os
-import sys
 from contextlib import contextmanager
 
 from confluent_kafka import admin
 
 from placerd.local import KafkaServer
 from placerd.local.server import HOST, free_port
-from placerd_consumers import Connection
+from placerd_consumers import Connection, Security
 from tests.deploy.files import DEPLOY, output_of
 
 ROLES = ("daemon", "agent", "producer", "operator", "alerts")
-_plain_options = Connection._options
 
 
-def options_as(role):
-    """A stand-in for `Connection._options`, since placerd has no settings for a login."""
-    login = {
-        "security_protocol": "SASL_PLAINTEXT",
-        "sasl_plain_username": role,
-        "sasl_plain_password": role,
+def connection_as(role, address):
+    return Connection(address, security=Security(sasl="PLAIN", user=role, password=role))
+
+
+def login_variables(role, folder):
+    (folder / f"{role}.password").write_text(f"{role}\n")
+    return {
+        "PLACERD_KAFKA_SASL": "PLAIN",
+        "PLACERD_KAFKA_USER": role,
+        "PLACERD_KAFKA_PASSWORD_FILE": str(folder / f"{role}.password"),
     }
-    return lambda connection: _plain_options(connection) | login
 
 
 @contextmanager
@@ -66,10 +64,3 @@ def _bindings(role):
                     dict(options)["--operation"],
                     "allow",
                 )
-
-
-if __name__ == "__main__":
-    from placerd.cli import main
-
-    Connection._options = options_as(sys.argv.pop(1))
-    main()

@@ -16,10 +16,10 @@ from aiokafka.errors import TopicAuthorizationFailedError
 from placerd.client import Client
 from placerd.local import RedisServer
 from placerd.local.server import HOST, free_port
-from placerd_consumers import Connection, topic_name
+from placerd_consumers import topic_name
 from placerd_consumers.topics import INPUT_TOPICS, OUTPUT_TOPICS
 from tests.deploy.files import ROOT, SECRETS, image_settings, manifests, services, unit_arguments
-from tests.deploy.secured import options_as, secured_kafka
+from tests.deploy.secured import connection_as, login_variables, secured_kafka
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.deploy
@@ -65,7 +65,8 @@ class Site:
         ]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("PLACERD_")}
         environment = inherited | image_settings() | settings | {"PLACERD_KAFKA": self.kafka}
-        command = [sys.executable, "-m", "tests.deploy.secured", role, *arguments]
+        environment |= login_variables(role, self._folder)
+        command = [sys.executable, "-m", "placerd", *arguments]
         process = self._stack.enter_context(subprocess.Popen(command, env=environment, cwd=ROOT))
         self._stack.callback(process.kill)
 
@@ -85,14 +86,12 @@ def site(tmp_path_factory):
         yield Site(tmp_path_factory.mktemp("site"), stack)
 
 
-async def test_every_role_can_do_its_work(site, monkeypatch):
+async def test_every_role_can_do_its_work(site):
     asked = {"type": "query.nodes", "selector": {"zone": "a"}}
     wait_until(lambda: site.get("run", "/v1/query", asked)["nodes"], "the agent's node")
-    monkeypatch.setattr(Connection, "_options", options_as("producer"))
-    async with Client(site.kafka) as producer:
+    async with Client(connection_as("producer", site.kafka)) as producer:
         assert (await producer.place("web", movable=False)).placements[0].node == "host-1"
-    monkeypatch.setattr(Connection, "_options", options_as("operator"))
-    async with Client(site.kafka) as operator:
+    async with Client(connection_as("operator", site.kafka)) as operator:
         assert (await operator.drain("host-1")).outcome == "applied"
     wait_until(lambda: "drain_blocked" in json.dumps(site.sink.alerts), "the router's alert")
     uncordon = {"type": "node.uncordon", "id": "by-http", "node": "host-1"}
@@ -100,9 +99,8 @@ async def test_every_role_can_do_its_work(site, monkeypatch):
     assert not site.get("run", "/readyz")["problems"]
 
 
-async def test_the_daemon_reports_its_positions_to_its_group(site, monkeypatch):
-    monkeypatch.setattr(Connection, "_options", options_as("daemon"))
-    async with Connection(site.kafka).admin() as admin, asyncio.timeout(60):
+async def test_the_daemon_reports_its_positions_to_its_group(site):
+    async with connection_as("daemon", site.kafka).admin() as admin, asyncio.timeout(60):
         while not await admin.list_consumer_group_offsets("placerd.main"):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
 
@@ -116,9 +114,8 @@ async def test_the_daemon_reports_its_positions_to_its_group(site, monkeypatch):
         ("alerts", set()),
     ],
 )
-async def test_a_role_can_write_to_no_other_topic(site, monkeypatch, role, writable):
-    monkeypatch.setattr(Connection, "_options", options_as(role))
-    async with Connection(site.kafka).producer() as producer:
+async def test_a_role_can_write_to_no_other_topic(site, role, writable):
+    async with connection_as(role, site.kafka).producer() as producer:
         for topic in {*INPUT_TOPICS, *OUTPUT_TOPICS} - writable:
             with pytest.raises(TopicAuthorizationFailedError):
                 await producer.send_and_wait(topic_name("main", topic), b"{}", b"key")

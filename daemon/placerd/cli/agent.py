@@ -6,17 +6,12 @@ from typing import Annotated
 
 import typer
 
+from placerd.cli.connecting import Assignments, Cell, Config, Kafka, flag_settings
+
 
 def agent(
-    kafka: Annotated[
-        str,
-        typer.Option(
-            envvar="PLACERD_KAFKA", metavar="HOST:PORT,...", help="Kafka's bootstrap servers."
-        ),
-    ] = "127.0.0.1:9092",
-    cell: Annotated[
-        str, typer.Option(envvar="PLACERD_CELL", metavar="NAME", help="The fleet to join.")
-    ] = "main",
+    kafka: Kafka = None,
+    cell: Cell = None,
     node: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="This node's name.", show_default="the host name"),
@@ -35,6 +30,8 @@ def agent(
         Path,
         typer.Option(exists=True, metavar="PATH", help="A path on the file system to report."),
     ] = Path("/"),
+    config: Config = None,
+    assignments: Assignments = None,
 ) -> None:
     """Send heartbeats with this machine's capacity and load, until stopped. It starts nothing."""
     import asyncio
@@ -44,12 +41,14 @@ def agent(
 
     from placerd.agent.heartbeats import keep_reporting
     from placerd.agent.labels import read_labels
-    from placerd.client import Client
+    from placerd.client import Client, SettingsError
+    from placerd.client.settings import ClientSettings
 
     async def report_until_signalled() -> None:
         labels = read_labels(labels_file, label or ())
         name = socket.gethostname() if node is None else node
-        async with Client(kafka, cell=cell) as client:
+        settings = ClientSettings.load(flag_settings(assignments, kafka=kafka, cell=cell), config)
+        async with Client(settings.connection, cell=settings.cell) as client:
             task = asyncio.create_task(keep_reporting(client, name, labels, disk, interval))
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, task.cancel)
@@ -62,6 +61,6 @@ def agent(
     logging.getLogger("aiokafka").setLevel("CRITICAL")  # it logs every retry of an outage
     try:
         asyncio.run(report_until_signalled())
-    except ValueError as error:
+    except (SettingsError, ValueError) as error:
         typer.echo(f"placerd agent: {error}", err=True)
         raise typer.Exit(2) from None

@@ -1,9 +1,10 @@
 """`placerd alerts`: forwards risks to Alertmanager."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
+
+from placerd.cli.connecting import Assignments, Cell, Config, Kafka, flag_settings
 
 if TYPE_CHECKING:
     from placerd_consumers.alerts import Router
@@ -16,17 +17,8 @@ def alerts(
             envvar="PLACERD_ALERTMANAGERS", metavar="URL,...", help="Every member of the cluster."
         ),
     ] = "",
-    kafka: Annotated[
-        str | None,
-        typer.Option(
-            metavar="HOST:PORT,...",
-            help="Kafka's bootstrap servers.",
-            show_default="127.0.0.1:9092",
-        ),
-    ] = None,
-    cell: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The fleet to watch.", show_default="main")
-    ] = None,
+    kafka: Kafka = None,
+    cell: Cell = None,
     labels: Annotated[
         str,
         typer.Option(
@@ -55,10 +47,8 @@ def alerts(
             envvar="PLACERD_ALERTS_HTTP", metavar="HOST:PORT", help="Where to serve metrics."
         ),
     ] = "127.0.0.1:9465",
-    config: Annotated[
-        Path | None,
-        typer.Option(envvar="PLACERD_CONFIG", metavar="FILE", help="The daemon's TOML settings."),
-    ] = None,
+    config: Config = None,
+    assignments: Assignments = None,
 ) -> None:
     """Forward risks to Alertmanager. Kafka, the cell and logging are set as for `run`."""
     import uvloop
@@ -74,9 +64,8 @@ def alerts(
         address = host_and_port(http.strip())
     except ValueError as error:
         _refuse(f"--http: {error}")
-    flags = {name: value for name, value in (("kafka", kafka), ("cell", cell)) if value is not None}
     try:
-        settings = load_settings(flags, config)
+        settings = load_settings(flag_settings(assignments, kafka=kafka, cell=cell), config)
         chosen = filter(None, map(str.strip, labels.split(",")))
         translator = Translator(settings.cell, chosen, runbook.strip())
         router = Router(settings.connection, translator, parse_addresses(alertmanagers), resend_s)

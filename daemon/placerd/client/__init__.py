@@ -1,10 +1,10 @@
 """A typed asyncio client for one cell. docs/client.md is its manual."""
 
 from placerd.client.client import Client
-from placerd.client.errors import QueryFailed, Timeout
+from placerd.client.errors import QueryFailed, SettingsError, Timeout
 from placerd.client.results import Ack, Decision, Listing, Move, Placement, Risk, Workload
 from placerd.model.errors import Invalid
-from placerd_consumers import Connection
+from placerd_consumers import Connection, Security
 from placerd_consumers.tail import FellBehind
 
 __all__ = [
@@ -19,6 +19,8 @@ __all__ = [
     "Placement",
     "QueryFailed",
     "Risk",
+    "Security",
+    "SettingsError",
     "Timeout",
     "Workload",
 ]

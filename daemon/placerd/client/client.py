@@ -1,7 +1,9 @@
 """The client's calls."""
 
 import asyncio
+import os
 from collections.abc import AsyncGenerator, Callable, Mapping
+from pathlib import Path
 from typing import Any, Literal, Self, Unpack, cast
 
 from placerd.client import fields, streams
@@ -48,6 +50,26 @@ class Client:
         self._senders: dict[str, Sender] = {
             topic: Sender(connection, cell, topic, self._tasks) for topic in INPUT_TOPICS
         }
+
+    @classmethod
+    def from_settings(
+        cls, config: str | Path | None = None, *, timeout_s: float = 30, **settings: object
+    ) -> Self:
+        """A client set up as the daemon is: by these arguments, `PLACERD_*`, then a TOML file.
+
+        Raises SettingsError.
+        """
+        from placerd.client.settings import ClientSettings  # pydantic is slow to import
+
+        file = config or os.environ.get("PLACERD_CONFIG")
+        found = ClientSettings.load(settings, Path(file) if file else None)
+        return cls(
+            found.connection,
+            cell=found.cell,
+            http=found.http,
+            token=found.read_token(),
+            timeout_s=timeout_s,
+        )
 
     async def __aenter__(self) -> Self:
         self._tasks.is_open = True

@@ -14,5 +14,9 @@ class Timeout(TimeoutError):
         self.accepted = accepted
 
 
+class SettingsError(Exception):
+    """The settings cannot be used. The message says why and never holds a secret."""
+
+
 class QueryFailed(Exception):
     """The daemon's HTTP API could not be reached, or refused the question."""

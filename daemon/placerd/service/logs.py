@@ -39,6 +39,8 @@ def configure_logging(level: str = "info", format: str = "auto") -> None:
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     # aiokafka logs every retry of an outage that the daemon reports once.
     logging.getLogger("aiokafka").setLevel("INFO" if level.lower() == "debug" else "CRITICAL")
+    # At debug level redis-py quotes the arguments of a call that fails.
+    logging.getLogger("redis").setLevel("WARNING")
 
 
 def _renderer(format: str) -> Processor:
