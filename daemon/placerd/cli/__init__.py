@@ -8,6 +8,7 @@ from placerd.cli.bench import bench
 from placerd.cli.demo import demo
 from placerd.cli.dev import dev
 from placerd.cli.example import example
+from placerd.cli.recovery import backup, recover, restore
 from placerd.cli.replay import replay
 from placerd.cli.run import run
 from placerd.cli.schema import schema
@@ -24,6 +25,9 @@ app.command()(dev)
 app.command()(run)
 app.command()(agent)
 app.command()(alerts)
+app.command()(backup)
+app.command()(restore)
+app.command()(recover)
 app.command()(replay)
 app.command()(example)
 app.command()(schema)

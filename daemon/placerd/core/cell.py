@@ -11,7 +11,7 @@ from placerd.core.follow_ups import OnFailure
 from placerd.core.leader import Leader
 from placerd.core.records import changed_records, load_records
 from placerd.core.reports import take_heartbeat, take_status
-from placerd.core.request_ids import Seen, digest
+from placerd.core.request_ids import UNKNOWN_CONTENT, Seen, digest
 from placerd.core.risks.survey import survey_zones
 from placerd.core.state import Origin, Risk, State, TooLarge
 from placerd.core.stats import take_stats
@@ -178,7 +178,7 @@ class Cell:
 
     def seen_before(self, request: events.Request, content: int) -> Seen | None:
         seen = self.state.ids.get(request.id)
-        if seen and seen.digest != content:
+        if seen and seen.digest not in (content, UNKNOWN_CONTENT):
             raise Invalid("was used before, for a request with other content", "id")
         return seen
 

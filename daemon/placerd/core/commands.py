@@ -41,7 +41,7 @@ def handle_command(
     outcome = "applied"
     fields: Json = {"dry_run": True} if understudy else {}
     try:
-        _apply(state, command)
+        apply_command(state, command)
     except Refused as refused:
         state.log.undo_to(mark)
         outcome, fields = "rejected", fields | refused.fields
@@ -67,7 +67,8 @@ def _effects(outputs: list[Output]) -> Json:
     return effects
 
 
-def _apply(state: State, command: events.Command) -> None:
+def apply_command(state: State, command: events.Command) -> None:
+    """Raises Refused, after which what it changed must be undone."""
     match command:
         case events.PolicySet():
             state.set_policy(replace(state.policy, **command.policy.given()))

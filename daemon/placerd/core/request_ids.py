@@ -7,6 +7,7 @@ from typing import NamedTuple
 from placerd.placement.undo import UndoLog
 
 OUTCOMES = ("placed", "rejected", "waiting", "cancelled", "released", "applied")
+UNKNOWN_CONTENT = 0  # the digest of a request that a recovery knew only by its answer
 
 
 def digest(body: bytes) -> int:

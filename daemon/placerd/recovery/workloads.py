@@ -1,0 +1,163 @@
+"""Making workloads and waits what published decisions say. Nothing is decided here."""
+
+from dataclasses import replace
+
+from placerd.core.requests import ask_of
+from placerd.core.state import State, Wait
+from placerd.model.decode import read_spec
+from placerd.model.events import Place, Release, ReplicaStatus
+from placerd.model.quantities import plain_amounts
+from placerd.model.times import read_time_ms
+from placerd.model.values import Json, encoded
+from placerd.placement.plan import Ask
+from placerd.placement.workloads import Replica, Workload
+from placerd.recovery.losses import Loss, Losses
+from placerd.recovery.nodes import Nodes
+from placerd.recovery.published import time_of
+
+
+class Workloads:
+    def __init__(self, state: State, nodes: Nodes, losses: Losses) -> None:
+        self._state = state
+        self._nodes = nodes
+        self._losses = losses
+        self._doubtful: dict[str, Place] = {}  # the last request of each whose answer is gone
+        self._changed_ms: dict[tuple[str, int], int] = {}
+
+    def follow(self, decision: Json, request: Place | None, traceparent: bytes | None) -> None:
+        """Take a decision, with the request that it answers if that is known."""
+        name, is_first = decision["workload"], "duplicate" not in decision
+        if is_first and decision["request"] is not None:
+            request = self._follow_wait(decision, request, traceparent)
+        old = self._state.workloads.get(name)
+        sets_spec = is_first and decision["outcome"] == "placed" and decision["request"] is not None
+        if not decision["generation"]:
+            self._forget(name)
+        elif sets_spec and request:
+            self._clear_doubts(name)
+            self._adopt(decision, ask_of(request), is_request=True)
+        elif old is None or old.generation != decision["generation"]:
+            is_known = old and not sets_spec and self._is_next(old, decision)
+            ask = _ask_in(old) if old and is_known else self._guess(decision, old)
+            self._adopt(decision, ask, is_request=not is_known)
+        self._losses.discard(Loss.PLACEMENT, name)
+
+    def _is_next(self, old: Workload, decision: Json) -> bool:
+        """Whether no update can have come between."""
+        is_follow_up = decision["request"] is None and old.name not in self._doubtful
+        return is_follow_up and decision["needs"] == plain_amounts(old.spec.needs)
+
+    def _follow_wait(
+        self, decision: Json, request: Place | None, traceparent: bytes | None
+    ) -> Place | None:
+        state, name, request_id = self._state, decision["workload"], decision["request"]
+        if decision["cause"] == "wait":
+            wait = state.waits.get(name)
+            state.put_wait(name, None)
+            state.ids.conclude(request_id, decision["outcome"])
+            self._losses.discard(Loss.WAIT, request_id)
+            return wait.request if wait and wait.request.id == request_id else request
+        if decision["outcome"] != "rejected":
+            state.put_wait(name, None)  # if there was one, its cancellation has expired
+        if decision["outcome"] == "waiting" and request:
+            deadline_ms = read_time_ms(decision["until"])
+            state.put_wait(name, Wait(request, decision["seq"], deadline_ms, traceparent))
+        elif decision["outcome"] == "waiting":
+            self._losses.add(Loss.WAIT, request_id)
+        return request
+
+    def presume(self, request: Place | Release) -> None:
+        """Take a request whose answer is gone."""
+        name, old = request.workload, self._state.workloads.get(request.workload)
+        if request.if_generation is None:
+            self._state.put_wait(name, None)
+        if isinstance(request, Place):
+            self._doubtful[name] = request
+            self._losses.add(Loss.PLACEMENT, name)
+        elif request.if_generation in (None, old and old.generation):
+            self._forget(name)
+
+    def is_news(self, status: ReplicaStatus, time_ms: int) -> bool:
+        """Whether a report can be about the replica as it now is, and not an earlier one."""
+        changed_ms = self._changed_ms.get((status.workload, status.replica), -1)
+        return status.generation is not None or time_ms > changed_ms
+
+    def _forget(self, name: str) -> None:
+        self._state.put_workload(name, None)
+        self._clear_doubts(name)
+
+    def _clear_doubts(self, name: str) -> None:
+        self._doubtful.pop(name, None)
+        self._losses.discard(Loss.SPEC, name)
+        self._losses.discard(Loss.PLACEMENT, name)
+
+    def _guess(self, decision: Json, old: Workload | None) -> Ask:
+        name, is_placed = decision["workload"], decision["outcome"] == "placed"
+        self._losses.add(Loss.SPEC, name)
+        likely = self._doubtful.pop(name, None)
+        if likely and (not is_placed or plain_amounts(likely.spec.needs) == decision["needs"]):
+            return ask_of(likely)
+        # Its constraints are unknown, so it must neither move nor grow.
+        fields = {"replicas": len(decision["placements"]), "movable": False}
+        spec = read_spec(fields | {"needs": decision["needs"]})
+        data = encoded(decision["data"], sort_keys=True) if "data" in decision else None
+        return Ask(name, spec, old.labels if old else {}, data)
+
+    def _adopt(self, decision: Json, ask: Ask, is_request: bool) -> None:
+        state, old = self._state, self._state.workloads.get(ask.name)
+        held, leaving = (dict(old.replicas), dict(old.leaving)) if old else ({}, {})
+        is_update = old is None or _ask_in(old) != ask
+        workload = Workload(*(_ask_in(old) if old and not is_update else ask))
+        workload.generation = decision["generation"]
+        if old and not is_request:
+            workload.failures = _failures_after(decision, old)
+        state.put_workload(ask.name, workload)
+        for placed in decision["placements"]:
+            number = placed["replica"]
+            former, old_end = held.get(number), leaving.get(number)
+            replica = self._replica(decision, placed, workload, former, old_end)
+            if is_request and (is_update or workload.spec.pinned_nodes):
+                replica.pinned = number < len(workload.spec.pinned_nodes)
+            if "needs" not in placed:
+                replica.needs = workload.spec.needs
+            if is_update:
+                replica.exact = workload.spec.exact
+            state.book(replica)
+            if "from" in placed:
+                host = self._nodes.host(placed["from"])
+                ends = (end for end in (old_end, former) if end and end.host is host)
+                end = next(ends, None) or replace(replica, host=host)
+                state.book(replace(end, workload=workload, is_leaving=True))
+
+    def _replica(
+        self,
+        decision: Json,
+        placed: Json,
+        workload: Workload,
+        former: Replica | None,
+        old_end: Replica | None,
+    ) -> Replica:
+        host, number = self._nodes.host(placed["node"]), placed["replica"]
+        if former and former.host is host:
+            return replace(former, workload=workload)
+        self._changed_ms[workload.name, number] = time_ms = time_of(decision)
+        if old_end and old_end.host is host and decision["cause"] in ("handover", "node_loss"):
+            replica = replace(old_end, workload=workload, is_leaving=False)  # it was sent back
+        else:
+            replica = workload.new_replica(number, host, time_ms)
+        replica.generation = decision["generation"]
+        return replica
+
+
+def _ask_in(workload: Workload) -> Ask:
+    return Ask(workload.name, workload.spec, workload.labels, workload.data)
+
+
+def _failures_after(decision: Json, old: Workload) -> dict[int, tuple[str, ...]]:
+    """Only a failed start makes a `retry` or `handover` decision take a replica off its node."""
+    failures = dict(old.failures)
+    if decision["cause"] in ("retry", "handover"):
+        for left in (*decision["moves"], *decision["removed"]):
+            node = left["node"] if "node" in left else left["from"]
+            failures[left["replica"]] = (*failures.get(left["replica"], ()), node)
+    return failures

@@ -1,0 +1,65 @@
+"""Replacing a whole cell: its records are staged under other keys, then swapped in at once."""
+
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import orjson
+from redis.asyncio import Redis
+from redis.exceptions import RedisError
+
+from placerd.core.exchange import STATE_FORMAT, TABLES, Output, Records
+from placerd.store.encoding import pack_outputs, pack_records
+from placerd.store.journal import Head
+from placerd.store.keys import Keys
+from placerd.store.scripts import script
+from placerd.store.state import HeadMoved, StoredPositions
+
+STAGED_RECORDS = 2000
+STAGED_FOR_S = 3600  # so that a killed command leaves nothing for ever
+
+
+class Replacement:
+    """No daemon sees anything of it before `swap`. Leaving the block drops what is staged."""
+
+    def __init__(self, redis: Redis, cell: str) -> None:
+        self._redis: Any = redis
+        self._keys = Keys(cell)
+        self._replace = script(redis, "replace")
+        self._commit = secrets.token_hex(8)
+        self._staged = {name: f"{self._keys.table(name)}:staged:{self._commit}" for name in TABLES}
+        self._sizes = dict.fromkeys(TABLES, 0)
+
+    async def __aenter__(self) -> "Replacement":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        with suppress(RedisError):  # they expire
+            await self._redis.unlink(*self._staged.values())
+
+    async def stage(self, records: Records) -> None:
+        """Lay these records over those staged so far."""
+        for table, rows in records.items():
+            key, remaining = self._staged[table], iter(rows.items())
+            while chunk := dict(islice(remaining, STAGED_RECORDS)):
+                if written := {name: row for name, row in chunk.items() if row is not None}:
+                    self._sizes[table] += await self._redis.hset(key, mapping=written)
+                    await self._redis.expire(key, STAGED_FOR_S)
+                if deleted := chunk.keys() - written.keys():
+                    self._sizes[table] -= await self._redis.hdel(key, *deleted)
+
+    async def swap(self, old: Head, positions: StoredPositions, outbox: Iterable[Output]) -> None:
+        """Make the staged records the cell, with `outbox` still to publish, or raise HeadMoved."""
+        keys = [self._keys.summary, self._keys.journal, self._keys.marks, self._keys.lease]
+        for table in TABLES:
+            keys += self._keys.table(table), self._staged[table]
+        arguments: list[str | int | bytes] = [old.commit, self._commit, old.revision + 1]
+        arguments += STATE_FORMAT, orjson.dumps(positions, tuple, orjson.OPT_NON_STR_KEYS)
+        arguments += pack_records({}), pack_outputs(outbox), *self._sizes.values()
+        result = await self._replace(keys, arguments)
+        if result == 0:
+            raise HeadMoved(f"another commit has followed revision {old.revision}")
+        if result < 0:
+            raise RedisError("Redis lost some of the records while they were being written")
