@@ -76,8 +76,8 @@ class Term:
         if cell.seq < published:
             raise StateLost(
                 f"Redis holds this cell up to seq {cell.seq}, but seq {published} was published, "
-                "so deciding could book nodes twice. Point the daemon at the Redis that has the "
-                "cell, restore that Redis's data, or start a new cell under another name."
+                "so deciding could book nodes twice. Check the redis setting. If Redis is empty, "
+                "`placerd restore` the latest backup; then run `placerd recover`."
             )
         return cell, summary
 
@@ -87,7 +87,7 @@ class Term:
         except JournalGap as gap:
             if (await self._context.store.summary())[:2] != summary[:2]:
                 raise TermOver("another daemon is still publishing") from gap
-            raise StateLost(f"{gap}, which were not published. Restore Redis's data.") from gap
+            raise StateLost(f"{gap}, which were not published. Run `placerd recover`.") from gap
 
     async def _seek(self, inputs: Inputs[Input], summary: Summary) -> None:
         stored = {
