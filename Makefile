@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help demo dev test lint format dashboards test-install check-deploy schema bench trace pins clean
+.PHONY: help demo dev test lint format dashboards test-install check-deploy schema fuzz bench trace pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -45,6 +45,10 @@ schema: $(READY) ## Rewrite docs/schema from the models
 	rm -rf docs/schema
 	$(BIN)/placerd schema --out docs/schema
 
+fuzz: $(READY) ## Fuzz the decoders and the step for four minutes; ARGS goes to libFuzzer
+	$(BIN)/pip install --quiet --constraint .ci/pins.txt atheris
+	$(BIN)/python -m tests.fuzz $(ARGS)
+
 bench: $(READY) ## Measure placerd beside kube-scheduler, against the goals; ARGS picks scenarios
 	$(BIN)/pip install --quiet --constraint .ci/pins.txt matplotlib
 	$(BIN)/python -m tests.peer $(ARGS)
@@ -54,7 +58,7 @@ trace: $(READY) ## Audit a production trace end to end: make trace TRACE=folder
 
 pins: ## Pin every dependency at its newest version
 	$(PYTHON) -m venv --clear build/pins
-	build/pins/bin/pip install --quiet '.[local,dev]' matplotlib
+	build/pins/bin/pip install --quiet '.[local,dev]' atheris matplotlib
 	build/pins/bin/pip freeze --exclude placerd > .ci/pins.txt
 
 clean: ## Remove the virtual environment and the tools' caches

@@ -127,6 +127,9 @@ class TopicConsumer(Generic[T]):
 
     def _hold(self, partition: int, records: Any, end: int) -> None:
         size = sum([each.serialized_value_size + each.serialized_key_size for each in records])
+        size += sum(
+            [len(key) + len(value or b"") for each in records for key, value in each.headers]
+        )
         self._fetches.append(_Fetch(partition, deque(records), end, size))
         self._held_records += len(records)
         self._held_bytes += size

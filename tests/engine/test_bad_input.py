@@ -7,7 +7,10 @@ import pytest
 
 from placerd.core import Cell
 from placerd.core.exchange import Input, Limits
-from tests.support.scenario import Sim
+from tests.fuzz import extremes
+from tests.fuzz.oracle import CheckedCell
+from tests.schema.published import strict_validator
+from tests.support.scenario import Sim, nodes_of
 
 
 def nested(levels):
@@ -203,3 +206,103 @@ def test_pins_that_outgrow_64_bits_leave_the_node_full_and_explicable():
     assert sim.place("huge", replicas=3000, pin="n1", needs={"disk": "8Pi"})["outcome"] == "placed"
     assert sim.place("web")["rejected"] == {"disk": 1}
     assert sim.ask("query.nodes")["nodes"][0]["used"]["disk"] == 3000 * 2.0**53
+
+
+@pytest.mark.parametrize("levels", [255, 1000, 1023])
+@pytest.mark.parametrize("shape", [b"%s", b'{"type": %s}'])
+def test_nesting_that_the_parser_takes_but_repr_does_not(shape, levels):
+    line = shape % extremes.nested(levels)
+    assert Cell().ask(line)["outcome"] == "invalid"
+    (letter,) = Sim().feed(line)
+    assert "placerd failed" not in letter["error"]
+
+
+def test_an_event_that_would_outgrow_its_limit_when_stored_is_refused():
+    numbers = b",".join([b"1e15"] * 1000)
+    event = extremes.place(wait_s=9, exclude=["n" * 253] * 4060)
+    event = extremes.with_raw(
+        event, "affinity", b'[{"match":[{"key":"k","values":[%s]}]}]' % numbers
+    )
+    cell = CheckedCell()
+    assert len(event) < 1 << 20
+    outputs = cell.take(event)
+    cell.check_reload()
+    assert "1 MiB" in outputs[0]["error"]
+
+
+def test_a_workload_stays_usable_when_longer_zone_names_make_its_set_too_large():
+    cell = CheckedCell()
+    first = extremes.place(replicas=400)
+    cell.take(extremes.beat("a"))
+    cell.take(first)
+    for node in "ab":
+        cell.take(extremes.beat(node, labels=dict.fromkeys(["region", "zone"], "\x01" * 253)))
+    for event, outcome, node in [
+        (first, "placed", "a"),
+        (extremes.place(id="stale", if_generation=99), "rejected", "a"),
+        (extremes.line("node.drain", id="drain", node="a"), "placed", "b"),
+    ]:
+        (decision,) = [output for output in cell.take(event) if output["type"] == "decision"]
+        assert (decision["outcome"], nodes_of(decision)) == (outcome, [node] * 400)
+        assert "zones" in decision["warnings"][0]
+        strict_validator("decision").validate(decision)
+    released, *_ = cell.take(extremes.line("workload.release", id="end", workload="w"))
+    assert (released["outcome"], released["placements"]) == ("released", [])
+
+
+def test_an_ack_lists_only_as_many_moves_as_fit():
+    cell, (old, new) = CheckedCell(), map(extremes.widest, range(2))
+    cell.take(extremes.beat(old))
+    for number in range(4):
+        cell.take(extremes.place(extremes.widest(number), str(number), replicas=100))
+    cell.take(extremes.beat(new))
+    (ack,) = cell.take(extremes.line("node.drain", id="d", node=old, dry_run=True))
+    assert ack["moves"]
+    assert len(ack["moves"]) + ack["more_moves"] == 400
+
+
+def test_a_risk_is_published_however_large_the_labels_of_its_node_and_pools():
+    cell = CheckedCell()
+    cell.take(extremes.command("pool.put", labels=extremes.widest_labels(256, 255) | {"team": "a"}))
+    outputs = cell.take(extremes.beat(ready=False, labels=extremes.widest_labels()))
+    (risk,) = [output for output in outputs if output["kind"] == "node_offline"]
+    assert (len(risk["labels"]), risk["labels"]["team"]) == (256, "a")
+
+
+def test_pools_share_one_limit_on_labels():
+    sim, labels = Sim(), dict.fromkeys(extremes.names(256), "v")
+    assert sim.command("pool.put", name="a", labels=labels)["outcome"] == "applied"
+    assert sim.command("pool.put", name="b", labels={"0": "w"})["outcome"] == "applied"
+    assert "256" in sim.command("pool.put", name="b", labels={"new": "w"})["error"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "most", "fields"),
+    [("pool", 1000, {}), ("profile", 256, {}), ("rule", 10_000, {"kind": "node", "nodes": ["n"]})],
+)
+def test_a_full_cell_replaces_pools_rules_and_profiles_but_adds_none(kind, most, fields):
+    def event(name):
+        own = {"workloads": [name]} if kind == "rule" else {}
+        return extremes.command(f"{kind}.put", name, **fields, **own)
+
+    cell = Cell()
+    cell.load({f"{kind}s": {name: event(name) for name in extremes.names(most - 1)}})
+    cell.lead(0)
+    for name in ("last", "extra", "0"):
+        cell.handle(Input(event(name), "control", 0, 0, 0))
+    last, extra, again = (orjson.loads(output.value) for output in cell.batch().outputs)
+    assert (last["outcome"], again["outcome"]) == ("applied", "applied")
+    assert f"limit of {most:,} {kind}s" in extra["error"]
+
+
+def test_a_full_cell_rejects_only_the_requests_that_add_to_it():
+    sim = Sim(Cell(limits=Limits(workloads=2, replicas=5)))
+    sim.beat("n1")
+    assert [sim.place(name, replicas=2)["outcome"] for name in "ab"] == ["placed"] * 2
+    assert "limit of 2 workloads" in sim.place("c")["why"]
+    too_many = sim.place("a", replicas=4)
+    assert "limit of 5 replicas" in too_many["why"]
+    assert len(too_many["placements"]) == 2
+    assert sim.place("a", replicas=3)["outcome"] == "placed"
+    sim.command("workload.release", workload="b")
+    assert sim.place("c", replicas=2)["outcome"] == "placed"

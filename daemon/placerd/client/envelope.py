@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from placerd.model import limits
-from placerd.model.decode import REPORTS, REQUESTS, decode, parse
+from placerd.model.decode import REPORTS, REQUESTS, decode, parse, type_in
 from placerd.model.errors import Invalid, shown
 from placerd.model.values import Json, is_name
 from placerd_consumers import Record
@@ -42,7 +42,7 @@ def envelope(given: Mapping[str, Any], traceparent: str | None) -> Envelope:
 
 
 def _topic(event: Json) -> str:
-    kind = str(event.get("type"))
+    kind = type_in(event)
     if kind in REPORTS:
         return "heartbeats"
     return "requests" if kind in REQUESTS and "pin" not in event else "control"

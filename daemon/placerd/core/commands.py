@@ -1,7 +1,9 @@
 """An operator's commands."""
 
-from collections.abc import Container
+from bisect import bisect_right
+from collections.abc import Collection, Container
 from dataclasses import replace
+from itertools import accumulate
 
 import orjson
 
@@ -10,7 +12,7 @@ from placerd.core.exchange import Output
 from placerd.core.follow_ups import FollowUps
 from placerd.core.news import Feed
 from placerd.core.state import Origin, State
-from placerd.model import events
+from placerd.model import events, limits
 from placerd.model.errors import shown
 from placerd.model.values import Json
 from placerd.placement.plugins import PluginError
@@ -20,6 +22,7 @@ from placerd.placement.wording import counted
 
 _MOST_CONFLICTS = 50
 _MOST_EFFECTS = 2000
+_LIST_BYTES = 300_000  # an ack has up to three lists
 
 
 class Refused(Exception):
@@ -29,7 +32,7 @@ class Refused(Exception):
         super().__init__(error)
         self.fields: Json = {"error": error}
         if conflicts:
-            self.fields["conflicts"] = [c.as_json() for c in conflicts[:_MOST_CONFLICTS]]
+            self.fields["conflicts"] = _first([c.as_json() for c in conflicts], _MOST_CONFLICTS)
 
 
 def handle_command(
@@ -61,10 +64,16 @@ def _effects(outputs: list[Output]) -> Json:
     effects: Json = {}
     for kind in ("moves", "removed"):
         found = [{"workload": one["workload"], **entry} for one in made for entry in one[kind]]
-        effects[kind] = found[:_MOST_EFFECTS]
-        if len(found) > _MOST_EFFECTS:
-            effects[f"more_{kind}"] = len(found) - _MOST_EFFECTS
+        effects[kind] = _first(found, _MOST_EFFECTS)
+        if more := len(found) - len(effects[kind]):
+            effects[f"more_{kind}"] = more
     return effects
+
+
+def _first(items: list[Json], most: int) -> list[Json]:
+    """Up to `most` items, or fewer if they would make the ack too large to publish."""
+    sizes = list(accumulate(len(orjson.dumps(item)) for item in items[:most]))
+    return items[: bisect_right(sizes, _LIST_BYTES)]
 
 
 def apply_command(state: State, command: events.Command) -> None:
@@ -79,7 +88,7 @@ def apply_command(state: State, command: events.Command) -> None:
             for moved in rebalance(state, state.workloads[command.workload]):
                 decisions.announce(state, moved, "rebalance", f"{command.workload} was rebalanced")
         case events.Pool():
-            state.put_pool(command.name, command)
+            _put_pool(state, command)
         case events.PoolDelete():
             _require("pool", command.name, state.pools.by_name)
             state.put_pool(command.name, None)
@@ -100,6 +109,21 @@ def _require(what: str, name: str, known: Container[str]) -> None:
         raise Refused(f"there is no {what} {shown(name)}")
 
 
+def _require_room(what: str, name: str, known: Collection[str], most: int) -> None:
+    if name not in known and len(known) >= most:
+        raise Refused(f"the cell already has its limit of {counted(most, what)}")
+
+
+def _put_pool(state: State, pool: events.Pool) -> None:
+    pools = state.pools.by_name
+    _require_room("pool", pool.name, pools, limits.POOLS)
+    # Any node may be in every pool, and holds a copy of their labels.
+    others = (other.labels for other in pools.values() if other.name != pool.name)
+    if pool.labels and len(set(pool.labels).union(*others)) > limits.LABELS:
+        raise Refused(f"pools would set more than the limit of {limits.LABELS} different labels")
+    state.put_pool(pool.name, pool)
+
+
 def _change_node(state: State, command: events.NodeCommand) -> None:
     _require("node", command.node, state.fleet.by_name)
     host = state.fleet.by_name[command.node]
@@ -118,6 +142,7 @@ def _change_node(state: State, command: events.NodeCommand) -> None:
 
 def _put_rule(state: State, command: events.RulePut) -> None:
     rule = command.rule
+    _require_room("rule", rule.name, state.rules.stored, limits.RULES)
     earlier = state.rules.around(rule.workloads)
     proposed = [other for other in earlier if other.name != rule.name] + [rule]
     if conflicts := find_conflicts(proposed, None):
@@ -129,6 +154,7 @@ def _put_rule(state: State, command: events.RulePut) -> None:
 
 
 def _put_profile(state: State, profile: events.Profile) -> None:
+    _require_room("profile", profile.name, state.profiles, limits.PROFILES)
     try:
         for use in profile.filters:
             state.plugins.check("filter", use)

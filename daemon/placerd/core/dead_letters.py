@@ -5,7 +5,7 @@ from base64 import b64encode
 from placerd.core import decisions
 from placerd.core.exchange import Output
 from placerd.core.state import Origin, State, encode
-from placerd.model.decode import REQUESTS
+from placerd.model.decode import REQUESTS, type_in
 from placerd.model.errors import Invalid
 from placerd.model.values import Json, is_name
 
@@ -49,8 +49,7 @@ def refuse(
 
 def _invalid_answer(state: State, request_id: str, raw: Json) -> Json:
     is_dry_run = raw.get("dry_run") is True
-    kind = raw.get("type")
-    if not (isinstance(kind, str) and kind in REQUESTS):
+    if type_in(raw) not in REQUESTS:
         return decisions.ack(state, request_id, "invalid") | (
             {"dry_run": True} if is_dry_run else {}
         )

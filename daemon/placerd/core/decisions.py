@@ -12,6 +12,7 @@ from placerd.model.values import Json, encoded
 from placerd.placement.counts import missing
 from placerd.placement.moves import Moved
 from placerd.placement.plan import Plan, unverified_warnings
+from placerd.placement.wording import listed
 from placerd.placement.workloads import Replica, Workload
 
 _SET_BYTES = 900_000  # a set that was published must also fit in the answers that repeat it
@@ -133,13 +134,32 @@ def publish(state: State, body: Json, origin: Origin | None = None, reason: str 
 
 
 def publish_trimmed(state: State, body: Json, origin: Origin | None, reason: str = "") -> None:
-    """Publish an answer that changed nothing, without its detail if that makes it too large."""
-    try:
-        publish(state, body, origin, reason)
-    except TooLarge:
-        body |= {"considered": _NONE, "hints": _NONE}
-        body["warnings"] = ["the explanation was too large to publish"]
-        publish(state, body, origin, reason)
+    """Publish a decision that nobody can ask for in a smaller form, with as much as fits."""
+    left_out = []
+    for leave_out in (_leave_out_explanation, _leave_out_differences, _leave_out_zones):
+        try:
+            return publish(state, body, origin, reason)
+        except TooLarge:
+            left_out.append(leave_out(body))
+            body["warnings"] = [f"too large to publish whole, so it lacks {listed(left_out)}"]
+    return publish(state, body, origin, reason)
+
+
+def _leave_out_explanation(body: Json) -> str:
+    body |= {"considered": _NONE, "hints": _NONE}
+    return "the explanation"
+
+
+def _leave_out_differences(body: Json) -> str:
+    body |= {"moves": _NONE, "removed": _NONE}
+    body.pop("rejected", None)
+    return "what moved or was removed"
+
+
+def _leave_out_zones(body: Json) -> str:
+    """Heartbeats can lengthen the names of zones after a set was found to fit."""
+    body["placements"] = [entry | {"zone": None} for entry in body["placements"]]
+    return "zones"
 
 
 def announce(state: State, moved: Moved, cause: str, why: str) -> None:
@@ -149,7 +169,7 @@ def announce(state: State, moved: Moved, cause: str, why: str) -> None:
     body = decision(state, workload.name, None, cause, "placed", before)
     warnings = list(unverified_warnings(workload, before).values())
     explain(body, Plan(True, f"{why}; {account.why}" if account else why, account, warnings))
-    publish(state, body)
+    publish_trimmed(state, body, None)
 
 
 def ack(state: State, request_id: str, outcome: str) -> Json:

@@ -68,6 +68,8 @@ class Limits:
     remembered_ids: int = 1_000_000
     waiting_requests: int = 10_000
     nodes: int = 200_000
+    workloads: int = 1_000_000
+    replicas: int = 5_000_000
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ from placerd.core.cell import Cell
 from placerd.core.dead_letters import refuse
 from placerd.core.request_ids import digest
 from placerd.core.state import Origin, Risk
-from placerd.model.decode import decode, parse
+from placerd.model.decode import decode, parse, type_in
 from placerd.model.errors import Invalid
 from placerd.model.events import Clock, Request
 from placerd.model.questions import Question
@@ -62,7 +62,7 @@ class Replay:
 
     def _refuse(self, error: Invalid, line: bytes, raw: Json, source: Json) -> None:
         state = self.cell.state
-        is_question = str(raw.get("type")).startswith("query.")
+        is_question = type_in(raw).startswith("query.")
         self.dead_letters += 1
         refuse(state, error, line, {} if is_question else raw, source, Origin(state.now_ms))
         if is_question:

@@ -53,7 +53,15 @@ def _try_to_place(state: State, request: Place, cause: str, origin: Origin) -> P
     plan = place(state, ask_of(request), request.explain)
     if not plan.placed:
         return plan
-    workload = state.workloads[request.workload]
+    workload, limits = state.workloads[request.workload], state.limits
+    if old is None and len(state.workloads) > limits.workloads:
+        state.log.undo_to(mark)
+        return refusal("cell_full", f"the cell has its limit of {limits.workloads:,} workloads")
+    if state.fleet.replicas > limits.replicas and len(workload.replicas) > len(before):
+        state.log.undo_to(mark)
+        return refusal(
+            "cell_full", f"the cell would pass its limit of {limits.replicas:,} replicas"
+        )
     if not request.dry_run and (workload is not old or workload.replicas != before):
         decisions.new_generation(state, workload, before)
     body = decisions.decision(state, workload.name, request.id, cause, "placed", before)
@@ -105,7 +113,7 @@ def _missing_of(state: State, request: Place) -> int:
 def handle_release(state: State, request: Release, origin: Origin) -> str:
     if stale := _stale(state, request):
         body = _answer(state, request, "request", "rejected") | {"why": stale.why}
-        decisions.publish(state, body, origin, stale.reason)
+        decisions.publish_trimmed(state, body, origin, stale.reason)
         return "rejected"
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)
@@ -118,14 +126,14 @@ def handle_release(state: State, request: Release, origin: Origin) -> str:
     decisions.add_spec(body, old)
     if request.dry_run:
         state.log.undo_to(mark)
-    decisions.publish(state, body, origin)
+    decisions.publish_trimmed(state, body, origin)
     return "released"
 
 
 def answer_again(state: State, request: WorkloadRequest, outcome: str, origin: Origin) -> None:
     body = _answer(state, request, "request", outcome)
     body |= {"duplicate": True, "why": "this id was answered before, so nothing changed"}
-    decisions.publish(state, body, origin)
+    decisions.publish_trimmed(state, body, origin)
 
 
 def _end_wait(state: State, wait: Wait, outcome: str) -> None:
@@ -142,7 +150,7 @@ def _cancel_wait(state: State, newer: WorkloadRequest) -> None:
         _end_wait(state, wait, "cancelled")
         body = _answer(state, wait.request, "wait", "cancelled")
         body["why"] = f"the newer request {newer.id} took its place"
-        decisions.publish(state, body, _origin_of(state, wait))
+        decisions.publish_trimmed(state, body, _origin_of(state, wait))
 
 
 def retry_wait(state: State, wait: Wait) -> None:

@@ -76,11 +76,13 @@ def parse(value: bytes | None) -> Json:
 
 def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
     """The event in `raw`, which was parsed from `value`. A `topic` must be one that carries it."""
-    if value.count(b"{") + value.count(b"[") > limits.NESTING:
-        _check_nesting(raw)
+    if len(value) > limits.VALUES or value.count(b"{") + value.count(b"[") > limits.NESTING:
+        _check_shape(raw)
     given = _without_nulls(raw) if b"null" in value else raw.copy()
     given.pop("time", None)
     body = encoded(given, sort_keys=True)
+    if len(body) > limits.EVENT_BYTES:  # it may be stored like this, and must then load again
+        raise Invalid("the event is over the limit of 1 MiB once its numbers are written in full")
     kind = given.pop("type", None)
     if type(kind) is not str or kind not in (TYPES_BY_TOPIC[topic] if topic else EVENTS):
         raise _wrong_type(kind, topic)
@@ -89,6 +91,12 @@ def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
     event = _reader(kind).read(given)
     event.body = body
     return event
+
+
+def type_in(raw: Json) -> str:
+    """The `type` of an event that has not been checked; empty unless it is a string."""
+    kind = raw.get("type")
+    return kind if isinstance(kind, str) else ""
 
 
 def read_event(value: bytes) -> Event:
@@ -186,9 +194,14 @@ def _too_deep() -> Invalid:
     return Invalid(f"nested deeper than the limit of {limits.NESTING} levels")
 
 
-def _check_nesting(raw: Json) -> None:
+def _check_shape(raw: Json) -> None:
+    """Bounds the time that any later step can take, and the memory that the event can hold."""
     level: list[Any] = [raw]
+    values = 0
     for _ in range(limits.NESTING):
+        values += sum(map(len, level))
+        if values > limits.VALUES:
+            raise Invalid(f"the event has more than the limit of {limits.VALUES:,} values")
         inside = (part.values() if isinstance(part, dict) else part for part in level)
         level = [item for items in inside for item in items if isinstance(item, dict | list)]
     if level:

@@ -1,5 +1,6 @@
 """Why an event cannot be used, in words for its sender."""
 
+import reprlib
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -28,7 +29,8 @@ class Invalid(ValueError):
 
 def shown(value: object) -> str:
     """A sender's value, quoted and short enough for a message."""
-    text = repr(value)
+    # repr() overflows the stack on JSON that is nested a thousand deep.
+    text = reprlib.repr(value) if isinstance(value, list | dict) else repr(value)
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
 
 

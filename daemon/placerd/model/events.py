@@ -1,9 +1,10 @@
 """Everything that can be sent to a cell: reports, requests and commands."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field
+import orjson
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from placerd.model import limits
 from placerd.model.errors import Invalid, shown
@@ -39,6 +40,24 @@ def _metric(value: object) -> object:
 
 
 _Metric = Annotated[float, *read_by(_metric, {"type": "number"})]
+_MetricName = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
+_Metrics = Annotated[dict[_MetricName, _Metric], Field(max_length=limits.METRICS)]
+_RunningName = Annotated[str, Field(max_length=limits.RUNNING_CHARACTERS)]
+_Running = Annotated[tuple[_RunningName, ...], Field(max_length=limits.RUNNING)]
+
+
+def _within_size(text: bytes) -> bytes:
+    if len(text) > limits.DATA_BYTES:
+        raise Invalid(f"is {len(text):,} bytes, over the limit of 16 KiB")
+    return text
+
+
+def _small(value: Json) -> Json:
+    _within_size(orjson.dumps(value))
+    return value
+
+
+_SmallJson = Annotated[Json, AfterValidator(_small)]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -64,9 +83,9 @@ class Heartbeat(Event):
     labels: Labels | None = None
     capacity: Capacity | None = None
     disk_free: DiskBytes | None = None
-    metrics: dict[str, _Metric] | None = None
-    facts: Json | None = None
-    running: tuple[str, ...] | None = None
+    metrics: _Metrics | None = None
+    facts: _SmallJson | None = None
+    running: _Running | None = None
     """What runs on the node, each as `workload/replica`."""
 
 
@@ -100,10 +119,7 @@ class WorkloadRequest(Request):
 
 
 def _data(value: object) -> bytes:
-    text = encoded(value, sort_keys=True)
-    if len(text) > limits.DATA_BYTES:
-        raise Invalid(f"is {len(text):,} bytes, over the limit of 16 KiB")
-    return text
+    return _within_size(encoded(value, sort_keys=True))
 
 
 Data = Annotated[bytes, *read_by(_data, {})]
@@ -212,6 +228,8 @@ class Pool(NamedCommand):
     def __post_init__(self) -> None:
         if self.confine and not self.only_for:
             raise Invalid("needs `only_for`, to say which workloads it confines", "confine")
+        if sum(map(len, self.only_for.values())) > limits.MATCHED_VALUES:
+            raise Invalid(f"has more than the limit of {limits.MATCHED_VALUES} values", "only_for")
 
     def admits(self, labels: dict[str, str]) -> bool:
         return all(labels.get(key) in values for key, values in self.only_for.items())
@@ -229,7 +247,9 @@ def _as_priorities(value: object) -> object:
 
 
 _RuleNodes = Annotated[
-    dict[Name, Priority], BeforeValidator(_as_priorities, dict[str, int] | list[str])
+    dict[Name, Priority],
+    Field(max_length=limits.NAMED_NODES),
+    BeforeValidator(_as_priorities, dict[str, int] | list[str]),
 ]
 
 
@@ -278,7 +298,7 @@ class FilterUse:
     __pydantic_config__ = CLOSED
 
     name: Name
-    args: dict[str, Any] = field(default_factory=dict)
+    args: _SmallJson = field(default_factory=dict)
 
 
 @dataclass(slots=True, kw_only=True)

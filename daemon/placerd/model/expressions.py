@@ -167,12 +167,15 @@ def _match_of(selector: LabelPairs) -> Match:
 def check_size(affinity: tuple[Affinity, ...], spread: tuple[Spread, ...] = ()) -> None:
     """Refuse more constraints than can be judged quickly on a large fleet."""
     operators = [expression.op for entry in affinity for expression in entry.match]
-    if len(operators) + len(spread) <= limits.CONSTRAINT_ENTRIES and "Like" not in operators:
+    values = sum([len(expression.values) for entry in affinity for expression in entry.match])
+    is_small = len(operators) + len(spread) + values <= limits.CONSTRAINT_ENTRIES
+    if is_small and "Like" not in operators:
         return
     globs = [v for entry in affinity for e in entry.match if e.op == "Like" for v in e.values]
     for count, most, what in (
         (len(affinity) + len(spread), limits.CONSTRAINT_ENTRIES, "affinity and spread entries"),
         (len(operators), limits.EXPRESSIONS, "expressions"),
+        (values, limits.MATCHED_VALUES, "values of expressions"),
         (operators.count("Like"), limits.LIKE_EXPRESSIONS, "Like expressions"),
         (sum(map(len, globs)), limits.PATTERN_CHARACTERS, "characters of Like globs"),
     ):

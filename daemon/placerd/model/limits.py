@@ -1,19 +1,33 @@
-"""The limits on one event. Past them it is refused, with the limit named."""
+"""The fixed limits. Past one an event is refused, with the limit named.
+
+Stored events are decoded again on loading, so a limit may be raised but never lowered.
+"""
 
 EVENT_BYTES = 1 << 20
 NESTING = 32
+VALUES = 50_000
 NAME_CHARACTERS = 253
 LABELS = 256
 RESOURCES = 64
+METRICS = 256
+RUNNING = 10_000
+RUNNING_CHARACTERS = 512
+NAMED_NODES = 10_000
 CONSTRAINT_ENTRIES = 64
 EXPRESSIONS = 256
+MATCHED_VALUES = 1024
 LIKE_EXPRESSIONS = 16
 GLOBS = 64
 PATTERN_CHARACTERS = 1024
 REGEX_INSTRUCTIONS = 2000
 REPLICAS = 10_000
 EXPLAINED_NODES = 1000
-DATA_BYTES = 16 << 10
+DATA_BYTES = 16 << 10  # also for facts, and a plugin's args
 PROFILE_ENTRIES = 16
 RULE_WORKLOADS = 1000
 SECONDS = 10**9
+
+# In one cell
+POOLS = 1000
+RULES = 10_000
+PROFILES = 256

@@ -48,6 +48,7 @@ Pin = Annotated[
     str | tuple[str, ...],
     *read_by(_pin, {"anyOf": [NAME_SCHEMA, {"type": "array", "items": NAME_SCHEMA}]}),
 ]
+_NodeNames = Annotated[tuple[Name, ...], Field(max_length=limits.NAMED_NODES)]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,9 +63,9 @@ class Selection:
     """A glob on the whole node name."""
     regex: Regex | None = None
     """An RE2 regular expression on the whole node name."""
-    nodes: tuple[Name, ...] | None = None
+    nodes: _NodeNames | None = None
     """An allow list. An empty one allows no node."""
-    exclude: tuple[Name, ...] = ()
+    exclude: _NodeNames = ()
     """A deny list."""
 
 

@@ -78,6 +78,7 @@ class Fleet:
         self.described = ChangeLog()  # labels, capacity, facts, state or policy changed
         self.changed = ChangeLog()  # that, or bookings or readings
         self.removals = 0  # each one renumbers a row
+        self.replicas = 0
         self.exact_replicas = 0
         self._names: list[str] = []  # sorted
         self._name_order: Array | None = None
@@ -148,6 +149,7 @@ class Fleet:
     def count(self, replica: Replica, sign: int) -> None:
         host, row = replica.host, replica.host.row
         host.count(replica, sign)
+        self.replicas += sign
         if self._tie_breaks is not None:
             self._tie_breaks[row] = self._tie_breaks.item(row) - (sign << _LOAD_SHIFT)
         if replica.exact:

@@ -12,7 +12,7 @@ from placerd.placement.fleet import Fleet
 from placerd.placement.hosts import Host, Node, Reading
 from placerd.placement.plugin_views import Reads
 from placerd.placement.plugins import Applied, Kind, Plugins, cache_key
-from placerd.placement.pools import Pools
+from placerd.placement.pools import Pools, lay_over
 from placerd.placement.rules.book import RuleBook
 from placerd.placement.scope import Scope
 from placerd.placement.standings import Standings
@@ -88,7 +88,8 @@ class Inventory:
     def _set_policy(self, _: None, policy: Policy) -> None:
         self.policy = policy
         for host in self.fleet.hosts:
-            self._redescribe(host)
+            lay_over(host, host.pools, policy)
+            self.fleet.redescribe(host)
 
     def _set_known(self, host: Host, is_known: bool) -> None:
         if is_known:
@@ -99,9 +100,6 @@ class Inventory:
 
     def _set_node(self, host: Host, node: Node) -> None:
         host.node = node
-        self._redescribe(host)
-
-    def _redescribe(self, host: Host) -> None:
         self.pools.describe(host, self.policy)
         self.fleet.redescribe(host)
 
@@ -114,9 +112,11 @@ class Inventory:
     def _set_pool(self, name: str, pool: Pool | None) -> None:
         self.pools.put(name, pool)
         for host in self.fleet.hosts:
-            was_in = any(member.name == name for member in host.pools)
-            if was_in or (pool and self.pools.selects(pool, host)):
-                self._redescribe(host)
+            others = [member for member in host.pools if member.name != name]
+            joined = [pool] if pool and self.pools.selects(pool, host) else []
+            if joined or len(others) < len(host.pools):
+                lay_over(host, others + joined, self.policy)
+                self.fleet.redescribe(host)
         self._scopes.clear()
 
     def _set_rule(self, name: str, rule: RulePut | None) -> None:

@@ -1,17 +1,29 @@
 """Which pools a node is in, and which of them let a workload in."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 from placerd.model.events import Pool
-from placerd.model.patterns import glob_matcher, regex_matcher
+from placerd.model.patterns import Matcher, glob_matcher, regex_matcher
 from placerd.model.policy import Policy, overridden
 from placerd.model.spec import Selection
 from placerd.placement.hosts import Host
 from placerd.placement.undo import put
 
 
+class _ByName(NamedTuple):
+    """What a pool asks of a node's name. Kept compiled, as pools can outnumber any cache."""
+
+    allowed: frozenset[str] | None
+    denied: frozenset[str]
+    glob: Matcher | None
+    regex: Matcher | None
+
+
 class Pools:
     def __init__(self) -> None:
         self.by_name: dict[str, Pool] = {}
-        self._listed: dict[str, tuple[frozenset[str] | None, frozenset[str]]] = {}
+        self._listed: dict[str, _ByName] = {}
         # The pools that set nodes aside, each under the values of one label that it asks for.
         self._reserving: dict[tuple[str, str], dict[str, Pool]] = {}
 
@@ -25,32 +37,24 @@ class Pools:
             if not self._reserving[label]:
                 del self._reserving[label]
         put(self.by_name, name, pool)
-        put(self._listed, name, _lists(pool.selection) if pool else None)
+        put(self._listed, name, _by_name(pool.selection) if pool else None)
         for label in _asked_for(pool):
             self._reserving.setdefault(label, {})[name] = self.by_name[name]
 
     def selects(self, pool: Pool, host: Host) -> bool:
         """Pools pick by heartbeat labels, so that one pool's labels cannot change another."""
         selection, labels = pool.selection, host.node.labels
-        allowed, denied = self._listed[pool.name]
+        allowed, denied, glob, regex = self._listed[pool.name]
         return bool(
             (allowed is None or host.name in allowed)
             and host.name not in denied
             and all(labels.get(key) == value for key, value in selection.selector)
-            and (selection.pattern is None or glob_matcher(selection.pattern)(host.name))
-            and (selection.regex is None or regex_matcher(selection.regex)(host.name))
+            and (glob is None or glob(host.name))
+            and (regex is None or regex(host.name))
         )
 
     def describe(self, host: Host, policy: Policy) -> None:
-        """Lay the labels and policy of its pools over a node's own."""
-        selecting = (pool for pool in self.by_name.values() if self.selects(pool, host))
-        pools = tuple(sorted(selecting, key=lambda pool: pool.name))
-        labels = host.node.labels
-        for pool in pools:
-            labels = labels | pool.labels
-        if pools:
-            policy = overridden(policy, (pool.policy for pool in pools))
-        host.describe(labels, pools, policy)
+        lay_over(host, (pool for pool in self.by_name.values() if self.selects(pool, host)), policy)
 
     def admitting(self, labels: dict[str, str]) -> tuple[str, ...]:
         """The names of the pools that set nodes aside for a workload with these labels."""
@@ -62,9 +66,24 @@ class Pools:
         return tuple(sorted(pool.name for pool in found if pool.admits(labels)))
 
 
-def _lists(selection: Selection) -> tuple[frozenset[str] | None, frozenset[str]]:
-    allowed = None if selection.nodes is None else frozenset(selection.nodes)
-    return allowed, frozenset(selection.exclude)
+def lay_over(host: Host, selecting: Iterable[Pool], policy: Policy) -> None:
+    """Lay the labels and policy of its pools over a node's own."""
+    pools, labels = tuple(sorted(selecting, key=lambda pool: pool.name)), host.node.labels
+    if pools:
+        labels = labels.copy()
+        for pool in pools:
+            labels.update(pool.labels)
+        policy = overridden(policy, (pool.policy for pool in pools))
+    host.describe(labels, pools, policy)
+
+
+def _by_name(selection: Selection) -> _ByName:
+    return _ByName(
+        None if selection.nodes is None else frozenset(selection.nodes),
+        frozenset(selection.exclude),
+        None if selection.pattern is None else glob_matcher(selection.pattern),
+        None if selection.regex is None else regex_matcher(selection.regex),
+    )
 
 
 def _asked_for(pool: Pool | None) -> list[tuple[str, str]]:

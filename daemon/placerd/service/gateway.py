@@ -5,7 +5,7 @@ import asyncio
 from aiohttp import web
 
 from placerd.client import Client, Invalid, Timeout
-from placerd.model.decode import QUESTIONS, REPORTS, parse
+from placerd.model.decode import QUESTIONS, REPORTS, parse, type_in
 from placerd.model.values import Json
 from placerd.service.replies import answered, refusal
 
@@ -38,7 +38,7 @@ class Gateway:
 
 def _request_or_command(body: bytes) -> Json:
     event = parse(body)
-    kind = str(event.get("type"))
+    kind = type_in(event)
     if kind in QUESTIONS:
         raise Invalid(f"{kind} is a question; send it to /v1/query", "type")
     if kind in REPORTS:

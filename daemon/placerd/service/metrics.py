@@ -32,7 +32,7 @@ SIZE_BUCKETS = (1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500)
 
 _UNASKED_CAUSES = ("wait", "drain", "node_loss", "fleet", "rebalance", "handover", "retry")
 _OTHER_REASONS = (
-    *("unknown_profile", "unknown_node", "unmovable", "too_large", "too_few_nodes"),
+    *("unknown_profile", "unknown_node", "unmovable", "too_large", "too_few_nodes", "cell_full"),
     *("if_generation", "wait_expired", "error", "no_nodes", "gpu", "other_resource", "other"),
 )
 

@@ -48,6 +48,8 @@ class Settings(ClientSettings):
     remembered_ids: PositiveInt = _LIMITS.remembered_ids
     waiting_requests: PositiveInt = _LIMITS.waiting_requests
     nodes: PositiveInt = _LIMITS.nodes
+    workloads: PositiveInt = _LIMITS.workloads
+    replicas: PositiveInt = _LIMITS.replicas
 
     @field_validator("http")
     @classmethod
@@ -82,7 +84,9 @@ class Settings(ClientSettings):
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.remembered_ids, self.waiting_requests, self.nodes)
+        return Limits(
+            self.remembered_ids, self.waiting_requests, self.nodes, self.workloads, self.replicas
+        )
 
 
 def load_settings(flags: Mapping[str, Any], file: Path | None = None) -> Settings:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from placerd.core.state import Risk, State
+from placerd.model.limits import LABELS, RESOURCES
 from placerd.model.quantities import BASIC, in_order, readable
 from placerd.model.values import Json
 from placerd.placement import checks
@@ -132,7 +133,10 @@ def _rule_violated(workload: Workload, broken: dict[int, int]) -> Risk:
 
 def _of_node(kind: str, host: Host, message: str, level: str | None = None, **more: object) -> Risk:
     details = {"node": host.name, "zone": host.zone, **more}
-    return risk(kind, host.name, message, host.labels, details, level)
+    labels = host.labels
+    if len(labels) > LABELS:  # with those of its pools, they may be too large to publish
+        labels = dict(sorted(labels.items(), key=lambda pair: (len("".join(pair)), pair))[:LABELS])
+    return risk(kind, host.name, message, labels, details, level)
 
 
 def node_offline(host: Host) -> Risk:
@@ -154,7 +158,7 @@ def node_overdrawn(host: Host, resources: list[str]) -> Risk:
         f"{host.name} is over what it may allocate by {excess}, and takes no {refused}. "
         f"Move or shrink a workload, or {remedy}."
     )
-    return _of_node("node_overdrawn", host, message, resources=names)
+    return _of_node("node_overdrawn", host, message, resources=names[:RESOURCES])
 
 
 def drain_blocked(state: State, host: Host) -> Risk | None:
