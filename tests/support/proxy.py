@@ -11,6 +11,8 @@ class Proxy:
     def __init__(self, target_port):
         self.port = free_port()
         self.lose_reply_to = None  # bytes: the next request that holds them gets no reply
+        self.flowing = threading.Event()  # while it is clear, data is held and not lost
+        self.flowing.set()
         self._target_port = target_port
         self._sockets = []
 
@@ -26,13 +28,22 @@ class Proxy:
     def _accept(self, listener):
         with suppress(OSError):
             while True:
-                client, _ = listener.accept()
-                server = socket.create_connection((HOST, self._target_port))
-                self._sockets += [client, server]
-                doomed = threading.Event()
-                for relay in (self._relay_requests, self._relay_replies):
-                    args = client, server, doomed
-                    threading.Thread(target=relay, args=args, daemon=True).start()
+                self._connect(listener.accept()[0], listener)
+
+    def _connect(self, client, listener):
+        server = socket.socket()
+        self._sockets += [client, server]
+        try:
+            listener.getsockname()  # fails if the proxy was left meanwhile
+            server.connect((HOST, self._target_port))
+            for each in (client, server):
+                each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        except OSError:
+            _close(client, server)
+            return
+        doomed = threading.Event()
+        for relay in (self._relay_requests, self._relay_replies):
+            threading.Thread(target=relay, args=(client, server, doomed), daemon=True).start()
 
     def _relay_requests(self, client, server, doomed):
         with suppress(OSError):
@@ -40,12 +51,14 @@ class Proxy:
                 if self.lose_reply_to and self.lose_reply_to in data:
                     self.lose_reply_to = None
                     doomed.set()
+                self.flowing.wait()
                 server.sendall(data)
         _close(client, server)
 
     def _relay_replies(self, client, server, doomed):
         with suppress(OSError):
             while (data := server.recv(1 << 16)) and not doomed.is_set():
+                self.flowing.wait()
                 client.sendall(data)
         _close(client, server)
 

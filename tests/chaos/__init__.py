@@ -1,0 +1,1 @@
+"""Faults under load, on real processes. docs/guarantees.md describes the method."""

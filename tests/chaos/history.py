@@ -1,0 +1,100 @@
+"""What a run did, as Kafka and the daemons' answers tell it."""
+
+import json
+import threading
+from collections import Counter
+from dataclasses import dataclass, field
+
+from confluent_kafka import Consumer, TopicPartition
+
+from tests.support import wait_until
+
+ASKING = ("requests", "control")
+OUTPUTS = ("decisions", "risks", "dead-letters")
+
+
+@dataclass
+class History:
+    nodes: dict  # name: its heartbeat
+    healthy: set  # the nodes that never stopped reporting that they are ready
+    dead: set  # those that fell silent for good
+    events: dict = field(default_factory=dict)  # id: the request or command
+    accepted: Counter = field(default_factory=Counter)  # id: its records on the input topics
+    destroyed: Counter = field(default_factory=Counter)  # id: those that a fault may have erased
+    published: list = field(default_factory=list)  # (topic, key, bytes), in partition order
+    rollbacks: list = field(default_factory=list)  # (seq that Redis went back to, seq published)
+    finals: list = field(default_factory=list)  # answers to query.workloads
+
+
+class Recorder:
+    """Follows a cell's topics with librdkafka, and adds what it reads to the history."""
+
+    def __init__(self, cell, history):
+        self.answers = Counter()
+        self.last_seq = 0
+        self._cell, self._history = cell, history
+        self._seen = set()
+        self._next = {}
+        self._reading = threading.Lock()
+        self._consumer = None
+        self.reassign()
+
+    def reassign(self, forget=None):
+        """Find new partitions, and read the topic `forget` from its beginning."""
+        with self._reading:
+            self.close()
+            self._consumer = Consumer(
+                {
+                    "bootstrap.servers": self._cell.servers.kafka,
+                    "group.id": "unused",
+                    "enable.auto.commit": False,
+                    "auto.offset.reset": "earliest",
+                    "fetch.wait.max.ms": 50,
+                    "reconnect.backoff.max.ms": 250,
+                    "log_level": 0,
+                }
+            )
+            listed = self._consumer.list_topics(timeout=60).topics
+            self._next = {
+                (name, number): 0 if topic == forget else self._next.get((name, number), 0)
+                for topic in ASKING + OUTPUTS
+                for name in [self._cell.topic(topic)]
+                for number in listed[name].partitions
+            }
+            self._consumer.assign([TopicPartition(*at, self._next[at]) for at in self._next])
+
+    def read(self):
+        with self._reading:
+            for message in self._consumer.consume(10_000, timeout=0):
+                if not message.error():
+                    self._record(message)
+
+    def _record(self, message):
+        topic, body = message.topic().rpartition(".")[2], json.loads(message.value())
+        if topic in ASKING:
+            self._history.events[body["id"]] = body
+            self._history.accepted[body["id"]] += 1
+        else:
+            self._history.published.append((topic, message.key(), message.value()))
+            self.last_seq = max(self.last_seq, body["seq"])
+        if topic == "decisions" and body["seq"] not in self._seen:
+            self._seen.add(body["seq"])
+            self.answers[body["request"]] += body.get("cause", "request") == "request"
+        self._next[message.topic(), message.partition()] = message.offset() + 1
+
+    def catch_up(self):
+        """Wait until all that the topics hold now is in the history."""
+        ends = {
+            at: self._consumer.get_watermark_offsets(TopicPartition(*at), timeout=60)[1]
+            for at in self._next
+        }
+        wait_until(lambda: all(self._next[at] >= ends[at] for at in ends), "the recorder")
+
+    def unanswered(self):
+        """The records, by id, that have had no answer yet."""
+        with self._reading:
+            return self._history.accepted - self.answers
+
+    def close(self):
+        if self._consumer:
+            self._consumer.close()
