@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import Any
 
 import structlog
+from redis.exceptions import ResponseError
 
 from placerd.core import Cell
 from placerd.core.exchange import Batch, Input
@@ -129,7 +130,11 @@ class Batches:
     async def _commit(self, batch: Batch) -> None:
         context, started = self._context, perf_counter()
         positions = self._inputs.positions()
-        entry = await context.store.commit(context.replica.head, batch, positions)
+        try:
+            entry = await context.store.commit(context.replica.head, batch, positions)
+        except ResponseError:
+            context.refused_head = context.replica.head
+            raise
         context.replica.head, self.committed_positions = entry.head, positions
         self._outbox.add(entry, batch.outputs)
         context.metrics.commit_time.observe(perf_counter() - started)

@@ -10,7 +10,7 @@ from placerd.service.metrics import Metrics
 from placerd.service.replica import Replica
 from placerd.service.settings import Settings
 from placerd.service.status import Status
-from placerd.store import Lease, Store
+from placerd.store import Head, Lease, Store
 from placerd_consumers import Partitions
 
 log = get_logger()
@@ -28,7 +28,13 @@ class Context:
         self.plugins = Plugins.installed(self.metrics.watch_plugin)
         self.replica = Replica(self.store, self._new_cell, self.status.progress)
         self.partitions: Partitions | None = None  # None while Kafka is out of reach
+        self.refused_head: Head | None = None  # where Redis last failed a commit with an error
         self._failure_logs = Throttle(every_s=1)
+
+    def redis_answered(self) -> None:
+        """A full Redis still reads and grants leases, so only a commit shows that it is well."""
+        if self.replica.head != self.refused_head:
+            self.status.clear("redis")
 
     def report_failure(self, what: str, error: Exception) -> None:
         """Count an unexpected exception, and log it unless it is one of a flood."""

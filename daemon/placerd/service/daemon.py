@@ -122,7 +122,7 @@ class Daemon:
                 self._may_hold_lease = False
                 self._status.become("standby")
                 self._status.clear("internal")
-            self._status.clear("redis")
+            context.redis_answered()
             await asyncio.sleep(FOLLOW_EVERY_S)
 
     async def _follow(self) -> None:

@@ -131,7 +131,8 @@ class Term:
         while True:
             await asyncio.sleep(SAVE_CURSOR_EVERY_S)
             await outbox.save_cursor()
-            self._context.status.clear("redis", "internal")
+            self._context.status.clear("internal")
+            self._context.redis_answered()
 
     async def _tick(self) -> NoReturn:
         while True:
