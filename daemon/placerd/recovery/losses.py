@@ -9,6 +9,10 @@ class Loss(Enum):
         "send whole heartbeats"
     )
     OUTBOX = "Outputs that Redis had committed are gone, perhaps unpublished, after revision"
+    DECISIONS = (
+        "Retention has removed decisions, so moves and ends of waits may be unknown. Compare what "
+        "runs with `query.workloads`, and adopt it with `pin`"
+    )
     ANSWER = (
         "These requests may have had answers that retention removed, so they get no other. "
         "Their commands and releases are applied"

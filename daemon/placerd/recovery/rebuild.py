@@ -18,7 +18,7 @@ from placerd.core.request_ids import UNKNOWN_CONTENT, digest
 from placerd.core.state import Origin, Risk
 from placerd.model import events
 from placerd.model.errors import Invalid
-from placerd.model.times import read_time_ms
+from placerd.model.times import read_time_ms, rfc3339
 from placerd.model.values import Json
 from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.nodes import Nodes
@@ -93,6 +93,8 @@ class Rebuild:
 
     def finish(self) -> Rebuilt:
         state = self._state
+        if self._horizon_ms is not None:
+            self._losses.add(Loss.DECISIONS, f"up to {rfc3339(self._horizon_ms)}")
         self._follow_outputs()
         for key in self._published.buried_risks():
             state.put_risk(key, None)
