@@ -32,10 +32,11 @@ def main():
     rate = min(1000, options.requests / (options.faults * SECONDS_PER_FAULT + 30))
     with (
         KafkaServer(folder / "kafka") as kafka,
-        Lab(folder, kafka, options.seed, rate, timeouts={}) as lab,
+        Lab(folder, kafka, options.seed, rate, SHORT_TIMEOUTS if options.only else {}) as lab,
     ):
-        _measure_takeovers(lab)
-        _shorten_timeouts(lab)
+        if not options.only:
+            _measure_takeovers(lab)
+            _shorten_timeouts(lab)
         _inject_all(lab, options)
         _send_the_rest(lab, options.requests)
         violations = judge(lab)
@@ -106,17 +107,15 @@ def _summarise(lab, violations, seconds):
             usage = f"{each.resident_bytes >> 20:9} {each.open_files:6}"
             print(f"{name:38} {each.count:5} {delays:>30} {usage}")
     for fault, goal_s in TAKEOVER_GOALS_S.items():
-        worst_s = max(lab.figures[_with_defaults(fault)].delays_s)
-        verdict = "met" if worst_s <= goal_s else "MISSED"
-        print(f"Takeover, {fault.__name__}: {worst_s:.1f} s at worst; goal {goal_s} s {verdict}")
+        if worst_s := max(lab.figures[_with_defaults(fault)].delays_s, default=0):
+            verdict = f"goal {goal_s} s {'met' if worst_s <= goal_s else 'MISSED'}"
+            print(f"Takeover, {fault.__name__}: {worst_s:.1f} s at worst; {verdict}")
     _summarise_history(lab.history)
     for kind, count in Counter(each.kind for each in violations).items():
         examples = [each.detail for each in violations if each.kind == kind][:5]
         print(f"VIOLATION {kind}, {count} times:", *examples, sep="\n  ")
-    faults, requests = (
-        sum(each.count for each in lab.figures.values()),
-        lab.history.accepted.total(),
-    )
+    faults = sum(each.count for each in lab.figures.values())
+    requests = lab.history.accepted.total()
     print(f"{faults} faults, {requests:,} requests, {seconds:.0f} s: {len(violations)} violations")
 
 

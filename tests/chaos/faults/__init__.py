@@ -1,4 +1,4 @@
-"""Each fault is a function that breaks a lab, mends what an operator would, and times the return."""
+"""Each fault breaks a lab, mends what an operator would, and times the return."""
 
 from tests.chaos.faults import kafka, leaders, redis
 
