@@ -65,6 +65,8 @@ def picture(daemon):
 def test_the_manuals_steps_bring_an_emptied_cell_back(cell, placerd):
     backup, restore, recover = re.findall(r"```sh\n *(.*)\n", MANUAL.read_text())
     daemon = cell.start_leader(partitions=2)
+    patient = {"type": "policy.set", "id": "patient", "policy": {"heartbeat_timeout_s": 0}}
+    cell.decide(patient, "control")
     cell.register(daemon, heartbeat("n1", cpu=2))
     cell.decide(place("before"))
     placerd(backup)
@@ -98,9 +100,9 @@ def test_the_manuals_steps_bring_an_emptied_cell_back(cell, placerd):
     cell.decide({"type": "workload.release", "id": "release", "workload": "before"})
     said = [
         (e["request"], e["outcome"], "duplicate" in e)
-        for e in cell.wait_for_outputs("decisions", 9)
+        for e in cell.wait_for_outputs("decisions", 10)
     ]
-    assert sorted(said[5:]) == [
+    assert sorted(said[6:]) == [
         ("after", "placed", True),
         ("meanwhile", "rejected", False),
         ("release", "released", False),

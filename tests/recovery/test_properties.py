@@ -112,7 +112,7 @@ def test_with_whole_topics_the_true_state_comes_back(seed):
         if recovered is stored:
             continue
         assert not losses
-        assert recovered.outbox == []
+        assert not any(each.value for each in recovered.outbox)  # a tombstone may be repeated
         assert comparable(recovered.records) == comparable(lived_world.records)
         assert recovered.positions == {at: len(log) for at, log in world.inputs.items()}
         assert world.recover(recovered)[0] is recovered
