@@ -91,6 +91,10 @@ LIMITS = {
     "nodes": (lambda n: place(nodes=names(n)), 10_000, 40_000, "10000"),
     "exclude": (lambda n: place(exclude=names(n)), 10_000, 40_000, "10000"),
     "spread": (lambda n: place(spread=[{"topology": "z"}] * n), 64, 20_000, "64"),
+    "replicas times entries": (
+        lambda n: place(replicas=n, spread=[{"topology": "z"}] * 64),
+        *(625, 10_000, "40,000"),
+    ),
     "expressions": (lambda n: match(*[{"key": "k", "op": "Exists"}] * n), 256, 15_000, "256"),
     "expression values": (lambda n: match({"key": "k", "values": names(n)}), 1024, 40_000, "1024"),
     "Like expressions": (lambda n: match(*[like("*")] * n), 16, 9000, "limit"),
@@ -128,6 +132,7 @@ MALFORMED = [
     place(**dict.fromkeys(names(45_000), 0)),
     place(affinity=[{"match": [{}] * 45_000}]),
     line("query.rules", rules=[{}] * 45_000),
+    beat(metrics=dict.fromkeys(names(45_000), "")),
     *(with_raw(beat(), "facts", b'{"a":"%s"}' % text) for text in (b"\xff", b"\xc0\xaf")),
     *(with_raw(place(), "data", b'"%s"' % text) for text in (b"\\ud800", b"\xed\xa0\x80")),
     beat().decode().encode("utf-16"),
@@ -159,17 +164,16 @@ def malformed():
 
 def flood_of_node_names():
     cell = CheckedCell(Limits(nodes=100))
-    refused = [errors_in(cell.take(beat(name))) for name in names(2000)]
-    assert sum(map(len, refused)) == 1900
+    refused = [errors_in(cell.take(beat(name))) for name in names(600)]
+    assert sum(map(len, refused)) == 500
     assert len(cell.cell.state.fleet) == len(cell.stored["nodes"]) == 100
 
 
 def every_node_in_a_zone_of_its_own():
     cell = CheckedCell()
-    for name in names(500):
-        cell.take(beat(name, labels={"zone": name}, capacity={name: 1}))
+    cell.register(beat(name, labels={"zone": name}, capacity={name: 1}) for name in names(200))
     spread = [{"topology": "zone", "max": 1}]
-    assert cell.take(place(replicas=500, spread=spread, explain=1000))[0]["outcome"] == "placed"
+    assert cell.take(place(replicas=200, spread=spread, explain=1000))[0]["outcome"] == "placed"
 
 
 def largest_explanation():

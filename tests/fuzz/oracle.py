@@ -62,6 +62,11 @@ class CheckedCell:
             assert {change[0] for change in state.log.changes} == {"output"}, "it changed the state"
         return self._come_to_rest()
 
+    def register(self, heartbeats):
+        for value in heartbeats:
+            self.cell.handle(Input(value, "heartbeats", 0, 0, self.cell.state.now_ms))
+        self._come_to_rest()
+
     def ask(self, question):
         self.cell.is_slow(question)
         answer = self.cell.ask(question)

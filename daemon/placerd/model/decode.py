@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 
 import orjson
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import SchemaValidator
 
 from placerd.model import events, limits, questions
 from placerd.model.errors import Invalid, from_validation, nearest, shown
@@ -149,7 +150,18 @@ def wire_fields(model: type) -> frozenset[str]:
 
 @cache
 def _validator(model: type) -> Callable[[Json], Any]:
-    return TypeAdapter(model).validator.validate_python
+    return SchemaValidator(_failing_fast(TypeAdapter(model).core_schema)).validate_python
+
+
+def _failing_fast(schema: Any) -> Any:
+    """Only the first error is reported, and making one for each of 50,000 items takes seconds."""
+    if isinstance(schema, list):
+        return [_failing_fast(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    copy = {key: _failing_fast(part) for key, part in schema.items()}
+    is_collection = schema.get("type") in ("tuple", "frozenset", "dict")
+    return copy | {"fail_fast": True} if is_collection else copy
 
 
 def _validated(model: type[T], given: Json, beside: Collection[str] = ()) -> T:

@@ -108,12 +108,20 @@ class Spec(Selection):
             check_size(self.affinity, self.spread)
             self._derive("node_affinity", tuple(e for e in self.affinity if e.kind == "node"))
             self._derive("peer_affinity", tuple(e for e in self.affinity if e.kind != "node"))
+            self._check_effort()
         scope = (self.selector, self.pattern, self.regex, self.nodes, self.exclude)
         if scope != ((), None, None, None, ()) or self.node_affinity:
             self._derive("scope_key", orjson.dumps((scope, self.node_affinity)))
 
     def _derive(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
+
+    def _check_effort(self) -> None:
+        """Each of these entries is judged again for each replica."""
+        entries, most = len(self.spread) + len(self.peer_affinity), limits.REPLICAS_TIMES_ENTRIES
+        if self.replicas != "all" and self.replicas * entries > most:
+            problem = f"times {entries} spread and workload affinity entries"
+            raise Invalid(f"{problem} is over the limit of {most:,}", "replicas")
 
     def _check_counts(self) -> None:
         if self.replicas == "all":
