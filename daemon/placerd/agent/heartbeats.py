@@ -19,13 +19,16 @@ async def keep_reporting(
 ) -> NoReturn:
     """A heartbeat that Kafka does not take is dropped for a fresh one. Only changes are logged."""
     was_heard = None
+    knew_why = False
     while True:
         due = time.monotonic() + interval_s
         try:
             timeout_s = max(interval_s, LEAST_TIMEOUT_S)
             await client.heartbeat(node, labels=labels, timeout_s=timeout_s, **measure(disk))
         except Timeout as error:
-            if was_heard is not False:
+            # A slow refusal, as of a wrong password, can come after the first timeout.
+            if was_heard is not False or (error.__cause__ and not knew_why):
+                knew_why = error.__cause__ is not None
                 log.warning("cannot report, and will keep trying: %s", error)
             was_heard = False
         else:
