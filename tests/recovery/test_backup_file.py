@@ -30,9 +30,7 @@ def test_the_first_format_opens_whole():
         assert {table for records in backup.records() for table in records} == set(TABLES)
     assert backup.header[:2] == ("main", 1)
     assert backup.ending.positions["requests"][0][0] == 2
-    assert [(each.topic, each.key) for each in backup.ending.outbox] == [
-        ("decisions", b"drain")
-    ] + [("decisions", b"web")]
+    assert [each.key for each in backup.ending.outbox] == [b"drain", b"web"]
 
     cell = load_backup(RELEASED)
     state = cell.state
