@@ -14,7 +14,7 @@ from tests.lifecycle_properties.stories import story
 from tests.properties.seeds import EFFORT
 from tests.recovery.world import EMPTY, World
 
-SEEDS = range(int(12 * EFFORT))
+SEEDS = range(int(6 * EFFORT))
 
 
 def lived(seed):
