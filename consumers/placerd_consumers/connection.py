@@ -56,9 +56,14 @@ class Connection:
     def producer(self, **options: Any) -> AbstractAsyncContextManager[Any]:
         """A started AIOKafkaProducer that waits for all replicas and drops its queue on exit."""
         producer = AIOKafkaProducer(**self._options(), acks="all", **options)
-        # stop() alone goes on retrying, and would deliver old records after newer ones.
-        stops = producer._sender.close, producer.stop, producer.client.close
-        return self._running(producer.start, *stops)
+
+        # stop() goes on retrying, which would deliver old records after newer ones. Once the
+        # sender is closed, it leaves behind a task that waits for them for ever.
+        async def stop_sending() -> None:
+            producer._closed = True
+            await producer._sender.close()
+
+        return self._running(producer.start, stop_sending, producer.client.close)
 
     def _options(self) -> dict[str, Any]:
         return {

@@ -73,8 +73,12 @@ class Writer:
                 queues += [(name, *share) for share in _partition(its_records, count).items()]
             if len(queues) == 1:
                 await self._send(*queues[0])
-            else:
-                await asyncio.gather(*(self._send(*queue) for queue in queues))
+                return
+            # Wait for all, or the others would outlive the producer when one fails.
+            sends = (self._send(*queue) for queue in queues)
+            for error in await asyncio.gather(*sends, return_exceptions=True):
+                if error:
+                    raise error
 
     async def _send(self, name: str, partition: int, records: list[Writable]) -> None:
         """Send one batch at a time, so that a failed one is never overtaken."""

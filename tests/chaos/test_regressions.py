@@ -8,7 +8,7 @@ from aiokafka.conn import AIOKafkaConnection
 from redis import Redis
 
 from placerd.local import RedisServer
-from placerd_consumers import Connection, KafkaUnavailable, Layout, Record, Writer, ensure_topics
+from placerd_consumers import Connection, Layout, Record, Writer, ensure_topics
 from placerd_consumers.topics import OUTPUT_TOPICS
 from tests.support import LiveCell, Proxy, heartbeat, place, wait_until
 
@@ -46,11 +46,11 @@ async def test_a_writer_closed_in_an_outage_leaves_nothing_behind(cell, monkeypa
             "__init__",
             lambda self, host, _, **options: init(self, host, proxy.port, **options),
         )
-        async with Writer.open(Connection(cell.servers.kafka, 1), cell.name) as writer:
+        async with Writer.open(Connection(cell.servers.kafka, 60), cell.name) as writer:
             await writer.write(records)
             proxy.__exit__() if outage == "cut" else proxy.flowing.clear()
-            with pytest.raises(KafkaUnavailable):
-                await writer.write(records)
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(writer.write(records), 0.3)
         proxy.flowing.set()
     if ending := asyncio.all_tasks() - before:
         await asyncio.wait(ending, timeout=5)
