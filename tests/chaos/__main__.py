@@ -17,6 +17,7 @@ from placerd.local.process import interrupt_on_signals
 from tests.chaos.faults import WEIGHTS, leaders, schedule
 from tests.chaos.lab import SHORT_TIMEOUTS, Lab
 from tests.chaos.run import inject, judge
+from tests.support import wait_until
 
 SECONDS_PER_FAULT = 4
 MOST_SECONDS_PER_FAULT = 15
@@ -29,7 +30,7 @@ def main():
     interrupt_on_signals()
     folder, started = Path(tempfile.mkdtemp(prefix="placerd-chaos-")), time.monotonic()
     print(f"Seed {options.seed}. Logs are in {folder}, which stays if the run fails.", flush=True)
-    rate = min(1000, options.requests / (options.faults * SECONDS_PER_FAULT + 30))
+    rate = max(100, options.requests / (options.faults * SECONDS_PER_FAULT))
     with (
         KafkaServer(folder / "kafka") as kafka,
         Lab(folder, kafka, options.seed, rate, SHORT_TIMEOUTS if options.only else {}) as lab,
@@ -38,7 +39,6 @@ def main():
             _measure_takeovers(lab)
             _shorten_timeouts(lab)
         _inject_all(lab, options)
-        _send_the_rest(lab, options.requests)
         violations = judge(lab)
     _summarise(lab, violations, time.monotonic() - started)
     if violations:
@@ -86,17 +86,18 @@ def _inject_all(lab, options):
         try:
             assert time.monotonic() < ends, "the run is out of time"
             inject(lab, fault)
+            _send_up_to(lab, options.requests * number // options.faults)
         except AssertionError:
             for seat in lab.daemons.seats:
                 print(f"See {seat.daemon.log_file}", file=sys.stderr)
             raise
 
 
-def _send_the_rest(lab, requests):
-    lab.fault = "end"
-    while lab.load.sent < requests:
-        lab.load.burst(min(2000, requests - lab.load.sent))
-        lab.await_answer()
+def _send_up_to(lab, requests):
+    """Make up for the fault's slow time. The next fault strikes while the last of these waits."""
+    rate, lab.load.rate = lab.load.rate, 10_000
+    wait_until(lambda: lab.load.sent >= requests, "the cell to work off its share", 300)
+    lab.load.rate = rate
 
 
 def _summarise(lab, violations, seconds):

@@ -32,6 +32,7 @@ class Recorder:
     def __init__(self, cell, history):
         self.answers = Counter()
         self.last_seq = 0
+        self.backlog = 0  # about how many records have no answer yet
         self._cell, self._history = cell, history
         self._seen = set()
         self._next = {}
@@ -74,12 +75,15 @@ class Recorder:
         if topic in ASKING:
             self._history.events[body["id"]] = body
             self._history.accepted[body["id"]] += 1
+            self.backlog += 1
         else:
             self._history.published.append((topic, message.key(), message.value()))
             self.last_seq = max(self.last_seq, body["seq"])
         if topic == "decisions" and body["seq"] not in self._seen:
             self._seen.add(body["seq"])
-            self.answers[body["request"]] += body.get("cause", "request") == "request"
+            if body.get("cause", "request") == "request":
+                self.answers[body["request"]] += 1
+                self.backlog -= 1
         self._next[message.topic(), message.partition()] = message.offset() + 1
 
     def catch_up(self):
@@ -90,10 +94,13 @@ class Recorder:
         }
         wait_until(lambda: all(self._next[at] >= ends[at] for at in ends), "the recorder")
 
-    def unanswered(self):
-        """The records, by id, that have had no answer yet."""
+    def give_up(self):
+        """Excuse the records that have had no answer yet, and return their events."""
+        history = self._history
         with self._reading:
-            return self._history.accepted - self.answers
+            unanswered = history.accepted - self.answers - history.destroyed
+            history.destroyed += unanswered
+        return [history.events[request] for request in unanswered]
 
     def close(self):
         if self._consumer:

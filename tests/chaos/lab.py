@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from random import Random
 from types import SimpleNamespace
 
@@ -13,7 +14,7 @@ from placerd.local import RedisServer
 from tests.chaos import traffic
 from tests.chaos.checker import Violation
 from tests.chaos.daemons import Daemons
-from tests.chaos.history import History, Recorder
+from tests.chaos.history import ASKING, History, Recorder
 from tests.chaos.load import Load
 from tests.support import LiveCell, wait_until
 from tests.support.sentinel import SentinelRedis
@@ -21,7 +22,13 @@ from tests.support.sentinel import SentinelRedis
 MOST_RESIDENT_BYTES = 300 << 20
 MOST_OPEN_FILES = 80
 PATIENT_SENTINEL_MS = 60_000  # so that only the faults that ask for a failover get one
-SETTINGS = {"partitions": 2, "redis_replicas": 1, "outbox_bytes": 1 << 20, "journal_s": 10}
+SETTINGS = {
+    "partitions": 2,
+    "redis_replicas": 1,
+    "outbox_bytes": 128 << 10,
+    "journal_s": 10,
+    "batch_s": 0.25,  # on a busy machine, the default passes while the daemon waits for a core
+}
 SHORT_TIMEOUTS = {"lease_s": 1.5, "redis_timeout_s": 1, "kafka_timeout_s": 2}
 
 
@@ -73,6 +80,7 @@ class Lab:
                 self.daemons.start(seat)
             self.recorder = Recorder(self.cell, self.history)
             stack.callback(self.recorder.close)
+            self.load.unanswered = lambda: self.recorder.backlog
             for work in self.load.step, self.recorder.read, self._watch_usage:
                 thread = threading.Thread(target=self._repeat, args=(work,))
                 thread.start()
@@ -104,7 +112,7 @@ class Lab:
             self.load.send("control", command)
         wait_until(lambda: all(self.recorder.answers[each["id"]] for each in commands), "set-up")
         self.load.rate = self._rate
-        self.load.burst(300)
+        self.load.burst(200)
 
     def violate(self, kind, detail):
         self.violations.append(Violation(kind, f"{self.fault}: {detail}"))
@@ -114,6 +122,15 @@ class Lab:
         probe = self.load.probe()
         wait_until(lambda: self.recorder.answers[probe], "the cell to answer again")
 
+    def await_all_answers(self):
+        """Wait until the cell has dealt with all that was sent so far, on every partition."""
+        probes = [
+            self.load.probe(topic, number) for topic in ASKING for number in self.partitions(topic)
+        ]
+        wait_until(
+            lambda: all(map(self.recorder.answers.get, probes)), "the backlog to be answered"
+        )
+
     def time_answer(self, since=None):
         since = since or time.monotonic()
         self.await_answer()
@@ -121,13 +138,24 @@ class Lab:
 
     def expect(self, problem, seats, for_s=0.0):
         """Wait until these daemons report a problem, and see that they go on reporting it."""
-        wait_until(lambda: all(_reports(seat, problem) for seat in seats), f"problem {problem}")
+        for seat in seats:
+            wait_until(partial(_reports, seat, problem), f"{seat.name} to report {problem}")
         ends = time.monotonic() + for_s
         while time.monotonic() < ends:
             time.sleep(0.1)
             if silent := [seat.name for seat in seats if not _reports(seat, problem)]:
                 self.violate("problem_hidden", f"{silent} stopped reporting {problem}")
                 return
+
+    def expect_of_leader(self, problem, for_s=0.0):
+        """As `expect`, for a problem that a daemon meets only by leading."""
+
+        def reporting():
+            return [seat for seat in self.daemons.seats if _reports(seat, problem)]
+
+        seats = wait_until(reporting, f"problem {problem}")
+        if for_s:
+            self.expect(problem, seats, for_s)
 
     def finish(self):
         """Let the cell come to rest, and ask each daemon what it holds."""
@@ -156,9 +184,7 @@ class Lab:
             )
 
         wait_until(is_at_rest, "the cell to come to rest", 300)
-        for topic in "requests", "control":
-            probes = [self.load.probe(topic, number) for number in self.partitions(topic)]
-            wait_until(lambda probes=probes: all(map(self.recorder.answers.get, probes)), "probes")
+        self.await_all_answers()
         wait_until(is_at_rest, "the last waits to end")
 
     def partitions(self, topic):
@@ -178,6 +204,7 @@ def _reports(seat, problem):
     daemon = seat.daemon
     status, body = daemon.request("/readyz")
     if status != 503 or not json.loads(body)["problems"].get(problem):
+        time.sleep(0.03)  # asking without a pause would starve the daemons
         return False
     gauge = daemon.metric("placerd_outage", part=problem)
     if gauge is None:

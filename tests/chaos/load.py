@@ -1,4 +1,4 @@
-"""Sends the traffic at a steady rate, whatever state the daemons are in."""
+"""Sends the traffic, whatever state the daemons are in."""
 
 import json
 import threading
@@ -11,12 +11,15 @@ from confluent_kafka import Producer
 from tests.chaos import traffic
 
 BEAT_S = 0.5
+MOST_UNANSWERED = 200  # beyond it the rate drops, so that a slow machine is not buried
+LEAST_RATE = 5
 
 
 class Load:
     def __init__(self, cell, seed, rate):
         self.rate = rate
         self.sent = 0
+        self.unanswered = lambda: 0
         self._cell = cell
         self._requests = traffic.requests(Random(seed))
         self._probes = count()
@@ -49,8 +52,10 @@ class Load:
                 self._next_beat = now + BEAT_S
                 for heartbeat in traffic.heartbeats(next(self._beats)):
                     self.send("heartbeats", heartbeat)
-            due, self._owed = divmod(self._owed + (now - self._last_step) * self.rate, 1)
-            self._last_step = now
+            room = max(0, MOST_UNANSWERED - self.unanswered())
+            elapsed_s, self._last_step = now - self._last_step, now
+            owed = min(elapsed_s * self.rate, max(room, elapsed_s * LEAST_RATE))
+            due, self._owed = divmod(self._owed + owed, 1)
             self.burst(int(due))
 
     def burst(self, requests):

@@ -32,7 +32,7 @@ def test_a_short_run_breaks_no_promise(lab):
     for fault in lab.random.sample(faults, len(faults)):
         inject(lab, fault)
     assert judge(lab) == []
-    assert lab.history.accepted.total() > 300
+    assert lab.history.accepted.total() > 200
 
 
 def test_the_checker_sees_a_broken_outbox_and_a_broken_head_check(lab):

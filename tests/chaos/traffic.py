@@ -5,7 +5,7 @@ from itertools import count
 
 GIB = 1 << 30
 HEARTBEAT_TIMEOUT_S = 5
-WORKLOADS_OF_A_KIND = 24
+WORKLOADS_OF_A_KIND = 16
 KINDS = ("plain", "ssd", "gpu", "zonal", "wide", "db", "apart", "together", "tied")
 
 
@@ -29,12 +29,13 @@ def heartbeats(beat):
 
 def set_up_commands():
     policy = {"heartbeat_timeout_s": HEARTBEAT_TIMEOUT_S, "replace_after_s": 1}
+    policy["strategy"] = "pack"  # so that most placements take a node's last room
     yield {"type": "policy.set", "id": "policy", "policy": policy}
     for kind, size in ("apart", 4), ("together", 2):
         for first in range(0, WORKLOADS_OF_A_KIND, size):
             yield _rule(f"{kind}-{first}", kind, kind, range(first, first + size))
     yield _rule("tied", "node", "tied", range(WORKLOADS_OF_A_KIND)) | {
-        "nodes": HEALTHY[:9],
+        "nodes": HEALTHY[-12:],
         "strict": True,
     }
 
@@ -63,7 +64,7 @@ def _request(random):
         return "control", _command(random, name)
     if draw < 0.025:
         return "requests", {"type": "workload.place", "workload": name, "replicas": -1}
-    if draw < 0.35:
+    if draw < 0.4:
         return "requests", {"type": "workload.release", "workload": name}
     return "requests", _place(random, kind, name)
 
@@ -93,7 +94,7 @@ def _place(random, kind, name):
         case "ssd":
             event["selector"] = {"disk": "ssd"}
         case "gpu":
-            event["needs"]["gpu"] = random.randint(1, 2)
+            event["needs"]["gpu"] = 1
         case "zonal":
             event |= {"replicas": 3, "spread": [{"topology": "zone", "max_skew": 1}]}
         case "wide":

@@ -32,10 +32,9 @@ def leader_isolated_from_kafka(lab):
 
 def outputs_refused(lab):
     """Enough is sent meanwhile to fill the outbox."""
-    leader = lab.daemons.leader()
     _limit_decisions(lab, 10)
-    lab.expect("publishing", [leader])
-    lab.load.burst(2000)
+    lab.expect_of_leader("publishing")
+    lab.load.burst(400)
     wait_until(lambda: lab.daemons.total("placerd_consumers_paused"), "the outbox to fill")
     _limit_decisions(lab, 4 << 20)
     lab.time_answer()
@@ -88,12 +87,13 @@ def input_topic_made_again(lab):
 def _give_up_lost_input(lab):
     """The runbook's remedy: one daemon skips the loss, and senders repeat what had no answer."""
     lab.expect("lost_input", lab.daemons.seats, 0.3)
-    unanswered = lab.recorder.unanswered() - lab.history.destroyed
-    lab.history.destroyed += unanswered
+    unanswered = lab.recorder.give_up()
     seat, since = lab.random.choice(lab.daemons.seats), time.monotonic()
     lab.daemons.start(seat, skip_lost_input=True)
-    lab.load.repeat(lab.history.events[request] for request in unanswered)
+    lab.load.repeat(unanswered)
     lab.time_answer(since)
+    lab.await_all_answers()
+    lab.recorder.backlog = 0  # what was erased will never be answered
     seat.daemon.terminate()
     lab.daemons.start(seat)
 

@@ -58,10 +58,9 @@ def scripts_flushed(lab):
 
 
 def redis_out_of_memory(lab):
-    leader = lab.daemons.leader()
     with _primary(lab) as client:
         client.config_set("maxmemory", 1)
-        lab.expect("redis", [leader], 1 + outages.duration_s(lab))
+        lab.expect_of_leader("redis", 1 + outages.duration_s(lab))
         client.config_set("maxmemory", 0)
     lab.time_answer()
 
@@ -80,11 +79,10 @@ def failover(lab):
 
 def failover_losing_commits(lab):
     """With redis_replicas at 1, what the replica lacks was never published."""
-    leader = lab.daemons.leader()
     lab.daemons.switch("ignore_replicas", False)
     lab.await_answer()
     _stop_replication(lab)
-    lab.expect("publishing", [leader])
+    lab.expect_of_leader("publishing")
     with _failed_over(lab):
         lab.time_answer()
 
