@@ -14,13 +14,13 @@ from random import Random
 
 from placerd.local import KafkaServer
 from placerd.local.process import interrupt_on_signals
+from tests.chaos.checker import Violation
 from tests.chaos.faults import WEIGHTS, leaders, schedule
 from tests.chaos.lab import SHORT_TIMEOUTS, Lab
 from tests.chaos.run import inject, judge
 from tests.support import wait_until
 
 SECONDS_PER_FAULT = 4
-MOST_SECONDS_PER_FAULT = 15
 TAKEOVERS = 3
 TAKEOVER_GOALS_S = {leaders.leader_killed: 10, leaders.leader_terminated: 2}
 
@@ -38,7 +38,7 @@ def main():
         if not options.only:
             _measure_takeovers(lab)
             _shorten_timeouts(lab)
-        _inject_all(lab, options)
+        _inject_all(lab, options, started + 60 * options.minutes)
         violations = judge(lab)
     _summarise(lab, violations, time.monotonic() - started)
     if violations:
@@ -53,6 +53,7 @@ def _options():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--requests", type=int, default=200_000, help="at least this many")
+    parser.add_argument("--minutes", type=float, default=40, help="then stop, judge and fail")
     parser.add_argument("--only", nargs="+", choices=kinds, metavar="KIND", help="these, in turn")
     options = parser.parse_args()
     options.schedule = schedule(Random(options.seed), options.faults)
@@ -79,12 +80,13 @@ def _shorten_timeouts(lab):
     lab.daemons.leader()
 
 
-def _inject_all(lab, options):
-    ends = time.monotonic() + 60 + options.faults * MOST_SECONDS_PER_FAULT
+def _inject_all(lab, options, ends):
     for number, fault in enumerate(options.schedule, 1):
+        if time.monotonic() > ends:
+            lab.violations.append(Violation("out_of_time", f"after {number - 1} of the faults"))
+            return
         print(f"{time.strftime('%X')} {number:4} {fault.__name__}", flush=True)
         try:
-            assert time.monotonic() < ends, "the run is out of time"
             inject(lab, fault)
             _send_up_to(lab, options.requests * number // options.faults)
         except AssertionError:
