@@ -51,7 +51,7 @@ def _answers(history, outputs):
     """One answer for each record: the first decides, and the others repeat its outcome."""
     answers, outcomes = Counter(), {}
     for output in outputs:
-        if (request := output.get("request")) is None:
+        if output["type"] == "dead_letter" or (request := output.get("request")) is None:
             continue
         outcome, before = output["outcome"], outcomes.get(request)
         said = f"seq {output['seq']} says {outcome} of {request}, after {before}"
