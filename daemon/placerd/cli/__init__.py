@@ -8,6 +8,7 @@ from placerd.cli.bench import bench
 from placerd.cli.demo import demo
 from placerd.cli.dev import dev
 from placerd.cli.example import example
+from placerd.cli.importing import import_files
 from placerd.cli.recovery import backup, recover, restore
 from placerd.cli.replay import replay
 from placerd.cli.run import run
@@ -29,6 +30,7 @@ app.command()(backup)
 app.command()(restore)
 app.command()(recover)
 app.command()(replay)
+app.command("import")(import_files)
 app.command()(example)
 app.command()(schema)
 app.command()(bench)

@@ -1,0 +1,77 @@
+"""What the importers share."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from hashlib import blake2b
+
+import orjson
+
+from placerd.importers.documents import documents
+from placerd.importers.sources import ImportFailed, Source
+from placerd.model.decode import COMMANDS, REQUESTS, read_event
+from placerd.model.errors import Invalid, shown
+from placerd.model.values import Json, encoded
+
+__all__ = [
+    "Convert",
+    "ImportFailed",
+    "Skip",
+    "Source",
+    "as_flag",
+    "as_text",
+    "checked",
+    "documents",
+    "event_lines",
+]
+
+Skip = Callable[[str], None]
+"""Tells the user of something that is not carried over."""
+Convert = Callable[[Sequence[Source], Skip], Iterable[Json]]
+
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def as_text(value: object, field: str) -> str:
+    """A scalar of a document as it was written, such as the label `1.5` or `true`."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str | int | float):
+        raise Invalid(f"must be text, not {shown(value)}", field)
+    return str(value)
+
+
+def as_flag(value: object, field: str) -> bool:
+    """A boolean in any of YAML's spellings. An absent one is false."""
+    flag = False if value is None else _FLAGS.get(as_text(value, field).lower())
+    if flag is None:
+        raise Invalid(f"must be true or false, not {shown(value)}", field)
+    return flag
+
+
+def checked(event: Json) -> Json:
+    """`event`, or Invalid. For an importer that can still say which line it came from."""
+    _line(event)
+    return event
+
+
+def event_lines(events: Iterable[Json]) -> Iterator[bytes]:
+    """Each event as a line that the daemon accepts."""
+    for event in events:
+        try:
+            yield _line(event)
+        except Invalid as error:
+            subject = event.get("workload") or event.get("name") or event.get("node")
+            raise ImportFailed(f"{event['type']} {shown(subject)}", None, str(error)) from None
+
+
+def _line(event: Json) -> bytes:
+    """A request's id comes from its content, so that applying an import twice changes nothing."""
+    kind = event["type"]
+    try:
+        if kind in REQUESTS or kind in COMMANDS:
+            digest = blake2b(encoded(event, sort_keys=True), digest_size=10).hexdigest()
+            event = {"type": kind, "id": f"import-{digest}", **event}
+        line = encoded(event)
+    except orjson.JSONEncodeError as error:
+        raise Invalid(f"cannot be written as JSON: {error}") from None
+    read_event(line)
+    return line
