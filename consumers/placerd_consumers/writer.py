@@ -89,9 +89,15 @@ class Writer:
             while not batch.append(
                 key=record.key, value=record.value, timestamp=now_ms, headers=headers
             ):
-                await (await self._producer.send_batch(batch, name, partition=partition))
+                await self._deliver(batch, name, partition)
                 batch = self._producer.create_batch()
-        await (await self._producer.send_batch(batch, name, partition=partition))
+        await self._deliver(batch, name, partition)
+
+    async def _deliver(self, batch: Any, name: str, partition: int) -> None:
+        delivery = await self._producer.send_batch(batch, name, partition=partition)
+        # A failure that comes after the caller gave up would be logged as never retrieved.
+        delivery.add_done_callback(lambda done: done.cancelled() or done.exception())
+        await asyncio.shield(delivery)
 
 
 def _partition(records: list[Writable], count: int) -> dict[int, list[Writable]]:

@@ -115,7 +115,7 @@ class LiveCell:
 
     @cached_property
     def admin(self):
-        return AdminClient({"bootstrap.servers": self.servers.kafka})
+        return AdminClient({"bootstrap.servers": self.servers.kafka, "log_level": 0})
 
     @cached_property
     def _producer(self):
