@@ -39,8 +39,16 @@ def configure_logging(level: str = "info", format: str = "auto") -> None:
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     # aiokafka logs every retry of an outage that the daemon reports once.
     logging.getLogger("aiokafka").setLevel("INFO" if level.lower() == "debug" else "CRITICAL")
+    logging.getLogger("asyncio").addFilter(_is_not_an_abandoned_kafka_call)
     # At debug level redis-py quotes the arguments of a call that fails.
     logging.getLogger("redis").setLevel("WARNING")
+
+
+def _is_not_an_abandoned_kafka_call(record: logging.LogRecord) -> bool:
+    """aiokafka shields its calls, so in an outage they fail after their caller has given up."""
+    error = record.exc_info[1] if record.exc_info else None
+    is_kafkas = type(error).__module__ == "aiokafka.errors"
+    return not (is_kafkas and "was never retrieved" in record.getMessage())
 
 
 def _renderer(format: str) -> Processor:
