@@ -1,8 +1,10 @@
+import asyncio
 import json
 import logging
 
 import pytest
 import structlog
+from aiokafka.errors import RequestTimedOutError
 
 from placerd.service.logs import configure_logging
 
@@ -43,3 +45,11 @@ def test_logs_are_json_off_a_terminal_and_respect_the_level(capsys):
     structlog.get_logger().info("hidden")
     structlog.get_logger().warning("shown")
     assert json.loads(capsys.readouterr().err)["event"] == "shown"
+
+
+async def test_a_kafka_call_that_fails_after_it_was_given_up_is_not_an_error(capsys):
+    configure_logging("info", "json")
+    for error in RequestTimedOutError(), ValueError("a real fault"):
+        asyncio.get_running_loop().create_future().set_exception(error)
+    [line] = capsys.readouterr().err.splitlines()
+    assert "a real fault" in line
