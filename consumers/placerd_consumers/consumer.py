@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from itertools import islice
 from time import perf_counter
 from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
@@ -18,6 +19,7 @@ Decoder = Callable[[bytes | None, InputTopic, int, int, int, bytes | None, bytes
 
 BUFFER_RECORDS = 4000
 BUFFER_BYTES = 8 << 20
+DECODED_TOGETHER = 64
 
 
 class Position(NamedTuple):
@@ -43,6 +45,7 @@ class _Fetch(NamedTuple):
     records: deque[Any]
     end: int  # beyond the last record if a transaction's marker follows it
     size: int
+    decoded: deque[Any]  # the first few of `records`
 
 
 class TopicConsumer(Generic[T]):
@@ -130,7 +133,7 @@ class TopicConsumer(Generic[T]):
         size += sum(
             [len(key) + len(value or b"") for each in records for key, value in each.headers]
         )
-        self._fetches.append(_Fetch(partition, deque(records), end, size))
+        self._fetches.append(_Fetch(partition, deque(records), end, size, deque()))
         self._held_records += len(records)
         self._held_bytes += size
 
@@ -155,17 +158,22 @@ class TopicConsumer(Generic[T]):
     def _drain_fetch(
         self, fetch: _Fetch, handle: Callable[[T], None], most: int, until: float
     ) -> int:
-        decode, topic, partition, records = self._decode, self._topic, *fetch[:2]
+        partition, records, decoded = fetch.partition, fetch.records, fetch.decoded
         handled = 0
         while records:
+            if not decoded:
+                decoded += map(self._decoded, islice(records, DECODED_TOGETHER))
             each = records.popleft()
-            trace = traceparent_in(each.headers) if each.headers else None
-            handle(
-                decode(each.value, topic, partition, each.offset, each.timestamp, each.key, trace)
-            )
+            handle(decoded.popleft())
             handled += 1
             if handled >= most or perf_counter() >= until:
                 break
         if handled:
             self.positions[partition] = Position(each.offset + 1, each.timestamp)
         return handled
+
+    def _decoded(self, each: Any) -> T:
+        trace = traceparent_in(each.headers) if each.headers else None
+        return self._decode(
+            each.value, self._topic, each.partition, each.offset, each.timestamp, each.key, trace
+        )

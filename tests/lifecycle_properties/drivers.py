@@ -3,7 +3,7 @@
 import json
 from random import Random
 
-from placerd.core.exchange import Input
+from placerd.core.exchange import read_ahead
 from placerd.core.replay import Replay
 from tests.lifecycle_properties.ledger import Ledger, cell_from, new_cell
 
@@ -23,7 +23,7 @@ def ask(cell, kind, **fields):
 
 def handle(cell, event, partition=0):
     topic = "control" if "id" in event else "heartbeats"
-    cell.handle(Input(json.dumps(event).encode(), topic, partition, 0, cell.state.now_ms))
+    cell.handle(read_ahead(json.dumps(event).encode(), topic, partition, 0, cell.state.now_ms))
 
 
 def drain_outputs(cell):

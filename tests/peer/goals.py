@@ -43,7 +43,7 @@ _CEILINGS = (
     ("p99 at half rate / idle p99", "paced_ms.p99", "idle_ms.p99", 10, 3),
     ("Memory at ten times the nodes / 1 GiB", "daemon_mib", 1024, 2, 1),
     ("100 times the replicas / the cost before", "many_replicas_us", "few_replicas_us", 2, 2),
-    ("Longest answer in an outage / 250 ms", "outage_ms.max", 250, 1, 1),
+    ("Longest hold in an outage / 250 ms", "outage_hold_ms", 250, 1, 1),
 )
 
 

@@ -5,6 +5,8 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+from time import perf_counter
+from typing import NoReturn
 
 import aiohttp
 import psutil
@@ -41,6 +43,16 @@ class DaemonProcess:
                         if reply.ok and (await reply.json())["role"] == role:
                             return
                 await asyncio.sleep(0.05)
+
+    async def time_health_checks(self, seconds: list[float]) -> NoReturn:
+        """The loop answers them between batches, so none of its holds is longer than the worst."""
+        async with aiohttp.ClientSession() as http:
+            last = perf_counter()
+            while True:
+                async with http.get(f"http://{self._http}/healthz"):
+                    seconds.append((now := perf_counter()) - last)
+                    last = now
+                await asyncio.sleep(0.01)
 
     def resident_bytes(self) -> int:
         return int(self._process.memory_info().rss)

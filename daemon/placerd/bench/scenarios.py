@@ -153,13 +153,27 @@ async def outage(run: Run) -> Figures:
         await rig.command(type="policy.set", policy=policy)
         run.say("losing a zone")
         rig.is_silent = lambda node: node % shapes.ZONES == 0
-        waits: list[float] = []
-        while rig.audit.held_in_zone(0):
-            if len(waits) > 600 * _OUTAGE_REQUESTS_PER_S:
-                raise AuditFailed("the lost zone's replicas were not replaced in ten minutes")
-            jobs = rig.jobs(shapes.replaced, 5 * _OUTAGE_REQUESTS_PER_S)
-            waits += await rig.paced([job.place() for job in jobs], _OUTAGE_REQUESTS_PER_S)
-        return {"outage_ms": _percentiles_ms(waits), "outage_moves": rig.audit.moves}
+        gaps: list[float] = []
+        checking = asyncio.create_task(rig.daemon.time_health_checks(gaps))
+        try:
+            waits = await _until_zone_is_empty(rig)
+        finally:
+            checking.cancel()
+        return {
+            "outage_ms": _percentiles_ms(waits),
+            "outage_moves": rig.audit.moves,
+            "outage_hold_ms": 1000 * max(gaps),
+        }
+
+
+async def _until_zone_is_empty(rig: Rig) -> list[float]:
+    waits: list[float] = []
+    while rig.audit.held_in_zone(0):
+        if len(waits) > 600 * _OUTAGE_REQUESTS_PER_S:
+            raise AuditFailed("the lost zone's replicas were not replaced in ten minutes")
+        jobs = rig.jobs(shapes.replaced, 5 * _OUTAGE_REQUESTS_PER_S)
+        waits += await rig.paced([job.place() for job in jobs], _OUTAGE_REQUESTS_PER_S)
+    return waits
 
 
 async def soak(run: Run) -> Figures:

@@ -36,6 +36,7 @@ _LATENCIES = {
 }
 _OTHERS = {
     "outage_moves": ("  replicas replaced", ""),
+    "outage_hold_ms": ("  longest hold of the loop, at most", "ms"),
     "daemon_mib": ("Large: the daemon's memory", "MiB"),
     "with_snapshot_mib": ("Large: with a survey's snapshot", "MiB"),
     "redis_mib": ("Large: Redis's memory", "MiB"),

@@ -1,6 +1,7 @@
 """One cell's state, and the step that every input goes through."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from itertools import islice
 
 from placerd.core import decisions, questions, requests
@@ -136,19 +137,30 @@ class Cell:
 
     def handle(self, record: Input) -> None:
         """Take one record. Whatever goes wrong costs that record alone."""
-        state, leader, raw = self.state, self.leader, {}
+        state, leader = self.state, self.leader
         origin = Origin(min(record.time_ms, state.now_ms), record.traceparent)
         mark, was_busy = state.log.mark(), leader.follow_ups.is_busy
         try:
-            raw = parse(record.value)
-            self.apply(decode(raw, record.value or b"", record.topic), origin, record.partition)
+            event = record.event or decode(parse(record.value), record.value or b"", record.topic)
+            is_inert = not (was_busy or leader.follow_ups.backlog.chores) and _is_inert(
+                state, event
+            )
+            self.apply(event, origin, record.partition)
+            if is_inert:
+                return  # its news can be read later, with that of many others
         except Exception as error:
             state.log.undo_to(mark)
-            topic = f"placerd.{state.name}.{record.topic}"
-            source = {"topic": topic, "partition": record.partition, "offset": record.offset}
-            refuse(state, self.as_invalid(error), record.value, raw, source, origin, record.key)
+            self._refuse(record, error, origin)
         # What one event sets off happens before the next, unless it is a lot or joins a backlog.
         leader.settle_briefly(0 if was_busy else _STEPS_AFTER_AN_EVENT)
+
+    def _refuse(self, record: Input, error: Exception, origin: Origin) -> None:
+        state, raw = self.state, {}
+        with suppress(Invalid):
+            raw = parse(record.value)
+        topic = f"placerd.{state.name}.{record.topic}"
+        source = {"topic": topic, "partition": record.partition, "offset": record.offset}
+        refuse(state, self.as_invalid(error), record.value, raw, source, origin, record.key)
 
     def as_invalid(self, error: Exception) -> Invalid:
         if isinstance(error, Invalid):
@@ -227,6 +239,18 @@ class Cell:
 
     def firing(self) -> list[Risk]:
         return [risk for risks in self.state.firing.values() for risk in risks.values()]
+
+
+def _is_inert(state: State, event: events.Event) -> bool:
+    """Whether it can set nothing off in a cell that has nothing left to do."""
+    if type(event) is events.Place:
+        spec = event.spec
+        is_simple = spec.replicas == 1 and spec.min_replicas is None and spec.pin is None
+        return is_simple and not event.wait_s and event.workload not in state.workloads
+    if type(event) is events.Heartbeat:
+        host = state.fleet.by_name.get(event.node)
+        return host is not None and event.ready and host.online
+    return type(event) is events.Release
 
 
 def _question(raw: Json, value: bytes) -> Question:

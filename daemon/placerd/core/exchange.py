@@ -1,7 +1,11 @@
 """The values that pass between a cell and whatever runs it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from placerd.model.decode import decode, parse
+from placerd.model.events import Event
 
 InputTopic = Literal["heartbeats", "requests", "control"]
 OutputTopic = Literal["decisions", "risks", "dead-letters"]
@@ -23,12 +27,14 @@ TABLES = (
 )
 """Every table of stored records, in the order in which they must be loaded."""
 
+_READ_AHEAD_BYTES = 4096
+
 Records = dict[str, dict[str, bytes | None]]
 """Table, then key, then the whole record. None deletes it."""
 
 
 class Input(NamedTuple):
-    """One Kafka record, still undecoded."""
+    """One Kafka record."""
 
     value: bytes | None
     topic: InputTopic
@@ -37,6 +43,28 @@ class Input(NamedTuple):
     time_ms: int
     key: bytes | None = None
     traceparent: bytes | None = None
+    event: Event | None = None  # what `value` says, if that was read ahead
+
+
+def read_ahead(
+    value: bytes | None,
+    topic: InputTopic,
+    partition: int,
+    offset: int,
+    time_ms: int,
+    key: bytes | None = None,
+    traceparent: bytes | None = None,
+) -> Input:
+    """An input with its event decoded, unless it is long or bad and must take its turn.
+
+    Decoding many in a row is several times faster than doing so between decisions, each of which
+    drives the decoder out of the processor's caches.
+    """
+    event = None
+    if value and len(value) <= _READ_AHEAD_BYTES:
+        with suppress(Exception):  # `Cell.handle` meets it again, and reports it
+            event = decode(parse(value), value, topic)
+    return Input(value, topic, partition, offset, time_ms, key, traceparent, event)
 
 
 class Output(NamedTuple):

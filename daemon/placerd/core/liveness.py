@@ -156,7 +156,8 @@ class Liveness:
         silent_at_ms, lost_at_ms = self._silent_at_ms(host), self._lost_at_ms(host)
         if silent_at_ms is not None or not self._state.policy.heartbeat_timeout_s:
             is_silent = silent_at_ms is not None and silent_at_ms <= clock_ms
-            self._state.set_node(host, host.node._replace(silent=is_silent))
+            if is_silent != host.node.silent:
+                self._state.set_node(host, host.node._replace(silent=is_silent))
         self._set_lost(host, lost_at_ms is not None and lost_at_ms <= clock_ms)
         self._arm(host)
 

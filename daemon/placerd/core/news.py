@@ -20,6 +20,8 @@ class News:
         self.settings: set[str] = set()  # of "policy", "pools", "rules" and "profiles"
         self.rules: dict[str, Rule | None] = {}  # each with the one before
         for kind, key, old, _ in changes:
+            if kind in ("output", "ids"):
+                continue
             if kind == "booking":
                 (self.freed if old else self.booked).append(key)
             elif kind == "workloads":

@@ -12,6 +12,7 @@ from placerd.placement.moves import Moved
 from placerd.placement.workloads import MOST_FAILURES, Replica
 
 _NEW_NODE = Node({}, {})
+_NOTHING_NEW = (None, None, None, True, True)
 
 
 def take_heartbeat(state: State, beat: Heartbeat, time_ms: int, partition: int) -> Host | None:
@@ -23,7 +24,7 @@ def take_heartbeat(state: State, beat: Heartbeat, time_ms: int, partition: int) 
         host = state.add_host(beat.node, _described(_NEW_NODE, beat))
     elif time_ms < host.reading.seen_ms:
         return None
-    else:
+    elif (beat.labels, beat.capacity, beat.facts, beat.ready, host.online) != _NOTHING_NEW:
         state.set_node(host, _described(host.node, beat))
     state.set_reading(host, _measured(host.reading, beat, time_ms, partition))
     return host

@@ -53,7 +53,7 @@ class Chooser:
     @property
     def peers(self) -> Peers:
         if self._peers is None:
-            self._peers = Peers(self.inventory, self.workload)
+            self._peers = Peers(self.inventory, self.workload, self.standings)
         return self._peers
 
     @property

@@ -12,6 +12,7 @@ from placerd.placement.domains import Domains, Tally
 from placerd.placement.hosts import Host
 from placerd.placement.inventory import Inventory
 from placerd.placement.rules.lookahead import spoken_for
+from placerd.placement.standings import Standings
 from placerd.placement.workloads import Workload
 
 
@@ -26,9 +27,11 @@ class Counts(NamedTuple):
 class Peers:
     """One workload's view of other replicas. `own` must be told of its replicas' changes."""
 
-    def __init__(self, inventory: Inventory, workload: Workload) -> None:
+    def __init__(
+        self, inventory: Inventory, workload: Workload, standings: Standings | None = None
+    ) -> None:
         self._inventory, self._fleet = inventory, inventory.fleet
-        self.workload = workload
+        self.workload, self._standings = workload, standings
         self.ties = inventory.rules.ties(workload.name)
         self._domains: dict[str, Domains] = {}
         self.recount()
@@ -64,18 +67,20 @@ class Peers:
             yield checks.TOGETHER, ~self._fleet.among(hosts)[rows]
         if self.ties.apart:
             yield checks.APART, self._fleet.named(self._kept_from(is_staying))[rows]
-        for entry in self.required("workload"):
+        spec = self.workload.spec
+        for entry in spec.peer_affinity and self.required("workload"):
             domains, by_domain, counts_own = self.counts(entry.topology, entry.match)
             refused = by_domain == 0
             if counts_own and refused[1:].all():  # the first replica starts the group
                 refused[:] = False
             refused[0] = True
             yield checks.WORKLOAD_AFFINITY, domains.to_nodes(refused, rows)
-        for repels in self._repelling(rows):
-            yield checks.WORKLOAD_ANTI_AFFINITY, repels
-        for spread in self.workload.spec.spread:
+        if spec.peer_affinity or self._inventory.census.required:
+            for repels in self._repelling(rows):
+                yield checks.WORKLOAD_ANTI_AFFINITY, repels
+        for spread in spec.spread:
             domains, by_domain, counts_own = self.counts(spread.topology, spread.match)
-            refused = by_domain + counts_own > self.most(spread, by_domain, not is_staying)
+            refused = by_domain > self.most(spread, by_domain, not is_staying) - counts_own
             refused[0] = True
             yield checks.SPREAD, domains.to_nodes(refused, rows)
 
@@ -112,7 +117,7 @@ class Peers:
         """The most replicas that a domain may hold, given how many each holds."""
         most = spread.max or np.inf
         if with_skew and (skew := spread.skew):
-            standings = self._inventory.standings(self.workload)
+            standings = self._standings or self._inventory.standings(self.workload)
             viable = by_domain[standings.viable(spread.topology, self.domains(spread.topology))]
             most = min(most, viable.item(viable.argmin()) + skew) if len(viable) else most
         return most

@@ -52,6 +52,7 @@ class Replica:
         cell = self._new_cell()
         async for records in self._store.scan():
             cell.load(records)
+            await self._follow(cell)  # now, as a large cell loads for longer than entries are kept
             gc.freeze()  # or each full collection would walk all that is loaded
             self._on_progress()
         _, summary = await self._follow(cell)

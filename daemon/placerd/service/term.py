@@ -9,7 +9,7 @@ import orjson
 import structlog
 
 from placerd.core import Cell
-from placerd.core.exchange import Input
+from placerd.core.exchange import Input, read_ahead
 from placerd.service.batches import Batches
 from placerd.service.context import Context
 from placerd.service.outbox import Outbox
@@ -59,7 +59,7 @@ class Term:
         try:
             await self._recover(outbox, summary)
             async with Inputs.open(
-                settings.connection, settings.cell, self._partitions, Input
+                settings.connection, settings.cell, self._partitions, read_ahead
             ) as inputs:
                 await self._seek(inputs, summary)
                 self._announce()
