@@ -5,8 +5,10 @@ import asyncio
 import pytest
 from redis.exceptions import OutOfMemoryError, ResponseError
 
+from placerd.core import Cell
 from placerd.core.exchange import STATE_FORMAT, Batch, Output
 from placerd.local import RedisServer
+from placerd.service.replica import Replica
 from placerd.store import (
     Head,
     HeadMoved,
@@ -139,3 +141,27 @@ async def test_a_full_or_careless_redis_is_noticed(redis, tmp_path):
             with pytest.raises(OutOfMemoryError):
                 await Store(full, "main").commit(Head(), writing(a=None), {})
     assert await durability_warnings(redis) == []
+
+
+async def test_a_cell_loads_although_the_journal_is_trimmed_meanwhile(store, redis, cell):
+    lease, scan, head = Lease(redis, cell.name, 60), store.scan, Head()
+
+    async def register(name):
+        nonlocal head
+        await store.journal.mark_published(lease.holder, head.revision, 60, keep_bytes=0)
+        node = b'{"labels": {}, "capacity": {}}'
+        head = (await store.commit(head, writing(**{name: node}), {})).head
+
+    async def slow_scan():
+        scans.append(head)
+        assert len(scans) == 1, "it had to start again"
+        async for records in scan():
+            for name in "bcd":
+                await register(name)
+                yield records
+
+    scans, store.scan = [], slow_scan
+    await lease.take()
+    await register("a")
+    loaded, _ = await Replica(store, Cell, lambda: None).catch_up()
+    assert sorted(loaded.state.fleet.by_name) == list("abcd")

@@ -154,3 +154,30 @@ def test_a_dry_run_does_not_resume_a_drain_that_was_just_called_off():
     handle(cell, command("node.uncordon", id="off", node="n1"))
     handle(cell, command("node.uncordon", id="dry", node="n2", dry_run=True))
     assert [output.get("moves") for output in drain_outputs(cell)] == [None, []]
+
+
+@pytest.mark.parametrize("leaving", [command("node.drain", node="n2"), beat("n2", zone="other")])
+def test_a_replica_of_all_that_is_removed_in_mid_handover_frees_both_ends(leaving):
+    run = run_of(
+        [
+            beat("n1", "a"),
+            place("a", handover=True),
+            beat("n2", "b"),
+            place("a", handover=True, selector={"zone": "b"}),
+            place("a", handover=True, selector={"zone": "b"}, replicas="all"),
+            leaving,
+        ]
+    )
+    assert [node["load"] for node in ask(run.cell, "nodes")["nodes"]] == [0, 0]
+
+
+def test_a_rebalance_does_not_mend_the_provider_by_crowding_a_zone():
+    def node(name, zone, provider):
+        return beat(name, labels={"zone": zone, "provider": provider})
+
+    run = run_of(
+        [node("n1", "y", "p"), node("n2", "z", "p"), place("a", replicas=2), node("n3", "y", "q")]
+    )
+    outputs = run.send(command("workload.rebalance", workload="a", id="mend"))
+    moves = [move for output in outputs if "cause" in output for move in output["moves"]]
+    assert moves == [{"replica": 0, "from": "n1", "to": "n3"}]

@@ -10,7 +10,7 @@ from placerd.core.state import State
 from placerd.placement.chooser import Chooser
 from placerd.placement.counts import top_up
 from placerd.placement.filler import Filler
-from placerd.placement.handover import send_back
+from placerd.placement.handover import remove, send_back
 from placerd.placement.hosts import Host
 from placerd.placement.moves import Moved, Outcome, group_of, in_drain_order, move, move_as_one
 from placerd.placement.plan import refusal
@@ -170,7 +170,7 @@ class FollowUps:
         if spec.replicas == "all" and spec.movable:
             scope = state.scope(workload)
             for replica in [r for r in before.values() if not scope.selects(r.host)]:
-                state.unbook(replica)
+                remove(state, replica)
         filler = Filler(Chooser(state, workload, spec.target), explain=1)
         top_up(filler)
         if workload.replicas == before:
@@ -185,7 +185,7 @@ class FollowUps:
             if not host.leaving and all(r.workload.spec.replicas == "all" for r in host.replicas):
                 before = dict(workload.replicas)
                 for replica in [r for r in host.replicas if r.workload is workload]:
-                    state.unbook(replica)
+                    remove(state, replica)
                 decisions.announce(state, Moved(workload, before, None), "drain", why)
             return
         group = group_of(state, workload)

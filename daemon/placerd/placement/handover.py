@@ -20,6 +20,13 @@ def drop_idle_ends(inventory: Inventory, workload: Workload) -> None:
             inventory.unbook(old_end)
 
 
+def remove(inventory: Inventory, replica: Replica) -> None:
+    """Free a replica for good, at both ends if it is moving."""
+    inventory.unbook(replica)
+    if old_end := replica.workload.leaving.get(replica.number):
+        inventory.unbook(old_end)
+
+
 def send_back(inventory: Inventory, replica: Replica) -> None:
     """Call off a handover."""
     old_end = replica.workload.leaving[replica.number]

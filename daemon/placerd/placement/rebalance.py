@@ -16,6 +16,8 @@ from placerd.placement.inventory import Inventory
 from placerd.placement.moves import Moved, group_of, move_as_one
 from placerd.placement.workloads import Replica, Workload
 
+_MOST_MOVERS_TRIED = 8
+
 
 def rebalance(inventory: Inventory, workload: Workload) -> list[Moved]:
     if group := group_of(inventory, workload):
@@ -105,11 +107,20 @@ class _Rebalancer:
     def mend_crowding(self) -> None:
         while (risks := self._risks()) and (movable := self._movable()):
             typical = [replica for replica in movable if self._is_typical(replica)]
-            replica = next(iter(in_removal_order(self._workload, typical or movable)))
-            outside = [self._outside(replica, topology) for topology in risks]
-            at_once = [np.logical_and.reduce(outside)] if len(outside) > 1 else []
-            if not any(self._move(replica, allowed) for allowed in at_once + outside):
+            movers = self._one_of_each_domain(typical or movable)
+            outside = [self._outside(movers[0], topology) for topology in risks]
+            places = [np.logical_and.reduce(outside), *outside] if len(outside) > 1 else outside
+            # A move that mends one risk and starts another needs a second, so it comes last.
+            tries = [(replica, allowed, True) for allowed in places for replica in movers]
+            tries += [(movers[0], allowed, False) for allowed in places]
+            if not any(self._move(*each) for each in tries):
                 return
+
+    def _one_of_each_domain(self, replicas: list[Replica]) -> list[Replica]:
+        firsts: dict[tuple[str | None, str | None], Replica] = {}
+        for replica in in_removal_order(self._workload, replicas):
+            firsts.setdefault((replica.host.zone, replica.host.domain("provider")), replica)
+        return list(firsts.values())[:_MOST_MOVERS_TRIED]
 
     def _outside(self, replica: Replica, topology: str) -> Mask:
         """The nodes in other labelled domains."""

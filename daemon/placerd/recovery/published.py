@@ -27,7 +27,9 @@ class Published:
         self._outbox = outbox
         self._outbox_values = {each.seq: each.value for each in outbox if each.value}
         self._newer: dict[int, Json] = {}
-        self._last_seqs = {(each.topic, each.key): 0 for each in outbox}
+        self._last_seqs: dict[tuple[str, bytes | None], int] = {
+            (each.topic, each.key): 0 for each in outbox
+        }
         self._buried: set[bytes] = set()
         self._spans = [span for span in spans if span.topic != "risks"]
         self._first_seqs: dict[int, int] = {}  # by partition of the decisions

@@ -1,6 +1,6 @@
 """How to reach Redis. Every client is made here."""
 
-from typing import Any
+from typing import Any, cast
 
 from redis.asyncio import ConnectionPool, Redis
 from redis.asyncio.retry import Retry
@@ -23,6 +23,7 @@ def connect(url: str, timeout_s: float) -> Redis:
     if not parsed.topology:
         return Redis.from_pool(_pool(parsed.options, timeout_s))
     found: primary.Primary
+    kind: type[primary.PrimaryClient]
     if parsed.topology == "sentinel":
         options = parsed.sentinel_options | {"decode_responses": True}
         sentinels = _clients(parsed, options, min(timeout_s, SENTINEL_TIMEOUT_S))
@@ -33,7 +34,7 @@ def connect(url: str, timeout_s: float) -> Redis:
     has_tls = "connection_class" in parsed.options
     following = primary.PrimaryTlsConnection if has_tls else primary.PrimaryConnection
     options = parsed.options | {"connection_class": following, "primary": found}
-    client = kind.from_pool(_pool(options, timeout_s))
+    client = cast(primary.PrimaryClient, kind.from_pool(_pool(options, timeout_s)))
     client.primary = found
     return client
 
@@ -47,7 +48,9 @@ def _clients(url: RedisUrl, options: dict[str, Any], timeout_s: float) -> dict[A
 
 def _pool(options: dict[str, Any], timeout_s: float) -> ConnectionPool:
     deadlines = {"socket_timeout": timeout_s, "socket_connect_timeout": timeout_s}
-    return ConnectionPool(**deadlines | options | {"retry": Retry(NoBackoff(), 0)})
+    options = deadlines | options
+    options["retry"] = Retry(NoBackoff(), 0)
+    return ConnectionPool(**options)
 
 
 async def durability_warnings(redis: Redis) -> list[str]:

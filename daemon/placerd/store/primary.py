@@ -114,7 +114,8 @@ class ClusterPrimary(Primary):
             self._seeds[address] = self._seeds.pop(address)  # next time, start with another
             try:
                 async with seed:
-                    await seed.connection_pool.release(await seed.connection_pool.get_connection())
+                    pool: Any = seed.connection_pool
+                    await pool.release(await pool.get_connection())
                 return address
             except RedisError as error:
                 causes.append(f"{_text(address)}: {error}")
