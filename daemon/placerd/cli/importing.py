@@ -27,10 +27,19 @@ def import_files(
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if anything is not carried over.")
     ] = False,
+    id_prefix: Annotated[
+        str,
+        typer.Option(
+            metavar="TEXT",
+            help="Starts each id. A cell ignores an id that it has seen, "
+            "so give a new prefix to go back to an earlier import.",
+        ),
+    ] = "import",
 ) -> None:
     """Turn Kubernetes, cephadm or Proxmox files into events, one a line.
 
     What is not carried over is named on standard error.
+    Exits with 1 if there is nothing to import.
     A mistake in a file prints no events, and exits with 2.
 
     Example: placerd import ceph cluster.yaml | placerd replay -
@@ -41,7 +50,7 @@ def import_files(
     skipped: list[str] = []
     try:
         sources = [Source.decoded(_name(file), file.read()) for file in files]
-        lines = list(event_lines(convert(sources, skipped.append)))
+        lines = list(event_lines(convert(sources, skipped.append), id_prefix))
     except (ImportFailed, OSError) as error:
         _say(str(error))
         raise typer.Exit(2) from None

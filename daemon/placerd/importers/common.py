@@ -1,6 +1,8 @@
 """What the importers share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from difflib import get_close_matches
 from hashlib import blake2b
 
 import orjson
@@ -21,6 +23,8 @@ __all__ = [
     "checked",
     "documents",
     "event_lines",
+    "located",
+    "refuse_misspelling",
 ]
 
 Skip = Callable[[str], None]
@@ -47,29 +51,44 @@ def as_flag(value: object, field: str) -> bool:
     return flag
 
 
+def refuse_misspelling(word: str, known: Iterable[str]) -> None:
+    """An unknown word is left out, unless it looks like a slip that would lift a constraint."""
+    if meant := get_close_matches(word[:80].lower(), known, n=1, cutoff=0.8):
+        raise Invalid(f"unknown {shown(word)}; the nearest is {meant[0]!r}")
+
+
+@contextmanager
+def located(name: str, line: int) -> Iterator[None]:
+    """Gives an Invalid its file and line."""
+    try:
+        yield
+    except Invalid as error:
+        raise ImportFailed(name, line, str(error)) from None
+
+
 def checked(event: Json) -> Json:
     """`event`, or Invalid. For an importer that can still say which line it came from."""
-    _line(event)
+    _line(event, "import")
     return event
 
 
-def event_lines(events: Iterable[Json]) -> Iterator[bytes]:
+def event_lines(events: Iterable[Json], id_prefix: str = "import") -> Iterator[bytes]:
     """Each event as a line that the daemon accepts."""
     for event in events:
         try:
-            yield _line(event)
+            yield _line(event, id_prefix)
         except Invalid as error:
             subject = event.get("workload") or event.get("name") or event.get("node")
             raise ImportFailed(f"{event['type']} {shown(subject)}", None, str(error)) from None
 
 
-def _line(event: Json) -> bytes:
+def _line(event: Json, id_prefix: str) -> bytes:
     """A request's id comes from its content, so that applying an import twice changes nothing."""
     kind = event["type"]
     try:
         if kind in REQUESTS or kind in COMMANDS:
             digest = blake2b(encoded(event, sort_keys=True), digest_size=10).hexdigest()
-            event = {"type": kind, "id": f"import-{digest}", **event}
+            event = {"type": kind, "id": f"{id_prefix}-{digest}", **event}
         line = encoded(event)
     except orjson.JSONEncodeError as error:
         raise Invalid(f"cannot be written as JSON: {error}") from None

@@ -1,0 +1,50 @@
+import pytest
+
+from placerd.importers.common import ImportFailed, Source, as_text, documents
+
+ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
+    f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60)
+)
+
+
+def read(text):
+    return list(documents(Source("file", text)))
+
+
+@pytest.mark.parametrize(
+    "text", ["no", "On", "true", "True", "1.10", "1.5", "010", "-0", "1e3", "1:30", "2024-01-01"]
+)
+def test_an_unquoted_scalar_keeps_its_text(text):
+    [(_, document)] = read(f"{text}: {text}")
+    assert as_text(document[text], "label") == text
+
+
+def test_yaml_has_numbers_booleans_anchors_and_merges():
+    text = "---\n---\n- &base {a: 1, b: true, c: '2', d: 0.5, e: }\n- {<<: *base, a: 3}\n"
+    base = {"a": 1, "b": True, "c": "2", "d": 0.5, "e": None}
+    assert read(text) == [(3, [base, base | {"a": 3}])]
+
+
+def test_json_documents_follow_each_other():
+    text = '# note\n{"a":\n1}\n\n[{"b": 2}]\n---\n{"c": 3}'
+    assert read(text) == [(2, {"a": 1}), (5, [{"b": 2}]), (7, {"c": 3})]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a: 1\nb: [\n", "3: not YAML"),
+        ("a: é\nb: \0", "2: not YAML"),
+        ("a: 1\nb: 2\na: 3", "3: the key 'a' is given twice"),
+        ("a: !!python/name:len", "1: the tag"),
+        ("a: &a [*a]", "1: no anchor 'a'"),
+        ('{"a": 1,\n"b"}', "2: not JSON"),
+        ('{"a": 1, "a": 2}', "1: the key 'a' is given twice"),
+        pytest.param(ALIAS_BOMB, r"\d+: aliases repeat", id="alias bomb"),
+        pytest.param("[" * 500, "1: nested deeper", id="deep YAML"),
+        pytest.param('{"a":' * 100_000, "1: nested deeper", id="deep JSON"),
+    ],
+)
+def test_a_mistake_names_its_line(text, message):
+    with pytest.raises(ImportFailed, match=f"^file:{message}"):
+        read(text)
