@@ -1,0 +1,56 @@
+"""What one pod's request needs to know of all the other objects."""
+
+from placerd.importers.kubernetes import nodes
+from placerd.importers.kubernetes.objects import Controller, Namespace, Node, Pod, VirtualMachine
+from placerd.importers.kubernetes.reading import Objects
+
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
+_TOPOLOGIES = {
+    "kubernetes.io/hostname": "node",
+    "topology.kubernetes.io/zone": "zone",
+    "topology.kubernetes.io/region": "region",
+}
+
+
+class Cluster:
+    def __init__(self, objects: Objects) -> None:
+        every = [found.object for found in objects.of(Node)]
+        self.node_names = {node.metadata.name for node in every}
+        self.taints = list(dict.fromkeys(t for n in every for t in nodes.reserving_taints(n)))
+        self.closing_taints = list(dict.fromkeys(t for n in every for t in nodes.closed_by(n)))
+        self._topologies = {k: t for k, t in _TOPOLOGIES.items() if _divide_alike(every, k, t)}
+        # A manifest on its own may be meant for nodes that have no such resource.
+        self.counts_pods = (
+            any("pods" in node.status.offered for node in every)
+            if every
+            else any(found.object.spec.node_name for found in objects.of(Pod))
+        )
+        self.namespaces = {
+            meta.name: meta.labels | {NAMESPACE_NAME: meta.name}
+            for meta in (found.object.metadata for found in objects.of(Namespace))
+        }
+        self.lacks_namespaces = not self.namespaces
+        for model in (Pod, Controller, VirtualMachine):
+            for name in {found.object.namespace for found in objects.of(model)}:
+                self.lacks_namespaces |= name not in self.namespaces
+                self.namespaces.setdefault(name, {NAMESPACE_NAME: name})
+
+    def topology(self, key: str) -> str:
+        """placerd's own name for a well-known key, unless that would change the domains."""
+        return self._topologies.get(key) or nodes.label_key(key)
+
+
+def _divide_alike(every: list[Node], key: str, topology: str) -> bool:
+    pairs = {(node.metadata.labels.get(key), _domain(node, topology)) for node in every}
+    theirs, ours = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
+    if theirs == {None}:  # nodes written by hand, without the labels that a kubelet adds
+        return topology == "node"
+    is_one_to_one = len(theirs) == len(ours) == len(pairs)
+    return is_one_to_one and all((a is None) == (b is None) for a, b in pairs)
+
+
+def _domain(node: Node, topology: str) -> str | None:
+    domains = nodes.failure_domains(node) | {"node": node.metadata.name}
+    if topology == "zone" and "zone" in domains:
+        return f"{domains.get('region', '')}/{domains['zone']}"
+    return domains.get(topology)

@@ -1,0 +1,63 @@
+"""How the fields of a Kubernetes object are read."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cache
+from typing import Annotated, ClassVar
+
+from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo, model_validator
+from pydantic.alias_generators import to_camel
+
+from placerd.importers.common import as_flag, as_text
+from placerd.model.errors import Invalid, shown
+from placerd.model.quantities import as_number
+
+Note = Callable[[str], None]
+"""Names something of one object that is not carried over."""
+
+
+def _quantity(value: object) -> Fraction:
+    number = as_number(value)
+    if number is None or number < 0:
+        raise Invalid(f"must be a quantity such as '500m' or '4Gi', not {shown(value)}")
+    return number
+
+
+Text = Annotated[str, PlainValidator(lambda value: "" if value is None else as_text(value, ""))]
+Flag = Annotated[bool, PlainValidator(lambda value: as_flag(value, ""))]
+Labels = dict[str, Text]
+Quantity = Annotated[Fraction, PlainValidator(_quantity)]
+Quantities = dict[str, Quantity]
+
+
+class Part(BaseModel):
+    """A mapping in an object. Validating one takes a `Note` as its context."""
+
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True, defer_build=True)
+
+    harmless: ClassVar[str | None] = ""
+    """The other fields that have no bearing on placement; None if that is all of them."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unread_fields(cls, given: object, info: ValidationInfo) -> object:
+        if not isinstance(given, dict):
+            raise Invalid(f"must be an object, not {shown(given)}")
+        read, harmless = _field_names(cls)
+        for key, value in given.items():
+            if (meant := read.get(_folded(key), key)) != key:
+                raise Invalid(f"must be spelled {meant!r}", key)
+            is_unread = cls.harmless is not None and _folded(key) not in read
+            if is_unread and value and key not in harmless and info.context:
+                info.context(f"the field {shown(key)}")
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def _folded(key: str) -> str:
+    return key.lower().replace("_", "").replace("-", "")
+
+
+@cache
+def _field_names(part: type[Part]) -> tuple[dict[str, str], frozenset[str]]:
+    read = [field.alias or name for name, field in part.model_fields.items()]
+    return {_folded(name): name for name in read}, frozenset((part.harmless or "").split())
