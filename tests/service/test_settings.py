@@ -50,6 +50,24 @@ def test_an_unreadable_file_is_named(tmp_path, content):
         load_settings({}, file)
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("nodes = 10.000", "nodes: expected a whole number"),
+        ('replication = "3.000"', "replication: expected a whole number"),
+        ("redis_replicas = true", "redis_replicas: expected a number"),
+        ("lease_s = true", "lease_s: expected a number"),
+        ('log-level = "info"\nlog_level = "error"', "sets 'log_level' more than once"),
+        pytest.param("a = " + "[" * 5000, "as UTF-8 TOML", id="deep"),
+    ],
+)
+def test_an_ambiguous_file_is_refused(tmp_path, content, message):
+    file = tmp_path / "placerd.toml"
+    file.write_text(content)
+    with pytest.raises(SettingsError, match=message):
+        load_settings({}, file)
+
+
 def test_the_docs_list_every_setting(request):
     manual = (request.config.rootpath / "docs" / "configuration.md").read_text()
     assert [name for name in Settings.model_fields if f"| `{name}` |" not in manual] == []

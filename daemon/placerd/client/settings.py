@@ -3,11 +3,19 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from placerd.client.errors import SettingsError
@@ -48,7 +56,7 @@ class ClientSettings(BaseSettings):
     @classmethod
     def load(cls, flags: Mapping[str, Any], file: Path | None = None) -> Self:
         """Flags win over the environment, and that over the TOML file. Raises SettingsError."""
-        in_file = _named(_read_toml(file) if file else {})
+        in_file = _named(_read_toml(file)) if file else {}
         values = {name: value for name, value in in_file.items() if cls._reads(name)}
         values |= EnvSettingsSource(cls)() | _named(flags)
         _check_names(values, cls.model_fields)
@@ -65,6 +73,17 @@ class ClientSettings(BaseSettings):
     def _reads(cls, name: str) -> bool:
         """The file may be a daemon's. A misspelt kafka_tls must still not pass unnoticed."""
         return name in cls.model_fields or name.startswith("kafka")
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _check_number(cls, given: Any, read: Callable[[Any], Any]) -> Any:
+        """Pydantic would take `true` for 1, and 10.000, which may mean ten thousand, for 10."""
+        value = read(given)
+        if type(value) in (int, float) and isinstance(given, bool):
+            raise ValueError("expected a number, not true or false")
+        if type(value) is int and "." in str(given):
+            raise ValueError("expected a whole number, written with no point")
+        return value
 
     @model_validator(mode="after")
     def _check_security(self) -> Self:
@@ -100,9 +119,13 @@ class ClientSettings(BaseSettings):
 
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
+        values = tomllib.loads(file.read_text("utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
         raise SettingsError(f"cannot read {file} as UTF-8 TOML: {error}") from None
+    for name, times in Counter(map(_plain_name, values)).items():
+        if times > 1:
+            raise SettingsError(f"{file} sets {name!r} more than once, in different spellings")
+    return values
 
 
 def _read_token_file(file: Path) -> str:
@@ -123,8 +146,12 @@ def _checked_token(text: str, source: str) -> str:
 
 
 def _named(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {_plain_name(name): value for name, value in values.items()}
+
+
+def _plain_name(name: str) -> str:
     """Accept `log-level` and `LOG_LEVEL` for `log_level`."""
-    return {name.strip().lower().replace("-", "_"): value for name, value in values.items()}
+    return name.strip().lower().replace("-", "_")
 
 
 def _check_names(names: Collection[str], known: Collection[str]) -> None:
