@@ -51,7 +51,7 @@ def test_daemons_land_on_the_hosts_that_match(placement, nodes):
     assert service(placement).nodes_of("mgr") == nodes.split()
 
 
-@pytest.mark.parametrize(("placement", "count"), [("{count: 3}", 3), ("{}", 2), ("", 2)])
+@pytest.mark.parametrize(("placement", "count"), [("{count: 3}", 3), ("{count: 3.0}", 3), ("", 2)])
 def test_a_count_or_the_default_one_takes_that_many_hosts(placement, count):
     nodes = service(placement).nodes_of("mgr")
     assert len(nodes) == len(set(nodes)) == count
@@ -79,6 +79,8 @@ def test_hosts_out_of_service_take_nothing():
     ("text", "message", "events"),
     [
         ("{service_type: mon, unmanaged: True}", "all of it, as it is unmanaged", 0),
+        ("{service_type: mon, placement: {label: , count: 3}}", "label, as it is empty", 1),
+        ("[{hostname: a}, {service_type: mon, placement: {label: m}}]", "has the label 'm'", 2),
         ("{service_type: osd}", "it has no placement", 0),
         ("{service_type: osd, placement: {label: osd}}", "each drive", 1),
         ("{service_type: mon, placement: {hosts: [a=b]}}", "daemon name on 'a'", 1),

@@ -54,7 +54,19 @@ def convert(sources: Sequence[Source], skip: Skip) -> Iterable[Json]:
                     if name in found[kind]:
                         skip(f"{where}: its earlier spec, which this one replaces")
                     found[kind][name] = _events(kind, name, spec, where, skip)
-    return [event for named in found.values() for events in named.values() for event in events]
+    events = [event for named in found.values() for of_one in named.values() for event in of_one]
+    if found["host"]:
+        _name_absent_labels(events, skip)
+    return events
+
+
+def _name_absent_labels(events: list[Json], skip: Skip) -> None:
+    heartbeats = (event for event in events if event["type"] == "node.heartbeat")
+    present = {label for heartbeat in heartbeats for label in heartbeat["labels"]}
+    for event in events:
+        for label in event.get("selector", {}).keys() - present:
+            cause = f"no imported host has the label {shown(label)}"
+            skip(f"service {shown(event['workload'])}: its daemons, as {cause}")
 
 
 def _identity(spec: Any) -> tuple[str, str]:
@@ -107,7 +119,7 @@ def _service(name: str, spec: Json, skip: Skip) -> Iterator[Json]:
         if as_flag(spec.get(key), key):
             raise _LeftOut(f"it is {key}")
     _name_other_keys(spec, _SERVICE_KEYS, skip)
-    placement = _placement(spec) or _DEFAULT_PLACEMENTS.get(kind)
+    placement = _placement(spec, skip) or _DEFAULT_PLACEMENTS.get(kind)
     if not placement:
         raise _LeftOut("it has no placement")
     request = {"type": "workload.place", "workload": name, "labels": {"service_type": kind}}
@@ -127,10 +139,13 @@ def _name_other_keys(spec: Json, known: Collection[str], skip: Skip) -> None:
         skip(", ".join(others))
 
 
-def _placement(spec: Json) -> Json:
+def _placement(spec: Json, skip: Skip) -> Json:
     placement = _mapping(spec, "placement")
     _refuse_other_keys(placement, _PLACEMENT_KEYS, "placement")
-    return {key: value for key, value in placement.items() if value not in (None, "", [])}
+    empty = [key for key, value in placement.items() if value in (None, "", [])]
+    for key in empty:
+        skip(f"placement.{key}, as it is empty")
+    return {key: value for key, value in placement.items() if key not in empty}
 
 
 def _selection(placement: Json, skip: Skip) -> Json:
@@ -192,7 +207,7 @@ def _replicas(placement: Json) -> Json:
 
 
 def _count(placement: Json, key: str) -> int:
-    text = _word(placement, key)
+    text = _word(placement, key).removesuffix(".0")
     if not re.fullmatch(r"[1-9][0-9]{0,8}", text) or int(text) > limits.REPLICAS:
         problem = f"must be a whole number from 1 to {limits.REPLICAS:,}, not {shown(text)}"
         raise Invalid(problem, key)
