@@ -39,11 +39,12 @@ class History:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, connection: Connection, cell: str) -> AsyncIterator[Self]:
+    async def open(cls, connection: Connection, cell: str, *topics: str) -> AsyncIterator[Self]:
+        """Of the topics given by short name, or else of all six."""
         async with connection.admin() as admin:
             partitions = {
                 topic: await existing_partitions(connection, admin, cell, topic)
-                for topic in (*INPUT_TOPICS, *OUTPUT_TOPICS)
+                for topic in topics or (*INPUT_TOPICS, *OUTPUT_TOPICS)
             }
         opening = connection.consumer(isolation_level="read_committed", fetch_max_wait_ms=10)
         async with opening as consumer:

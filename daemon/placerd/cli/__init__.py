@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
+from collections.abc import Callable
+
 import typer
 
 from placerd.cli.agent import agent
@@ -9,6 +11,8 @@ from placerd.cli.demo import demo
 from placerd.cli.dev import dev
 from placerd.cli.example import example
 from placerd.cli.importing import import_files
+from placerd.cli.operate import apply, change, drain, look, rules, understand, what_if
+from placerd.cli.operate.command import command
 from placerd.cli.recovery import backup, recover, restore
 from placerd.cli.replay import replay
 from placerd.cli.run import run
@@ -17,23 +21,52 @@ from placerd.cli.schema import schema
 app = typer.Typer(
     name="placerd",
     no_args_is_help=True,
-    add_completion=False,
+    epilog="Example: placerd example | placerd explain db --from -",
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(demo)
-app.command()(dev)
-app.command()(run)
-app.command()(agent)
-app.command()(alerts)
-app.command()(backup)
-app.command()(restore)
-app.command()(recover)
-app.command()(replay)
-app.command("import")(import_files)
-app.command()(example)
-app.command()(schema)
-app.command()(bench)
+
+
+def _add(group: str, function: Callable[..., None], example: str, to: typer.Typer = app) -> None:
+    """The command's name is the example's first word after `placerd`, or after `rules`."""
+    name = example.removeprefix("rules ").split()[0]
+    to.command(name, rich_help_panel=group, epilog=f"Example: placerd {example}")(function)
+
+
+_add("Look", command(look.status), "status")
+_add("Look", command(look.nodes), "nodes --label disk=ssd --pattern 'gpu-*'")
+_add("Look", command(look.workloads), "workloads --node vm-1")
+_add("Look", command(look.domains), "domains --from fleet.yaml")
+_add("Look", command(look.risks), "risks --json")
+_add("Look", command(look.watch), "watch --workload web")
+_add("Look", command(look.dead_letters), "dead-letters --last 3")
+_add("Understand", command(understand.explain), "explain db --node vm-1")
+_add("Understand", command(what_if.simulate), "simulate --cpu 4 --memory 16Gi")
+_add("Understand", command(what_if.fail), "fail --zone eu-west-1/a")
+_add("Change", command(change.place), "place web --replicas 3 --cpu 500m --memory 1Gi")
+_add("Change", command(change.release), "release web")
+_add("Change", command(change.cordon), "cordon vm-1")
+_add("Change", command(change.uncordon), "uncordon vm-1")
+_add("Change", command(drain.drain), "drain vm-1 --dry-run")
+_add("Change", command(change.rebalance), "rebalance web")
+_add("Change", command(apply.apply), "apply -f fleet.yaml --dry-run")
+_add("Files", import_files, "import ceph cluster.yaml | placerd replay -")
+_add("Files", replay, "replay events.jsonl")
+_add("Files", example, "example | placerd explain db --from -")
+_add("Files", schema, "schema workload.place")
+_add("Try", demo, "demo")
+_add("Try", dev, "dev")
+_add("Try", bench, "bench")
+_add("Run", run, "run --kafka kafka-1:9092 --redis redis://redis-1")
+_add("Run", agent, "agent --label zone=a")
+_add("Run", alerts, "alerts --alertmanagers http://127.0.0.1:9093")
+_add("Run", backup, "backup main.backup")
+_add("Run", restore, "restore main.backup")
+_add("Run", recover, "recover")
+
+_rules = typer.Typer(no_args_is_help=True, epilog="Example: placerd rules check rules.yaml")
+_add("Commands", rules.check, "rules check rules.yaml", to=_rules)
+app.add_typer(_rules, name="rules", help="Check rules for conflicts.", rich_help_panel="Files")
 
 
 @app.callback()

@@ -6,5 +6,5 @@ import typer
 
 
 def example() -> None:
-    """Print sample events, to try: placerd example | placerd replay -"""
+    """Print sample events."""
     typer.echo(files("placerd").joinpath("example.jsonl").read_text("utf-8"), nl=False)

@@ -41,8 +41,6 @@ def import_files(
     What is not carried over is named on standard error.
     Exits with 1 if there is nothing to import.
     A mistake in a file prints no events, and exits with 2.
-
-    Example: placerd import ceph cluster.yaml | placerd replay -
     """
     from placerd.importers.common import Convert, ImportFailed, Source, event_lines
 

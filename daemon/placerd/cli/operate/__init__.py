@@ -1,0 +1,1 @@
+"""An operator's commands. docs/commands.md is their manual."""

@@ -1,0 +1,119 @@
+"""Sends a file's events so that each sees the effect of those before it."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+from placerd.cli.operate.change import status_of
+from placerd.cli.operate.errors import BAD_INPUT, UNREACHABLE, Failure
+from placerd.cli.operate.files import Entry, refuse_mistakes, valid_events
+from placerd.cli.operate.sources import Source
+from placerd.cli.operate.views import decisions
+from placerd.cli.screen import Json, Screen
+from placerd.model.decode import COMMANDS, REPORTS, REQUESTS
+from placerd.placement.wording import counted
+
+Step = tuple[Entry, Json]
+
+_AT_ONCE = 1000
+_HEARD_WITHIN_S = 60
+
+
+def sendable(names: list[str], screen: Screen) -> list[Step]:
+    steps = [(entry, raw) for entry, raw, _ in valid_events(names, screen)]
+    known = REPORTS.keys() | REQUESTS.keys() | COMMANDS.keys()
+    unsendable = [(entry, raw["type"]) for entry, raw in steps if raw["type"] not in known]
+    refuse_mistakes([f"{entry.place}: {kind} is only for a replay" for entry, kind in unsendable])
+    if not steps:
+        raise Failure(BAD_INPUT, f"there are no events in {', '.join(names)}")
+    return steps
+
+
+def _subject(event: Json) -> str:
+    return str(event.get("workload") or event.get("node") or event.get("name") or "")
+
+
+def _is_orderless(event: Json) -> bool:
+    """Heartbeats, and adoptions of whole workloads, end the same in any order."""
+    if event["type"] != "workload.place":
+        return bool(event["type"] == "node.heartbeat")
+    pin = event.get("pin")
+    return isinstance(pin, str) or (pin is not None and len(pin) == event.get("replicas", 1))
+
+
+def _batches(steps: list[Step]) -> Iterator[list[Step]]:
+    """The first goes alone, so that a server that is out of reach fails one call."""
+    batch: dict[str, Step] = {}
+    kind = None
+    for number, step in enumerate(steps):
+        event = step[1]
+        joins = _is_orderless(event) and event["type"] == kind and _subject(event) not in batch
+        if batch and not (joins and len(batch) < _AT_ONCE):
+            yield list(batch.values())
+            batch = {}
+        batch[_subject(event)] = step
+        kind = event["type"] if number and _is_orderless(event) else None
+    yield list(batch.values())
+
+
+class Applier:
+    def __init__(self, source: Source, screen: Screen, dry_run: bool) -> None:
+        self._source, self._screen, self._dry_run = source, screen, dry_run
+        # A copy in memory takes events for real, so that a dry run there adds up.
+        self._only_previews = dry_run and source.is_live
+        self._outcomes = Counter[str]()
+
+    async def run(self, steps: list[Step]) -> int:
+        status, screen = 0, self._screen
+        last_request = max(
+            (n for n, s in enumerate(steps) if s[1]["type"] not in REPORTS), default=0
+        )
+        for batch in _batches(steps):
+            done = self._outcomes.total()
+            screen.progress(f"applying {batch[0][0].place}, {done:,} of {len(steps):,} done")
+            answers = await self._send_batch(batch, is_relied_on=done < last_request)
+            for (entry, event), answer in zip(batch, answers, strict=True):
+                status = max(status, status_of(answer) if answer else 0)
+                self._report(entry, event, answer)
+        tally = ", ".join(f"{count:,} {outcome}" for outcome, count in self._outcomes.items())
+        screen.say(f"{counted(len(steps), 'event')}: {tally}.")
+        if self._dry_run:
+            alone = " Each was judged without those before it." * self._only_previews
+            screen.say(f"Dry run: nothing changed.{alone if len(steps) > 1 else ''}")
+        return status
+
+    async def _send_batch(self, batch: list[Step], is_relied_on: bool) -> list[Json | None]:
+        """Heartbeats have a topic of their own, so a request could overtake them."""
+        events = [event for _, event in batch]
+        nodes = [event["node"] for event in events if event["type"] == "node.heartbeat"]
+        must_wait = nodes and is_relied_on and self._source.is_live and not self._dry_run
+        before = await self._last_seen(nodes) if must_wait else {}
+        answers = await asyncio.gather(*map(self._send, events))
+        give_up = time.monotonic() + _HEARD_WITHIN_S
+        while must_wait and nodes:
+            seen = await self._last_seen(nodes)
+            nodes = [node for node in nodes if seen.get(node) == before.get(node)]
+            if nodes and time.monotonic() > give_up:
+                problem = f"the daemon did not take the heartbeat of {nodes[0]}"
+                raise Failure(UNREACHABLE, f"{problem}, so no more was sent; see dead-letters")
+            await asyncio.sleep(0.05 if nodes else 0)
+        return answers
+
+    async def _last_seen(self, nodes: list[str]) -> dict[str, str]:
+        answer = await self._source.ask("query.nodes", nodes=nodes)
+        return {node["node"]: node["last_seen"] for node in answer["nodes"]}
+
+    async def _send(self, event: Json) -> Json | None:
+        if not self._only_previews:
+            return await self._source.send(event)
+        is_report = event["type"] in REPORTS
+        return None if is_report else await self._source.send(event | {"dry_run": True})
+
+    def _report(self, entry: Entry, event: Json, answer: Json | None) -> None:
+        outcome = answer["outcome"] if answer else "valid" if self._only_previews else "sent"
+        self._outcomes[outcome] += 1
+        result = {"file": entry.file, "line": entry.line, "type": event["type"]}
+        result |= {"subject": _subject(event), "outcome": outcome, "answer": answer}
+        if answer or self._screen.as_json:
+            self._screen.show(result, decisions.applied)

@@ -1,0 +1,86 @@
+"""Turns an async function of a source and a screen into a command with the shared flags."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from placerd.cli.operate.errors import INTERRUPTED, Failure
+from placerd.cli.screen import Screen
+
+if TYPE_CHECKING:
+    from placerd.cli.operate.sources import Source
+
+_where = partial(typer.Option, rich_help_panel="Which cell")
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+
+
+@dataclass(frozen=True)
+class Where:
+    files: Annotated[
+        list[str] | None,
+        _where("--from", metavar="FILE", help="Use events or a backup, and no server."),
+    ] = None
+    http: Annotated[
+        str | None, _where(metavar="HOST:PORT", help="A daemon.", show_default="127.0.0.1:9464")
+    ] = None
+    kafka: Annotated[
+        str | None, _where(metavar="HOST:PORT", help="Kafka.", show_default="127.0.0.1:9092")
+    ] = None
+    cell: Annotated[str | None, _where(metavar="NAME", help="The fleet.", show_default="main")] = (
+        None
+    )
+    config: Annotated[
+        Path | None, _where(envvar="PLACERD_CONFIG", metavar="FILE", help="TOML settings.")
+    ] = None
+    assignments: Annotated[
+        list[str] | None, _where("--set", metavar="NAME=VALUE", help="Any other setting.")
+    ] = None
+    timeout: Annotated[float, _where(metavar="SECONDS", help="For each answer.")] = 30
+
+
+def command(work: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:
+    """`work` takes a Source, a Screen and its own flags, and may return an exit status."""
+
+    def run(as_json: bool, **given: Any) -> None:
+        from placerd.cli.operate.running import run_on_source
+
+        where = Where(**{each.name: given.pop(each.name) for each in fields(Where)})
+        screen = Screen(as_json)
+
+        def on(source: "Source") -> Awaitable[int | None]:
+            return work(source, screen, **given)
+
+        with reporting(work.__name__.replace("_", "-"), screen):
+            status = run_on_source(where, screen, on)
+        raise typer.Exit(status or 0)
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [
+        *list(inspect.signature(work).parameters.values())[2:],
+        inspect.Parameter("as_json", keyword, default=False, annotation=AsJson),
+        *(each.replace(kind=keyword) for each in inspect.signature(Where).parameters.values()),
+    ]
+    run.__name__, run.__doc__ = work.__name__, work.__doc__
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run
+
+
+@contextmanager
+def reporting(name: str, screen: Screen) -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        for line in failure.lines:
+            screen.warn(f"placerd {name}: {line}")
+        raise typer.Exit(failure.status) from None
+    except KeyboardInterrupt:
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        screen.clear_progress()

@@ -1,0 +1,70 @@
+"""Flags that several commands share."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from placerd.cli.operate.errors import BAD_INPUT, Failure
+
+Node = Annotated[str, typer.Argument(metavar="NODE", help="A node's name.")]
+Workload = Annotated[str, typer.Argument(metavar="WORKLOAD", help="A workload's name.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result, and change nothing.")]
+RequestId = Annotated[
+    str | None, typer.Option("--id", metavar="ID", help="Makes it safe to repeat the command.")
+]
+Pattern = Annotated[
+    str | None, typer.Option(metavar="GLOB", help="Only nodes whose whole name matches.")
+]
+OnlyNode = Annotated[str | None, typer.Option(metavar="NAME", help="Only what is on this node.")]
+
+Replicas = Annotated[str, typer.Option(metavar="N|all", help="How many; all is one on each node.")]
+Cpu = Annotated[str | None, typer.Option(metavar="CORES", help="For each replica, as 2 or 500m.")]
+Memory = Annotated[str | None, typer.Option(metavar="SIZE", help="For each replica, as 4Gi.")]
+Disk = Annotated[str | None, typer.Option(metavar="SIZE", help="For each replica, as 100Gi.")]
+Needs = Annotated[
+    list[str] | None, typer.Option("--need", metavar="NAME=N", help="Another resource, as gpu=1.")
+]
+Selector = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label that its nodes must have.")
+]
+OwnLabels = Annotated[
+    list[str] | None, typer.Option("--label", metavar="KEY=VALUE", help="A label of the workload.")
+]
+Spread = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TOPOLOGY", help="Keep replicas even over zone, node or a label."),
+]
+
+
+def pairs(flag: str, given: Iterable[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for each in given or ():
+        key, equals, value = each.partition("=")
+        if not (key and equals) or ("," in value and "=" in value):
+            raise Failure(BAD_INPUT, f"{flag} takes one KEY=VALUE each time, not {each!r}")
+        if found.setdefault(key, value) != value:
+            raise Failure(BAD_INPUT, f"{flag} gives {key!r} two values")
+    return found
+
+
+def spec_of(
+    replicas: str,
+    basic: tuple[str | None, str | None, str | None],
+    needs: list[str] | None,
+    selector: list[str] | None,
+    pattern: str | None,
+    labels: list[str] | None,
+    spread: list[str] | None,
+) -> dict[str, object]:
+    """A request's fields. `basic` is the cpu, memory and disk."""
+    named = zip(("cpu", "memory", "disk"), basic, strict=True)
+    amounts = [f"{name}={amount}" for name, amount in named if amount is not None]
+    fields = {
+        "needs": pairs("--need", [*amounts, *(needs or ())]),
+        "selector": pairs("--selector", selector),
+        "labels": pairs("--label", labels),
+        "spread": [{"topology": topology} for topology in spread or ()],
+    }
+    count = int(replicas) if replicas.isdecimal() and len(replicas) < 10 else replicas
+    return {"replicas": count, "pattern": pattern} | {k: v for k, v in fields.items() if v}

@@ -1,0 +1,38 @@
+"""Where a command gets its facts: running servers, or files."""
+
+from collections.abc import AsyncGenerator
+from typing import Protocol
+
+from placerd.cli.screen import Json
+
+
+class Source(Protocol):
+    @property
+    def is_live(self) -> bool: ...
+
+    async def health(self) -> Json:
+        """What `/readyz` says: `ok`, `cell`, `role` and `problems`."""
+
+    async def ask(self, type: str, **fields: object) -> Json:
+        """The answer to a valid question."""
+
+    async def send(self, event: Json, outlast_wait: bool = False) -> Json | None:
+        """The answer to an event, or None for a node's report."""
+
+    async def latest_decision(self, workload: str, generation: int, depth: int) -> Json | None:
+        """The last among about `depth` records, or else the one numbered `generation`."""
+
+    async def request_of(self, decision: Json, depth: int) -> Json | None:
+        """The event that a decision answers."""
+
+    async def dead_letters(self, count: int) -> list[Json]:
+        """The last few, oldest first."""
+
+    def news(self, after: int | None) -> AsyncGenerator[Json, None]:
+        """Decisions and risks. Without `after`, from now or from the start of the files."""
+
+
+def is_decision(output: Json) -> bool:
+    """A repeated id's answer explains nothing, and an invalid request decided nothing."""
+    is_news = not output.get("duplicate") and output.get("outcome") != "invalid"
+    return output.get("type") == "decision" and is_news

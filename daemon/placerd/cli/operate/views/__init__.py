@@ -1,0 +1,1 @@
+"""Answers and outputs, laid out for people."""

@@ -1,0 +1,161 @@
+"""Decisions and acks, whole or on one line."""
+
+from placerd.cli.operate.views import words
+from placerd.cli.screen import Json, Screen, tinted
+from placerd.placement.wording import counted
+
+_BAR = 24
+_MOST_REPLICAS = 12
+
+
+def decision(screen: Screen, made: Json) -> None:
+    summary(screen, made)
+    if "rejected" in made:
+        _funnel(screen, made)
+    _considered(screen, made)
+    _advice(screen, made)
+
+
+def brief(screen: Screen, made: Json) -> None:
+    """The funnel only for what was not placed."""
+    if made["outcome"] in ("rejected", "waiting"):
+        decision(screen, made)
+    else:
+        summary(screen, made)
+        _advice(screen, made)
+
+
+def summary(screen: Screen, made: Json) -> None:
+    is_preview = made["type"] == "preview"
+    rows = [[words.state(made["outcome"]), made["workload"] + " (dry run)" * is_preview]]
+    rows.append(["why", made.get("why") or made["error"]])
+    if made.get("needs"):
+        rows.append(["needs", words.needs(made["needs"])])
+    if placements := made.get("placements"):
+        label = "nodes" if made["outcome"] == "placed" else "still on"
+        nodes = words.nodes_of(made, _MOST_REPLICAS)
+        rows.append([label, f"{nodes} ({counted(len(placements), 'replica')})"])
+    rows += [[name, text] for name, text in _changes(made).items()]
+    if made.get("missing") and made["outcome"] == "placed":
+        rows.append(["missing", counted(made["missing"], "replica")])
+    if "until" in made:
+        rows.append(["until", words.moment(made["until"])])
+    if not is_preview and not made["time"].startswith("1970"):  # a file need not tell the time
+        cause = f"cause {made['cause']}, seq {made['seq']}"
+        rows.append(["decided", f"{words.moment(made['time'])}, {cause}"])
+    screen.table([], rows)
+
+
+def _changes(made: Json) -> dict[str, str]:
+    moves = [f"{each['from']} -> {each['to']}" for each in made.get("moves", ())]
+    removed = [each["node"] for each in made.get("removed", ())]
+    return {name: words.some(of) for name, of in (("moved", moves), ("left", removed)) if of}
+
+
+def _funnel(screen: Screen, made: Json) -> None:
+    total = left = made["eligible"] + sum(made["rejected"].values())
+
+    def row(label: str, refused: str, count: int) -> list[str]:
+        return [
+            label,
+            refused,
+            f"{count:,}",
+            tinted("#" * -(-_BAR * count // (total or 1)), "cyan"),
+        ]
+
+    rows = [row("all nodes", "", total)]
+    for check, count in made["rejected"].items():
+        left -= count
+        rows.append(row(check, f"-{count:,}", left))
+    best = next((each["node"] for each in made.get("considered", ()) if each["eligible"]), None)
+    if best and made["outcome"] == "placed":
+        rows.append([words.state("chosen"), "", "1", best])
+    screen.say()
+    screen.table(["CHECK", ">REFUSED", ">LEFT", ""], rows)
+
+
+def _considered(screen: Screen, made: Json) -> None:
+    considered = made.get("considered", ())
+    best = [[each["node"], _room(each)] for each in considered if each["eligible"]]
+    misses = [[each["node"], each["reason"]] for each in considered if not each["eligible"]]
+    for headings, rows in ((["BEST", "ROOM"], best), (["NEAREST MISS", "WHY NOT"], misses)):
+        if rows:
+            screen.say()
+            screen.table(headings, rows)
+
+
+def _room(node: Json) -> str:
+    free = words.needs({each["name"]: each["free"] for each in node["dimensions"]})
+    permille = node["headroom_permille"]
+    return f"had {free} free" + ("" if permille is None else f", keeps {permille / 10:g}%")
+
+
+def _advice(screen: Screen, made: Json) -> None:
+    rows = [[words.state("hint"), hint["message"]] for hint in made.get("hints", ())]
+    rows += [[words.state("warning"), warning] for warning in made.get("warnings", ())]
+    if rows:
+        screen.say()
+        screen.table([], rows)
+
+
+def verdict(screen: Screen, answer: Json) -> None:
+    judged = {
+        "placed": "as it is placed",
+        "waiting": "as its waiting request asks",
+        "given": "as its rejected request asks",
+    }[answer["judged"]]
+    rows = [["workload", f"{answer['workload']}, {judged}, in the cell as it is now"]]
+    rows.append([words.state("eligible" if answer["eligible"] else "refused"), answer["why"]])
+    screen.table([], rows + [["fails", each["reason"]] for each in answer["failed"]])
+
+
+def ack(screen: Screen, answer: Json, subject: str) -> None:
+    text = subject + " (dry run)" * answer.get("dry_run", False)
+    text += f": {answer['error']}" if "error" in answer else ""
+    text += ": this id was answered before, so nothing changed" * answer.get("duplicate", False)
+    screen.table([], [[words.state(answer["outcome"]), text]])
+    effects(screen, answer)
+
+
+def effects(screen: Screen, answer: Json) -> None:
+    rows = [[m["workload"], str(m["replica"]), m["from"], m["to"]] for m in answer.get("moves", ())]
+    for each in answer.get("removed", ()):
+        rows.append([each["workload"], str(each["replica"]), each["node"], "(removed)"])
+    screen.table(["WORKLOAD", ">REPLICA", "FROM", "TO"], rows)
+    if more := answer.get("more_moves", 0) + answer.get("more_removed", 0):
+        screen.say(f"and {more:,} more")
+
+
+def gist(output: Json) -> str:
+    """What a decision or ack came to, in a phrase."""
+    if output["outcome"] != "placed":
+        return str(output.get("error") or output.get("why", ""))
+    changes = [f"{name} {text}" for name, text in _changes(output).items()]
+    return "; ".join(changes) or f"on {words.nodes_of(output)}"
+
+
+def news(screen: Screen, output: Json) -> None:
+    if output["type"] == "risk":
+        word = output["level"] if output["state"] == "firing" else "resolved"
+        text = output["message"] if output["state"] == "firing" else output["key"]
+    else:
+        cause = "" if output["cause"] == "request" else f" ({output['cause']})"
+        word, text = output["outcome"], f"{output['workload']}: {gist(output)}{cause}"
+    screen.table([], [[output["time"][11:19], words.state(word, 9), text]])
+
+
+def drain_plan(screen: Screen, plan: Json) -> None:
+    moves = counted(len(plan["moves"]) + plan.get("more_moves", 0), "move")
+    screen.say(f"Plan for {plan['node']}: cordon it, and start {moves} now.")
+    effects(screen, plan)
+    rows = [[f"{each['workload']}/{each['replica']}", each["unplaced"]] for each in plan["stuck"]]
+    screen.table(["CANNOT MOVE", "WHY"], rows)
+
+
+def applied(screen: Screen, result: Json) -> None:
+    answer, text = result["answer"], f"{result['type']} {result['subject']}".strip()
+    if detail := "sent before with this id" if answer.get("duplicate") else gist(answer):
+        text += f": {detail}"
+    if result["outcome"] in ("rejected", "invalid"):
+        text += f" ({result['file']}:{result['line']})"
+    screen.table([], [[words.state(result["outcome"], 8), text]])

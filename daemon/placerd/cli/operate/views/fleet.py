@@ -1,0 +1,113 @@
+"""Nodes, workloads, domains, risks and dead letters."""
+
+from collections import Counter
+
+from placerd.cli.operate.views import words
+from placerd.cli.screen import Json, Screen
+from placerd.placement.wording import counted
+
+LEVELS = ("critical", "warn", "info")
+
+
+def status(screen: Screen, summary: Json) -> None:
+    rows = [["Cell", summary["cell"]]]
+    if summary["role"]:
+        rows.append(["Daemon", f"{summary['role']}, {'ready' if summary['ok'] else 'not ready'}"])
+    rows += [[words.state("problem"), f"{k}: {v}"] for k, v in summary["problems"].items()]
+    if "nodes" in summary:
+        rows += [[name.title(), _tally(summary[name])] for name in ("nodes", "workloads", "risks")]
+        for name, room in summary["resources"].items():
+            used, whole = room["used"], room["allocatable"]
+            percent = f" ({used / whole:.0%})" if whole else ""
+            rows.append([name, f"{words.share(name, used, whole)} in use{percent}"])
+    screen.table([], rows)
+
+
+def _tally(counts: dict[str, int]) -> str:
+    parts = [f"{count:,} {name}" for name, count in counts.items() if count and name != "total"]
+    return f"{counts['total']:,}" + (f": {', '.join(parts)}" if parts else "")
+
+
+def _node_state(node: Json) -> str:
+    closed = ["draining"] if node["draining"] else ["cordoned"] * node["cordoned"]
+    return words.state(",".join(["offline"] * (not node["online"]) + closed) or "online")
+
+
+def nodes(screen: Screen, answer: Json, wide: bool) -> None:
+    found = answer["nodes"]
+    resources = ["cpu", "memory"]
+    if wide:
+        resources += sorted({name for n in found for name in n["capacity"]}.difference(resources))
+    rows = [
+        [
+            *(node["node"], _node_state(node), node["zone"] or "-", f"{node['load']:,}"),
+            *(
+                words.share(r, node["used"].get(r, 0), node["allocatable"].get(r))
+                for r in resources
+            ),
+            *[",".join(f"{key}={value}" for key, value in node["labels"].items())] * wide,
+        ]
+        for node in found
+    ]
+    amounts = [f">{name.upper()}" for name in resources]
+    screen.table(["NODE", "STATE", "ZONE", ">REPLICAS", *amounts, *["LABELS"] * wide], rows)
+    if not rows:
+        screen.warn("No nodes found.")
+
+
+def workloads(screen: Screen, answer: Json) -> None:
+    rows = []
+    for each in answer["workloads"]:
+        held = len(each["placements"])
+        state = words.state("short" if each["missing"] else "placed")
+        count = f"{held:,}/{held + each['missing']:,}"
+        rows.append([each["workload"], state, count, *_basic(each), words.nodes_of(each, 2)])
+    for each in answer["waiting"]:
+        until = f"until {words.moment(each['until'])}"
+        rows.append([each["workload"], words.state("waiting"), "-", *_basic(each), until])
+    screen.table(["WORKLOAD", "STATE", ">REPLICAS", ">CPU", ">MEMORY", "NODES"], rows)
+    if not rows:
+        screen.warn("No workloads found.")
+
+
+def _basic(workload: Json) -> list[str]:
+    needs = workload["needs"]
+    return [words.amount(name, needs[name]) if name in needs else "-" for name in ("cpu", "memory")]
+
+
+def domains(screen: Screen, answer: Json) -> None:
+    rows = [
+        [
+            *(kind, each["name"]),
+            *(f"{each[name]:,}" for name in ("nodes", "online_nodes", "replicas")),
+            *(words.amount(name, each[name]) for name in ("cpu", "memory")),
+        ]
+        for kind in ("provider", "region", "zone")
+        for each in answer[f"{kind}s"]
+    ]
+    screen.table(["KIND", "NAME", ">NODES", ">ONLINE", ">REPLICAS", ">CPU", ">MEMORY"], rows)
+    if answer["unlabeled_nodes"] or not rows:
+        screen.say(
+            f"{counted(answer['unlabeled_nodes'], 'node')} without provider, region or zone."
+        )
+
+
+def risks(screen: Screen, answer: Json) -> None:
+    found = sorted(answer["risks"], key=lambda risk: LEVELS.index(risk["level"]))
+    rows = [[words.state(each["level"]), each["kind"], each["message"]] for each in found]
+    screen.table(["LEVEL", "KIND", "WHAT"], rows)
+    levels = Counter(each["level"] for each in found)
+    screen.say(f"Firing: {_tally({'total': len(found), **levels})}" if found else "No risks.")
+
+
+def dead_letters(screen: Screen, found: Json) -> None:
+    for letter in found["dead_letters"]:
+        source = letter["source"]
+        form = "{topic}, partition {partition}, offset {offset}" if "topic" in source else None
+        place = (form or "{file}:{line}").format_map(source)
+        when = [["time", words.moment(letter["time"])]] if form else []
+        rest = [["from", place], *when, ["event", letter["excerpt"]]]
+        screen.table([], [["error", letter["error"]], *rest])
+        screen.say()
+    if not found["dead_letters"]:
+        screen.say("No dead letters.")

@@ -1,0 +1,50 @@
+"""Amounts, times and states as people read them."""
+
+from collections.abc import Iterable, Mapping
+
+from placerd.cli.screen import Json, tinted
+
+_COLOURS = {
+    "green": ("placed", "released", "applied", "online", "resolved", "ready", "eligible", "chosen"),
+    "yellow": ("waiting", "cancelled", "cordoned", "draining", "warn", "short", "hint", "warning"),
+    "red": ("rejected", "invalid", "offline", "critical", "refused", "stranded", "problem"),
+}
+_COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
+
+
+def state(text: str, width: int = 0) -> str:
+    """Coloured by its first word."""
+    colour = _COLOUR_OF.get(text.partition(",")[0])
+    return tinted(text.ljust(width), colour) if colour else text.ljust(width)
+
+
+def amount(resource: str, value: float | None) -> str:
+    if value is None:
+        return "?"
+    if resource not in ("memory", "disk"):
+        return f"{value:,.3f}".rstrip("0").rstrip(".")
+    power = min(6, max(0, (int(abs(value)).bit_length() - 1) // 10))
+    number = f"{value / 1024**power:.1f}".removesuffix(".0")
+    return f"{number}{' KMGTPE'[power]}i" if power else number
+
+
+def share(resource: str, used: float, whole: float | None) -> str:
+    return f"{amount(resource, used)}/{amount(resource, whole)}" if used or whole else "-"
+
+
+def needs(amounts: Mapping[str, float]) -> str:
+    return ", ".join(f"{amount(name, value)} {name}" for name, value in amounts.items()) or "-"
+
+
+def moment(time: str) -> str:
+    return f"{time[:10]} {time[11:19]}Z"
+
+
+def some(names: Iterable[str], most: int = 3) -> str:
+    distinct = list(dict.fromkeys(names))
+    more = f" +{len(distinct) - most:,}" if len(distinct) > most else ""
+    return ", ".join(distinct[:most]) + more or "-"
+
+
+def nodes_of(workload: Json, most: int = 3) -> str:
+    return some((each["node"] for each in workload["placements"]), most)
