@@ -122,3 +122,9 @@ def test_what_is_left_out_is_named(text, message, events):
 def test_a_mistake_names_its_spec(placement, message):
     with pytest.raises(ImportFailed, match=f"^file:6: service 'mgr': .*{message}"):
         service(placement)
+
+
+@pytest.mark.parametrize("kind", ["mon.", "rgw.shop", "\uff4don"])
+def test_a_mistyped_service_type_is_refused(kind):
+    with pytest.raises(ImportFailed, match="service_type: must be ASCII"):
+        Imported(ceph, f"service_type: {kind}")

@@ -73,6 +73,8 @@ def _identity(spec: Any) -> tuple[str, str]:
     if not isinstance(spec, dict) or not (spec.get("service_type") or spec.get("hostname")):
         raise Invalid(f"expected a spec with a service_type or a hostname, not {shown(spec)}")
     kind = _word(spec, "service_type").lower() or "host"
+    if not re.fullmatch(r"[a-z0-9-]+", kind):
+        raise Invalid(f"must be ASCII letters, digits and -, not {shown(kind)}", "service_type")
     if kind == "host" or "hostname" in spec:
         if kind != "host" or not spec.get("hostname"):
             raise Invalid("a host spec has `service_type: host` and a hostname")
