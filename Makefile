@@ -22,15 +22,17 @@ dev: $(READY) ## Run Kafka, Redis and the daemon until Ctrl-C
 test: $(READY) ## Run the tests; ARGS goes to pytest
 	$(BIN)/pytest $(ARGS)
 
-lint: $(READY) ## Check style, types and the direction of imports
+lint: $(READY) ## Check style, types, the direction of imports and the console's script
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	$(BIN)/python -m tests.support.biome ci --error-on-warnings
 
 format: $(READY) ## Format the code and apply ruff's safe fixes
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+	$(BIN)/python -m tests.support.biome check --write
 
 dashboards: $(READY) ## Generate grafana/dashboards from grafana/generator
 	$(BIN)/python -m grafana.generator

@@ -26,14 +26,49 @@ def debian_program(name, package):
     raise LocalError(f"{name} is needed, and there is no apt to fetch it. Put it on PATH.")
 
 
-def _unpack(package, folder):
+def chromium():
+    """Chromium from PATH, or else Debian's, with a font and the libraries that the system lacks."""
+    if found := shutil.which("chromium"):
+        return Path(found)
+    if not shutil.which("apt-get"):
+        raise LocalError("chromium is needed, and there is no apt to fetch it. Put it on PATH.")
+    return installed("apt-chromium", _unpack_chromium) / "chromium"
+
+
+def _unpack_chromium(root):
+    install = ["install", "--download-only", "--no-install-recommends", "--yes", "chromium"]
+    _fetch("chromium", root, install, ["download", "fonts-inter", "fonts-dejavu-core"])
+    program = root / "usr/lib/chromium/chromium"
+    if not program.exists():  # Ubuntu's package only points at a snap
+        raise LocalError("apt has no real chromium package here. Install it, and put it on PATH.")
+    fonts = root / "fonts.conf"
+    fonts.write_text(
+        '<fontconfig><dir prefix="relative">usr/share/fonts</dir>'
+        '<cachedir prefix="relative">font-cache</cachedir></fontconfig>'
+    )
+    libraries = ":".join(sorted({str(each.parent) for each in root.rglob("*.so*")}))
+    (root / "chromium").write_text(
+        f"#!/bin/sh\nexport LD_LIBRARY_PATH={shlex.quote(libraries)}\n"
+        f'export FONTCONFIG_FILE={shlex.quote(str(fonts))}\nexec {shlex.quote(str(program))} "$@"\n'
+    )
+    (root / "chromium").chmod(0o755)
+
+
+def _fetch(package, folder, *downloads):
+    """Run each of apt's `downloads`, and unpack all that they bring."""
     with progress(f"Fetching {package} with apt"), tempfile.TemporaryDirectory() as scratch:
         # The system's lists may be empty or stale, and only root can update them.
         Path(scratch, "lists/partial").mkdir(parents=True)
+        Path(scratch, "archives/partial").mkdir(parents=True)
         apt = ["apt-get", f"-oDir::State::Lists={scratch}/lists", f"-oDir::Cache={scratch}"]
-        _run(package, scratch, *apt, "update")
-        _run(package, scratch, *apt, "download", package)
-        _run(package, scratch, "dpkg-deb", "--extract", *Path(scratch).glob("*.deb"), folder)
+        for arguments in (["update"], *downloads):
+            _run(package, scratch, *apt, "-oDebug::NoLocking=true", *arguments)
+        for archive in Path(scratch).rglob("*.deb"):
+            _run(package, scratch, "dpkg-deb", "--extract", archive, folder)
+
+
+def _unpack(package, folder):
+    _fetch(package, folder, ["download", package])
     if package == "prometheus-alertmanager":
         for program in list((folder / "usr/bin").iterdir()):
             _relocate(program, folder)
