@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help demo dev test lint format dashboards test-install check-deploy schema fuzz bench trace chaos pins clean
+.PHONY: help demo dev test lint format dashboards test-install check-deploy schema fuzz bench trace agreement chaos pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -57,6 +57,9 @@ bench: $(READY) ## Measure placerd beside kube-scheduler, against the goals; ARG
 
 trace: $(READY) ## Audit a production trace end to end: make trace TRACE=folder
 	$(BIN)/python -m tests.trace "$(or $(TRACE),$(error give the folder: make trace TRACE=folder))"
+
+agreement: $(READY) ## Compare imported clusters with kube-scheduler; ARGS takes --seed and --cases
+	$(BIN)/python -m tests.agreement $(ARGS)
 
 chaos: $(READY) ## Inject faults under load and check the history; takes SEED, FAULTS, REQUESTS
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1) --faults $(or $(FAULTS),200) --requests $(or $(REQUESTS),200000) $(ARGS)
