@@ -260,6 +260,8 @@ def test_a_loss_that_many_pods_share_is_one_message():
         (pod("p", affinity=[]), "spec.affinity: must be an object"),
         (pod("p", topologySpreadConstraints=spread(maxSkew=0)), "default/p: .*max_skew"),
         ({"kind": "Pod"}, "metadata: is required"),
+        ({"kind": "deployment"}, "kind: must be spelled 'Deployment'"),
+        (pod(""), "metadata.name: must not be empty"),
         ({"name": "p"}, "no `kind`"),
     ],
 )

@@ -31,7 +31,7 @@ def heartbeat(node: Node, note: Note) -> Json:
     for taint in node.spec.taints:
         if taint.effect == "PreferNoSchedule":
             note(f"the taint {taint}, as a pool cannot merely discourage")
-    own = {label_key(key): value for key, value in node.metadata.labels.items()}
+    own = {label_key(key): value for key, value in sorted(node.metadata.labels.items())}
     taints = {f"taint/{taint}": "true" for taint in reserving_taints(node)}
     return {
         "type": "node.heartbeat",

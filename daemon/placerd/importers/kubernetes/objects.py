@@ -2,11 +2,18 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from placerd.importers.kubernetes.fields import Flag, Labels, Part, Quantities, Quantity, Text
 from placerd.importers.kubernetes.pod_spec import Effect, PodSpec, Resources, Scheduling
 from placerd.model import limits
+from placerd.model.errors import Invalid
+
+
+def _not_empty(name: str) -> str:
+    if not name:
+        raise Invalid("must not be empty")
+    return name
 
 
 class OpenPart(Part):
@@ -27,7 +34,7 @@ class TemplateMetadata(Part):
 
 
 class Metadata(TemplateMetadata):
-    name: Text
+    name: Annotated[Text, AfterValidator(_not_empty)]
     namespace: Text = ""
     owner_references: tuple[Owner, ...] = ()
 

@@ -13,6 +13,7 @@ from placerd.model.values import Json
 
 T = TypeVar("T", bound=Object)
 _NAMED_OBJECTS = 10
+_SPELLINGS = {kind.lower(): kind for kind in KINDS}
 
 
 @dataclass
@@ -55,6 +56,8 @@ class Objects:
         if not isinstance(item, dict) or not isinstance(item.get("kind"), str):
             problem = f"not a Kubernetes object, as it has no `kind`: {shown(item)}"
             raise ImportFailed(origin.file, origin.line, problem)
+        if (meant := _SPELLINGS.get(item["kind"].lower(), item["kind"])) != item["kind"]:
+            raise origin.failure(Invalid(f"must be spelled {meant!r}", "kind"))
         if item["kind"] not in KINDS:
             origin.note("an object of a kind that is not imported")
             return
@@ -98,7 +101,7 @@ def _items(document: object, kind: str = "") -> Iterator[object]:
 def _title(item: object) -> str:
     if not isinstance(item, dict) or not isinstance(metadata := item.get("metadata"), dict):
         return str(item.get("kind")) if isinstance(item, dict) else ""
-    kind, name = item.get("kind"), metadata.get("name", "without a name")
+    kind, name = item.get("kind"), metadata.get("name") or "(no name)"
     if kind in ("Node", "Namespace"):
         return f"{kind} {name}"
     return f"{kind} {metadata.get('namespace') or 'default'}/{name}"

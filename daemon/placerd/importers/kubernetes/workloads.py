@@ -51,7 +51,7 @@ class Workload:
             "workload": self.name,
             "replicas": "all" if self.count is None else self.count,
             "needs": resources.amounts(self.requests, note) | slot,
-            "labels": labels,
+            "labels": dict(sorted(labels.items())),
             **constraints,
             **self.options,
         }
