@@ -1,11 +1,11 @@
 """Answers to read-only questions."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sized
 
 import numpy as np
 import orjson
 
-from placerd.core import simulation
+from placerd.core import listings, simulation, why_not
 from placerd.core.decisions import placements
 from placerd.core.risks.board import risk_json
 from placerd.core.state import Risk, State, Wait
@@ -30,12 +30,23 @@ def is_slow(state: State, question: questions.Question) -> bool:
     match question:
         case questions.QueryWorkloads():
             is_narrow = question.workload is not None or question.node is not None
-            return not is_narrow and len(state.workloads) + len(state.waits) > _QUICK_ITEMS
+            is_long = _listed(question, len(state.workloads) + len(state.waits)) > _QUICK_ITEMS
+            return not is_narrow and (is_long or listings.is_slow_to_find(state, question))
+        case questions.QueryNodes() if _listed(question, len(state.fleet)) <= _QUICK_ITEMS:
+            return False
         case questions.QueryNodes() | questions.QueryDomains():
             return len(state.fleet) > _QUICK_ITEMS
         case questions.QueryRisks():
-            return len(state.firing) > _QUICK_ITEMS
+            return question.limit != 0 and len(state.firing) > _QUICK_ITEMS
     return True
+
+
+def _listed(question: questions.Listing, known: int) -> int:
+    return known if question.limit is None else min(known, question.limit)
+
+
+def _total(question: questions.Listing, **found: Sized) -> Json:
+    return {} if question.limit is None else {name: len(each) for name, each in found.items()}
 
 
 def answer(
@@ -47,7 +58,8 @@ def answer(
     match question:
         case questions.QueryNodes():
             hosts = _selected(state, question.selection, question.affinity)
-            return {"nodes": [_node(host) for host in hosts]}
+            nodes = [_node(host, question.brief) for host in hosts[: question.limit]]
+            return {"nodes": nodes} | _total(question, total=hosts)
         case questions.QueryWorkloads():
             return _workloads(state, question)
         case questions.QueryDomains():
@@ -56,6 +68,8 @@ def answer(
             return simulation.simulate(state, question)
         case questions.QueryFail():
             return simulation.fail(state, _selected(state, question.selection), lost)
+        case questions.QueryExplain():
+            return why_not.explain(state, question)
         case questions.QueryRules():
             rules = state.rules.all() if question.rules is None else question.rules
             conflicts = find_conflicts(rules, state.fleet.by_name)
@@ -63,7 +77,10 @@ def answer(
                 "rules": [rule.as_json() for rule in rules],
                 "conflicts": [conflict.as_json() for conflict in conflicts],
             }
-    return {"risks": [risk_json(risk) for risk in sorted(firing(), key=lambda risk: risk.key)]}
+    assert isinstance(question, questions.QueryRisks)
+    risks = firing()
+    listed = sorted(listings.gravest(risks, question.limit), key=lambda risk: risk.key)
+    return {"risks": [risk_json(risk) for risk in listed]} | _total(question, total=risks)
 
 
 def _selected(
@@ -74,7 +91,7 @@ def _selected(
     return sorted((state.fleet.hosts[row] for row in rows), key=lambda host: host.name)
 
 
-def _node(host: Host) -> Json:
+def _node(host: Host, brief: bool = False) -> Json:
     node, reading = host.node, host.reading
     resources = in_order([*node.capacity, *host.used])
     return {
@@ -91,25 +108,31 @@ def _node(host: Host) -> Json:
         "allocatable": plain_amounts(host.allocatable.items()),
         "used": plain_amounts((name, host.in_use(name)) for name in resources),
         "disk_free": reading.disk_free,
-        "metrics": reading.metrics or {},
-        "facts": node.facts or {},
+        **({} if brief else {"metrics": reading.metrics or {}, "facts": node.facts or {}}),
         "last_seen": rfc3339(reading.seen_ms),
     }
 
 
 def _workloads(state: State, question: questions.QueryWorkloads) -> Json:
-    names: Collection[str] = state.workloads
-    waiting: Collection[str] = state.waits
-    if question.node is not None:
-        host = state.fleet.by_name.get(question.node)
-        names = {r.workload.name for r in (*host.replicas, *host.leaving)} if host else ()
-        waiting = [name for name in names if name in waiting]
-    if (only := question.workload) is not None:
-        names, waiting = [only] * (only in names), [only] * (only in waiting)
-    waits = sorted((state.waits[n] for n in waiting), key=lambda w: (-w.request.priority, w.seq))
+    names, waits = listings.find_workloads(state, question)
+    describe = _brief_workload if question.brief else _workload
+    first_waits = listings.first(waits, question.limit, lambda w: (-w.request.priority, w.seq))
     return {
-        "workloads": [_workload(state, state.workloads[name]) for name in sorted(names)],
-        "waiting": [_wait(wait) for wait in waits],
+        "workloads": [
+            describe(state, state.workloads[name]) for name in listings.first(names, question.limit)
+        ],
+        "waiting": [_wait(wait) for wait in first_waits],
+    } | _total(question, total=names, total_waiting=waits)
+
+
+def _brief_workload(state: State, workload: Workload) -> Json:
+    return {
+        "workload": workload.name,
+        "replicas": len(workload.replicas),
+        "missing": missing(state, workload),
+        "generation": workload.generation,
+        "labels": workload.labels,
+        "needs": plain_amounts(workload.spec.needs),
     }
 
 

@@ -1,14 +1,14 @@
 """Read-only questions about a cell."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from placerd.model import limits
 from placerd.model.errors import Invalid
 from placerd.model.events import Data, Event, GivenSelection, GivenSpec, Rule
-from placerd.model.expressions import Affinity, check_size
+from placerd.model.expressions import Affinity, Match, check_size
 from placerd.model.values import Count, Flag, Generation, Labels, Name, Priority, Seconds, Whole
 
 
@@ -18,11 +18,19 @@ class Question(Event):
 
 
 @dataclass(slots=True, kw_only=True)
-class QueryNodes(Question):
+class Listing(Question):
+    limit: Annotated[Whole, Field(ge=0, le=10**9)] | None = None
+    """List no more than this many, and give the `total`. 0 only counts."""
+
+
+@dataclass(slots=True, kw_only=True)
+class QueryNodes(Listing):
     """Lists the nodes that a selection and required node affinity pick."""
 
     selection: GivenSelection
     affinity: Annotated[tuple[Affinity, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
+    brief: Flag = False
+    """Leave out `metrics` and `facts`."""
 
     def __post_init__(self) -> None:
         check_size(self.affinity)
@@ -31,12 +39,25 @@ class QueryNodes(Question):
 
 
 @dataclass(slots=True, kw_only=True)
-class QueryWorkloads(Question):
+class QueryWorkloads(Listing):
     """Lists workloads and waiting requests."""
 
     workload: Name | None = None
     node: Name | None = None
     """Only workloads with a replica on this node."""
+    name_contains: Name | None = None
+    """Only workloads with this text in their name."""
+    match: Match = ()
+    """Only workloads for whose labels all these expressions hold."""
+    brief: Flag = False
+    """Count the `replicas`, and leave out `placements`, `spec` and `data`."""
+
+    def __post_init__(self) -> None:
+        if self.match:
+            try:
+                check_size((Affinity(kind="workload", match=self.match),))
+            except Invalid as error:
+                raise Invalid(error.problem, "match") from None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -69,7 +90,17 @@ class QueryFail(Question):
 
 
 @dataclass(slots=True, kw_only=True)
-class QueryRisks(Question):
+class QueryExplain(Question):
+    """Says why a workload is, or is not, on one node."""
+
+    workload: Name
+    node: Name
+    place: dict[str, Any] | None = None
+    """A `workload.place` request to judge instead of the waiting or placed one."""
+
+
+@dataclass(slots=True, kw_only=True)
+class QueryRisks(Listing):
     """Lists the risks that are firing."""
 
 

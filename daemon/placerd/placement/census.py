@@ -1,6 +1,6 @@
 """Where the replicas with certain labels are, and whose required affinity concerns a workload."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Set
 from itertools import chain
 
 from placerd.model.expressions import Affinity, Expression, Match, matches
@@ -37,6 +37,10 @@ class Census:
                 del by_value[value]
                 if not by_value:
                     del self._labelled[key]
+
+    def by_value(self, key: str) -> Mapping[str, Set[Workload]]:
+        """The workloads that have this label, by its value."""
+        return self._labelled.get(key, {})
 
     def count(self, replica: Replica, sign: int) -> None:
         """Add a replica, or with a `sign` of -1 take it away."""

@@ -54,12 +54,19 @@ class Node(Shape):
     allocatable: Amounts
     used: Amounts
     disk_free: float | None
-    metrics: dict[str, float]
-    facts: dict[str, Any]
+    metrics: dict[str, float] = ABSENT
+    """Always present, unless the question was `brief`."""
+    facts: dict[str, Any] = ABSENT
+    """Always present, unless the question was `brief`."""
     last_seen: Time
 
 
-class NodesAnswer(Answer):
+class _Listing(Answer):
+    total: Tally = ABSENT
+    """How many were found. Present if the question had a `limit`."""
+
+
+class NodesAnswer(_Listing):
     """The nodes that were selected, by name."""
 
     nodes: list[Node]
@@ -77,6 +84,15 @@ class Workload(Shape):
     """The fields of its request that say where it may run, as they were sent."""
 
 
+class BriefWorkload(Shape):
+    workload: str
+    replicas: Tally
+    missing: Tally
+    generation: Tally
+    labels: dict[str, str]
+    needs: Amounts
+
+
 class Waiting(Shape):
     workload: str
     request: str
@@ -85,11 +101,13 @@ class Waiting(Shape):
     needs: Amounts
 
 
-class WorkloadsAnswer(Answer):
+class WorkloadsAnswer(_Listing):
     """The workloads by name, and the waiting requests in the order in which they are tried."""
 
-    workloads: list[Workload]
+    workloads: list[Workload | BriefWorkload]
     waiting: list[Waiting]
+    total_waiting: Tally = ABSENT
+    """How many waiting requests were found. Present if the question had a `limit`."""
 
 
 class Domain(Shape):
@@ -158,7 +176,27 @@ class FailAnswer(_Trial):
     """Whether so many would be offline that nothing is replaced."""
 
 
-class RisksAnswer(Answer):
+class FailedCheck(Shape):
+    check: str
+    reason: str
+
+
+class ExplainAnswer(Answer):
+    """How one node stands with one workload now."""
+
+    workload: str
+    node: str
+    judged: Literal["placed", "waiting", "given"]
+    """Whose spec was judged: the workload's, its waiting request's, or that in `place`."""
+    replicas: list[Tally]
+    """Those that the node holds or, for a request, would take."""
+    eligible: bool
+    failed: list[FailedCheck]
+    """Every check that the node fails."""
+    why: str
+
+
+class RisksAnswer(_Listing):
     """The risks that are firing, by key."""
 
     risks: list[RiskState]
@@ -186,6 +224,7 @@ ANSWERS: dict[str, type[Shape]] = {
     "query.domains": DomainsAnswer,
     "query.simulate": SimulateAnswer,
     "query.fail": FailAnswer,
+    "query.explain": ExplainAnswer,
     "query.risks": RisksAnswer,
     "query.rules": RulesAnswer,
 }
