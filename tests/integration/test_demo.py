@@ -8,6 +8,7 @@ import subprocess
 
 from placerd.demo.screen import Screen
 from placerd.local.server import HOST
+from tests.support.api import post
 from tests.support.command import PLACERD, descendants, running
 
 STORY = [
@@ -37,6 +38,9 @@ def test_the_demo_tells_its_story_stays_if_asked_and_leaves_nothing(tmp_path):
             line = demo.stdout.readline()
             assert line, output + demo.stderr.read()
             output += line
+        address, token = re.search(r"console http://(\S+)/#token=(\w+)", output).groups()
+        drain = {"type": "node.drain", "node": "a-1", "dry_run": True}
+        assert post(address, "/v1/events", drain, token)[1]["outcome"] == "applied"
         children = descendants(demo)
         demo.send_signal(signal.SIGINT)
         errors = demo.communicate(timeout=60)[1]

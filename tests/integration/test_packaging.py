@@ -45,5 +45,6 @@ def test_an_install_runs_the_demo_and_the_example_outside_the_checkout(source, t
     pins = CHECKOUT / ".ci" / "pins.txt"
     run("pip", "install", "--no-compile", "-c", pins, f"placerd[local] @ {source(tmp_path)}")
     assert run("sh", "-c", "command -v placerd").startswith(str(tmp_path))
+    assert list(tmp_path.glob("venv/lib/*/site-packages/placerd/console/vendor/preact.LICENSE"))
     assert_story_told(run("placerd", "demo"))
     assert '"outcome":"placed"' in run("sh", "-c", "placerd example | placerd replay -")

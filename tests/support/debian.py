@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 from placerd.local.cache import installed, progress
 from placerd.local.errors import LocalError
@@ -43,8 +44,8 @@ def _unpack_chromium(root):
         raise LocalError("apt has no real chromium package here. Install it, and put it on PATH.")
     fonts = root / "fonts.conf"
     fonts.write_text(
-        '<fontconfig><dir prefix="relative">usr/share/fonts</dir>'
-        '<cachedir prefix="relative">font-cache</cachedir></fontconfig>'
+        f"<fontconfig><dir>{escape(str(root))}/usr/share/fonts</dir>"
+        f"<cachedir>{escape(str(root))}/font-cache</cachedir></fontconfig>"
     )
     libraries = ":".join(sorted({str(each.parent) for each in root.rglob("*.so*")}))
     (root / "chromium").write_text(

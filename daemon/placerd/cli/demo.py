@@ -13,10 +13,14 @@ The same engine runs with no server at all:
 
 def demo(
     stay: Annotated[
-        bool, typer.Option("--stay", help="Keep the stack and the fleet running afterwards.")
+        bool, typer.Option("--stay", help="Keep the fleet and its console running afterwards.")
     ] = False,
 ) -> None:
     """Watch a simulated three-zone fleet on real Kafka and Redis."""
+    import secrets
+
+    from pydantic import SecretStr
+
     from placerd.cli.local_daemon import run_beside_daemon
     from placerd.client import Timeout
     from placerd.demo.screen import Screen
@@ -37,7 +41,10 @@ def demo(
         with local_servers() as servers:
             # Unlike Settings(), this ignores PLACERD_* variables meant for a real cell.
             settings = Settings.model_construct(
-                kafka=servers.kafka, redis=servers.redis, http=f"{HOST}:{free_port()}"
+                kafka=servers.kafka,
+                redis=servers.redis,
+                http=f"{HOST}:{free_port()}",
+                token=SecretStr(secrets.token_hex(16)),
             )
             run_beside_daemon(settings, servers, lambda: show(settings, screen, stay))
     except KeyboardInterrupt:

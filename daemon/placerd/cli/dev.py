@@ -82,6 +82,8 @@ def _run_stack(kafka_port: int, redis_port: int, http_port: int) -> None:
         )
         if made_token:
             typer.echo(f"PLACERD_TOKEN={made_token}")
+        unlocking = f"#token={made_token}" if made_token else ""
+        typer.echo(f"The console is at http://{settings.http}/{unlocking}", err=True)
         typer.echo("Ready. Ctrl-C stops everything.", err=True)
         await asyncio.Event().wait()
 

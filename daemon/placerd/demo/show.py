@@ -16,6 +16,8 @@ async def show(settings: Settings, screen: Screen, stay: bool) -> None:
     screen.line("kafka", settings.kafka)
     screen.line("redis", settings.redis)
     screen.line("metrics", f"http://{settings.http}/metrics")
+    console = f"http://{settings.http}/#token={settings.read_token()}"
+    screen.line("console", console)
     async with Link.open(settings.connection, settings.cell) as link, asyncio.TaskGroup() as tasks:
         fleet = Fleet(link)
         heartbeats = tasks.create_task(fleet.keep_reporting())
@@ -23,6 +25,7 @@ async def show(settings: Settings, screen: Screen, stay: bool) -> None:
         await story.tell()
         screen.scene("The end")
         if stay:
+            screen.line("console", console)
             screen.say(
                 f"Still running until Ctrl-C. Send events to placerd.{settings.cell}.requests "
                 f"on {settings.kafka}, and their decisions appear here."
@@ -30,4 +33,5 @@ async def show(settings: Settings, screen: Screen, stay: bool) -> None:
             await story.stay()
         heartbeats.cancel()
     screen.say("Each decision and risk above was read from the daemon's Kafka topics.")
+    screen.say("`placerd demo --stay` keeps this fleet up, to explore it in the console.")
     screen.say("Next: `placerd dev` runs the same stack for events of your own.")

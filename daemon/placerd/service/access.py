@@ -27,6 +27,12 @@ class Access:
         refused = self._refusal(request) if request.path.startswith("/v1/") else None
         return await handler(request) if refused is None else refused
 
+    def rights(self, request: web.Request) -> dict[str, bool]:
+        """What a request that the guard let through may do, and whether a token would add to it."""
+        has_token = self._digest is not None
+        may_write = has_token and bool(request.headers.get("Authorization"))
+        return {"may_write": may_write, "has_token": has_token}
+
     def _refusal(self, request: web.Request) -> web.Response | None:
         if self._digest and (given := request.headers.get("Authorization")):
             scheme, _, token = given.partition(" ")

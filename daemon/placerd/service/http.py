@@ -1,10 +1,10 @@
-"""The daemon's HTTP routes: metrics, health, questions and events."""
+"""The daemon's HTTP routes: metrics, health, questions, events and the console."""
 
 import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -16,10 +16,12 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from placerd.client import Client
 from placerd.model.limits import EVENT_BYTES
+from placerd.service import pages
 from placerd.service.access import Access, is_loopback
 from placerd.service.context import Context
 from placerd.service.gateway import Gateway
 from placerd.service.gauges import Gauges
+from placerd.service.recent import RecentDecisions
 from placerd.service.replies import answered, as_json, refusal
 from placerd.service.settings import Settings, SettingsError
 from placerd.service.snapshots import Snapshot, SnapshotFailed
@@ -37,8 +39,9 @@ async def listening(context: Context) -> AsyncIterator[str]:
     token = settings.read_token()
     access = Access(token)
     client = Client(settings.connection, cell=settings.cell, timeout_s=settings.answer_timeout_s)
-    app = _application(Routes(context), Gateway(client), access)
-    async with client, _serving(app, settings) as addresses:
+    recent = RecentDecisions(context)
+    app = _application(Routes(context, access), Gateway(client), recent, access)
+    async with client, aclosing(recent), _serving(app, settings) as addresses:
         access.is_on_loopback = all(is_loopback(address[0]) for address in addresses)
         if not (token or access.is_on_loopback):
             log.warning("/v1 is refused: beyond loopback it needs the setting token or token_file")
@@ -46,13 +49,19 @@ async def listening(context: Context) -> AsyncIterator[str]:
         yield f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _application(routes: "Routes", gateway: Gateway, access: Access) -> web.Application:
+def _application(
+    routes: "Routes", gateway: Gateway, recent: RecentDecisions, access: Access
+) -> web.Application:
     app = web.Application(client_max_size=EVENT_BYTES, middlewares=[access.guard])
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/healthz", routes.healthz)
     app.router.add_get("/readyz", routes.readyz)
     app.router.add_post("/v1/query", routes.query)
     app.router.add_post("/v1/events", gateway.post)
+    app.router.add_get("/v1/status", routes.status)
+    app.router.add_get("/v1/decisions", recent.get_list)
+    app.router.add_get("/v1/decisions/{seq:[0-9]{1,18}}", recent.get_one)
+    app.router.add_routes(pages.routes())
     return app
 
 
@@ -81,8 +90,9 @@ def _is_not_about_a_malformed_request(record: logging.LogRecord) -> bool:
 
 
 class Routes:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, access: Access) -> None:
         self._context = context
+        self._access = access
         self._gauges = Gauges(context.status, context.settings.metric_zones)
         context.metrics.registry.register(self._gauges)
         self._render_metrics = make_aiohttp_handler(context.metrics.registry)
@@ -114,6 +124,11 @@ class Routes:
         status, cell = self._context.status, self._context.settings.cell
         body = {"ok": ok, "cell": cell, "role": status.role, "problems": status.problems}
         return as_json(body, 200 if ok else 503)
+
+    async def status(self, request: web.Request) -> web.Response:
+        status, cell = self._context.status, self._context.settings.cell
+        body = {"cell": cell, "role": status.role, "problems": status.problems}
+        return as_json(body | self._access.rights(request), 200)
 
     async def query(self, request: web.Request) -> web.Response:
         try:

@@ -1,0 +1,63 @@
+// Why a decision or a preview came out as it did.
+
+import { number, words } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { Badge, Bar, NodeLink, Notice, Resource } from "../lib/parts.js";
+
+const MOST_SHOWN = 10;
+
+export function Explanation({ decision }) {
+  const { considered = [], hints = [], warnings = [] } = decision;
+  const best = considered.filter((node) => node.eligible);
+  const misses = considered.filter((node) => !node.eligible);
+  return html`
+    <p>${decision.why ?? decision.error}</p>
+    ${warnings.slice(0, MOST_SHOWN).map((warning) => html`<${Notice} tone="warn">${warning}<//>`)}
+    ${decision.rejected && html`<${Funnel} decision=${decision} chosen=${best[0]?.node} />`}
+    ${
+      hints.length > 0 &&
+      html`<h3>What would work</h3>
+        <ul class="hints">${hints.map((hint) => html`<li>${hint.message}</li>`)}</ul>`
+    }
+    <${Nodes} title=${misses.length > 1 ? "Nearest misses" : "Nearest miss"} nodes=${misses} />
+    <${Nodes} title=${best.length > 1 ? "Best nodes" : "Best node"} nodes=${best} />`;
+}
+
+/** `rejected` is in the order of the checks, and counts a node under the first that it fails. */
+function Funnel({ decision: { rejected, eligible }, chosen }) {
+  const all = Object.values(rejected).reduce((sum, count) => sum + count, eligible);
+  let left = all;
+  const step = (name, kept, refused = 0, kind = "need") => html`
+    <li>
+      <span>${name}</span>
+      <${Bar} pieces=${[[kind, kept / all], ["refused", refused / all]]} />
+      <em>${refused > 0 && `−${number(refused)}`}</em>
+      <b>${number(kept)}</b>
+    </li>`;
+  const checks = Object.entries(rejected).map(([check, refused]) => {
+    left -= refused;
+    return step(words(check), left, refused);
+  });
+  return html`
+    <ol class="funnel" aria-label="Nodes left after each check">
+      ${step("all nodes", all)}
+      ${checks}
+      ${step("eligible", eligible)}
+      ${chosen && step(html`chose <${NodeLink} name=${chosen} />`, 1, 0, "chosen")}
+    </ol>`;
+}
+
+const Nodes = ({ title, nodes }) =>
+  nodes.length > 0 &&
+  html`<h3>${title}</h3>${nodes.slice(0, MOST_SHOWN).map((node) => html`<${Considered} ...${node} />`)}`;
+
+function Considered({ node, reason, unverified, headroom_permille: headroom, dimensions }) {
+  return html`
+    <div class="considered">
+      <p>
+        <${NodeLink} name=${node} /> ${unverified && html`<${Badge}>unverified<//>`}
+        <span class="dim"> ${reason ?? (headroom !== null && `${headroom / 10}% headroom`)}</span>
+      </p>
+      ${dimensions.map((each) => html`<${Resource} ...${each} used=${each.requested} />`)}
+    </div>`;
+}

@@ -1,0 +1,89 @@
+import { ask } from "../lib/api.js";
+import { counted, number, percent } from "../lib/format.js";
+import { html, useMemo } from "../lib/html.js";
+import { useLoad } from "../lib/load.js";
+import { Empty, Loaded, MatchNotice, Search, Stats, Switch } from "../lib/parts.js";
+import { matchIn } from "../lib/route.js";
+import { FleetMap, Legend } from "./fleet-map.js";
+import { NodePanel } from "./node.js";
+import { isUnlabeled, statesOf } from "./node-state.js";
+
+const MEASURES = [
+  [null, "Fullest"],
+  ["cpu", "CPU"],
+  ["memory", "Memory"],
+  ["disk", "Disk"],
+];
+
+// A large fleet is a large answer, so it is asked for less often.
+const everyMs = (answer) => Math.max(2000, 3 * (answer?.nodes.length ?? 0));
+
+export function Fleet({ params }) {
+  const match = matchIn(params);
+  const question = { brief: true, affinity: match && [{ required: true, match }] };
+  const fleet = useLoad(question, (signal) => ask("query.nodes", question, signal), { everyMs });
+  return html`
+    <div class="toolbar">
+      <h1>Fleet</h1>
+      <${Search} label="Search by name, label or state" value=${params.q} />
+      <${Switch} label="Colour by" param="by" value=${params.by} options=${MEASURES} />
+    </div>
+    <${MatchNotice} what="nodes" params=${params} />
+    <div class="split">
+      <div class="stack">
+        <${Loaded} from=${fleet}>${({ nodes }) => html`<${Nodes} all=${nodes} params=${params} />`}<//>
+      </div>
+      ${params.node && html`<${NodePanel} key=${params.node} name=${params.node} />`}
+    </div>`;
+}
+
+function searchText(node) {
+  const labels = Object.entries(node.labels).map(([key, value]) => `${key}=${value}`);
+  return [node.node, node.zone, ...labels, ...node.pools, ...statesOf(node)]
+    .join(" ")
+    .toLowerCase();
+}
+
+function Nodes({ all, params }) {
+  const texts = useMemo(() => all.map(searchText), [all]);
+  const nodes = useMemo(() => {
+    const terms = (params.q ?? "").toLowerCase().split(/\s+/);
+    return all.filter((_, index) => terms.every((term) => texts[index].includes(term)));
+  }, [all, params.q]);
+  if (!all.length && !params.match) {
+    return html`<${Empty} title="No nodes yet">
+      A node appears with its first heartbeat. To add a machine, run <code>placerd agent</code> on it.
+    <//>`;
+  }
+  if (!nodes.length) {
+    return html`<${Empty} title="No node matches">Try a name, zone=a or offline.<//>`;
+  }
+  return html`
+    <${Stats} items=${totals(nodes)} />
+    <div class="caption">
+      <span role="status">
+        ${nodes.length < all.length && `${number(nodes.length)} of `}${counted(all.length, "node")}
+      </span>
+      <${Legend} />
+    </div>
+    <${FleetMap} nodes=${nodes} params=${params} />`;
+}
+
+function totals(nodes) {
+  const sum = (among, of) => among.reduce((total, node) => total + Number(of(node)), 0);
+  function use(name) {
+    const known = nodes.filter((node) => node.allocatable[name]);
+    const used = sum(known, (node) => node.used[name] ?? 0);
+    return known.length ? percent(used / sum(known, (node) => node.allocatable[name])) : "unknown";
+  }
+  return [
+    ["Online", sum(nodes, (node) => node.online)],
+    ["Offline", sum(nodes, (node) => !node.online), "bad"],
+    ["Cordoned", sum(nodes, (node) => node.cordoned), "warn"],
+    ["Unverified", sum(nodes, (node) => node.unverified)],
+    ["Unlabeled", sum(nodes, isUnlabeled)],
+    ["Replicas", sum(nodes, (node) => node.load)],
+    ["CPU in use", use("cpu")],
+    ["Memory in use", use("memory")],
+  ];
+}
