@@ -71,7 +71,8 @@ class Screen:
 
     def warn(self, text: str) -> None:
         self.clear_progress()
-        typer.echo(visible(text), err=True)
+        lines = self._wrap(text, 0) if sys.stderr.isatty() else [visible(text)]
+        typer.echo("\n".join(lines), err=True)
 
     def table(self, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         """A heading that starts with `>` aligns right. Only the last column is wrapped."""

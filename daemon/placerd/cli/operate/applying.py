@@ -72,7 +72,11 @@ class Applier:
         for batch in _batches(steps):
             done = self._outcomes.total()
             screen.progress(f"applying {batch[0][0].place}, {done:,} of {len(steps):,} done")
-            answers = await self._send_batch(batch, is_relied_on=done < last_request)
+            try:
+                answers = await self._send_batch(batch, is_relied_on=done < last_request)
+            except BaseException:
+                screen.warn(f"Stopped at {batch[0][0].place}, after {counted(done, 'event')}.")
+                raise
             for (entry, event), answer in zip(batch, answers, strict=True):
                 status = max(status, status_of(answer) if answer else 0)
                 self._report(entry, event, answer)

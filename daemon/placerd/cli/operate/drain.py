@@ -32,10 +32,12 @@ async def drain(
     require_servers(source, dry_run)
     event = {"type": "node.drain", "node": node, "max_moves": max_moves}
     plan = await answer_to(source, event, dry_run=True)
-    if status := acknowledge(screen, plan, f"drain {node}") if "error" in plan else 0:
-        return status
-    stuck = await _stuck(source, plan, node)
-    screen.show(plan | {"node": node, "stuck": stuck}, decisions.drain_plan)
+    if "error" in plan:
+        return acknowledge(screen, plan, f"drain {node}")
+    staying = await _staying(source, plan, node)
+    stuck = [each for each in staying if "unplaced" in each]
+    later = max(0, len(staying) - len(stuck) - plan.get("more_moves", 0))
+    screen.show(plan | {"node": node, "stuck": stuck, "later": later}, decisions.drain_plan)
     if dry_run:
         return REFUSED if stuck else 0
     listing = await source.ask("query.workloads", node=node)
@@ -47,11 +49,11 @@ async def drain(
     return status
 
 
-async def _stuck(source: Source, plan: Json, node: str) -> list[Json]:
-    """The plan lists only the moves that start at once; a rehearsed loss finds what has no room."""
+async def _staying(source: Source, plan: Json, node: str) -> list[Json]:
+    """The plan lists only the moves that start at once; a rehearsed loss tells of the rest."""
     moving = {(move["workload"], move["replica"]) for move in plan["moves"]}
     displaced = (await source.ask("query.fail", nodes=[node]))["placed"]
-    return [d for d in displaced if "unplaced" in d and (d["workload"], d["replica"]) not in moving]
+    return [d for d in displaced if (d["workload"], d["replica"]) not in moving]
 
 
 class _Follower:

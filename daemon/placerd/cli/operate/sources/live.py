@@ -21,7 +21,7 @@ from placerd_consumers.history import History, Logged, Span
 from placerd_consumers.tail import output_in
 from placerd_consumers.topics import existing_partitions
 
-_NO_DAEMON = "Start one with `placerd dev`, name one with --http, or read a file with --from."
+_NO_DAEMON = "name one with --http, start one with `placerd dev`, or use --from"
 
 
 @asynccontextmanager
@@ -66,7 +66,7 @@ class Live:
         except (Invalid, KeyError):
             raise Failure(UNREACHABLE, f"{url} is not a placerd daemon's; check --http") from None
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            cause = getattr(error, "strerror", None) or str(error) or "timed out"
+            cause = str(getattr(error, "os_error", error)) or "timed out"
             raise Failure(UNREACHABLE, f"no daemon at {address}: {cause}", _NO_DAEMON) from None
         if served != cell:  # or a command would look at one cell and change another
             problem = f"the daemon at {address} serves the cell {served}, not {cell}"

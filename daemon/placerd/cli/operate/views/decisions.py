@@ -87,7 +87,7 @@ def _considered(screen: Screen, made: Json) -> None:
 def _room(node: Json) -> str:
     free = words.needs({each["name"]: each["free"] for each in node["dimensions"]})
     permille = node["headroom_permille"]
-    return f"had {free} free" + ("" if permille is None else f", keeps {permille / 10:g}%")
+    return f"had {free} free" + ("" if permille is None else f", keeps {permille / 10:g}% headroom")
 
 
 def _advice(screen: Screen, made: Json) -> None:
@@ -149,7 +149,11 @@ def drain_plan(screen: Screen, plan: Json) -> None:
     screen.say(f"Plan for {plan['node']}: cordon it, and start {moves} now.")
     effects(screen, plan)
     rows = [[f"{each['workload']}/{each['replica']}", each["unplaced"]] for each in plan["stuck"]]
-    screen.table(["CANNOT MOVE", "WHY"], rows)
+    if plan["later"]:
+        screen.say(f"{plan['later']:,} more can follow as handovers finish.")
+    if rows:
+        screen.say()
+        screen.table(["CANNOT MOVE", "WHY, COUNTING THIS NODE AS OFFLINE"], rows)
 
 
 def applied(screen: Screen, result: Json) -> None:

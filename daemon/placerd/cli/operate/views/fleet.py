@@ -45,7 +45,7 @@ def nodes(screen: Screen, answer: Json, wide: bool) -> None:
                 words.share(r, node["used"].get(r, 0), node["allocatable"].get(r))
                 for r in resources
             ),
-            *[",".join(f"{key}={value}" for key, value in node["labels"].items())] * wide,
+            *[",".join(f"{key}={value}" for key, value in sorted(node["labels"].items()))] * wide,
         ]
         for node in found
     ]
