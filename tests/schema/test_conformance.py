@@ -31,6 +31,7 @@ RARE = [
     {"type": "node.heartbeat", "node": "b"},
     {"type": "node.drain", "id": "5", "node": "a", "dry_run": True},
     {"type": "query.nodes", "pattern": 5},
+    {"type": "query.explain", "workload": "x", "node": "b", "place": {"pattern": "a"}},
 ]
 
 

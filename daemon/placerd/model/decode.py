@@ -45,6 +45,7 @@ QUESTIONS: dict[str, type[Event]] = {
     "query.domains": questions.QueryDomains,
     "query.simulate": questions.QuerySimulate,
     "query.fail": questions.QueryFail,
+    "query.explain": questions.QueryExplain,
     "query.risks": questions.QueryRisks,
     "query.rules": questions.QueryRules,
 }
