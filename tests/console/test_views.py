@@ -1,6 +1,7 @@
 """Each view, in Chromium, against real Kafka, Redis and daemons."""
 
 import re
+from types import SimpleNamespace
 from urllib.parse import quote
 
 from playwright.sync_api import expect
@@ -95,6 +96,19 @@ def test_what_if_shows_moves_stranded_replicas_and_room(visitor, site):
     expect(stat(page, "More would fit")).to_have_text(f"{room:g}")
     expect(page.get_by_text("The next would be rejected")).to_be_visible()
 
+    visitor.open("what-if?ask=fit&cpu=100&count=3")  # only the node of unknown size takes that
+    expect(page.get_by_text("3 further workloads would go to unverified nodes")).to_be_visible()
+    expect(stat(page, "More would fit")).to_have_text("0")
+
+
+def test_a_workload_shows_which_replicas_are_on_an_offline_node(visitor):
+    page = visitor.open("workloads?name=batch")
+    expect(stat(page, "Replicas")).to_have_text("20")
+    page.get_by_role("button", name="Show more").click()
+    rows = page.get_by_label("Replicas").locator("tbody tr")
+    expect(rows).to_have_count(20)
+    expect(rows.filter(has_text="offline").get_by_role("link")).to_have_text(["fs-dc2-03"] * 2)
+
 
 def test_a_name_like_a_tag_stays_text(visitor):
     page = visitor.open(f"workloads?q={quote('<img')}")
@@ -126,6 +140,18 @@ def test_it_is_read_only_until_the_token_is_given(visitor, site):
     page.goto(f"http://{site.standby.address}/#token={TOKEN}")
     expect(page.get_by_role("button", name="Lock", exact=True)).to_be_visible()
     assert TOKEN not in page.url + site.standby.log_file.read_text()
+
+
+def test_where_looking_needs_the_token_it_is_asked_for(visitor, site):
+    visitor.tolerated = ["status of 401"]
+    # Chromium takes this name for loopback, and the daemon does not.
+    address = site.standby.address.replace("127.0.0.1", "console.localhost")
+    visitor.daemon = SimpleNamespace(address=address)
+    page = visitor.open("fleet?q=lab-1")
+    page.get_by_role("button", name="Unlock to look").click()
+    page.get_by_label("Token").fill(TOKEN)
+    page.keyboard.press("Enter")
+    expect(page.locator(".tile b")).to_have_text("lab-1")
 
 
 def test_the_theme_follows_the_system_and_a_damaged_address_is_named(visitor):

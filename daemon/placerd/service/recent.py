@@ -85,7 +85,8 @@ class Window:
 
 def _summary(decision: Json) -> Json:
     summary = {name: decision.get(name) for name in ("seq", "time", "workload", "cause", "outcome")}
-    return summary | {"why": decision.get("why", decision.get("error", ""))[:_WHY_CHARACTERS]}
+    why = decision.get("why") or decision.get("error") or ""
+    return summary | {"why": why[:_WHY_CHARACTERS]}
 
 
 class RecentDecisions:

@@ -20,7 +20,7 @@ export function Preview({ answer, workload, rule }) {
       ${
         answer.outcome === "placed"
           ? html`<${Changes} answer=${answer} workload=${workload} rule=${rule} />`
-          : html`<h3><em>This cannot be saved</em></h3><${Explanation} decision=${answer} />`
+          : html`<h3><em>This cannot be saved</em></h3><${Explanation} decision=${answer} mostNodes=${1} />`
       }
     </section>`;
 }

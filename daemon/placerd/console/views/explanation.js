@@ -6,10 +6,10 @@ import { Badge, Bar, NodeLink, Notice, Resource } from "../lib/parts.js";
 
 const MOST_SHOWN = 10;
 
-export function Explanation({ decision }) {
+export function Explanation({ decision, mostNodes = MOST_SHOWN }) {
   const { considered = [], hints = [], warnings = [] } = decision;
-  const best = considered.filter((node) => node.eligible);
-  const misses = considered.filter((node) => !node.eligible);
+  const best = considered.filter((node) => node.eligible).slice(0, mostNodes);
+  const misses = considered.filter((node) => !node.eligible).slice(0, mostNodes);
   return html`
     <p>${decision.why ?? decision.error}</p>
     ${warnings.slice(0, MOST_SHOWN).map((warning) => html`<${Notice} tone="warn">${warning}<//>`)}
@@ -49,7 +49,7 @@ function Funnel({ decision: { rejected, eligible }, chosen }) {
 
 const Nodes = ({ title, nodes }) =>
   nodes.length > 0 &&
-  html`<h3>${title}</h3>${nodes.slice(0, MOST_SHOWN).map((node) => html`<${Considered} ...${node} />`)}`;
+  html`<h3>${title}</h3>${nodes.map((node) => html`<${Considered} ...${node} />`)}`;
 
 function Considered({ node, reason, unverified, headroom_permille: headroom, dimensions }) {
   return html`

@@ -1,3 +1,10 @@
+import { html } from "../lib/html.js";
+import { Badge } from "../lib/parts.js";
+
+const TONES = { online: "good", offline: "bad", cordoned: "warn", draining: "warn" };
+
+export const stateBadge = (state) => html`<${Badge} tone=${TONES[state]}>${state}<//>`;
+
 export const LEVELS = ["provider", "region", "zone"];
 
 export const isUnlabeled = (node) => LEVELS.every((level) => node.labels[level] === undefined);

@@ -3,7 +3,6 @@ import { ago, amounts, number } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { useLoad } from "../lib/load.js";
 import {
-  Badge,
   Empty,
   Facts,
   Labels,
@@ -14,9 +13,7 @@ import {
   WorkloadLink,
 } from "../lib/parts.js";
 import { address } from "../lib/route.js";
-import { statesOf } from "./node-state.js";
-
-const TONES = { online: "good", offline: "bad", cordoned: "warn", draining: "warn" };
+import { stateBadge, statesOf } from "./node-state.js";
 
 async function load(name, signal) {
   const [{ nodes }, held] = await Promise.all([
@@ -49,7 +46,7 @@ function Detail({ node, held }) {
   ];
   const row = (each) => [html`<${WorkloadLink} name=${each.workload} />`, amounts(each.needs)];
   return html`
-    <div class="chips">${states.map((state) => html`<${Badge} tone=${TONES[state]}>${state}<//>`)}</div>
+    <div class="chips">${states.map(stateBadge)}</div>
     ${node.unverified && html`<p class="dim">Its cpu or memory is not reported, so room cannot be checked.</p>`}
     ${[...resources].map(
       (name) =>

@@ -1,10 +1,11 @@
 import { ask, exactWorkload } from "../lib/api.js";
-import { number } from "../lib/format.js";
+import { grouped, number } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { useLoad } from "../lib/load.js";
 import { Empty, Loaded, Notice, Stats, submitting } from "../lib/parts.js";
 import { go } from "../lib/route.js";
 import { Gains } from "./gains.js";
+import { OnUnverified, rehearse } from "./unverified.js";
 
 const FIELDS = ["like", "cpu", "memory", "count"];
 
@@ -13,7 +14,7 @@ async function simulate({ like, cpu, memory, count }, signal) {
   const needs = { ...model.spec.needs, ...(cpu && { cpu }), ...(memory && { memory }) };
   // A pin is honoured whatever the room, so pinned copies would always fit.
   const copy = { ...model.spec, pin: null, target: null, labels: model.labels, needs };
-  return ask("query.simulate", { ...copy, count: Number(count) }, signal);
+  return rehearse("query.simulate", { ...copy, count: Number(count) }, signal);
 }
 
 export function Fit({ params }) {
@@ -50,16 +51,24 @@ export function Fit({ params }) {
     }`;
 }
 
-function Outcome({ placed, unplaced, zones }) {
-  const fit = placed.length - unplaced;
+function Outcome({ placed, unverified }) {
+  const copies = placed.filter((each) => each.placements);
+  const sure = copies.filter((each) => !each.placements.some(({ node }) => unverified.has(node)));
+  const fit = sure.length;
   const stats = [
-    ["More would fit", unplaced ? fit : `${number(fit)} or more`, "good"],
-    ["Replicas in those", placed.reduce((sum, each) => sum + (each.placements?.length ?? 0), 0)],
+    ["More would fit", fit < placed.length ? fit : `${number(fit)} or more`, "good"],
+    ["Replicas in those", sure.reduce((sum, each) => sum + each.placements.length, 0)],
     ["Tried", placed.length],
   ];
+  const gains = grouped(
+    sure.flatMap((each) => each.placements),
+    (each) => each.zone ?? "no zone",
+  );
+  const zones = Object.fromEntries(gains.map(([zone, replicas]) => [zone, replicas.length]));
   const why = placed.find((each) => each.unplaced)?.unplaced;
   return html`
     <${Stats} items=${stats} />
+    <${OnUnverified} count=${copies.length - fit} noun="further workload" />
     ${why && html`<${Notice} tone="warn"><b>The next would be rejected:</b> ${why}<//>`}
     <${Gains} zones=${zones} />
     <p class="dim">A copy has the workload's spec and labels, but not its pin, its target or rules that name it.</p>`;

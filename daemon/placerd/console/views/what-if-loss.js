@@ -15,6 +15,7 @@ import {
 } from "../lib/parts.js";
 import { go } from "../lib/route.js";
 import { Gains } from "./gains.js";
+import { OnUnverified, rehearse } from "./unverified.js";
 
 const KINDS = ["zone", "region", "provider", "node"];
 
@@ -30,8 +31,8 @@ export function Loss({ params }) {
   const { which } = params;
   const known = useLoad("domains", (signal) => ask("query.domains", {}, signal));
   const selection = which && known.data ? selectionOf(kind, which, known.data) : null;
-  const result = useLoad(selection, (signal) => ask("query.fail", selection, signal));
-  function rehearse({ which: chosen }) {
+  const result = useLoad(selection, (signal) => rehearse("query.fail", selection, signal));
+  function submit({ which: chosen }) {
     if (chosen === which) result.reload();
     else go({ lose: kind, which: chosen });
   }
@@ -40,7 +41,7 @@ export function Loss({ params }) {
       html`<option value=${name} selected=${name === which}>${name} (${counted(nodes, "node")})</option>`,
   );
   const form = () => html`
-    <form class="card fields" key="${kind}/${which}" onSubmit=${submitting(rehearse)}>
+    <form class="card fields" key="${kind}/${which}" onSubmit=${submitting(submit)}>
       <label>Lose a
         <select name="lose" onChange=${(event) => go({ lose: event.target.value, which: null })}>
           ${KINDS.map((each) => html`<option selected=${each === kind}>${each}</option>`)}
@@ -95,6 +96,7 @@ function Outcome({ answer, kind }) {
     </section>`;
   return html`
     <${Stats} items=${stats} />
+    <${OnUnverified} count=${moved.filter((each) => answer.unverified.has(each.node)).length} noun="replica" />
     ${
       answer.mass_outage &&
       html`<${Notice} tone="warn">So many nodes would be offline that placerd would hold replacements back.<//>`

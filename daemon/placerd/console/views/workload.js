@@ -19,7 +19,9 @@ import {
 import { address, amend, here } from "../lib/route.js";
 import { NeedsToken } from "../session.js";
 import { DecisionList, useDecisions } from "./decisions.js";
+import { stateBadge, statesOf } from "./node-state.js";
 
+const MOST_NODES_CHECKED = 500;
 const SHOWN_APART = ["affinity", "needs", "replicas", "selector", "spread"];
 
 const everyMs = (answer) => Math.max(2000, answer?.workloads[0]?.placements.length ?? 0);
@@ -58,8 +60,17 @@ export function Workload({ params, session }) {
     ${params.rule && html`<${RuleDialog} key=${params.rule} params=${params} session=${session} onClose=${close} />`}`;
 }
 
+/** What is amiss with the first of its nodes, by name. */
+function useNodeStates(placements) {
+  const nodes = [...new Set(placements.map((each) => each.node))].slice(0, MOST_NODES_CHECKED);
+  const load = (signal) => ask("query.nodes", { nodes, brief: true, limit: nodes.length }, signal);
+  const found = useLoad(nodes, load, { everyMs: 5000 }).data?.nodes ?? [];
+  return new Map(found.map((node) => [node.node, statesOf(node)]));
+}
+
 function Detail({ workload, params, session }) {
   const { placements } = workload;
+  const states = useNodeStates(placements);
   const zones = grouped(placements, (each) => each.zone);
   const stats = [
     ["Replicas", placements.length],
@@ -70,7 +81,11 @@ function Detail({ workload, params, session }) {
   ];
   const row = (each) => [
     number(each.replica),
-    html`<${NodeLink} name=${each.node} />${each.from && html`<span class="dim"> arriving from ${each.from}</span>`}`,
+    html`<span class="chips">
+      <${NodeLink} name=${each.node} />
+      ${states.get(each.node)?.map(stateBadge)}
+      ${each.from && html`<span class="dim">arriving from ${each.from}</span>`}
+    </span>`,
     each.zone ?? html`<span class="dim">no zone</span>`,
   ];
   return html`
