@@ -41,8 +41,8 @@ def _by_role(daemons):
 class Visitor:
     """One person's browser. Whatever it logs, or fetches from elsewhere, fails the test."""
 
-    def __init__(self, browser, daemon):
-        self.daemon = daemon
+    def __init__(self, browser):
+        self.daemon = None
         self.complaints = []
         self.tolerated = []
         self.context = browser.new_context()
@@ -68,11 +68,19 @@ class Visitor:
         return self.page
 
 
+@pytest.fixture(scope="package")
+def regular(browser):
+    """One tab for all tests, since opening one costs as much as most of them."""
+    return Visitor(browser)
+
+
 @pytest.fixture
-def visitor(browser, site):
-    visitor = Visitor(browser, site.standby)
-    yield visitor
+def visitor(regular, site):
+    regular.daemon, regular.tolerated, regular.complaints = site.standby, [], []
+    yield regular
     with suppress(Error):
-        print(visitor.page.locator("body").inner_text())  # shown on failure
-    visitor.context.close()
-    assert [c for c in visitor.complaints if not any(t in c for t in visitor.tolerated)] == []
+        print(regular.page.locator("body").inner_text())  # shown on failure
+        regular.page.evaluate("sessionStorage.clear(); localStorage.clear()")
+    regular.page.goto("about:blank")
+    regular.page.emulate_media(color_scheme="light")
+    assert [c for c in regular.complaints if not any(t in c for t in regular.tolerated)] == []
