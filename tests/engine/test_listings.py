@@ -8,6 +8,7 @@ import pytest
 from placerd.core import listings, questions
 from placerd.model.expressions import Expression, matches
 from tests.engine.lifecycle import fleet
+from tests.schema.published import strict_validator
 
 VALUES = {"In": ["1", "2"], "NotIn": ["1"], "Gt": ["1"], "Like": ["x*"], "HasAll": ["2", "2"]}
 VALUES |= {"Exists": [], "DoesNotExist": []}
@@ -40,11 +41,13 @@ def test_limits_count_everything_and_brief_entries_are_short():
     sim.place("web-2", needs={"cpu": 999}, labels={"app": "web"}, wait_s=60)
     for narrowing in ({"name_contains": "eb-"}, {"match": [{"key": "app", "values": ["web"]}]}):
         answer = sim.ask("query.workloads", brief=True, limit=9, **narrowing)
+        strict_validator("query.workloads.answer").validate(answer)
         [web] = answer["workloads"]
         assert (web["replicas"], {"placements", "spec", "data"} & web.keys()) == (2, set())
         assert (names(answer["waiting"]), answer["total_waiting"]) == (["web-2"], 1)
     answer = sim.ask("query.nodes", limit=1, brief=True)
     assert ([each["node"] for each in answer["nodes"]], answer["total"]) == (["a1"], 3)
+    strict_validator("query.nodes.answer").validate(answer)
     assert "facts" not in answer["nodes"][0]
     sim.beat("b1", ready=False)
     answer = sim.ask("query.risks", limit=1)
