@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Tests often wait for a server, so three processes keep two cores busy.
+WORKERS ?= 3
 BIN := .venv/bin
 READY := .venv/.ready
 
@@ -20,7 +22,7 @@ dev: $(READY) ## Run Kafka, Redis and the daemon until Ctrl-C
 	@$(BIN)/placerd dev
 
 test: $(READY) ## Run the tests; ARGS goes to pytest
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(ARGS)
 
 lint: $(READY) ## Check style, types, the direction of imports and the console's script
 	$(BIN)/ruff check

@@ -16,7 +16,6 @@ from tests.connections.passwords import RIGHT, WRONG, assert_discreet, password_
 from tests.support import LiveCell, heartbeat, place, wait_until
 from tests.support.command import running
 
-pytestmark = pytest.mark.xdist_group("secured-kafka")
 CODECS = {"gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
 SCRAM = "SCRAM-SHA-256", "SCRAM-SHA-512"
 
