@@ -43,11 +43,11 @@ def test_yaml_names_and_labels_stay_as_typed():
     ("text", "message"),
     [
         (f"{BEAT}---\n{BEAT}ready: no", "-:4: ready: must be true or false, not 'no'"),
-        (BEAT + BEAT, "-:3: 'type' is given twice"),
+        (BEAT + BEAT, "-:3: the key 'type' is given twice"),
         (f"{BEAT}labels: [", "-:4: not YAML"),
         (f"{BEAT}facts: !!python/name:os.system x", "-:3: the tag"),
         (f"{BEAT}facts: &a [*a]", "-:3: no anchor"),
-        (f"{BEAT}facts:\n{BOMB}", "-:1: with any aliases written out"),
+        (f"{BEAT}facts:\n{BOMB}", "-:10: aliases grow the file"),
         (f"{BEAT}facts: {'[' * 40}{']' * 40}", "-:3: nested deeper"),
         (f"{BEAT}facts: {'[' * 100_000}", "-:3: "),
         (f"{BEAT}x: \udce9", "-:3: not UTF-8"),

@@ -40,7 +40,7 @@ def test_json_documents_follow_each_other():
         ("a: &a [*a]", "1: no anchor 'a'"),
         ('{"a": 1,\n"b"}', "2: not JSON"),
         ('{"a": 1, "a": 2}', "1: the key 'a' is given twice"),
-        pytest.param(ALIAS_BOMB, r"\d+: aliases repeat", id="alias bomb"),
+        pytest.param(ALIAS_BOMB, r"\d+: aliases grow", id="alias bomb"),
         pytest.param("[" * 500, "1: nested deeper", id="deep YAML"),
         pytest.param('{"a":' * 100_000, "1: nested deeper", id="deep JSON"),
     ],

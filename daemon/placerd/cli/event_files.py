@@ -7,7 +7,7 @@ from io import TextIOWrapper
 from itertools import chain
 from typing import BinaryIO
 
-from placerd.cli.file_errors import BadFile
+from placerd.importers.yaml_nodes import BadFile
 from placerd.model.limits import EVENT_BYTES
 
 _LINE_CHARACTERS = EVENT_BYTES + 1

@@ -22,9 +22,9 @@ def replay(
     Exits with 1 if any event was dead-lettered.
     """
     from placerd.cli.event_files import event_lines
-    from placerd.cli.file_errors import BadFile
     from placerd.core import Cell
     from placerd.core.replay import Replay
+    from placerd.importers.yaml_nodes import BadFile
     from placerd.placement.plugins import PluginError
 
     try:

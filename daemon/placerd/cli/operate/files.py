@@ -6,9 +6,9 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from placerd.cli.event_files import event_lines
-from placerd.cli.file_errors import BadFile
 from placerd.cli.operate.errors import BAD_INPUT, Failure
 from placerd.cli.screen import Json, Screen
+from placerd.importers.yaml_nodes import BadFile
 from placerd.model.decode import COMMANDS, REQUESTS, decode, parse, type_in
 from placerd.model.errors import Invalid
 from placerd.model.events import Event

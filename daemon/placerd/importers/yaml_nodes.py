@@ -1,0 +1,114 @@
+"""YAML documents as trees of text, which each reader then gives its types.
+
+PyYAML's own loaders follow YAML 1.1, where `no` is false, `1.10` is 1.1 and `010` is 8. They let
+the second of two equal keys win, and bound neither aliases nor depth. So only its parser is used.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+
+from placerd.model import limits
+from placerd.model.errors import shown
+
+_TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+_OTHER_TAGS = [f"tag:yaml.org,2002:{n}" for n in ("map", "seq", "int", "float", "bool", "null")]
+_ALIAS_GROWTH = 50
+
+
+class BadFile(Exception):
+    """A mistake after which the rest of a file cannot be read."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+class Node(NamedTuple):
+    content: "str | list[Node] | dict[str, Node]"
+    line: int
+    size: int  # about its length as JSON, with aliases written out
+    height: int = 0
+    is_plain: bool = False  # a scalar that may stand for a number, a boolean or null
+
+
+def yaml_documents(text: str, deepest: int) -> Iterator[Node]:
+    """Raises BadFile."""
+    try:
+        yield from _Composer(text, deepest).documents()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        raise BadFile(line, f"not YAML: {cause}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise BadFile(line, f"not YAML: {error.reason}; save the file as UTF-8") from None
+
+
+class _Composer:
+    def __init__(self, text: str, deepest: int) -> None:
+        self._tokens: Iterator[Any] = yaml.parse(text, yaml.CBaseLoader)
+        self._anchors: dict[str, Node] = {}
+        self._deepest = deepest
+        self._room_for_aliases = limits.EVENT_BYTES + _ALIAS_GROWTH * len(text)
+
+    def documents(self) -> Iterator[Node]:
+        for token in self._tokens:
+            if isinstance(token, yaml.DocumentStartEvent):
+                yield self._node(next(self._tokens), 0)
+
+    def _node(self, token: Any, depth: int) -> Node:
+        line = token.start_mark.line + 1
+        if isinstance(token, yaml.AliasEvent):
+            return self._aliased(str(token.anchor), line, depth)
+        self._check_depth(depth, line)
+        if token.tag and token.tag not in (*_TEXT_TAGS, *_OTHER_TAGS):
+            raise BadFile(line, f"the tag {shown(token.tag)} is not supported")
+        if isinstance(token, yaml.ScalarEvent):
+            is_plain = token.tag in _OTHER_TAGS if token.tag else not token.style
+            node = Node(token.value, line, len(token.value) + 3, 0, is_plain)
+        else:
+            items = list(self._children(depth + 1))
+            content = _mapping(items) if isinstance(token, yaml.MappingStartEvent) else items
+            height = 1 + max((item.height for item in items), default=0)
+            node = Node(content, line, 2 + sum(item.size for item in items), height)
+        if token.anchor:
+            self._anchors[token.anchor] = node
+        return node
+
+    def _children(self, depth: int) -> Iterator[Node]:
+        while not isinstance(token := next(self._tokens), yaml.CollectionEndEvent):
+            yield self._node(token, depth)
+
+    def _aliased(self, anchor: str, line: int, depth: int) -> Node:
+        if (node := self._anchors.get(anchor)) is None:
+            raise BadFile(
+                line, f"no anchor {shown(anchor)} ends before this; quote text starting with *"
+            )
+        self._check_depth(depth + node.height, line)
+        self._room_for_aliases -= node.size
+        if self._room_for_aliases < 0:
+            raise BadFile(line, f"aliases grow the file over the limit of {_ALIAS_GROWTH} times")
+        return node
+
+    def _check_depth(self, depth: int, line: int) -> None:
+        if depth > self._deepest + 1:  # a list around the whole does not count
+            raise BadFile(line, f"nested deeper than the limit of {self._deepest} levels")
+
+
+def _mapping(items: list[Node]) -> dict[str, Node]:
+    mapping: dict[str, Node] = {}
+    for key, value in zip(items[::2], items[1::2], strict=True):
+        if not isinstance(key.content, str):
+            raise BadFile(key.line, "a key must be text")
+        if key.content in mapping:
+            problem = f"the key {shown(key.content)} is given twice; is a --- or - missing?"
+            raise BadFile(key.line, problem)
+        mapping[key.content] = value
+    if merged := mapping.pop("<<", None):
+        for base in merged.content if isinstance(merged.content, list) else [merged]:
+            if not isinstance(base.content, dict):
+                raise BadFile(merged.line, "<< takes a mapping, or a list of them")
+            mapping = base.content | mapping
+    return mapping
