@@ -50,8 +50,14 @@ class Connection:
         consumer = AIOKafkaConsumer(
             **self._options(), enable_auto_commit=False, auto_offset_reset="none", **options
         )
-        # stop() gives up before closing its sockets if a fetch is backing off.
-        return self._running(consumer.start, consumer.stop, consumer._client.close)
+
+        # If a fetch is backing off, stop() gives up and leaves the other fetches and its sockets.
+        async def finish_stopping() -> None:
+            for fetch in consumer._fetcher._pending_tasks if consumer._fetcher else ():
+                fetch.cancel()
+            await consumer._client.close()
+
+        return self._running(consumer.start, consumer.stop, finish_stopping)
 
     def producer(self, **options: Any) -> AbstractAsyncContextManager[Any]:
         """A started AIOKafkaProducer that waits for all replicas and drops its queue on exit."""
@@ -83,17 +89,18 @@ class Connection:
     async def _running(
         self, start: Any, *stops: Callable[[], Awaitable[None]]
     ) -> AsyncIterator[Any]:
+        starting = _own_task(start())
         try:
-            await self._start(start)
+            await self._start(starting)
             await asyncio.sleep(0)  # a client whose tasks have not begun cannot be stopped
             yield start.__self__
         finally:
-            await asyncio.shield(_close(stops))
+            await asyncio.shield(_close(starting, stops))
 
-    async def _start(self, start: Callable[[], Awaitable[None]]) -> None:
+    async def _start(self, starting: asyncio.Future[None]) -> None:
         async with self.deadline("connect to Kafka"):
             try:
-                await start()
+                await asyncio.shield(starting)  # if cancelled, it can leave a socket open
             except KafkaConnectionError as error:
                 # aiokafka only logs why each server failed, so the cause is found by asking again.
                 causes = await asyncio.gather(*map(self._refusal, self.servers.split(",")))
@@ -125,10 +132,22 @@ def assign_paused(consumer: Any, partitions: list[Any]) -> None:
         consumer.seek(each, 0)
 
 
-async def _close(stops: Iterable[Callable[[], Awaitable[None]]]) -> None:
-    """Try each in its own task: aiokafka can hang here, or raise a CancelledError of its own."""
+async def _close(
+    starting: asyncio.Future[None], stops: Iterable[Callable[[], Awaitable[None]]]
+) -> None:
+    if not starting.done():
+        await _finish_or_cancel(starting)
     for stop in stops:
-        task = asyncio.ensure_future(stop())
-        task.add_done_callback(lambda done: done.cancelled() or done.exception())
-        await asyncio.wait([task], timeout=CLOSE_TIMEOUT_S)
-        task.cancel()
+        await _finish_or_cancel(_own_task(stop()))
+
+
+def _own_task(call: Awaitable[None]) -> asyncio.Future[None]:
+    """aiokafka can hang in starting and stopping, or raise a CancelledError of its own."""
+    task = asyncio.ensure_future(call)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return task
+
+
+async def _finish_or_cancel(task: asyncio.Future[None]) -> None:
+    await asyncio.wait([task], timeout=CLOSE_TIMEOUT_S)
+    task.cancel()

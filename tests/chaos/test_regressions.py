@@ -5,6 +5,7 @@ import gc
 
 import pytest
 from aiokafka.conn import AIOKafkaConnection
+from aiokafka.protocol.metadata import MetadataRequest
 from redis import Redis
 
 from placerd.local import RedisServer
@@ -57,3 +58,27 @@ async def test_a_writer_closed_in_an_outage_leaves_nothing_behind(cell, monkeypa
     del writer, ending
     gc.collect()
     assert (complaints, asyncio.all_tasks()) == ([], before)
+
+
+@pytest.mark.parametrize("kind", ["producer", "consumer", "admin"])
+async def test_a_client_that_is_given_up_while_it_connects_leaves_no_socket(
+    servers, monkeypatch, kind
+):
+    complaints, send = [], AIOKafkaConnection.send
+    asyncio.get_running_loop().set_exception_handler(lambda _, said: complaints.append(said))
+
+    def send_and_give_up(connection, request, *more, **options):
+        if isinstance(request, MetadataRequest) and not using.cancelling():
+            using.cancel()
+        return send(connection, request, *more, **options)
+
+    async def use():
+        async with getattr(Connection(servers.kafka, 60), kind)():
+            await asyncio.Future()
+
+    monkeypatch.setattr(AIOKafkaConnection, "send", send_and_give_up)
+    await asyncio.wait([using := asyncio.create_task(use())])
+    assert using.cancelled()
+    using = None
+    gc.collect()
+    assert [said["message"] for said in complaints] == []
