@@ -19,7 +19,7 @@ Decoder = Callable[[bytes | None, InputTopic, int, int, int, bytes | None, bytes
 
 BUFFER_RECORDS = 4000
 BUFFER_BYTES = 8 << 20
-DECODED_TOGETHER = 64
+DECODED_TOGETHER = 32
 
 
 class Position(NamedTuple):
@@ -162,7 +162,7 @@ class TopicConsumer(Generic[T]):
         handled = 0
         while records:
             if not decoded:
-                decoded += map(self._decoded, islice(records, DECODED_TOGETHER))
+                self._decode_more(fetch)
             each = records.popleft()
             handle(decoded.popleft())
             handled += 1
@@ -171,6 +171,19 @@ class TopicConsumer(Generic[T]):
         if handled:
             self.positions[partition] = Position(each.offset + 1, each.timestamp)
         return handled
+
+    def decode_ahead(self) -> bool:
+        """Decode a few of the records that are next. False if none was left."""
+        fetch = next((f for f in self._fetches if len(f.decoded) < len(f.records)), None)
+        if fetch is not None:
+            self._decode_more(fetch)
+        return fetch is not None
+
+    def _decode_more(self, fetch: _Fetch) -> None:
+        done = len(fetch.decoded)
+        fetch.decoded.extend(
+            map(self._decoded, islice(fetch.records, done, done + DECODED_TOGETHER))
+        )
 
     def _decoded(self, each: Any) -> T:
         trace = traceparent_in(each.headers) if each.headers else None

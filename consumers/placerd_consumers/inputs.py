@@ -89,6 +89,12 @@ class Inputs(Generic[T]):
                 handled += consumer.drain(handle, room, started + budget_s * share)
         return handled
 
+    async def decode_ahead(self) -> None:
+        """Decode what is buffered, giving way to other tasks. It may be cancelled at any time."""
+        for consumer in self.consumers.values():
+            while consumer.decode_ahead():  # noqa: ASYNC110 (work, not polling)
+                await asyncio.sleep(0)
+
     async def end_offsets(self) -> Offsets:
         """Ask the brokers where every partition ends now, open transactions included."""
         async with self._connection.deadline("find the ends of the input topics"):

@@ -2,11 +2,11 @@
 
 import asyncio
 import os
+import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from time import perf_counter
-from typing import NoReturn
 
 import aiohttp
 import psutil
@@ -44,15 +44,14 @@ class DaemonProcess:
                             return
                 await asyncio.sleep(0.05)
 
-    async def time_health_checks(self, seconds: list[float]) -> NoReturn:
-        """The loop answers them between batches, so none of its holds is longer than the worst."""
-        async with aiohttp.ClientSession() as http:
-            last = perf_counter()
-            while True:
-                async with http.get(f"http://{self._http}/healthz"):
-                    seconds.append((now := perf_counter()) - last)
-                    last = now
-                await asyncio.sleep(0.01)
+    @contextmanager
+    def timing_health_checks(self) -> Iterator[list[float]]:
+        """At the end, the list has the most seconds between two answers, and so bounds any hold."""
+        command = [sys.executable, "-m", "placerd.bench.pulse", self._http]
+        longest: list[float] = []
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as pulse:
+            yield longest
+            longest.append(float(pulse.communicate()[0]))
 
     def resident_bytes(self) -> int:
         return int(self._process.memory_info().rss)

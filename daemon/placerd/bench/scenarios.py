@@ -153,12 +153,8 @@ async def outage(run: Run) -> Figures:
         await rig.command(type="policy.set", policy=policy)
         run.say("losing a zone")
         rig.is_silent = lambda node: node % shapes.ZONES == 0
-        gaps: list[float] = []
-        checking = asyncio.create_task(rig.daemon.time_health_checks(gaps))
-        try:
+        with rig.daemon.timing_health_checks() as gaps:
             waits = await _until_zone_is_empty(rig)
-        finally:
-            checking.cancel()
         return {
             "outage_ms": _percentiles_ms(waits),
             "outage_moves": rig.audit.moves,

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-import orjson
 from pydantic import Field
 
 from placerd.model import limits
@@ -20,6 +19,7 @@ from placerd.model.values import (
     Needs,
     PositiveCount,
     Regex,
+    encoded,
     is_name,
     read_by,
 )
@@ -105,13 +105,17 @@ class Spec(Selection):
     def __post_init__(self) -> None:
         self._check_counts()
         if self.affinity or self.spread:
-            check_size(self.affinity, self.spread)
-            self._derive("node_affinity", tuple(e for e in self.affinity if e.kind == "node"))
-            self._derive("peer_affinity", tuple(e for e in self.affinity if e.kind != "node"))
-            self._check_effort()
+            self._sort_entries()
         scope = (self.selector, self.pattern, self.regex, self.nodes, self.exclude)
         if scope != ((), None, None, None, ()) or self.node_affinity:
-            self._derive("scope_key", orjson.dumps((scope, self.node_affinity)))
+            self._derive("scope_key", encoded((scope, self.node_affinity)))
+
+    def _sort_entries(self) -> None:
+        check_size(self.affinity, self.spread)
+        if self.affinity:
+            self._derive("node_affinity", tuple([e for e in self.affinity if e.kind == "node"]))
+            self._derive("peer_affinity", tuple([e for e in self.affinity if e.kind != "node"]))
+        self._check_effort()
 
     def _derive(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)

@@ -1,7 +1,7 @@
 """The kinds of value that events are made of."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Any, TypeVar
 
 import orjson
@@ -81,8 +81,21 @@ def _capacity(value: object) -> dict[str, int]:
     return amounts(read_map(value, lambda item: item))
 
 
-def _needs(value: object) -> Amounts:
+def _needs(value: Any) -> Amounts:
+    """Specs that differ often have the same few needs, which are then read and held once."""
+    is_usual = isinstance(value, dict) and len(value) == 2
+    if is_usual and type(cpu := value.get("cpu")) is type(memory := value.get("memory")) is str:
+        return _usual_needs(cpu, memory)
+    return _any_needs(value)
+
+
+def _any_needs(value: object) -> Amounts:
     return tuple([pair for pair in _capacity(value).items() if pair[1]])
+
+
+@lru_cache(maxsize=1024)
+def _usual_needs(cpu: str, memory: str) -> Amounts:
+    return _any_needs({"cpu": cpu, "memory": memory})
 
 
 def _compiling(compiler: Callable[[str], object]) -> AfterValidator:

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
@@ -73,12 +74,24 @@ class Batches:
                 changed = bool(batch.outputs) or any(batch.records.values())
                 # Heartbeats that change nothing stored can be read again after a crash.
                 if changed or (self._next_checkpoint != checkpoint_was_due and self._has_read_on()):
-                    await self._commit(batch)
+                    with self._decoding_ahead():
+                        await self._commit(batch)
             except BaseException:
                 self._cell.rollback()
                 raise
             self._cell.commit()
         return more
+
+    @contextmanager
+    def _decoding_ahead(self) -> Iterator[None]:
+        """Under a backlog, put the wait for Redis to use."""
+        inputs = self._inputs
+        decoding = asyncio.create_task(inputs.decode_ahead()) if inputs.has_records else None
+        try:
+            yield
+        finally:
+            if decoding:
+                decoding.cancel()
 
     def _has_read_on(self) -> bool:
         return self._inputs.positions() != self.committed_positions

@@ -37,7 +37,7 @@ class Settings(ClientSettings):
     checkpoint_s: Seconds = 5
 
     batch_records: PositiveInt = 1000
-    batch_s: Seconds = 0.05
+    batch_s: Seconds = 0.1
     outbox_bytes: PositiveInt = 32 << 20
     journal_s: Seconds = 60
     journal_bytes: PositiveInt = 128 << 20
