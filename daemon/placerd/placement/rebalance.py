@@ -144,7 +144,7 @@ def _rebalance_group(inventory: Inventory, group: list[Workload]) -> list[Moved]
         if all(inventory.scope(member).selects(host) for member in group):
             tries.append(([r for r in replicas if r.host is not host], None))
     if is_broken:
-        tries.append((replicas, ~inventory.fleet.named(host.name for host in held)))
+        tries.append((replicas, ~inventory.fleet.among(held)))
     for movers, allowed in tries:
         can_move = movers and all(map(may_rebalance, movers))
         if can_move and (

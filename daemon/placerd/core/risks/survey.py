@@ -82,7 +82,7 @@ def _surely_fit(
         largest[name] = max(need, largest.get(name, 0))
     needs = tuple((name, largest[name]) for name in in_order(largest))
     count = sum(host.load for host in {*hosts, *lost})
-    room = slots(state.fleet, needs, count) * ~state.fleet.named(host.name for host in hosts)
+    room = slots(state.fleet, needs, count) * ~state.fleet.among(hosts)
     for workload in {state.scope_key(workload): workload for workload in at_stake}.values():
         reason = Standings(state.fleet, state.scope(workload), needs, False, []).refresh()[0]
         if room[reason == 0].sum() < count:
