@@ -24,11 +24,7 @@ TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 def live(servers, tmp_path_factory):
     """Shared, to save start-ups: tests use their own workloads."""
     with LiveCell(servers, tmp_path_factory.mktemp("client")) as cell:
-        daemon = cell.start_leader(partitions=3)
-        cell.send(
-            "control", {"type": "policy.set", "id": "p", "policy": {"heartbeat_timeout_s": 0}}
-        )
-        cell.register(daemon, heartbeat("a", 64, zone="a"), heartbeat("b", 64, zone="b"))
+        cell.start_with_two_zones(partitions=3)
         yield cell
 
 

@@ -6,7 +6,7 @@ import re
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions
 
-from tests.support import LiveCell, heartbeat, place, wait_until
+from tests.support import LiveCell, place, wait_until
 
 TRACE = b"00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 
@@ -15,11 +15,7 @@ TRACE = b"00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 def cell(servers, tmp_path_factory):
     """Shared, to save start-ups: tests use their own workloads and leave the fleet as it is."""
     with LiveCell(servers, tmp_path_factory.mktemp("serving")) as live:
-        daemon = live.start_leader(checkpoint_s=0.2)
-        live.send(
-            "control", {"type": "policy.set", "id": "p", "policy": {"heartbeat_timeout_s": 0}}
-        )
-        live.register(daemon, heartbeat("a", 64, zone="a"), heartbeat("b", 64, zone="b"))
+        live.start_with_two_zones(checkpoint_s=0.2)
         yield live
 
 

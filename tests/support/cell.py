@@ -12,6 +12,7 @@ from placerd.store.keys import Keys
 from placerd_consumers import Connection, Layout, ensure_topics, topic_name
 from placerd_consumers.topics import OUTPUT_TOPICS
 from tests.support.daemon import DaemonProcess
+from tests.support.events import heartbeat
 from tests.support.waiting import wait_until
 
 
@@ -72,6 +73,14 @@ class LiveCell:
             )
         assert self._producer.flush(60) == 0
         assert not any(errors), errors
+
+    def start_with_two_zones(self, **settings):
+        """A leader, and the nodes a and b, which never fall silent."""
+        daemon = self.start_leader(**settings)
+        self.send(
+            "control", {"type": "policy.set", "id": "p", "policy": {"heartbeat_timeout_s": 0}}
+        )
+        self.register(daemon, heartbeat("a", 64, zone="a"), heartbeat("b", 64, zone="b"))
 
     def register(self, daemon, *heartbeats):
         """Send heartbeats, and wait until the daemon knows their nodes."""
