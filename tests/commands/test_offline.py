@@ -19,6 +19,16 @@ def test_tables_are_aligned_and_in_human_units():
     assert "memory 2Gi/72Gi in use (3%)" in rows(offline("status"))
 
 
+def test_status_counts_one_replica_in_the_singular():
+    assert "Workloads 1: 2 replicas" in rows(offline("status"))
+    assert "Workloads 1: 1 replica" in rows(offline("status", place("web")))
+
+
+def test_a_dry_run_does_not_say_that_it_sent_a_heartbeat(tmp_path):
+    (file := tmp_path / "new.yaml").write_text("{type: node.heartbeat, node: c-1}")
+    assert rows(offline(f"apply -f {file} --dry-run"))[0] == "1 event: 1 valid."
+
+
 def test_a_label_and_a_pattern_narrow_each_other():
     [answer] = objects(offline("nodes --label disk=ssd --pattern a-* --json"))
     assert [each["node"] for each in answer["nodes"]] == ["a-1"]
@@ -28,6 +38,7 @@ def test_a_label_and_a_pattern_narrow_each_other():
 def test_risks_and_watch_tell_of_a_risk():
     crowded = place("cache", replicas=2, pin=["a-1", "a-2"])
     assert "replicas_one_zone" in offline("risks", crowded).stdout
+    assert rows(offline("risks", crowded))[-1] == "Firing 3: 3 warn"
     news = objects(offline("watch --workload cache --json", crowded))
     assert [each["type"] for each in news] == ["decision", "risk"]
     assert [row.split()[2] for row in rows(offline("watch --node b-1", crowded))] == ["web:"]

@@ -30,7 +30,8 @@ def test_an_operators_day(cell, monkeypatch):
     assert [each["check"] for each in verdict["failed"]] == ["selector", "memory"]
     far_back = placerd("explain web --search 1")
     assert "chosen 1 a-1" in rows(far_back)
-    assert "last change" in far_back.stderr
+    assert "last change. A later rejection would be over 1 decision back" in far_back.stderr
+    assert "the last 1 decision (" in placerd("explain wbe --search 1", status=2).stderr
 
     def finish_the_handover():
         def moving():

@@ -115,7 +115,7 @@ class Applier:
         return None if is_report else await self._source.send(event | {"dry_run": True})
 
     def _report(self, entry: Entry, event: Json, answer: Json | None) -> None:
-        outcome = answer["outcome"] if answer else "valid" if self._only_previews else "sent"
+        outcome = answer["outcome"] if answer else "valid" if self._dry_run else "sent"
         self._outcomes[outcome] += 1
         result = {"file": entry.file, "line": entry.line, "type": event["type"]}
         result |= {"subject": _subject(event), "outcome": outcome, "answer": answer}

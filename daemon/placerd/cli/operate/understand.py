@@ -9,6 +9,7 @@ from placerd.cli.operate.errors import BAD_INPUT, REFUSED, Failure
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions, fleet
 from placerd.cli.screen import Json, Screen
+from placerd.placement.wording import counted
 
 
 async def explain(
@@ -27,7 +28,8 @@ async def explain(
     is_settled = node is not None and listing["waiting"]  # the cell holds that request itself
     latest = None if is_settled else await source.latest_decision(workload, generation, search)
     if not (latest or is_known):
-        where = f"the last {search:,} decisions (see --search)" if source.is_live else "the files"
+        searched = counted(search, "decision")
+        where = f"the last {searched} (see --search)" if source.is_live else "the files"
         raise Failure(BAD_INPUT, f"{workload!r} is not placed or waiting, nor in {where}")
     if node is not None:
         request = await _rejected_request(source, latest, search)
@@ -48,6 +50,7 @@ async def _rejected_request(source: Source, latest: Json | None, depth: int) -> 
     if (request := await source.request_of(latest, depth)) is None:
         if not source.is_live:  # it was a release
             return None
-        problem = f"its rejected request {latest['request']} is not in the last {depth:,} requests"
+        searched = counted(depth, "request")
+        problem = f"its rejected request {latest['request']} is not in the last {searched}"
         raise Failure(REFUSED, f"{problem}; raise --search, or send it again")
     return request if request["type"] == "workload.place" else None

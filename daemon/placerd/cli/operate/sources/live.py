@@ -16,6 +16,7 @@ from placerd.client import Client, Decision, FellBehind, QueryFailed, Risk, Sett
 from placerd.client.settings import ClientSettings
 from placerd.model.decode import parse
 from placerd.model.errors import Invalid
+from placerd.placement.wording import counted
 from placerd_consumers import KafkaUnavailable
 from placerd_consumers.history import History, Logged, Span
 from placerd_consumers.tail import output_in
@@ -110,8 +111,8 @@ class Live:
             older = generation and await look_back.output_numbered(history, spans, generation)
         if older:
             self._screen.warn(
-                f"This is its last change. A later rejection would be over {depth:,} decisions "
-                "back; raise --search to look for one."
+                "This is its last change. A later rejection would be over "
+                f"{counted(depth, 'decision')} back; raise --search to look for one."
             )
         return older or None
 

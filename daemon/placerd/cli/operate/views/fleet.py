@@ -24,7 +24,11 @@ def status(screen: Screen, summary: Json) -> None:
 
 
 def _tally(counts: dict[str, int]) -> str:
-    parts = [f"{count:,} {name}" for name, count in counts.items() if count and name != "total"]
+    parts = [
+        counted(count, "replica") if name == "replicas" else f"{count:,} {name}"
+        for name, count in counts.items()
+        if count and name != "total"
+    ]
     return f"{counts['total']:,}" + (f": {', '.join(parts)}" if parts else "")
 
 
@@ -97,7 +101,7 @@ def risks(screen: Screen, answer: Json) -> None:
     rows = [[words.state(each["level"]), each["kind"], each["message"]] for each in found]
     screen.table(["LEVEL", "KIND", "WHAT"], rows)
     levels = Counter(each["level"] for each in found)
-    screen.say(f"Firing: {_tally({'total': len(found), **levels})}" if found else "No risks.")
+    screen.say(f"Firing {_tally({'total': len(found), **levels})}" if found else "No risks.")
 
 
 def dead_letters(screen: Screen, found: Json) -> None:
