@@ -39,9 +39,15 @@ def test_positive_affinity_joins_and_negative_parts():
 
 
 def test_a_conflict_rejects_only_the_later_rule():
-    shop = cluster(RULES.replace("disable 1", "disable 0"))
+    shop = cluster(RULES.replace("disable 1", ""))
     outcomes = [output["outcome"] for output in shop.outputs if output["type"] == "ack"]
     assert outcomes == ["applied", "applied", "applied", "rejected"]
+
+
+def test_disable_0_disables_a_rule_as_it_does_in_proxmox():
+    shop = cluster(RULES.replace("disable 1", "disable 0"))
+    assert shop.events == cluster().events
+    assert "'retired': all of it, as Proxmox ignores a rule with any `disable`" in shop.skipped[-1]
 
 
 def test_what_is_left_out_is_named():

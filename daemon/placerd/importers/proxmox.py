@@ -76,6 +76,8 @@ def _reason_to_leave_out(section: _Section) -> str | None:
         return "only node-affinity and resource-affinity rules are read"
     if section.values.get("disable"):
         return "it is disabled"
+    if "disable" in section.values:
+        return "Proxmox ignores a rule with any `disable` line, even 0; remove the line to use it"
     if section.kind == "node-affinity" and section.values.get("affinity") == "negative":
         return "a rule cannot name nodes to avoid; use `exclude` in the requests"
     return None
