@@ -16,10 +16,12 @@ from placerd_consumers.writer import traceparent_in
 T = TypeVar("T")
 Decoder = Callable[[bytes | None, InputTopic, int, int, int, bytes | None, bytes | None], T]
 """Given a record's value, topic, partition, offset, time in ms, key and traceparent."""
+Handler = Callable[[list[T], Callable[[], bool]], int]
+"""Takes records in order, at least one, until it is told that time is out. Returns how many."""
 
 BUFFER_RECORDS = 4000
 BUFFER_BYTES = 8 << 20
-DECODED_TOGETHER = 32
+DECODED_TOGETHER = 64
 
 
 class Position(NamedTuple):
@@ -137,7 +139,7 @@ class TopicConsumer(Generic[T]):
         self._held_records += len(records)
         self._held_bytes += size
 
-    def drain(self, handle: Callable[[T], None], most: int, until: float) -> int:
+    def drain(self, handle: Handler[T], most: int, until: float) -> int:
         """Handle buffered records in order: `most` of them, or until `perf_counter()` says so."""
         handled = 0
         while self._fetches:
@@ -155,21 +157,20 @@ class TopicConsumer(Generic[T]):
         self._drained.set()
         return handled
 
-    def _drain_fetch(
-        self, fetch: _Fetch, handle: Callable[[T], None], most: int, until: float
-    ) -> int:
-        partition, records, decoded = fetch.partition, fetch.records, fetch.decoded
-        handled = 0
+    def _drain_fetch(self, fetch: _Fetch, handle: Handler[T], most: int, until: float) -> int:
+        records, decoded, handled = fetch.records, fetch.decoded, 0
         while records:
             if not decoded:
                 self._decode_more(fetch)
-            each = records.popleft()
-            handle(decoded.popleft())
-            handled += 1
+            offered = list(islice(decoded, max(1, min(most - handled, DECODED_TOGETHER))))
+            count = handle(offered, lambda: perf_counter() >= until)
+            for _ in range(count):
+                decoded.popleft()
+                last = records.popleft()
+            self.positions[fetch.partition] = Position(last.offset + 1, last.timestamp)
+            handled += count
             if handled >= most or perf_counter() >= until:
                 break
-        if handled:
-            self.positions[partition] = Position(each.offset + 1, each.timestamp)
         return handled
 
     def decode_ahead(self) -> bool:

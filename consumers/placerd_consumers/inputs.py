@@ -1,13 +1,13 @@
 """The heartbeat, control and request consumers, and how they share a batch."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from time import perf_counter
 from typing import Any, Generic, Self
 
 from placerd_consumers.connection import Connection, assign_paused
-from placerd_consumers.consumer import Decoder, Positions, T, TopicConsumer
+from placerd_consumers.consumer import Decoder, Handler, Positions, T, TopicConsumer
 from placerd_consumers.topics import INPUT_TOPICS, InputTopic, Partitions, partitions_of
 
 Offsets = dict[str, dict[int, int]]
@@ -76,7 +76,7 @@ class Inputs(Generic[T]):
         """How far every partition has been handled."""
         return {topic: dict(consumer.positions) for topic, consumer in self.consumers.items()}
 
-    def drain(self, handle: Callable[[T], None], most: int, budget_s: float) -> int:
+    def drain(self, handle: Handler[T], most: int, budget_s: float) -> int:
         """Handle one batch: heartbeats, control, then requests, keeping a share for the later."""
         heartbeats, control, requests = (self.consumers[topic] for topic in INPUT_TOPICS)
         before_requests = 1 - REQUESTS_SHARE * requests.has_records

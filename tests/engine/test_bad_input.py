@@ -172,7 +172,7 @@ def test_the_daemon_ignores_an_events_time():
 def test_a_node_past_the_limit_is_refused_and_known_ones_still_report():
     sim = Sim(Cell(limits=Limits(nodes=1)))
     sim.beat("n1")
-    assert "limit of 1 nodes" in sim.beat("n2")[0]["error"]
+    assert sim.beat("n2")[0]["error"].endswith("limit of 1 node")
     assert sim.beat("n1", labels={"a": 1}) == []
 
 

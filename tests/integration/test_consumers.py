@@ -54,9 +54,18 @@ async def until(condition):
             await asyncio.sleep(0.01)
 
 
+def onto(handled):
+    def handle(records, out_of_time):
+        taken = records[:1] if out_of_time() else records
+        handled.extend(taken)
+        return len(taken)
+
+    return handle
+
+
 async def take(inputs, count):
     handled = []
-    await until(lambda: inputs.drain(handled.append, 1000, 60) < 0 or len(handled) >= count)
+    await until(lambda: inputs.drain(onto(handled), 1000, 60) < 0 or len(handled) >= count)
     return handled
 
 
@@ -104,13 +113,13 @@ async def test_a_flood_of_heartbeats_leaves_room_for_control_and_requests(connec
     async with fetching(connection, cell) as inputs:
         await until(lambda: all(each.has_records for each in inputs.consumers.values()))
         batch = []
-        inputs.drain(batch.append, 80, budget_s=60)
+        inputs.drain(onto(batch), 80, budget_s=60)
         expected = ["heartbeats"] * 30 + ["control"] * 10 + ["requests"] * 40
         assert [each.topic for each in batch] == expected
-        assert inputs.drain(batch.append, 80, budget_s=0) == 3
+        assert inputs.drain(onto(batch), 80, budget_s=0) == 3
 
         heartbeats = inputs.consumers["heartbeats"]
-        assert heartbeats.drain(batch.append, 10**6, float("inf")) < 2 * BUFFER_RECORDS
+        assert heartbeats.drain(onto(batch), 10**6, float("inf")) < 2 * BUFFER_RECORDS
         batch += await take(inputs, len(records) - len(batch))
     for topic, count in counts.items():
         assert [each.offset for each in batch if each.topic == topic] == list(range(count))
@@ -131,7 +140,7 @@ async def test_aborted_records_and_markers_are_passed_over(connection, cell):
         handled = []
 
         def at_end():
-            inputs.drain(handled.append, 10, 60)
+            inputs.drain(onto(handled), 10, 60)
             return inputs.positions()["heartbeats"][0].offset == 4
 
         await until(at_end)

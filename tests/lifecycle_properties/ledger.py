@@ -10,11 +10,11 @@ from placerd.placement.plugins import Plugins
 PLUGINS = Plugins.installed()
 
 
-def new_cell():
+def new_cell(limits=None):
     def fail(what, error):
         cell.failures.append(error)
 
-    cell = Cell(plugins=PLUGINS)
+    cell = Cell(limits=limits, plugins=PLUGINS)
     cell.failures, cell.on_failure = [], fail
     return cell
 

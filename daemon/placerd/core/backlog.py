@@ -154,12 +154,30 @@ class Backlog:
             queue.hopeful.remove(host)
         return False
 
+    def minds_arrival(self, workload: Workload) -> bool:
+        """Whether booking a new workload could wake anything."""
+        return bool(self.chores) and bool(
+            self._volatile
+            or (self._by_match and self._by_match.matching(workload.labels))
+            or (self._tied and self._inventory.rules.ties(workload.name) is not UNTIED)
+        )
+
+    def minds_reading(self, host: Host) -> bool:
+        """Whether the node's next reading could wake anything."""
+        return bool(self.chores) and bool(
+            self._volatile
+            or self._needing_disk
+            or host.name in self._by_node
+            or host in self._inventory.fleet.resource("disk").overdrawn
+            or any(self._updates_on(host))
+        )
+
     def notice(self, news: News) -> None:
         """Wake what the news could help."""
         if not self.chores:
             return
         freed = {replica.host for replica in news.freed}
-        remeasured = {h for h, old in news.readings.items() if h.reading.values != old.values}
+        remeasured = {h for h, old in news.readings.items() if h.reading.differs_from(old)}
         opened = freed.union(news.hosts)
         self._offer(opened, self._queues.values())
         self._offer(remeasured.union(r.host for r in news.booked), self._volatile)

@@ -1,15 +1,17 @@
 """One cell's state, and the step that every input goes through."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
 from placerd.core import decisions, questions, requests
+from placerd.core.backlog import Backlog
 from placerd.core.commands import handle_command
 from placerd.core.dead_letters import refuse
 from placerd.core.exchange import Batch, Input, Limits, Records, Stats
 from placerd.core.follow_ups import OnFailure
 from placerd.core.leader import Leader
+from placerd.core.newcomers import place_newcomers
 from placerd.core.records import changed_records, load_records
 from placerd.core.reports import take_heartbeat, take_status
 from placerd.core.request_ids import UNKNOWN_CONTENT, Seen, digest
@@ -135,6 +137,29 @@ class Cell:
 
     # Events
 
+    def handle_all(self, records: Sequence[Input], out_of_time: Callable[[], bool]) -> int:
+        """Take records in order, at least one, until `out_of_time`. How many were taken."""
+        taken = 0
+        while taken < len(records):
+            record = records[taken]
+            is_place = type(record.event) is events.Place
+            if is_place and (placed := self._place_newcomers(records[taken:], out_of_time)):
+                taken += placed
+            else:
+                self.handle(record)
+                taken += 1
+            if out_of_time():
+                break
+        return taken
+
+    def _place_newcomers(self, records: Sequence[Input], out_of_time: Callable[[], bool]) -> int:
+        state, mark = self.state, self.state.log.mark()
+        try:
+            return place_newcomers(state, self.leader.follow_ups.backlog, records, out_of_time)
+        except Exception:  # `handle` meets it again, and reports it
+            state.log.undo_to(mark)
+            return 0
+
     def handle(self, record: Input) -> None:
         """Take one record. Whatever goes wrong costs that record alone."""
         state, leader = self.state, self.leader
@@ -142,9 +167,7 @@ class Cell:
         mark, was_busy = state.log.mark(), leader.follow_ups.is_busy
         try:
             event = record.event or decode(parse(record.value), record.value or b"", record.topic)
-            is_inert = not (was_busy or leader.follow_ups.backlog.chores) and _is_inert(
-                state, event
-            )
+            is_inert = _is_inert(state, leader.follow_ups.backlog, event)
             self.apply(event, origin, record.partition)
             if is_inert:
                 return  # its news can be read later, with that of many others
@@ -241,16 +264,14 @@ class Cell:
         return [risk for risks in self.state.firing.values() for risk in risks.values()]
 
 
-def _is_inert(state: State, event: events.Event) -> bool:
-    """Whether it can set nothing off in a cell that has nothing left to do."""
-    if type(event) is events.Place:
-        spec = event.spec
-        is_simple = spec.replicas == 1 and spec.min_replicas is None and spec.pin is None
-        return is_simple and not event.wait_s and event.workload not in state.workloads
+def _is_inert(state: State, backlog: Backlog, event: events.Event) -> bool:
+    """Whether it can set nothing off."""
     if type(event) is events.Heartbeat:
         host = state.fleet.by_name.get(event.node)
-        return host is not None and event.ready and host.online
-    return type(event) is events.Release
+        if host is None or not (event.ready and host.online):
+            return False
+        return not backlog.chores or not (event.describes or backlog.minds_reading(host))
+    return type(event) is events.Release and not backlog.chores
 
 
 def _question(raw: Json, value: bytes) -> Question:

@@ -9,10 +9,10 @@ from placerd.placement.filler import Filler
 from placerd.placement.handover import send_back
 from placerd.placement.hosts import Host, Node, Reading
 from placerd.placement.moves import Moved
+from placerd.placement.wording import counted
 from placerd.placement.workloads import MOST_FAILURES, Replica
 
 _NEW_NODE = Node({}, {})
-_NOTHING_NEW = (None, None, None, True, True)
 
 
 def take_heartbeat(state: State, beat: Heartbeat, time_ms: int, partition: int) -> Host | None:
@@ -20,11 +20,12 @@ def take_heartbeat(state: State, beat: Heartbeat, time_ms: int, partition: int) 
     host = state.fleet.by_name.get(beat.node)
     if host is None:
         if len(state.fleet) >= state.limits.nodes:
-            raise Invalid(f"the cell already has its limit of {state.limits.nodes:,} nodes", "node")
+            most = counted(state.limits.nodes, "node")
+            raise Invalid(f"the cell already has its limit of {most}", "node")
         host = state.add_host(beat.node, _described(_NEW_NODE, beat))
     elif time_ms < host.reading.seen_ms:
         return None
-    elif (beat.labels, beat.capacity, beat.facts, beat.ready, host.online) != _NOTHING_NEW:
+    elif beat.describes or not (beat.ready and host.online):
         state.set_node(host, _described(host.node, beat))
     state.set_reading(host, _measured(host.reading, beat, time_ms, partition))
     return host

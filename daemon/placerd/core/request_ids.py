@@ -31,6 +31,9 @@ class RequestIds:
         self._packed: dict[str, int] = {}
         self._oldest_first: deque[str] = deque()
 
+    def __contains__(self, request_id: str) -> bool:
+        return request_id in self._packed
+
     def get(self, request_id: str) -> Seen | None:
         packed = self._packed.get(request_id)
         if packed is None:

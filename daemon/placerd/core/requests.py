@@ -1,5 +1,7 @@
 """Placing and releasing workloads, and the requests that wait."""
 
+from dataclasses import replace
+
 from placerd.core import decisions
 from placerd.core.state import Origin, State, TooLarge, Wait
 from placerd.model.events import Place, Release, WorkloadRequest
@@ -8,6 +10,7 @@ from placerd.model.values import Json
 from placerd.placement.counts import missing
 from placerd.placement.hints import hints
 from placerd.placement.plan import Ask, Plan, place, refusal
+from placerd.placement.wording import counted
 from placerd.placement.workloads import Replica, Workload
 
 
@@ -26,7 +29,8 @@ def handle_place(state: State, request: Place, origin: Origin) -> str:
         return "placed"
     wait_ms = 0 if request.dry_run or plan.is_final else milliseconds(request.wait_s)
     if wait_ms and len(state.waits) >= state.limits.waiting_requests:
-        plan.why += f"; it cannot wait, as the limit of {len(state.waits):,} requests already do"
+        full = f"the limit of {counted(len(state.waits), 'waiting request')} is reached"
+        plan = replace(plan, why=f"{plan.why}; it cannot wait, as {full}")
     elif wait_ms:
         wait = Wait(request, state.seq + 1, origin.time_ms + wait_ms, origin.traceparent)
         state.put_wait(request.workload, wait)
@@ -50,18 +54,18 @@ def _try_to_place(state: State, request: Place, cause: str, origin: Origin) -> P
     """If the request can be placed, do that and say so. If not, change nothing."""
     old, mark = state.workloads.get(request.workload), state.log.mark()
     before = dict(old.replicas) if old else {}
-    plan = place(state, ask_of(request), request.explain)
+    plan = state.rejections.place(ask_of(request), request.explain)
     if not plan.placed:
         return plan
     workload, limits = state.workloads[request.workload], state.limits
     if old is None and len(state.workloads) > limits.workloads:
         state.log.undo_to(mark)
-        return refusal("cell_full", f"the cell has its limit of {limits.workloads:,} workloads")
+        most = counted(limits.workloads, "workload")
+        return refusal("cell_full", f"the cell has its limit of {most}")
     if state.fleet.replicas > limits.replicas and len(workload.replicas) > len(before):
         state.log.undo_to(mark)
-        return refusal(
-            "cell_full", f"the cell would pass its limit of {limits.replicas:,} replicas"
-        )
+        most = counted(limits.replicas, "replica")
+        return refusal("cell_full", f"the cell would pass its limit of {most}")
     if not request.dry_run and (workload is not old or workload.replicas != before):
         decisions.new_generation(state, workload, before)
     body = decisions.decision(state, workload.name, request.id, cause, "placed", before)
@@ -122,7 +126,8 @@ def handle_release(state: State, request: Release, origin: Origin) -> str:
     if old:
         state.put_workload(old.name, None)
     body = _answer(state, request, "request", "released", before)
-    body["why"] = "it was released" if old else "there was no such workload"
+    verb = "would be" if request.dry_run else "was"
+    body["why"] = f"it {verb} released" if old else "there was no such workload"
     decisions.add_spec(body, old)
     if request.dry_run:
         state.log.undo_to(mark)

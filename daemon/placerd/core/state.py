@@ -10,6 +10,7 @@ from placerd.model.values import Json, encoded
 from placerd.placement.hints import Obey
 from placerd.placement.inventory import Inventory
 from placerd.placement.plugins import Plugins
+from placerd.placement.rejections import Rejections
 from placerd.placement.undo import put
 
 OUTPUT_BYTES = 1_000_000  # leaves room for the key and headers within Kafka's default 1 MiB
@@ -56,6 +57,7 @@ class State(Inventory):
         self.seq = 0
         self.outputs: list[Output] = []
         self.ids = RequestIds(self.log, limits.remembered_ids)
+        self.rejections = Rejections(self)
         self.waits: dict[str, Wait] = {}  # by workload
         self.risks: dict[str, Risk] = {}  # by key
         self.firing: dict[str, dict[str, Risk]] = {}  # by subject, then kind

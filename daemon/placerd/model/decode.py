@@ -82,12 +82,13 @@ def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
         _check_shape(raw)
     given = _without_nulls(raw) if b"null" in value else raw.copy()
     given.pop("time", None)
-    body = encoded(given, sort_keys=True)
-    if len(body) > limits.EVENT_BYTES:  # it may be stored like this, and must then load again
-        raise Invalid("the event is over the limit of 1 MiB once its numbers are written in full")
-    kind = given.pop("type", None)
+    kind = given.get("type")
     if type(kind) is not str or kind not in (TYPES_BY_TOPIC[topic] if topic else EVENTS):
         raise _wrong_type(kind, topic)
+    body = b"" if kind in REPORTS else encoded(given, sort_keys=True)
+    if len(body) > limits.EVENT_BYTES:  # it may be stored like this, and must then load again
+        raise Invalid("the event is over the limit of 1 MiB once its numbers are written in full")
+    del given["type"]
     if topic == "requests" and "pin" in given:
         raise Invalid("is allowed only on the control topic", "pin")
     event = _reader(kind).read(given)

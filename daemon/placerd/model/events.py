@@ -88,6 +88,11 @@ class Heartbeat(Event):
     running: _Running | None = None
     """What runs on the node, each as `workload/replica`."""
 
+    @property
+    def describes(self) -> bool:
+        """Whether it carries more than a reading."""
+        return not (self.labels is None and self.capacity is None and self.facts is None)
+
 
 @dataclass(slots=True, kw_only=True)
 class ReplicaStatus(Event):

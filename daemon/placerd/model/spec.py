@@ -137,7 +137,16 @@ class Spec(Selection):
         if (self.min_replicas or 0) > self.replicas:
             raise Invalid(f"is more than replicas ({self.replicas})", "min_replicas")
         if isinstance(self.pin, tuple) and len(self.pin) > self.replicas:
-            raise Invalid(f"names {len(self.pin)} nodes, but replicas is {self.replicas}", "pin")
+            raise Invalid(f"names too many nodes, as replicas is {self.replicas}", "pin")
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether it asks for one replica, and names no node or profile that may be unknown."""
+        return (
+            self.replicas == 1
+            and self.profile == "default"
+            and not (self.pin or self.target or self.nodes or self.exact)
+        )
 
     @property
     def fewest_replicas(self) -> int:

@@ -2,13 +2,38 @@
 
 import numpy as np
 
+from placerd.model.policy import Policy
 from placerd.model.quantities import BASIC, plain, readable
 from placerd.model.values import Json
 from placerd.placement import checks
 from placerd.placement.chooser import Choice, Chooser
 from placerd.placement.columns import Array
 from placerd.placement.hosts import Host
+from placerd.placement.standings import Standings
 from placerd.placement.wording import counted, listed
+
+
+class Win:
+    """A choice that found a node, noted so that it can be told after later bookings."""
+
+    __slots__ = ("_in_use", "_load", "_merits", "_nodes", "_standings", "host", "refused")
+
+    def __init__(self, standings: Standings, choice: Choice) -> None:
+        host, reason, _, self._merits = choice
+        assert host
+        self._standings, self.host, self._nodes = standings, host, len(reason)
+        self.refused = _refusals(reason)
+        self._in_use, self._load = host.used.copy(), host.load
+        if standings.needs_disk and not standings.exact:
+            self._in_use["disk"] = host.in_use("disk")
+
+    def told(self) -> tuple[str, Json]:
+        """Why the node was chosen, and the decision's fields, which detail it alone."""
+        host = self.host
+        chosen = _detail(self._standings, host, self._in_use, self._load)
+        fields = _fields(self._standings, self.refused, self._nodes, host.policy, [chosen])
+        why = _why_chosen(host, self._merits, fields["eligible"], chosen["headroom_permille"])
+        return why, fields
 
 
 class Account:
@@ -18,32 +43,19 @@ class Account:
 
     def __init__(self, chooser: Chooser, choice: Choice, explain: int) -> None:
         self._chooser = chooser
-        host, refused, eligible = choice.host, _refusals(choice.reason), len(choice.reason)
-        rejected: dict[str, int] = {}
-        is_blocked = False
-        for check, count in refused.items():
-            name = chooser.standings.check_name(check)
-            rejected[name] = rejected.get(name, 0) + count
-            eligible -= count
-            is_blocked |= checks.is_resource(check)
-        if host is None:
-            considered = []
-            self.why = _why_none(rejected)
+        if choice.host is None:
+            refused, policy = _refusals(choice.reason), chooser.inventory.policy
+            self.fields = _fields(chooser.standings, refused, len(choice.reason), policy, [])
+            self.why = _why_none(self.fields["rejected"])
             self.rejection_label = self._metric_label(max(refused, default=0))
         else:
-            chosen = self._detail(host, checks.ELIGIBLE)
-            considered = [chosen] if explain == 1 else self._best(choice, explain)
-            self.why = _why_chosen(choice, eligible, chosen["headroom_permille"])
-            self.rejection_label = ""
+            win = Win(chooser.standings, choice)
+            (self.why, self.fields), refused, self.rejection_label = win.told(), win.refused, ""
+            if explain != 1:
+                self.fields["considered"] = self._best(choice, explain)
+        considered = self.fields["considered"]
         if refused and len(considered) < explain:
             considered += self._nearest_misses(choice, refused, explain - len(considered))
-        self.fields: Json = {
-            "eligible": eligible,
-            "rejected": rejected,
-            "capacity_blocked": is_blocked,
-            "considered": considered,
-            "policy": (host.policy if host else chooser.inventory.policy).node_keys,
-        }
 
     def _metric_label(self, check: int) -> str:
         """The check that stopped the nearest miss, without any name that a sender chose."""
@@ -83,45 +95,71 @@ class Account:
         return room
 
     def _detail(self, host: Host, check: int) -> Json:
-        standings, capacity = self._chooser.standings, host.node.capacity
-        limits = capacity if standings.exact else host.allocatable
-        dimensions, least, is_unverified = [], None, False
-        for name, need in standings.checked.items():
-            allocatable = limits.get(name, None if name in BASIC else 0)
-            in_use = host.used.get(name, 0)
-            if name == "disk":
-                in_use = in_use if standings.exact else host.in_use(name)
-                if not need and (allocatable is None or in_use <= allocatable):
-                    continue
-            dimensions.append(_dimension(name, allocatable, capacity.get(name, 0), in_use, need))
-            if allocatable is None:
-                is_unverified = True
-            elif allocatable and (need or name != "disk"):
-                left = (allocatable - in_use - need) * 1000 // allocatable
-                least = left if least is None or left < least else least
-        detail = {
-            "node": host.name,
-            "eligible": not check,
-            "unverified": is_unverified,
-            "headroom_permille": least and max(least, -(1 << 53)),
-            "load": host.load,
-            "dimensions": dimensions,
-        }
+        standings = self._chooser.standings
+        in_use = host.used if standings.exact else host.used | {"disk": host.in_use("disk")}
+        detail = _detail(standings, host, in_use, host.load)
         if check:
-            detail["reason"] = explain_check(self._chooser, host, check)
+            detail |= {"eligible": False, "reason": explain_check(self._chooser, host, check)}
         return detail
 
 
-def _dimension(name: str, allocatable: int | None, capacity: int, in_use: int, need: int) -> Json:
-    free = None if allocatable is None else allocatable - in_use
-    fits = free is None or (need <= free and need <= capacity)
+def _fields(
+    standings: Standings, refused: dict[int, int], nodes: int, policy: Policy, details: list[Json]
+) -> Json:
+    rejected: dict[str, int] = {}
+    is_blocked = False
+    for check, count in refused.items():
+        name = standings.check_name(check)
+        rejected[name] = rejected.get(name, 0) + count
+        nodes -= count
+        is_blocked |= checks.is_resource(check)
+    return {
+        "eligible": nodes,
+        "rejected": rejected,
+        "capacity_blocked": is_blocked,
+        "considered": details,
+        "policy": policy.node_keys,
+    }
+
+
+def _detail(standings: Standings, host: Host, in_use: dict[str, int], load: int) -> Json:
+    capacity = host.node.capacity
+    limits = capacity if standings.exact else host.allocatable
+    dimensions, least, is_unverified = [], None, False
+    for name, need in standings.checked.items():
+        allocatable = limits.get(name, None if name in BASIC else 0)
+        used, is_ranked = in_use.get(name, 0), need or name != "disk"
+        if allocatable is None:
+            if is_ranked:
+                is_unverified = True
+                dimensions.append(_dimension(name, None, used, need, None, 0))
+        elif is_ranked or used > allocatable:
+            free = allocatable - used
+            shortfall = max(0, need - free, need - capacity.get(name, 0))
+            dimensions.append(_dimension(name, allocatable, used, need, free, shortfall))
+            if allocatable and is_ranked:
+                left = (free - need) * 1000 // allocatable
+                least = left if least is None or left < least else least
+    return {
+        "node": host.name,
+        "eligible": True,
+        "unverified": is_unverified,
+        "headroom_permille": least and max(least, -(1 << 53)),
+        "load": load,
+        "dimensions": dimensions,
+    }
+
+
+def _dimension(
+    name: str, allocatable: int | None, used: int, need: int, free: int | None, shortfall: int
+) -> Json:
     return {
         "name": name,
         "allocatable": allocatable and plain(name, allocatable),
-        "requested": plain(name, in_use),
+        "requested": plain(name, used),
         "need": plain(name, need),
         "free": free and plain(name, free),
-        "shortfall": 0 if fits else plain(name, need - min(free or 0, capacity)),
+        "shortfall": shortfall and plain(name, shortfall),
     }
 
 
@@ -163,21 +201,20 @@ def _least(columns: list[Array], count: int) -> Array:
     return places[[columns[0][places].argmin()]]
 
 
-def _why_chosen(choice: Choice, eligible: int, headroom: int | None) -> str:
-    assert choice.host
-    name = choice.host.name
+def _why_chosen(host: Host, merits: tuple[str, ...], eligible: int, headroom: int | None) -> str:
+    name = host.name
     if eligible == 1:
         return f"{name} is the only eligible node"
     if headroom is None:
         last = "comes first by load and name"
-    elif choice.host.policy.strategy == "pack":
+    elif host.policy.strategy == "pack":
         last = f"is the tightest fit ({headroom / 10}% left)"
     else:
         last = f"keeps the most headroom ({headroom / 10}%)"
-    if not choice.merits:
+    if not merits:
         return f"{name} {last} of {eligible:,} eligible nodes"
-    merits = listed(choice.merits, most=9)
-    return f"of {eligible:,} eligible nodes, {name} {merits}; among its equals it {last}"
+    first = listed(merits, most=9)
+    return f"of {eligible:,} eligible nodes, {name} {first}; among its equals it {last}"
 
 
 def _why_none(rejected: dict[str, int]) -> str:

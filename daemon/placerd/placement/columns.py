@@ -66,15 +66,18 @@ class Derived:
 
     def refresh(self) -> tuple[Array, ...]:
         position = self.log.position
-        if position == self._position:
-            return self.columns
-        changed, size = self.log.since(self._position), len(self._hosts)
+        if position != self._position:
+            self.catch_up(self.log.since(self._position))
+            self._position = position
+        return self.columns
+
+    def catch_up(self, changed: list[int] | None) -> None:
+        """Bring these rows of the columns up to date, or with None all of them."""
+        size = len(self._hosts)
         if changed is None or len(changed) > size * self.full_pass_share:
             self.columns = self.compute(slice(0, size))
         else:
             self._update(changed, size)
-        self._position = position
-        return self.columns
 
     def _update(self, changed: list[int], size: int) -> None:
         if (held := len(self.columns[0])) < size:  # new nodes, whose rows are all in `changed`

@@ -24,7 +24,16 @@ _MOST_RESOURCES = 128
 class Resource:
     """One resource's columns, laid out so that unknown amounts need no test of their own."""
 
-    __slots__ = ("allocatable", "capacity", "free", "largest", "name", "overdrawn", "room")
+    __slots__ = (
+        "allocatable",
+        "capacity",
+        "cells",
+        "free",
+        "largest",
+        "name",
+        "overdrawn",
+        "room",
+    )
 
     def __init__(self, name: str, rows: int) -> None:
         self.name = name
@@ -34,6 +43,8 @@ class Resource:
         self.allocatable = np.ones(rows, np.int64)  # a divisor: never 0
         self.free = np.zeros(rows, np.int64)  # BOUNDLESS where it has no part in headroom
         self.room = np.zeros(rows, np.int64)  # the largest need that fits; -1 when overdrawn
+        # A memoryview reads or writes one row in less than half of NumPy's time.
+        self.cells = self.room.data, self.free.data, self.allocatable.data
 
     def write(self, host: Host) -> None:
         name, row = self.name, host.row
@@ -45,7 +56,7 @@ class Resource:
         self.write_free(host)
 
     def write_free(self, host: Host) -> None:
-        name, row = self.name, host.row
+        name, row, (rooms, frees, _) = self.name, host.row, self.cells
         free = host.free(name)
         if free is not None and free < 0:
             free = -1
@@ -53,11 +64,11 @@ class Resource:
         elif self.overdrawn:
             self.overdrawn.discard(host)
         if free is None:
-            self.free[row] = self.room[row] = BOUNDLESS
+            frees[row] = rooms[row] = BOUNDLESS
         else:
             capacity = host.node.capacity.get(name, 0)
-            self.room[row] = free if free < capacity else capacity
-            self.free[row] = free if host.allocatable.get(name) else BOUNDLESS
+            rooms[row] = free if free < capacity else capacity
+            frees[row] = free if host.allocatable.get(name) else BOUNDLESS
 
 
 class Traits(NamedTuple):
@@ -67,6 +78,10 @@ class Traits(NamedTuple):
     rejects_unknown: bool
     lacks_cpu_or_memory: bool
     lacks_disk: bool
+
+    @property
+    def lacks_any(self) -> bool:
+        return self.lacks_cpu_or_memory or self.lacks_disk
 
 
 class Fleet:
@@ -172,6 +187,7 @@ class Fleet:
         if found is None:
             if len(self._resources) > _MOST_RESOURCES:
                 del self._resources[list(self._resources)[len(BASIC)]]
+                self._tie_breaks = None  # so that all standings let go of its columns
             found = self._resources[name] = Resource(name, len(self.load))
             found.free[:] = BOUNDLESS
             for host in self.hosts:
@@ -191,7 +207,7 @@ class Fleet:
         return [self.by_name[name] for name in self._names]
 
     def tie_breaks(self) -> Array:
-        """Higher for lower load, then for the lower name. A new array when `name_order` is."""
+        """Higher for lower load, then for the lower name. When it is a new array, columns moved."""
         if self._tie_breaks is None:
             loads = self.load[self.all] << _LOAD_SHIFT
             self._tie_breaks = _BEST_TIE_BREAK - loads - self.name_order()

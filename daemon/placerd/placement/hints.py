@@ -43,7 +43,13 @@ Obey = Callable[[Callable[[], None]], bool]
 def hints(inventory: Inventory, ask: Ask, plan: Plan, obey: Obey) -> list[Json]:
     if plan.is_final or not inventory.fleet.hosts:
         return []
-    return _Hinter(inventory, ask, plan, obey).find()
+    if plan.hints is not None:
+        return plan.hints
+    hinter = _Hinter(inventory, ask, plan, obey)
+    found = hinter.find()
+    if not hinter.trials:  # whose result can depend on more than the nodes
+        plan.hints = found
+    return found
 
 
 def _hint(change: Json, message: str) -> Json:
@@ -55,7 +61,7 @@ class _Hinter:
         self._inventory, self._ask, self._plan = inventory, ask, plan
         self._obey = obey
         self._misses = NearMisses(inventory, ask)
-        self._trials = self._spent = 0
+        self.trials = self._spent = 0
 
     def find(self) -> list[Json]:
         found = [*self._fewer_replicas(), *self._smaller_needs(), *self._uncordon()]
@@ -68,10 +74,10 @@ class _Hinter:
     def _try(self, change: Json, command: Callable[[], None] | None = None) -> int | None:
         """How many replicas the changed request would hold; None if it would not be placed."""
         inventory, spec = self._inventory, self._ask.spec
-        self._trials += 1
+        self.trials += 1
         count = len(inventory.fleet) if spec.replicas == "all" else spec.replicas
         self._spent += max(count, _LEAST_TRIAL_COST)
-        if self._trials > _FREE_TRIALS and self._spent > _TRIAL_REPLICAS:
+        if self.trials > _FREE_TRIALS and self._spent > _TRIAL_REPLICAS:
             return None
         fields = {k: v for k, v in (orjson.loads(spec.text) | change).items() if v is not None}
         ask = self._ask._replace(labels=fields.pop("labels", self._ask.labels))

@@ -34,10 +34,13 @@ class Reading(NamedTuple):
     metrics: dict[str, float] | None = None
     running: tuple[str, ...] | None = None
 
-    @property
-    def values(self) -> tuple[object, ...]:
-        """What was measured, without when."""
-        return self.disk_free, self.metrics, self.running
+    def differs_from(self, other: "Reading") -> bool:
+        """In what was measured, and not only in when."""
+        return (
+            self.disk_free != other.disk_free
+            or self.metrics != other.metrics
+            or self.running != other.running
+        )
 
 
 def _may_be_unwritten(replica: Replica, reading: Reading) -> bool:

@@ -106,7 +106,7 @@ class Inventory:
     def _set_reading(self, host: Host, reading: Reading) -> None:
         old, unwritten = host.reading, host.unwritten_disk
         host.take_reading(reading)
-        if unwritten != host.unwritten_disk or old.values != reading.values:
+        if unwritten != host.unwritten_disk or reading.differs_from(old):
             self.fleet.remeasure(host)
 
     def _set_pool(self, name: str, pool: Pool | None) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from placerd.model import limits
 from placerd.model.errors import shown
 from placerd.model.spec import Spec
+from placerd.model.values import Json
 from placerd.placement import checks
 from placerd.placement.account import Account, explain_check
 from placerd.placement.breaches import skewed_replicas
@@ -42,6 +43,7 @@ class Plan:
     reason: str = ""  # of a rejection, for metrics
     fitted: int = 0  # of a rejection, how many replicas had a node
     is_final: bool = False  # no change in the fleet's room would help
+    hints: list[Json] | None = None  # of a rejection, once they have been worked out
 
 
 def refusal(reason: str, why: str) -> Plan:

@@ -2,6 +2,7 @@
 
 from functools import reduce
 from operator import or_
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,9 @@ REFUSED = 0
 # These give its upper part for each headroom, with null last under either strategy.
 _SPREAD_KEYS = np.array([*range(1, NO_HEADROOM + 1), 0], np.int64) << TIE_BREAK_BITS
 _PACK_KEYS = np.array([*range(NO_HEADROOM, 0, -1), 0], np.int64) << TIE_BREAK_BITS
+_KEYS_BY_PACKING = _SPREAD_KEYS.tolist(), _PACK_KEYS.tolist()
+
+_FEW_ROWS = 28  # up to here, a Python loop costs less than the calls into NumPy
 
 
 class Standings(Derived):
@@ -38,6 +42,8 @@ class Standings(Derived):
         self.checked = {name: need for name, need, _ in self._size.checked}
         self.needs_disk = self.checked["disk"] > 0
         self._tie_breaks: Array | None = None
+        self._cells: tuple[Any, ...] = ()
+        self._described_position = -1
         self._viable: dict[str, tuple[int, object, Mask]] = {}
 
     def refresh(self) -> tuple[Array, ...]:
@@ -45,6 +51,52 @@ class Standings(Derived):
             self._tie_breaks = tie_breaks
             self.forget()
         return Derived.refresh(self)
+
+    def catch_up(self, changed: list[int] | None) -> None:
+        if changed and len(changed) <= _FEW_ROWS and self._only_room_changed():
+            self._judge_rows(changed)
+        else:
+            self._cells = ()
+            Derived.catch_up(self, changed)
+            self._described_position = self._fleet.described.position
+
+    def _only_room_changed(self) -> bool:
+        """Whether check 13 on the ranked resources is the only one to judge again."""
+        fleet = self._fleet
+        if self._described_position != fleet.described.position or fleet.exact_replicas:
+            return False
+        if not self._cells:
+            if self.exact or self.filters or self.scope.log is not fleet.described:
+                return False
+            if fleet.traits().rejects_unknown:
+                return False
+            self._cells = self._take_cells()
+        return self.needs_disk or not fleet.resource("disk").overdrawn
+
+    def _take_cells(self) -> tuple[Any, ...]:
+        fleet = self._fleet
+        columns = (*self.columns, self.scope.first_failed, fleet.packs, fleet.tie_breaks())
+        resources = [
+            (check, need, *fleet.resource(name).cells)
+            for check, (name, need) in enumerate(self.checked.items(), checks.FIRST_RESOURCE)
+            if need or name != "disk"
+        ]
+        return (*(column.data for column in columns), resources)
+
+    def _judge_rows(self, rows: list[int]) -> None:
+        """What `compute` gives, one row at a time."""
+        reasons, keys, first_failed, packs, tie_breaks, resources = self._cells
+        for row in rows:
+            reason, least = first_failed[row], NO_HEADROOM
+            for check, need, room, free, allocatable in resources:
+                if room[row] < need:
+                    reason = reason or check
+                    break
+                left = (free[row] - need) * 1000 // allocatable[row]
+                if left < least:
+                    least = left
+            reasons[row] = reason
+            keys[row] = REFUSED if reason else _KEYS_BY_PACKING[packs[row]][least] + tie_breaks[row]
 
     def compute(self, rows: Rows) -> tuple[Array, ...]:
         fleet = self._fleet

@@ -121,7 +121,7 @@ class Batches:
         return more
 
     def _handle_inputs(self, heartbeats_only: bool) -> int:
-        settings, handle = self._context.settings, self._cell.handle
+        settings, handle = self._context.settings, self._cell.handle_all
         if heartbeats_only:
             until = perf_counter() + settings.batch_s
             return self._inputs.consumers["heartbeats"].drain(handle, settings.batch_records, until)

@@ -91,7 +91,7 @@ class Suspects:
         Most requests are such. Whatever harms one later is news of its own.
         """
         state = self._state
-        if state.rules.stored or state.census.attracted:  # a newcomer can mend another's breach
+        if state.census.attracted:  # a newcomer can mend another's breach
             return set()
         unmoved = news.created.difference([replica.workload.name for replica in news.freed])
         return {
@@ -101,6 +101,7 @@ class Suspects:
             and replica.workload.spec.replicas == 1
             and not (replica.pinned or replica.exact or replica.workload.spec.node_affinity)
             and replica.host.reading.running is None
+            and state.rules.ties(name) is UNTIED
         }
 
     def _notice_hosts(self, hosts: Iterable[Host]) -> None:
@@ -137,13 +138,13 @@ class Suspects:
                 self.zone_members.setdefault(host.zone, set()).add(host)
 
     def _notice_readings(self, news: News) -> None:
+        firing, overdrawn = self._state.firing, self._state.fleet.resource("disk").overdrawn
         for host, old in news.readings.items():
-            is_remeasured = old.values != host.reading.values
+            is_remeasured = old.differs_from(new := host.reading)
             if is_remeasured or (old.disk_free is not None and "disk" in host.used):
-                self.nodes.add(host.name)
-                self.is_survey_due |= (
-                    old.disk_free is not None or host.reading.disk_free is not None
-                )
+                if old.running != new.running or host in overdrawn or host.name in firing:
+                    self.nodes.add(host.name)
+                self.is_survey_due |= old.disk_free is not None or new.disk_free is not None
             if is_remeasured and self._measured:
                 self.workloads.update(self._measured & {r.workload.name for r in host.replicas})
             if is_remeasured and (self._measured or self._state.profiles):
