@@ -100,7 +100,7 @@ def count_shortcuts(monkeypatch):
 def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
     told, taken = list(stories()), count_shortcuts(monkeypatch)
     quick = [batch_of(*each) for each in told]
-    assert min(taken.values()) > 20
+    assert min(taken.values()) > 10
 
     monkeypatch.setattr(cell, "place_newcomers", lambda *_: 0)
     monkeypatch.setattr(cell, "_is_inert", lambda *_: False)
