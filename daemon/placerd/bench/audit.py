@@ -40,7 +40,7 @@ class Audit:
 
     def require_all_answered(self) -> None:
         if self._unanswered:
-            raise AuditFailed(f"{len(self._unanswered):,} requests have no answer")
+            raise AuditFailed(f"requests with no answer: {len(self._unanswered):,}")
 
     def held_in_zone(self, zone: int) -> int:
         return sum(node % ZONES == zone for node in self._node_of.values())
@@ -56,7 +56,7 @@ class Audit:
         self.without_hints += decision["outcome"] == "rejected" and not decision["hints"]
         job, placements = self._jobs[name], decision["placements"]
         if len(placements) != (decision["outcome"] == "placed"):
-            raise AuditFailed(f"{name} was {decision['outcome']} with {len(placements)} replicas")
+            raise AuditFailed(f"{name} was {decision['outcome']}, and placed on {placements}")
         if name in self._node_of:
             self._book(job, self._node_of.pop(name), -1)
         if placements:

@@ -8,7 +8,7 @@ from placerd.bench import shapes
 from placerd.bench.audit import Audit
 from placerd.bench.scenarios import Figures, Run
 from placerd.core import Cell
-from placerd.core.exchange import Input
+from placerd.core.exchange import read_ahead
 from placerd_consumers import Record
 
 _MEASURED = 300
@@ -24,10 +24,11 @@ class _Engine:
             self.place(min(1000, replicas - self._placed))
 
     def _handle(self, records: Iterable[Record]) -> None:
-        for topic, _, value, _ in records:
-            self._cell.handle(
-                Input(value, "heartbeats" if topic == "heartbeats" else "requests", 0, 0, 0)
-            )
+        inputs = [
+            read_ahead(value, "heartbeats" if topic == "heartbeats" else "requests", 0, 0, 0)
+            for topic, _, value, _ in records
+        ]
+        self._cell.handle_all(inputs, lambda: False)
         self._cell.assess(lambda: False)
 
     def place(self, how_many: int, keep: bool = True) -> float:

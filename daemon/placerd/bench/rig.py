@@ -5,7 +5,7 @@ import secrets
 import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from time import perf_counter
 from typing import NoReturn, Self
@@ -26,16 +26,25 @@ _PAUSE_BETWEEN_PROBES_S = 0.01
 _FILLED_AT_ONCE = 25_000
 
 
+async def _falling_due(per_s: float) -> AsyncIterator[range]:
+    """At each tick, the numbers of the events that have fallen due at this rate."""
+    started, sent = perf_counter(), 0
+    while per_s:
+        await asyncio.sleep(_HEARTBEAT_TICK_S)
+        due = int((perf_counter() - started) * per_s)
+        yield range(sent, due)
+        sent = due
+
+
 class Rig:
     """While it measures it only counts answers. They are parsed and audited afterwards."""
 
     def __init__(self, servers: Servers, nodes: int, folder: Path, stack: AsyncExitStack) -> None:
         self.servers, self.nodes = servers, nodes
         self.audit = Audit()
-        self.readings_per_s = 0  # heartbeats with new measurements, beside the bare ones
         self.is_silent: Callable[[int], bool] = lambda node: False
         self._cell, self._folder, self._stack = f"bench-{secrets.token_hex(4)}", folder, stack
-        self._numbers = count()
+        self._numbers, self._beats = count(), count()
         self._values: list[bytes] = []
         self._answered_at: list[float] = []
         self._arrived = asyncio.Event()
@@ -59,12 +68,10 @@ class Rig:
         await self.daemon.until("leader")
         kafka, enter = Connection(self.servers.kafka, _STALL_S), self._stack.enter_async_context
         self._writer = await enter(Writer.open(kafka, self._cell))
-        heartbeats = await enter(Writer.open(kafka, self._cell))
+        self._heartbeats = await enter(Writer.open(kafka, self._cell))
         reader = await enter(Reader.open(kafka, self._cell, "decisions"))
-        await heartbeats.write(map(shapes.registration, range(self.nodes)))
-        self._tasks = [
-            asyncio.create_task(job) for job in (self._read(reader), self._beat(heartbeats))
-        ]
+        await self._heartbeats.write(map(shapes.registration, range(self.nodes)))
+        self._tasks = [asyncio.create_task(job) for job in (self._read(reader), self._beat())]
         for task in self._tasks:
             self._stack.callback(task.cancel)
         last = f"n{self.nodes - 1}"
@@ -82,22 +89,16 @@ class Rig:
             self._values += values
             self._arrived.set()
 
-    async def _beat(self, writer: Writer) -> NoReturn:
+    async def _beat(self) -> None:
         bare = [shapes.heartbeat(node) for node in range(self.nodes)]
-        started = last = perf_counter()
-        sent, beats = 0, count()
-        while True:
-            await asyncio.sleep(_HEARTBEAT_TICK_S)
-            now = perf_counter()
-            due = int((now - started) / HEARTBEAT_EVERY_S * self.nodes)
-            nodes = (number % self.nodes for number in range(sent, due))
-            records = [bare[node] for node in nodes if not self.is_silent(node)]
-            for _, beat in zip(
-                range(round(self.readings_per_s * (now - last))), beats, strict=False
-            ):
-                records.append(shapes.reading(beat % self.nodes, beat))
-            sent, last = due, now
-            await writer.write(records)
+        async for numbers in _falling_due(self.nodes / HEARTBEAT_EVERY_S):
+            nodes = (number % self.nodes for number in numbers)
+            await self._heartbeats.write([bare[node] for node in nodes if not self.is_silent(node)])
+
+    async def _send_readings(self, per_s: float) -> None:
+        async for numbers in _falling_due(per_s):
+            beats = islice(self._beats, len(numbers))
+            await self._heartbeats.write([shapes.reading(n % self.nodes, n) for n in beats])
 
     async def _until_answered(self, total: int) -> None:
         seen, since = -1, 0.0
@@ -135,11 +136,18 @@ class Rig:
         self._conclude()
         return outcome
 
-    async def flood(self, records: Sequence[Record]) -> float:
-        """Send all at once. Answers a second, from before the first is sent to the last answer."""
+    async def flood(self, records: Sequence[Record], readings_per_s: float = 0) -> float:
+        """Send all at once. Answers a second, from before the first is sent to the last answer.
+
+        Meanwhile, heartbeats with new measurements are sent beside the bare ones.
+        """
         started = perf_counter()
-        await self._writer.write(records)
-        await self._until_answered(len(records))
+        self._tasks.append(asyncio.create_task(self._send_readings(readings_per_s)))
+        try:
+            await self._writer.write(records)
+            await self._until_answered(len(records))
+        finally:
+            self._tasks.pop().cancel()
         return len(records) / (self._conclude()[-1] - started)
 
     async def fill(self, mix: Mix, how_many: int) -> list[Job]:

@@ -17,7 +17,7 @@ from placerd.local import Servers
 
 Figures = dict[str, Any]
 
-_ROUNDS = 3
+_ROUNDS = 7
 _READINGS_PER_S = 2000
 _FULLNESS = 0.85
 _PROBES = 500
@@ -34,13 +34,15 @@ class Run(NamedTuple):
 
     @property
     def requests(self) -> int:
-        """How many requests one rate is measured over."""
-        return 2 * self.nodes
+        """How many requests one rate is measured over: as many as the peer's backlog."""
+        return self.nodes
 
 
-async def _rate(rig: Rig, mix: Mix, how_many: int, outcome: str = "placed") -> float:
+async def _rate(
+    rig: Rig, mix: Mix, how_many: int, outcome: str = "placed", readings_per_s: float = 0
+) -> float:
     before = rig.audit.outcomes[outcome]
-    rate = await rig.flood([job.place() for job in rig.jobs(mix, how_many)])
+    rate = await rig.flood([job.place() for job in rig.jobs(mix, how_many)], readings_per_s)
     if rig.audit.outcomes[outcome] - before != how_many:
         raise AuditFailed(f"not all of {how_many:,} {mix.__name__} requests were {outcome}")
     return rate
@@ -53,17 +55,20 @@ def _percentiles_ms(seconds: list[float]) -> dict[str, float]:
 
 async def mixes(run: Run) -> Figures:
     """The rate of each kind of request, in turns so that drift touches all alike; then latency."""
-    kinds = (shapes.plain, shapes.spread, shapes.anti, shapes.all_different)
-    rates: dict[str, list[float]] = {}
+    kinds = {
+        "readings": (shapes.plain, _READINGS_PER_S),
+        "plain": (shapes.plain, 0),
+        "all_different": (shapes.all_different, 0),
+        "spread": (shapes.spread, 0),
+        "anti": (shapes.anti, 0),
+    }
+    rates: dict[str, list[float]] = {name: [] for name in kinds}
     async with Rig.open(run.servers, run.nodes) as rig:
-        await rig.fill(shapes.plain, run.requests)  # also warms up the broker
+        await rig.fill(shapes.plain, 2 * run.requests)  # also warms up the broker
         for round_ in range(1, _ROUNDS + 1):
             run.say(f"rates at {run.nodes:,} nodes, round {round_} of {_ROUNDS}")
-            for mix in kinds:
-                rates.setdefault(mix.__name__, []).append(await _rate(rig, mix, run.requests))
-            rig.readings_per_s = _READINGS_PER_S
-            rates.setdefault("readings", []).append(await _rate(rig, shapes.plain, run.requests))
-            rig.readings_per_s = 0
+            for name, (mix, per_s) in kinds.items():
+                rates[name].append(await _rate(rig, mix, run.requests, readings_per_s=per_s))
     figures: Figures = {f"{name}_per_s": median(values) for name, values in rates.items()}
     run.say("latency")
     async with Rig.open(run.servers, run.nodes) as rig:
@@ -71,7 +76,7 @@ async def mixes(run: Run) -> Figures:
         probes = [job.place() for job in rig.jobs(shapes.plain, min(_PROBES, run.requests))]
         figures["idle_ms"] = _percentiles_ms(await rig.one_at_a_time(probes))
         half = figures["plain_per_s"] / 2
-        jobs = rig.jobs(shapes.plain, min(round(half * _PACED_S), 4 * run.requests))
+        jobs = rig.jobs(shapes.plain, min(round(half * _PACED_S), 8 * run.requests))
         figures["paced_ms"] = _percentiles_ms(await rig.paced([j.place() for j in jobs], half))
     return figures
 
@@ -180,7 +185,7 @@ async def soak(run: Run) -> Figures:
         run.say(f"churning for {run.soak_s:g} s")
         started, samples = perf_counter(), list[tuple[float, float, float]]()
         while not samples or samples[-1][0] < run.soak_s:
-            await _churn(rig, held, 5 * run.requests)
+            await _churn(rig, held, 10 * run.requests)
             daemon_mib = rig.daemon.resident_bytes() / _MIB
             samples.append((perf_counter() - started, daemon_mib, await _redis_mib(run.servers)))
         return {"soak": samples, "soak_requests": rig.audit.outcomes.total()}
