@@ -1,6 +1,7 @@
 """Rehearsing the loss of each zone. It can take seconds, so the daemon runs it on a snapshot."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable
 
 from placerd.core.follow_ups import can_move
 from placerd.core.simulation import Rehearsal, losing
@@ -11,6 +12,7 @@ from placerd.placement.chooser import Chooser
 from placerd.placement.hosts import Host
 from placerd.placement.plugins import PluginError
 from placerd.placement.room import slots
+from placerd.placement.rules.book import UNTIED
 from placerd.placement.standings import Standings
 from placerd.placement.workloads import Workload
 
@@ -31,10 +33,12 @@ def _stranded(
     state: State, zone: str, hosts: list[Host], lost: Collection[Host]
 ) -> list[str] | None:
     residents = {replica.workload for host in hosts for replica in host.replicas}
-    movers = [workload for workload in residents if can_move(workload)]
-    at_stake = {w.name: w for w in movers if state.scope(w).open_domains("zone") - {zone}}
-    if not at_stake or _surely_fit(state, hosts, movers, at_stake.values(), lost):
+    kinds = [alike for alike in _by_kind(state, residents) if can_move(alike[0])]
+    may_leave = [alike for alike in kinds if state.scope(alike[0]).open_domains("zone") - {zone}]
+    movers, leavers = [alike[0] for alike in kinds], [alike[0] for alike in may_leave]
+    if not may_leave or _surely_fit(state, hosts, movers, leavers, lost):
         return None
+    at_stake = {workload.name: workload for alike in may_leave for workload in alike}
     seen = 0
 
     def is_settled(rehearsal: Rehearsal) -> bool:
@@ -50,6 +54,17 @@ def _stranded(
             if name in at_stake and _is_in(at_stake[name], zone):
                 return [name, rehearsal.stuck.get(name, "its group cannot move as one")]
     return None
+
+
+def _by_kind(state: State, workloads: Iterable[Workload]) -> Iterable[list[Workload]]:
+    """The workloads, in groups of which each would be judged like the first."""
+    labels_matter = state.pools.any_reserves or state.census.required or state.profiles
+    kinds: dict[Hashable, list[Workload]] = defaultdict(list)
+    for workload in workloads:
+        is_tied = state.rules.stored and state.rules.ties(workload.name) is not UNTIED
+        is_its_own = labels_matter or is_tied or workload.failures
+        kinds[workload if is_its_own else workload.spec.text].append(workload)
+    return kinds.values()
 
 
 def _is_in(workload: Workload, zone: str) -> bool:
