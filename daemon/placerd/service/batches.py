@@ -19,7 +19,7 @@ from placerd.service.outbox import Outbox
 from placerd_consumers import Inputs
 
 FOLLOW_UP_SLICE_S = 0.01
-CHECKPOINT_SLICE = 2000
+CHECKPOINT_SLICE = 250
 TURNS_BETWEEN_BATCHES = 8
 
 log = structlog.get_logger()
@@ -113,7 +113,7 @@ class Batches:
         else:
             more = self._follow_up() or self._inputs.has_records
         if started >= self._next_checkpoint:
-            more |= self._checkpoint()
+            more |= self._checkpoint(CHECKPOINT_SLICE + 2 * handled)  # to outrun the heartbeats
         if handled or more:
             self._context.metrics.engine_time.observe(perf_counter() - started)
         if handled:
@@ -134,8 +134,8 @@ class Batches:
             self.survey_result = None
         return self._cell.assess(_time_slice()) or unsettled
 
-    def _checkpoint(self) -> bool:
-        more = self._cell.checkpoint(CHECKPOINT_SLICE)
+    def _checkpoint(self, most: int = 10 * CHECKPOINT_SLICE) -> bool:
+        more = self._cell.checkpoint(most)
         if not more:
             self._next_checkpoint = perf_counter() + self._context.settings.checkpoint_s
         return more

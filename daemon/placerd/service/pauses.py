@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
-_LONG_S = 0.005
-_YOUNG_OBJECTS = 10_000  # more than a batch keeps alive, so most die before they are ever walked
+_LONG_S = 0.003
+_YOUNG_OBJECTS = 5000  # more than a batch keeps alive, so most die before they are ever walked
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def short_collections() -> Iterator[None]:
             gc.freeze()
 
     thresholds = gc.get_threshold()
-    gc.set_threshold(_YOUNG_OBJECTS, 2, 2)
+    gc.set_threshold(_YOUNG_OBJECTS, 1, 1)
     gc.callbacks.append(watch)
     try:
         yield
