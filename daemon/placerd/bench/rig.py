@@ -21,17 +21,18 @@ from placerd_consumers import Connection, Reader, Record, Writer
 
 HEARTBEAT_EVERY_S = 10
 _HEARTBEAT_TICK_S = 0.05
+_LINGER_S = 0.005  # as Kafka's own producer waits; it counts as latency
 _STALL_S = 120
 _PAUSE_BETWEEN_PROBES_S = 0.01
 _FILLED_AT_ONCE = 25_000
 
 
-async def _falling_due(per_s: float) -> AsyncIterator[range]:
+async def _falling_due(per_s: float, tick_s: float = _HEARTBEAT_TICK_S) -> AsyncIterator[range]:
     """At each tick, the numbers of the events that have fallen due at this rate."""
     started, sent = perf_counter(), 0
     while per_s:
-        await asyncio.sleep(_HEARTBEAT_TICK_S)
-        due = int((perf_counter() - started) * per_s)
+        await asyncio.sleep(tick_s - (perf_counter() - started) % tick_s)
+        due = int((perf_counter() - started) * per_s) + 1
         yield range(sent, due)
         sent = due
 
@@ -170,11 +171,10 @@ class Rig:
 
     async def paced(self, records: Sequence[Record], per_s: float) -> list[float]:
         """The seconds from when each should have been sent, so that a stall hides nothing."""
-        started, sent = perf_counter(), 0
-        while sent < len(records):
-            await asyncio.sleep(started + sent / per_s - perf_counter())
-            due = min(len(records), int((perf_counter() - started) * per_s) + 1)
-            await self._writer.write(records[sent:due])
-            sent = max(sent, due)
+        started = perf_counter()
+        async for numbers in _falling_due(per_s, _LINGER_S):
+            await self._writer.write(records[numbers.start : numbers.stop])
+            if numbers.stop >= len(records):
+                break
         await self._until_answered(len(records))
         return [end - started - n / per_s for n, end in enumerate(self._conclude())]

@@ -21,7 +21,7 @@ _ROUNDS = 7
 _READINGS_PER_S = 2000
 _FULLNESS = 0.85
 _PROBES = 500
-_PACED_S = 5
+_PACED_S = 20  # long enough to meet checkpoints and a survey
 _OUTAGE_REQUESTS_PER_S = 200
 _MIB = 1 << 20
 
@@ -76,7 +76,7 @@ async def mixes(run: Run) -> Figures:
         probes = [job.place() for job in rig.jobs(shapes.plain, min(_PROBES, run.requests))]
         figures["idle_ms"] = _percentiles_ms(await rig.one_at_a_time(probes))
         half = figures["plain_per_s"] / 2
-        jobs = rig.jobs(shapes.plain, min(round(half * _PACED_S), 8 * run.requests))
+        jobs = rig.jobs(shapes.plain, min(round(half * _PACED_S), 20 * run.requests))
         figures["paced_ms"] = _percentiles_ms(await rig.paced([j.place() for j in jobs], half))
     return figures
 
