@@ -122,6 +122,18 @@ async def _redis_mib(servers: Servers, empty_first: bool = False) -> float:
         return float((await redis.info("memory"))["used_memory"] / _MIB)
 
 
+async def _memory(rig: Rig, seconds: int) -> Figures:
+    """The daemon's peak, and that with a survey's snapshot if one was seen."""
+    alone, together = [], []
+    for _ in range(10 * seconds):
+        alone.append(rig.daemon.resident_bytes())
+        if snapshot := rig.daemon.snapshot_bytes():
+            together.append(alone[-1] + snapshot)
+        await asyncio.sleep(0.1)
+    peaks = {"daemon_mib": alone, "with_snapshot_mib": together}
+    return {name: max(samples) / _MIB for name, samples in peaks.items() if samples}
+
+
 async def large(run: Run) -> Figures:
     """Ten times the nodes, with ten replicas on each."""
     nodes = 10 * run.nodes
@@ -129,14 +141,10 @@ async def large(run: Run) -> Figures:
     async with Rig.open(run.servers, nodes) as rig:
         run.say(f"placing {10 * nodes:,} replicas on {nodes:,} nodes")
         await rig.fill(shapes.plain, 10 * nodes)
-        rates = [await _rate(rig, shapes.plain, run.requests) for _ in range(_ROUNDS)]
+        # With no other kinds between them, it takes more rounds to span as long as `mixes` does.
+        rates = [await _rate(rig, shapes.plain, run.requests) for _ in range(4 * _ROUNDS)]
         figures = {"large_per_s": median(rates), "redis_mib": await _redis_mib(run.servers)}
-        samples = []
-        for _ in range(min(25, nodes // 200 + 1)):  # long enough to see a survey's snapshot
-            samples.append((rig.daemon.resident_bytes(), rig.daemon.snapshot_bytes()))
-            await asyncio.sleep(1)
-        figures["daemon_mib"] = max(resident for resident, _ in samples) / _MIB
-        figures["with_snapshot_mib"] = max(map(sum, samples)) / _MIB
+        figures |= await _memory(rig, seconds=min(25, nodes // 200 + 1))
         run.say("a cold start, and a takeover")
         started, standby = perf_counter(), rig.start_daemon()
         await standby.until("standby")
