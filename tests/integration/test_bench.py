@@ -11,7 +11,7 @@ from placerd.bench.suite import SCENARIOS, rows
 
 @pytest.mark.parametrize(("scenario", "figures"), [("mixes", 7), ("fullness", 2), ("lookups", 1)])
 async def test_a_scenario_passes_its_audit_and_has_its_figures(servers, scenario, figures):
-    measured = await SCENARIOS[scenario](Run(servers, nodes=45, say=print))
+    measured = await SCENARIOS[scenario](Run(servers.kafka_server, nodes=45, say=print))
     assert len(list(rows(measured))) == figures
 
 

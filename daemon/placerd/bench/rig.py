@@ -11,12 +11,13 @@ from time import perf_counter
 from typing import NoReturn, Self
 
 import orjson
+from redis.asyncio import Redis
 
 from placerd.bench import shapes
 from placerd.bench.audit import Audit, AuditFailed
 from placerd.bench.daemon_process import DaemonProcess
 from placerd.bench.shapes import Job, Mix
-from placerd.local import Servers
+from placerd.local import KafkaServer, RedisServer, Servers
 from placerd_consumers import Connection, Reader, Record, Writer
 
 HEARTBEAT_EVERY_S = 10
@@ -53,10 +54,12 @@ class Rig:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, servers: Servers, nodes: int) -> AsyncIterator[Self]:
+    async def open(cls, kafka: KafkaServer, nodes: int) -> AsyncIterator[Self]:
+        """With a new Redis, whose log rewrites would otherwise carry the cells measured before."""
         async with AsyncExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="placerd-")))
-            rig = cls(servers, nodes, folder, stack)
+            redis = stack.enter_context(RedisServer(folder / "redis"))
+            rig = cls(Servers(kafka, redis), nodes, folder, stack)
             await rig._connect()
             yield rig
 
@@ -64,6 +67,10 @@ class Rig:
         daemon = DaemonProcess(self.servers, self._cell, self._folder)
         self._stack.callback(daemon.child.kill)
         return daemon
+
+    async def redis_bytes(self) -> int:
+        async with Redis.from_url(self.servers.redis) as redis:
+            return int((await redis.info("memory"))["used_memory"])
 
     async def _connect(self) -> None:
         await self.daemon.until("leader")

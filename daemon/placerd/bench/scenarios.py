@@ -7,13 +7,11 @@ from statistics import median, quantiles
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from redis.asyncio import Redis
-
 from placerd.bench import shapes
 from placerd.bench.audit import AuditFailed
 from placerd.bench.rig import HEARTBEAT_EVERY_S, Rig
 from placerd.bench.shapes import Job, Mix
-from placerd.local import Servers
+from placerd.local import KafkaServer
 
 Figures = dict[str, Any]
 
@@ -27,7 +25,7 @@ _MIB = 1 << 20
 
 
 class Run(NamedTuple):
-    servers: Servers
+    kafka: KafkaServer
     nodes: int
     say: Callable[[str], None]
     soak_s: float = 600
@@ -63,7 +61,7 @@ async def mixes(run: Run) -> Figures:
         "anti": (shapes.anti, 0),
     }
     rates: dict[str, list[float]] = {name: [] for name in kinds}
-    async with Rig.open(run.servers, run.nodes) as rig:
+    async with Rig.open(run.kafka, run.nodes) as rig:
         await rig.fill(shapes.plain, 2 * run.requests)  # also warms up the broker
         for round_ in range(1, _ROUNDS + 1):
             run.say(f"rates at {run.nodes:,} nodes, round {round_} of {_ROUNDS}")
@@ -71,7 +69,7 @@ async def mixes(run: Run) -> Figures:
                 rates[name].append(await _rate(rig, mix, run.requests, readings_per_s=per_s))
     figures: Figures = {f"{name}_per_s": median(values) for name, values in rates.items()}
     run.say("latency")
-    async with Rig.open(run.servers, run.nodes) as rig:
+    async with Rig.open(run.kafka, run.nodes) as rig:
         await rig.fill(shapes.plain, run.nodes)
         probes = [job.place() for job in rig.jobs(shapes.plain, min(_PROBES, run.requests))]
         figures["idle_ms"] = _percentiles_ms(await rig.one_at_a_time(probes))
@@ -95,7 +93,7 @@ async def _churn(rig: Rig, held: deque[Job], how_many: int) -> float:
 
 async def fullness(run: Run) -> Figures:
     """Churn on a fleet that is 85% full, then rejections from one that is full."""
-    async with Rig.open(run.servers, run.nodes) as rig:
+    async with Rig.open(run.kafka, run.nodes) as rig:
         run.say("filling the fleet to 85%")
         capacity = shapes.jobs_to_fill(run.nodes)
         held = deque(await rig.fill(shapes.plain, round(capacity * _FULLNESS)))
@@ -115,13 +113,6 @@ async def fullness(run: Run) -> Figures:
     return {"churn_per_s": median(churn), "rejected_per_s": median(full)}
 
 
-async def _redis_mib(servers: Servers, empty_first: bool = False) -> float:
-    async with Redis.from_url(servers.redis) as redis:
-        if empty_first:
-            await redis.flushall()
-        return float((await redis.info("memory"))["used_memory"] / _MIB)
-
-
 async def _memory(rig: Rig, seconds: int) -> Figures:
     """The daemon's peak, and that with a survey's snapshot if one was seen."""
     alone, together = [], []
@@ -137,13 +128,12 @@ async def _memory(rig: Rig, seconds: int) -> Figures:
 async def large(run: Run) -> Figures:
     """Ten times the nodes, with ten replicas on each."""
     nodes = 10 * run.nodes
-    await _redis_mib(run.servers, empty_first=True)
-    async with Rig.open(run.servers, nodes) as rig:
+    async with Rig.open(run.kafka, nodes) as rig:
         run.say(f"placing {10 * nodes:,} replicas on {nodes:,} nodes")
         await rig.fill(shapes.plain, 10 * nodes)
         # With no other kinds between them, it takes more rounds to span as long as `mixes` does.
         rates = [await _rate(rig, shapes.plain, run.requests) for _ in range(4 * _ROUNDS)]
-        figures = {"large_per_s": median(rates), "redis_mib": await _redis_mib(run.servers)}
+        figures = {"large_per_s": median(rates), "redis_mib": await rig.redis_bytes() / _MIB}
         figures |= await _memory(rig, seconds=min(25, nodes // 200 + 1))
         run.say("a cold start, and a takeover")
         started, standby = perf_counter(), rig.start_daemon()
@@ -159,7 +149,7 @@ async def large(run: Run) -> Figures:
 
 async def outage(run: Run) -> Figures:
     """A zone goes dark and its replicas are replaced, while requests keep coming."""
-    async with Rig.open(run.servers, run.nodes) as rig:
+    async with Rig.open(run.kafka, run.nodes) as rig:
         run.say(f"placing {30 * run.nodes:,} replicas")
         await rig.fill(shapes.replaced, 30 * run.nodes)
         policy = {"heartbeat_timeout_s": 2 * HEARTBEAT_EVERY_S, "replace_after_s": 2}
@@ -187,13 +177,12 @@ async def _until_zone_is_empty(rig: Rig) -> list[float]:
 
 async def soak(run: Run) -> Figures:
     """Memory under churn: seconds, then the daemon's and Redis's MiB."""
-    await _redis_mib(run.servers, empty_first=True)
-    async with Rig.open(run.servers, run.nodes) as rig:
+    async with Rig.open(run.kafka, run.nodes) as rig:
         held = deque(await rig.fill(shapes.plain, 10 * run.nodes))
         run.say(f"churning for {run.soak_s:g} s")
         started, samples = perf_counter(), list[tuple[float, float, float]]()
         while not samples or samples[-1][0] < run.soak_s:
             await _churn(rig, held, 10 * run.requests)
             daemon_mib = rig.daemon.resident_bytes() / _MIB
-            samples.append((perf_counter() - started, daemon_mib, await _redis_mib(run.servers)))
+            samples.append((perf_counter() - started, daemon_mib, await rig.redis_bytes() / _MIB))
         return {"soak": samples, "soak_requests": rig.audit.outcomes.total()}

@@ -1,6 +1,8 @@
 """Running scenarios on local servers, and laying out their figures."""
 
 from collections.abc import Callable, Coroutine, Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import uvloop
@@ -8,7 +10,7 @@ import uvloop
 from placerd.bench import scenarios
 from placerd.bench.lookups import lookups
 from placerd.bench.scenarios import Figures, Run
-from placerd.local import local_servers
+from placerd.local import KafkaServer
 
 SCENARIOS: dict[str, Callable[[Run], Coroutine[Any, Any, Figures]]] = {
     "mixes": scenarios.mixes,
@@ -47,10 +49,10 @@ _OTHERS = {
 
 def measure(names: Iterable[str], nodes: int, say: Callable[[str], None], soak_s: float) -> Figures:
     figures: Figures = {"nodes": nodes}
-    say("starting Kafka and Redis")
-    with local_servers() as servers:
+    say("starting Kafka")
+    with TemporaryDirectory(prefix="placerd-") as folder, KafkaServer(Path(folder)) as kafka:
         for name in names:
-            figures |= uvloop.run(SCENARIOS[name](Run(servers, nodes, say, soak_s)))
+            figures |= uvloop.run(SCENARIOS[name](Run(kafka, nodes, say, soak_s)))
     return figures
 
 
