@@ -19,7 +19,7 @@ def bench(
     scenarios: Annotated[
         list[Scenario] | None,
         typer.Argument(
-            metavar="[SCENARIO]...",
+            metavar="SCENARIO",
             case_sensitive=False,
             help=f"Any of {', '.join(Scenario)}.",
             show_default="mixes",

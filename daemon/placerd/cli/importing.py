@@ -22,7 +22,7 @@ def import_files(
     ],
     files: Annotated[
         list[typer.FileBinaryRead],
-        typer.Argument(metavar="FILE...", help="That system's files. - is standard input."),
+        typer.Argument(metavar="FILE", help="That system's files. - is standard input."),
     ],
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if anything is not carried over.")

@@ -13,7 +13,7 @@ from placerd.cli.screen import Screen
 def replay(
     files: Annotated[
         list[typer.FileBinaryRead],
-        typer.Argument(metavar="FILE...", help="Events in JSON or YAML. - is standard input."),
+        typer.Argument(metavar="FILE", help="Events in JSON or YAML. - is standard input."),
     ],
     cell: Annotated[str, typer.Option(metavar="NAME", help="The cell's name.")] = "main",
 ) -> None:

@@ -13,7 +13,7 @@ from placerd.cli.screen import Json, Screen
 def check(
     names: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="Events in YAML or JSON; - is standard input."),
+        typer.Argument(metavar="FILE", help="Events in YAML or JSON; - is standard input."),
     ],
     as_json: AsJson = False,
 ) -> None:
