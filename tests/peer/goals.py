@@ -32,10 +32,10 @@ _FLOORS = (
     ("Zone spread / kube-scheduler", "spread_per_s", "peer.spread.pods_per_s", 25, 60),
     ("Host anti-affinity / kube-scheduler", "anti_per_s", "peer.anti.pods_per_s", 25, 60),
     ("Every size different / plain", "all_different_per_s", _PLAIN, 0.5, 0.8),
-    ("All rejected with hints / plain", "rejected_per_s", _PLAIN, 1 / 3, 1),
+    ("All rejected with hints / plain", "rejected_per_s", "rejected_base_per_s", 1 / 3, 1),
     ("Beside 2,000 readings a second / plain", "readings_per_s", _PLAIN, 0.7, 0.9),
-    ("Churn at 85% full / plain", "churn_per_s", _PLAIN, 0.7, 1),
-    ("Ten times the nodes / plain", "large_per_s", _PLAIN, 0.5, 0.8),
+    ("Churn at 85% full / plain", "churn_per_s", "churn_base_per_s", 0.7, 1),
+    ("Ten times the nodes / plain", "large_per_s", "large_base_per_s", 0.5, 0.8),
 )
 _CEILINGS = (
     ("Idle p50 / kube-scheduler", "idle_ms.p50", _IDLE.format("p50"), 1, 0.5),

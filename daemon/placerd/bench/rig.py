@@ -5,7 +5,7 @@ import secrets
 import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from itertools import count, islice
+from itertools import count, cycle, islice
 from pathlib import Path
 from time import perf_counter
 from typing import NoReturn, Self
@@ -45,6 +45,7 @@ class Rig:
         self.servers, self.nodes = servers, nodes
         self.audit = Audit()
         self.is_silent: Callable[[int], bool] = lambda node: False
+        self.is_resting = False  # heartbeats are put off, to leave the machine to another cell
         self._cell, self._folder, self._stack = f"bench-{secrets.token_hex(4)}", folder, stack
         self._numbers, self._beats = count(), count()
         self._values: list[bytes] = []
@@ -99,8 +100,9 @@ class Rig:
 
     async def _beat(self) -> None:
         bare = [shapes.heartbeat(node) for node in range(self.nodes)]
+        turns = cycle(range(self.nodes))
         async for numbers in _falling_due(self.nodes / HEARTBEAT_EVERY_S):
-            nodes = (number % self.nodes for number in numbers)
+            nodes = islice(turns, 0 if self.is_resting else len(numbers))
             await self._heartbeats.write([bare[node] for node in nodes if not self.is_silent(node)])
 
     async def _send_readings(self, per_s: float) -> None:

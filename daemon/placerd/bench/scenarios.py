@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from statistics import median, quantiles
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from placerd.local import KafkaServer
 Figures = dict[str, Any]
 
 _ROUNDS = 7
+_LATENCY_ROUNDS = 3
 _READINGS_PER_S = 2000
 _FULLNESS = 0.85
 _PROBES = 500
@@ -68,15 +69,43 @@ async def mixes(run: Run) -> Figures:
             for name, (mix, per_s) in kinds.items():
                 rates[name].append(await _rate(rig, mix, run.requests, readings_per_s=per_s))
     figures: Figures = {f"{name}_per_s": median(values) for name, values in rates.items()}
-    run.say("latency")
+    rounds = []
+    for round_ in range(1, _LATENCY_ROUNDS + 1):
+        run.say(f"latency, round {round_} of {_LATENCY_ROUNDS}")
+        rounds.append(await _latency(run))
+    for name in rounds[0]:
+        figures[name] = {
+            cut: pick(each[name][cut] for each in rounds)
+            for cut, pick in (("p50", median), ("p99", median), ("max", max))
+        }
+    return figures | {"latency_rounds": rounds}
+
+
+async def _latency(run: Run) -> Figures:
+    """One request at a time, and then half of the rate that this cell has just shown."""
     async with Rig.open(run.kafka, run.nodes) as rig:
         await rig.fill(shapes.plain, run.nodes)
         probes = [job.place() for job in rig.jobs(shapes.plain, min(_PROBES, run.requests))]
-        figures["idle_ms"] = _percentiles_ms(await rig.one_at_a_time(probes))
-        half = figures["plain_per_s"] / 2
+        idle = await rig.one_at_a_time(probes)
+        half = median([await _rate(rig, shapes.plain, run.requests) for _ in range(3)]) / 2
         jobs = rig.jobs(shapes.plain, min(round(half * _PACED_S), 20 * run.requests))
-        figures["paced_ms"] = _percentiles_ms(await rig.paced([j.place() for j in jobs], half))
-    return figures
+        paced = await rig.paced([job.place() for job in jobs], half)
+    return {"idle_ms": _percentiles_ms(idle), "paced_ms": _percentiles_ms(paced)}
+
+
+async def _beside_plain(
+    run: Run, rig: Rig, name: str, measure: Callable[[], Awaitable[float]]
+) -> Figures:
+    """A rate, and the plain rate of a new cell, in turns so that drift touches both alike."""
+    own, plain = [], []
+    async with Rig.open(run.kafka, run.nodes) as other:
+        await other.fill(shapes.plain, run.requests)
+        for _ in range(2 * _ROUNDS):
+            own.append(await measure())
+            rig.is_resting = rig.nodes > other.nodes  # or its many heartbeats would slow the other
+            plain.append(await _rate(other, shapes.plain, run.requests))
+            rig.is_resting = False
+    return {f"{name}_per_s": median(own), f"{name}_base_per_s": median(plain)}
 
 
 async def _churn(rig: Rig, held: deque[Job], how_many: int) -> float:
@@ -97,7 +126,7 @@ async def fullness(run: Run) -> Figures:
         run.say("filling the fleet to 85%")
         capacity = shapes.jobs_to_fill(run.nodes)
         held = deque(await rig.fill(shapes.plain, round(capacity * _FULLNESS)))
-        churn = [await _churn(rig, held, run.requests) for _ in range(_ROUNDS)]
+        figures = await _beside_plain(run, rig, "churn", lambda: _churn(rig, held, run.requests))
         run.say("filling the rest")
         while not rig.audit.outcomes["rejected"]:
             await rig.fill(shapes.plain, max(1, run.nodes // 2))
@@ -105,12 +134,12 @@ async def fullness(run: Run) -> Figures:
             if rig.audit.outcomes["placed"] == placed:
                 break
         rig.audit.without_hints = 0
-        full = [
-            await _rate(rig, shapes.too_large, run.requests, "rejected") for _ in range(_ROUNDS)
-        ]
+        figures |= await _beside_plain(
+            run, rig, "rejected", lambda: _rate(rig, shapes.too_large, run.requests, "rejected")
+        )
         if rig.audit.without_hints:
             raise AuditFailed(f"{rig.audit.without_hints:,} rejections have no hint")
-    return {"churn_per_s": median(churn), "rejected_per_s": median(full)}
+    return figures
 
 
 async def _memory(rig: Rig, seconds: int) -> Figures:
@@ -131,10 +160,11 @@ async def large(run: Run) -> Figures:
     async with Rig.open(run.kafka, nodes) as rig:
         run.say(f"placing {10 * nodes:,} replicas on {nodes:,} nodes")
         await rig.fill(shapes.plain, 10 * nodes)
-        # With no other kinds between them, it takes more rounds to span as long as `mixes` does.
-        rates = [await _rate(rig, shapes.plain, run.requests) for _ in range(4 * _ROUNDS)]
-        figures = {"large_per_s": median(rates), "redis_mib": await rig.redis_bytes() / _MIB}
-        figures |= await _memory(rig, seconds=min(25, nodes // 200 + 1))
+        figures = await _memory(rig, seconds=min(25, nodes // 200 + 1))
+        figures["redis_mib"] = await rig.redis_bytes() / _MIB
+        figures |= await _beside_plain(
+            run, rig, "large", lambda: _rate(rig, shapes.plain, run.requests)
+        )
         run.say("a cold start, and a takeover")
         started, standby = perf_counter(), rig.start_daemon()
         await standby.until("standby")

@@ -22,14 +22,14 @@ SCENARIOS: dict[str, Callable[[Run], Coroutine[Any, Any, Figures]]] = {
 }
 
 _RATES = {
-    "plain_per_s": "Plain, 20 sizes",
-    "spread_per_s": "Zone spread by group label",
-    "anti_per_s": "Host anti-affinity by group label",
-    "all_different_per_s": "Every request a different size",
-    "readings_per_s": "Plain, beside 2,000 new readings a second",
-    "churn_per_s": "Place and release, 85% full",
-    "rejected_per_s": "Full, all rejected with hints",
-    "large_per_s": "Plain, on ten times the nodes",
+    "plain": "Plain, 20 sizes",
+    "spread": "Zone spread by group label",
+    "anti": "Host anti-affinity by group label",
+    "all_different": "Every request a different size",
+    "readings": "Plain, beside 2,000 new readings a second",
+    "churn": "Place and release, 85% full",
+    "rejected": "Full, all rejected with hints",
+    "large": "Plain, on ten times the nodes",
 }
 _LATENCIES = {
     "idle_ms": "One request at a time",
@@ -58,10 +58,10 @@ def measure(names: Iterable[str], nodes: int, say: Callable[[str], None], soak_s
 
 def rows(figures: Figures) -> Iterator[tuple[str, str, str]]:
     """What was measured, its figure, and that against another figure of the same run."""
-    plain = figures.get("plain_per_s")
     for name, what in _RATES.items():
-        if rate := figures.get(name):
-            share = f"{rate / plain:.0%} of plain" if plain and name != "plain_per_s" else ""
+        if rate := figures.get(f"{name}_per_s"):
+            plain = figures.get(f"{name}_base_per_s") or figures["plain_per_s"]
+            share = "" if name == "plain" else f"{rate / plain:.0%} of plain"
             yield what, f"{rate:,.0f} a second", share
     for name, what in _LATENCIES.items():
         if ms := figures.get(name):
