@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help demo dev test lint format dashboards test-install check-deploy schema fuzz bench trace agreement chaos pins clean
+.PHONY: help demo dev test lint format dashboards test-install check-deploy schema fuzz bench trace agreement chaos against pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -65,6 +65,9 @@ agreement: $(READY) ## Compare imported clusters with kube-scheduler; ARGS takes
 
 chaos: $(READY) ## Inject faults under load and check the history; takes SEED, FAULTS, REQUESTS
 	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1) --faults $(or $(FAULTS),200) --requests $(or $(REQUESTS),200000) $(ARGS)
+
+against: $(READY) ## Compare the engine with a revision's: make against REV=main [ARGS=rates]
+	$(BIN)/python -m tests.tools.against "$(or $(REV),$(error give the revision: make against REV=main))" $(ARGS)
 
 pins: ## Pin every dependency at its newest version
 	$(PYTHON) -m venv --clear build/pins
