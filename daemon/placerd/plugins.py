@@ -1,4 +1,4 @@
-"""The public interface for filters and weighers of your own. See docs/plugins.md."""
+"""The public interface for filters and weighers of your own. See docs/constraints.md."""
 
 from placerd.placement.plugin_views import Node, Nodes, Reads, Request
 from placerd.placement.plugins import (

@@ -1,4 +1,4 @@
-# A sample for the alerts of `placerd alerts` and of placerd's Prometheus rules; see docs/alerts.md.
+# A sample for the alerts of `placerd alerts` and placerd's alert rules; see docs/monitoring.md.
 # Put in your own teams, and replace each webhook with a real address or another integration.
 
 route:

@@ -1,4 +1,4 @@
-"""Recognises the deliberate differences of docs/from-kubernetes.md, from the objects themselves."""
+"""Recognises the deliberate differences of docs/migrating.md, from the objects themselves."""
 
 from collections import Counter
 from itertools import combinations

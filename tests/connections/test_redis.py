@@ -16,7 +16,7 @@ from tests.connections.passwords import RIGHT, WRONG, assert_discreet, password_
 from tests.support import LiveCell, heartbeat, place, wait_until
 from tests.support.sentinel import NAME, SentinelRedis, SentinelServer
 
-MANUAL = (Path(__file__).parents[2] / "docs/connections.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
 
 
 def documented_rules(user, cell="main"):

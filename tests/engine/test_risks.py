@@ -132,8 +132,8 @@ def web_on_one_node(sim=None, **fields):
 
 def test_every_kind_has_a_story_and_a_runbook():
     assert {key.partition("/")[0] for key in STORIES} == set(LEVELS)
-    page = (Path(__file__).parents[2] / "docs/risks.md").read_text()
-    assert [kind for kind in LEVELS if f"\n## {kind}\n" not in page] == []
+    page = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
+    assert [kind for kind in LEVELS if f"\n| `{kind}` |" not in page] == []
 
 
 @pytest.mark.parametrize("key", STORIES)

@@ -1,4 +1,4 @@
-"""Forwards a cell's risks to Alertmanager. docs/alerts.md describes the behaviour."""
+"""Forwards a cell's risks to Alertmanager. docs/monitoring.md describes the behaviour."""
 
 from placerd_consumers.alerts.member import Address, parse_addresses
 from placerd_consumers.alerts.router import Router

@@ -1,4 +1,4 @@
-"""A typed asyncio client for one cell. docs/client.md is its manual."""
+"""A typed asyncio client for one cell. docs/clients.md is its manual."""
 
 from placerd.client.client import Client
 from placerd.client.errors import QueryFailed, SettingsError, Timeout

@@ -1,4 +1,4 @@
-"""cephadm's host specs and service specs. docs/from-ceph.md has the mapping."""
+"""cephadm's host specs and service specs. docs/migrating.md has the mapping."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Proxmox VE's HA rules, in rules.cfg. docs/from-proxmox.md has the mapping."""
+"""Proxmox VE's HA rules, in rules.cfg. docs/migrating.md has the mapping."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence

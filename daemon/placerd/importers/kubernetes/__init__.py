@@ -1,4 +1,4 @@
-"""Kubernetes objects as events. docs/from-kubernetes.md has the mapping."""
+"""Kubernetes objects as events. docs/migrating.md has the mapping."""
 
 from collections.abc import Iterator, Sequence
 
