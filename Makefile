@@ -43,7 +43,7 @@ test-install: $(READY) ## Install HEAD as a wheel and from git, and run the demo
 	$(BIN)/pytest -m install
 
 check-deploy: $(READY) ## Check deploy/ as far as can be done without a container engine
-	$(BIN)/pytest -m deploy tests/deploy
+	$(BIN)/pytest -m deploy tests/live/deploy
 
 schema: $(READY) ## Rewrite docs/schema from the models
 	rm -rf docs/schema
@@ -51,20 +51,20 @@ schema: $(READY) ## Rewrite docs/schema from the models
 
 fuzz: $(READY) ## Fuzz the decoders and the step for four minutes; ARGS goes to libFuzzer
 	$(BIN)/pip install --quiet --constraint .ci/pins.txt atheris
-	$(BIN)/python -m tests.fuzz $(ARGS)
+	$(BIN)/python -m tests.tools.fuzz $(ARGS)
 
 bench: $(READY) ## Measure placerd beside kube-scheduler, against the goals; ARGS picks scenarios
 	$(BIN)/pip install --quiet --constraint .ci/pins.txt matplotlib
-	$(BIN)/python -m tests.peer $(ARGS)
+	$(BIN)/python -m tests.tools.peer $(ARGS)
 
 trace: $(READY) ## Audit a production trace end to end: make trace TRACE=folder
-	$(BIN)/python -m tests.trace "$(or $(TRACE),$(error give the folder: make trace TRACE=folder))"
+	$(BIN)/python -m tests.tools.trace "$(or $(TRACE),$(error give the folder: make trace TRACE=folder))"
 
 agreement: $(READY) ## Compare imported clusters with kube-scheduler; ARGS takes --seed and --cases
-	$(BIN)/python -m tests.agreement $(ARGS)
+	$(BIN)/python -m tests.tools.agreement $(ARGS)
 
 chaos: $(READY) ## Inject faults under load and check the history; takes SEED, FAULTS, REQUESTS
-	$(BIN)/python -m tests.chaos --seed $(or $(SEED),1) --faults $(or $(FAULTS),200) --requests $(or $(REQUESTS),200000) $(ARGS)
+	$(BIN)/python -m tests.tools.chaos --seed $(or $(SEED),1) --faults $(or $(FAULTS),200) --requests $(or $(REQUESTS),200000) $(ARGS)
 
 against: $(READY) ## Compare the engine with a revision's: make against REV=main [ARGS=rates]
 	$(BIN)/python -m tests.tools.against "$(or $(REV),$(error give the revision: make against REV=main))" $(ARGS)

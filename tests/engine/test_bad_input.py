@@ -7,10 +7,10 @@ import pytest
 
 from placerd.core import Cell
 from placerd.core.exchange import Input, Limits
-from tests.fuzz import extremes
-from tests.fuzz.oracle import CheckedCell
-from tests.schema.published import strict_validator
+from tests.offline.schema.published import strict_validator
 from tests.support.scenario import Sim, nodes_of
+from tests.tools.fuzz import extremes
+from tests.tools.fuzz.oracle import CheckedCell
 
 
 def nested(levels):

@@ -1,12 +1,11 @@
 """Model-written scenarios with the answers that the contract requires."""
 
-from pathlib import Path
-
 import pytest
 
+from tests import CHECKOUT
 from tests.support.scenario import check_case
 
-CASES = sorted((Path(__file__).parents[1] / "cases").rglob("*.case"))
+CASES = sorted((CHECKOUT / "tests/engine/cases").rglob("*.case"))
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: f"{path.parent.name}/{path.stem}")

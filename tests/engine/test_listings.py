@@ -8,7 +8,7 @@ import pytest
 from placerd.core import listings, questions
 from placerd.model.expressions import Expression, matches
 from tests.engine.lifecycle import fleet
-from tests.schema.published import strict_validator
+from tests.offline.schema.published import strict_validator
 
 VALUES = {"In": ["1", "2"], "NotIn": ["1"], "Gt": ["1"], "Like": ["x*"], "HasAll": ["2", "2"]}
 VALUES |= {"Exists": [], "DoesNotExist": []}

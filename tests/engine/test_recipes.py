@@ -1,13 +1,13 @@
 """The examples in the pages on constraints give the answers that they show."""
 
 import re
-from pathlib import Path
 
 import pytest
 
+from tests import CHECKOUT
 from tests.support.scenario import check_case
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = CHECKOUT / "docs"
 EXAMPLE = re.compile(r"^```jsonl\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 

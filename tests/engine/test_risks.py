@@ -1,12 +1,12 @@
 """Each risk is published once when it fires, when its routing changes, and when it resolves."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from placerd.core.risks.kinds import LEVELS
+from tests import CHECKOUT
 from tests.engine.lifecycle import Led, fleet, join, risks, transitions
 from tests.support.scenario import Sim
 
@@ -132,7 +132,7 @@ def web_on_one_node(sim=None, **fields):
 
 def test_every_kind_has_a_story_and_a_runbook():
     assert {key.partition("/")[0] for key in STORIES} == set(LEVELS)
-    page = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
+    page = (CHECKOUT / "docs/monitoring.md").read_text()
     assert [kind for kind in LEVELS if f"\n| `{kind}` |" not in page] == []
 
 

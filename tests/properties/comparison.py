@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tests.properties.engine import Engine
-from tests.reference import Scheduler
+from tests.properties.reference import Scheduler
 
 
 def compare(events, seen=None):

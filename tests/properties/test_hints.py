@@ -3,9 +3,9 @@
 from collections import Counter
 
 from tests.properties.engine import Engine
+from tests.properties.reference.values import amounts
 from tests.properties.scenarios import Scenario, large_fleet, small_fleet, tangled_fleet
 from tests.properties.seeds import for_scenarios
-from tests.reference.values import amounts
 
 
 def changed(request, change):

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from tests.properties.engine import Engine
+from tests.properties.reference import rules as brute_force
 from tests.properties.seeds import for_scenarios
-from tests.reference import rules as brute_force
 
 NODES = ["n1", "n2", "n3", "n4"]
 WORKLOADS = ["a", "b", "c", "d", "e", "f"]

@@ -4,16 +4,15 @@ import json
 import subprocess
 import urllib.parse
 import urllib.request
-from pathlib import Path
 
 import yaml
 
 from placerd.local.server import HOST, Server
+from tests import CHECKOUT
 from tests.support.debian import debian_program
 
-ROOT = Path(__file__).parents[2]
-CONFIG_FILE = ROOT / "deploy/prometheus/prometheus.yml"
-RULES_FILE = ROOT / "deploy/prometheus/rules.yml"
+CONFIG_FILE = CHECKOUT / "deploy/prometheus/prometheus.yml"
+RULES_FILE = CHECKOUT / "deploy/prometheus/rules.yml"
 
 
 def alert_rules():
@@ -22,7 +21,9 @@ def alert_rules():
 
 
 def dashboards():
-    return [json.loads(each.read_text()) for each in sorted(ROOT.glob("grafana/dashboards/*.json"))]
+    return [
+        json.loads(each.read_text()) for each in sorted(CHECKOUT.glob("grafana/dashboards/*.json"))
+    ]
 
 
 def promtool(*arguments, text=None):

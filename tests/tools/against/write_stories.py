@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from random import Random
 
-from tests.lifecycle_properties.stories import plain_story, story
+from tests.properties.lifecycle.stories import plain_story, story
 from tests.properties.scenarios import crowded_fleet, large_fleet, small_fleet, tangled_fleet
 
 QUESTION_EVERY = 12

@@ -1,0 +1,72 @@
+import json
+from io import BytesIO
+
+import pytest
+
+from placerd.cli.event_files import event_lines
+from tests.offline.commands.support import objects, placerd
+
+A, B = ({"type": "node.heartbeat", "node": name} for name in "ab")
+BEAT = "type: node.heartbeat\nnode: a\n"
+BOMB = "- &a0 [x]\n" + "".join(f"- &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(40))
+
+
+def read(text):
+    return [(line, json.loads(event)) for line, event in event_lines(BytesIO(text.encode()))]
+
+
+@pytest.mark.parametrize("save", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        (f"# two\n{json.dumps(A)}\n\n{json.dumps(B)}", [2, 4]),
+        (json.dumps([A, B]), [1, 1]),
+        ("\n" + json.dumps([A, B], indent=1), [3, 7]),
+        (f"{json.dumps(A, indent=1)}\n# next\n{json.dumps(B, indent=1)}\n", [1, 6]),
+        (f"# two\n---\n{BEAT}---\n---\ntype: node.heartbeat\nnode: b\n", [3, 7]),
+        ("  - &a {type: node.heartbeat, node: a}\n  - {<<: *a, node: b}", [1, 2]),
+    ],
+)
+def test_each_form_gives_the_same_events_with_their_lines(text, lines, save):
+    assert read(save(text)) == list(zip(lines, [A, B], strict=True))
+
+
+def test_yaml_names_and_labels_stay_as_typed():
+    typed = ["no", "on", "1e3", "1.10", "010", "2026-01-05", "12:30", "True", ""]
+    labels = "".join(f"  k{n}: {text}\n" for n, text in enumerate(typed))
+    [(_, event)] = read(f"node: 0101\nready: False\nmetrics: {{a: 1e3}}\nlabels:\n{labels}")
+    assert list(event.pop("labels").values()) == typed
+    assert event == {"node": "0101", "ready": False, "metrics": {"a": 1000}}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{BEAT}---\n{BEAT}ready: no", "-:4: ready: must be true or false, not 'no'"),
+        (BEAT + BEAT, "-:3: the key 'type' is given twice"),
+        (f"{BEAT}labels: [", "-:4: not YAML"),
+        (f"{BEAT}facts: !!python/name:os.system x", "-:3: the tag"),
+        (f"{BEAT}facts: &a [*a]", "-:3: no anchor"),
+        (f"{BEAT}facts:\n{BOMB}", "-:10: aliases grow the file"),
+        (f"{BEAT}facts: {'[' * 40}{']' * 40}", "-:3: nested deeper"),
+        (f"{BEAT}facts: {'[' * 100_000}", "-:3: "),
+        (f"{BEAT}x: \udce9", "-:3: not UTF-8"),
+        (f"[\n{json.dumps(A)}\n{json.dumps(B)}]", "-:3: not JSON"),
+        (f"[\n{json.dumps(A)},\n", "-:3: not JSON"),
+        ("[" * 100_000, "-:1: not JSON"),
+        (f'{json.dumps(A)}\n{{"type": "node.cordn"}}', "-:2: type: unknown"),
+    ],
+    ids=lambda text: text[-25:].encode(errors="replace").decode(),
+)
+def test_a_mistake_is_reported_with_its_line(text, message):
+    result = placerd("nodes --from -", stdin=text.encode(errors="surrogateescape"), status=2)
+    assert message in result.stderr
+    assert not result.stdout
+
+
+def test_replay_reads_yaml_too(tmp_path):
+    (path := tmp_path / "a.yaml").write_text("type: workload.place\nid: 1\nworkload: 2")
+    [decision] = objects(placerd("replay", path))
+    assert (decision["request"], decision["workload"]) == ("1", "2")
+    path.write_text("a: 1\n b: 2")
+    assert "a.yaml:2: not YAML" in placerd("replay", path, status=2).stderr

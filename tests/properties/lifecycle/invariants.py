@@ -1,0 +1,131 @@
+"""What holds of any cell at rest."""
+
+from collections import Counter
+
+from tests.properties.lifecycle.drivers import ask, drain_outputs, never
+from tests.properties.lifecycle.ledger import cell_from, routing
+
+UNSURVIVABLE = "zone_loss_unsurvivable"
+PLAIN_KINDS = (
+    "node_offline",
+    "zone_offline",
+    "mass_outage",
+    "replicas_missing",
+    "node_overdrawn",
+    "rule_conflict",
+)
+
+
+def successor(cell, records):
+    """A newly led copy, told which nodes are lost: by itself it would start their delay again."""
+    copy = cell_from(records)
+    copy.lead(cell.state.now_ms)
+    lost = [copy.state.fleet.by_name[h.name] for h in cell.leader.liveness.lost]
+    copy.leader.liveness.lost.update(lost)
+    return copy
+
+
+def check_cell(cell, ledger):
+    nodes, listing = ask(cell, "nodes")["nodes"], ask(cell, "workloads")
+    risks = {risk["key"]: risk for risk in ask(cell, "risks")["risks"]}
+    _check_decisions(listing, ledger)
+    _check_bookings(nodes, ledger)
+    assert _each(routing, risks) == _each(routing, ledger.risks)
+    plain = {key: risk["level"] for key, risk in risks.items() if risk["kind"] in PLAIN_KINDS}
+    assert plain == dict(_plain_risks(cell, nodes, listing["workloads"]))
+    copy = successor(cell, ledger.records)
+    _check_successor(copy)
+    _check_from_scratch(copy, risks)
+
+
+def _each(read, by_key):
+    return {key: read(value) for key, value in by_key.items()}
+
+
+def _check_decisions(listing, ledger):
+    def essence(workload):
+        placed = [{**one, "zone": None} for one in workload["placements"]]  # nodes are relabelled
+        return placed, workload["generation"], workload["needs"]
+
+    workloads = {workload["workload"]: workload for workload in listing["workloads"]}
+    assert _each(essence, workloads) == _each(essence, ledger.workloads)
+    assert {wait["workload"]: wait["request"] for wait in listing["waiting"]} == ledger.waiting
+
+
+def booked(ledger):
+    """By node and resource, with cpu in thousandths so that sums are exact."""
+    sums = Counter()
+    for node, needs in ledger.bookings():
+        sums[node, "load"] += 1
+        sums.update({(node, name): round(need * 1000) for name, need in needs.items()})
+    return sums
+
+
+def _check_bookings(nodes, ledger):
+    expected, found = booked(ledger), Counter()
+    for node in nodes:
+        name = node["node"]
+        found[name, "load"] = node["load"]
+        found.update(
+            {(name, resource): round(use * 1000) for resource, use in node["used"].items()}
+        )
+        if node["disk_free"] is not None:  # then more may be measured than is booked
+            found[name, "disk"] = min(found[name, "disk"], expected[name, "disk"])
+    assert found == expected
+
+
+def is_over(node, resource, use):
+    unknown = float("inf") if resource in ("cpu", "memory", "disk") else 0
+    return use > node["allocatable"].get(resource, unknown)
+
+
+def _plain_risks(cell, nodes, workloads):
+    offline = {node["node"] for node in nodes if not node["online"]}
+    for node in nodes:
+        if not node["online"]:
+            yield f"node_offline/{node['node']}", "info" if node["cordoned"] else "warn"
+        if any(is_over(node, *use) for use in node["used"].items()):
+            yield f"node_overdrawn/{node['node']}", "warn"
+    for zone in {n["zone"] for n in nodes} - {n["zone"] for n in nodes if n["online"]} - {None}:
+        yield f"zone_offline/{zone}", "critical"
+    if len(offline) >= 3 and len(offline) > 0.55 * len(nodes):
+        yield "mass_outage/main", "critical"
+    for workload in workloads:
+        online = [placed["node"] not in offline for placed in workload["placements"]]
+        if workload["missing"] or not all(online):
+            yield f"replicas_missing/{workload['workload']}", "warn" if any(online) else "critical"
+    for conflict in ask(cell, "rules")["conflicts"]:
+        yield from ((f"rule_conflict/{rule}", "warn") for rule in conflict["rules"])
+
+
+def _check_successor(copy):
+    assert not drain_outputs(copy), "this was left asleep"
+    copy.assess(never)
+    assert not drain_outputs(copy), "a takeover published this"
+
+
+def _check_from_scratch(copy, risks):
+    def timeless(found):
+        """Drift needs five minutes of watching, and the survey is checked by itself."""
+        return [
+            risk | {"since": None} for risk in found if risk["kind"] not in ("drift", UNSURVIVABLE)
+        ]
+
+    copy.load({"risks": dict.fromkeys(risks)})
+    copy.lead(0)
+    copy.leader.assessor.assess(never, is_settled=True)
+    assert timeless(risks.values()) == timeless(ask(copy, "risks")["risks"])
+
+
+def check_survey(cell, risks):
+    """`risks` must name the zones in which query.fail strands a replica that may run elsewhere."""
+    state, expected = cell.state, set()
+    zones = {zone["name"]: zone["node_ids"] for zone in ask(cell, "domains")["zones"]}
+    for zone, names in zones.items():
+        for entry in ask(cell, "fail", nodes=names)["placed"]:
+            workload = state.workloads[entry["workload"]]
+            is_open = state.scope(workload).failed == 0
+            others = {host.zone for host in state.fleet.hosts if is_open[host.row]} - {zone, None}
+            if "unplaced" in entry and workload.spec.movable and others:
+                expected.add(zone)
+    assert {risk["zone"] for risk in risks if risk["kind"] == UNSURVIVABLE} == expected

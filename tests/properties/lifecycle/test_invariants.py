@@ -1,0 +1,76 @@
+"""After every event of a random story, the cell agrees with what is worked out afresh."""
+
+from random import Random
+
+from placerd.core.risks.kinds import LEVELS
+from tests.properties.lifecycle.clocks import Clocks
+from tests.properties.lifecycle.drivers import Daemon, Replayed, ask
+from tests.properties.lifecycle.invariants import booked, check_cell, check_survey, is_over
+from tests.properties.lifecycle.stories import Story, plain_story, story
+from tests.properties.seeds import for_scenarios
+
+FOLLOW_UPS = ("wait", "drain", "node_loss", "fleet", "rebalance", "handover", "retry")
+
+
+def check_replay(events):
+    run, clocks = Replayed(), Clocks()
+    for event in events:
+        before = booked(run.ledger)
+        outputs = run.send(event)
+        check_cell(run.cell, run.ledger)
+        clocks.check(event, outputs, run.cell, run.ledger)
+        if "pin" not in event:
+            _check_nothing_overbooked(run.cell, booked(run.ledger), before)
+    return run.ledger.seen
+
+
+def _check_nothing_overbooked(cell, now, before):
+    nodes = {node["node"]: node for node in ask(cell, "nodes")["nodes"]}
+    for name, resource in now - before:
+        assert resource == "load" or not is_over(nodes[name], resource, now[name, resource] / 1000)
+
+
+def check_surveys(events):
+    run = Replayed()
+    for event in events:
+        run.send(event)
+        check_survey(run.cell, run.send({"type": "query.risks"})[-1]["risks"])
+
+
+def check_daemon(events):
+    daemon = Daemon()
+    for event in events:
+        daemon.send(event)
+        if daemon.random.random() < 0.25 or event is events[-1]:
+            daemon.come_to_rest()
+            check_cell(daemon.cell, daemon.ledger)
+            check_survey(daemon.cell, daemon.ledger.risks.values())
+            for kind in ("nodes", "workloads", "risks", "rules"):
+                assert ask(daemon.standby, kind) == ask(daemon.cell, kind)
+
+
+def test_a_replay_agrees_with_a_fresh_calculation_after_every_event():
+    for_scenarios(8, story, check_replay)
+
+
+def test_that_holds_for_every_kind_of_risk_and_every_cause():
+    unmet = {(kind, state) for kind in LEVELS for state in ("firing", "resolved")}
+    unmet |= {(cause, "placed") for cause in FOLLOW_UPS}
+    unmet |= {("wait", "rejected"), ("wait", "cancelled"), "tombstone", "long outage"}
+    for seed in range(300):
+        teller = Story(Random(seed))
+        events = teller.events()
+        if unmet & teller.replay.ledger.seen.keys():
+            unmet -= check_replay(events).keys()
+        if not unmet:
+            break
+    assert not unmet, "the stories are too tame"
+
+
+def test_a_zone_is_unsurvivable_just_when_query_fail_says_so():
+    for_scenarios(5, story, check_surveys)
+    for_scenarios(12, plain_story, check_surveys)
+
+
+def test_short_slices_lost_commits_and_takeovers_change_none_of_that():
+    for_scenarios(12, story, check_daemon)

@@ -1,0 +1,157 @@
+"""Turns events into decisions and acks."""
+
+from tests.properties.reference import rules
+from tests.properties.reference.plan import Plan
+from tests.properties.reference.values import domain
+from tests.properties.reference.world import Node, Workload, World
+
+
+class Scheduler:
+    def __init__(self):
+        self.world = World()
+        self.outputs = []
+        self.witnesses = []
+        self.searches = 0
+
+    def handle(self, event, witnesses=()):
+        """The outputs that an event causes. `witnesses` are the engine's; see `Plan`."""
+        self.outputs, self.witnesses = [], witnesses
+        time_s = event.get("time", self.world.now_s)
+        self.advance(time_s)
+        match event["type"]:
+            case "node.heartbeat":
+                node = self.world.nodes.setdefault(event["node"], Node(event["node"]))
+                if time_s >= node.heard_s:
+                    node.hear(event, time_s)
+            case "workload.place":
+                self.place(event)
+            case "workload.release":
+                self.release(event)
+            case "clock":
+                pass
+            case _:
+                self.outputs.append({"type": "ack", "request": event["id"], **self.obey(event)})
+        self.settle()
+        self.advance(time_s)
+        return self.outputs
+
+    def advance(self, time_s):
+        world = self.world
+        timeout_s = world.policy["heartbeat_timeout_s"]
+        for heard_s in sorted({node.heard_s for node in world.nodes.values() if not node.silent}):
+            if timeout_s and max(time_s, world.now_s) - heard_s > timeout_s:
+                world.now_s = max(world.now_s, heard_s + timeout_s + 0.001)
+                for node in world.nodes.values():
+                    node.silent |= node.heard_s == heard_s
+                self.settle()
+        world.now_s = max(world.now_s, time_s)
+
+    def witness(self, name):
+        """The set in the engine's next output: empty if that is no success of this workload's."""
+        if not self.witnesses:
+            return None
+        upcoming = (self.witnesses[len(self.outputs) :] or [{}])[0]
+        if upcoming.get("workload") != name or upcoming["outcome"] != "placed":
+            return {}
+        return {each["replica"]: each["node"] for each in upcoming["placements"]}
+
+    def place(self, request):
+        world, workload = self.world, Workload(request)
+        before = world.workloads.get(workload.name)
+        old = before.replicas if before else {}
+        world.workloads[workload.name] = workload
+        plan = Plan(world, workload, self.witness(workload.name), request.get("explain", 1))
+        placed = plan.carry_out(before)
+        self.searches += plan.searched
+        if placed:
+            details = {"missing": plan.missing(), "warnings": plan.warnings()}
+            details |= plan.first_placed or plan.first_failed or {}
+            self.decide(request, "placed", old, workload.replicas, details)
+        else:
+            self.decide(request, "rejected", old, old, plan.first_failed or {})
+        if not placed or request.get("dry_run"):
+            del world.workloads[workload.name]
+            if before:
+                world.workloads[workload.name] = before
+
+    def release(self, request):
+        before = self.world.workloads.get(request["workload"])
+        self.decide(request, "released", before.replicas if before else {}, {}, {})
+        if before and not request.get("dry_run"):
+            del self.world.workloads[before.name]
+
+    def settle(self):
+        """Lets "all" workloads, then short ones, follow the fleet until nothing changes."""
+        changed = True
+        while changed:
+            queue = sorted(self.world.workloads.values(), key=lambda w: (not w.everywhere, w.name))
+            changed = sum(map(self.follow_fleet, queue))
+
+    def follow_fleet(self, workload):
+        if len(workload.replicas) == workload.count:
+            return False
+        old = dict(workload.replicas)
+        plan = Plan(self.world, workload, self.witness(workload.name))
+        if workload.everywhere:
+            plan.shed()
+        plan.grow()
+        if workload.replicas == old:
+            return False
+        details = {"cause": "fleet", "missing": plan.missing()}
+        self.decide({"workload": workload.name}, "placed", old, workload.replicas, details)
+        return True
+
+    def decide(self, request, outcome, old, new, details):
+        decision = {
+            "type": "preview" if request.get("dry_run") else "decision",
+            "request": request.get("id"),
+            "workload": request["workload"],
+            "cause": "request",
+            "outcome": outcome,
+            "placements": [self.placement(number, new[number]) for number in sorted(new)],
+            "removed": [self.placement(n, old[n]) for n in sorted(old) if n not in new],
+            "moves": [
+                {"replica": number, "from": old[number].node, "to": new[number].node}
+                for number in sorted(old)
+                if number in new and old[number].node != new[number].node
+            ],
+        }
+        self.outputs.append(decision | details)
+
+    def placement(self, number, replica):
+        labels = self.world.labels_of(self.world.nodes[replica.node])
+        return {"replica": number, "node": replica.node, "zone": domain("zone", None, labels)}
+
+    def obey(self, command):
+        if refusal := self.objection(command):
+            return {"outcome": "rejected", **refusal}
+        if command.get("dry_run"):
+            return {"outcome": "applied", "dry_run": True}
+        world = self.world
+        match command["type"].split("."):
+            case "policy", "set":
+                world.policy |= command["policy"]
+            case "node", "remove":
+                del world.nodes[command["node"]]
+            case "node", verb:
+                world.nodes[command["node"]].cordoned = verb == "cordon"
+            case table, "put":
+                getattr(world, f"{table}s")[command["name"]] = command
+            case table, "delete":
+                del getattr(world, f"{table}s")[command["name"]]
+        return {"outcome": "applied"}
+
+    def objection(self, command):
+        world = self.world
+        match command["type"].split("."):
+            case "node", _ if command["node"] not in world.nodes:
+                return {"error": "no such node"}
+            case "node", "remove" if world.residents()[command["node"]]:
+                return {"error": "the node holds replicas"}
+            case table, "delete" if command["name"] not in getattr(world, f"{table}s"):
+                return {"error": f"no such {table}"}
+            case "rule", "put":
+                proposed = list((world.rules | {command["name"]: command}).values())
+                codes = rules.conflict_codes(proposed, world.nodes) - {"fleet_too_small"}
+                return codes and {"conflicts": [{"code": code} for code in sorted(codes)]}
+        return None

@@ -1,0 +1,117 @@
+"""Each of the checker's findings, on the smallest history that should raise it."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from tests.tools.chaos.checker import check
+from tests.tools.chaos.history import History
+
+NODES = {
+    name: {"capacity": {"cpu": 2}, "labels": {"zone": name, "disk": disk}}
+    for name, disk in (("a", "ssd"), ("b", "hdd"))
+}
+SHY = {"affinity": [{"match": [{"key": "app", "values": ["db"]}]}]}
+DB = {"labels": {"app": "db"}}
+
+
+def ask(name, replicas=1, cpu=1, **fields):
+    return {
+        "type": "workload.place",
+        "id": name,
+        "replicas": replicas,
+        "needs": {"cpu": cpu},
+    } | fields
+
+
+def placed(name, nodes, **fields):
+    placements = [{"replica": number, "node": node} for number, node in enumerate(nodes)]
+    answer = {"type": "decision", "request": name, "workload": name, "cause": "request"}
+    return answer | {"outcome": "placed", "placements": placements} | fields
+
+
+def rule(kind, **fields):
+    return {"type": "rule.put", "id": "c", "name": "r", "kind": kind, "workloads": "xy"} | fields
+
+
+APPLIED = {"type": "ack", "request": "c", "outcome": "applied"}
+OFFLINE = {"type": "risk", "kind": "node_offline", "key": "node_offline/a", "state": "firing"}
+
+
+def findings(events, outputs, **facts):
+    numbered = [{"seq": seq} | output for seq, output in enumerate(outputs, 1)]
+    history = History(
+        **{"nodes": NODES, "healthy": {"a"}, "dead": set()} | facts,
+        events={each["id"]: each for each in events},
+        accepted=Counter(each["id"] for each in events),
+        published=[("decisions", each.get("workload"), json.dumps(each)) for each in numbered],
+    )
+    return {each.kind for each in check(history)}
+
+
+def test_repeats_of_a_request_and_of_an_output_are_sound():
+    outputs = [placed("x", "a"), placed("x", "a", duplicate=True), placed("x", "a", seq=1)]
+    assert findings([ask("x"), ask("x")], outputs) == set()
+
+
+@pytest.mark.parametrize(
+    ("kind", "events", "outputs"),
+    [
+        ("unanswered", [ask("x")], []),
+        ("unanswered", [ask("x"), ask("x")], [placed("x", "a")]),
+        ("unanswered", [ask("x")], [placed("x", "", outcome="waiting")]),
+        ("answered_too_often", [ask("x")], [placed("x", "a"), placed("x", "a", duplicate=True)]),
+        ("decided_twice", [ask("x"), ask("x")], [placed("x", "a"), placed("x", "b")]),
+        ("decided_twice", [ask("x")], [placed("x", "a"), placed("x", "a", cause="wait")]),
+        (
+            "answer_changed",
+            [ask("x"), ask("x")],
+            [placed("x", "a"), placed("x", "a", duplicate=True, outcome="rejected")],
+        ),
+        ("seq_reused", [ask("x")], [placed("x", "a"), placed("x", "b", seq=1)]),
+        ("output_lost", [ask("x")], [placed("x", "a", seq=2)]),
+        (
+            "out_of_order",
+            [ask("x")],
+            [placed("x", "b", seq=2, request=None, cause="drain"), placed("x", "a", seq=1)],
+        ),
+        ("overbooked", [ask("x", cpu=2), ask("y")], [placed("x", "a"), placed("y", "a")]),
+        ("state_differs", [ask("x")], [placed("x", "a", outcome="rejected")]),
+        ("healthy_declared_dead", [], [OFFLINE]),
+    ],
+)
+def test_a_broken_promise_is_named(kind, events, outputs):
+    assert findings(events, outputs) == {kind}
+
+
+@pytest.mark.parametrize(
+    ("events", "outputs"),
+    [
+        ([ask("x", 2)], [placed("x", "a")]),
+        ([ask("x", selector={"disk": "ssd"})], [placed("x", "b")]),
+        ([ask("x", **SHY), ask("y", **DB)], [placed("x", "a"), placed("y", "a")]),
+        ([ask("x", **DB), ask("y", **SHY)], [placed("x", "a"), placed("y", "a")]),
+        ([ask("x", 2, spread=[{"topology": "node", "max": 1}])], [placed("x", "aa")]),
+        ([ask("x", 2, spread=[{"topology": "zone", "max_skew": 1}])], [placed("x", "aa")]),
+        ([rule("apart"), ask("x"), ask("y")], [APPLIED, placed("x", "a"), placed("y", "a")]),
+        ([rule("together"), ask("x"), ask("y")], [APPLIED, placed("x", "a"), placed("y", "b")]),
+        ([rule("node", nodes=["a"]), ask("x")], [APPLIED, placed("x", "b")]),
+        ([{"type": "node.cordon", "id": "c", "node": "a"}, ask("x")], [APPLIED, placed("x", "a")]),
+    ],
+)
+def test_a_broken_constraint_is_found(events, outputs):
+    assert findings(events, outputs) == {"constraint_broken"}
+
+
+def test_a_final_state_is_compared_with_the_history_as_of_its_seq():
+    def kinds(as_of):
+        final = {"as_of": as_of, "workloads": [placed("x", "a")]}
+        outputs = [placed("x", "a"), placed("y", "b")]
+        return findings([ask("x"), ask("y")], outputs, finals=[final])
+
+    assert (kinds(1), kinds(2)) == (set(), {"state_differs"})
+
+
+def test_a_node_that_fell_silent_must_be_noticed():
+    assert findings([], [], dead={"b"}) == {"death_unnoticed"}

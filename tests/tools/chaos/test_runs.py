@@ -1,0 +1,55 @@
+"""Short seeded runs: one of the real daemon, and one with its safeguards broken on purpose."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support import wait_until
+from tests.tools.chaos.checker import check
+from tests.tools.chaos.faults import kafka, leaders, redis
+from tests.tools.chaos.lab import SHORT_TIMEOUTS, Lab
+from tests.tools.chaos.run import inject, judge
+
+
+@pytest.fixture
+def lab(servers, tmp_path):
+    shared_kafka = SimpleNamespace(address=servers.kafka)
+    with Lab(tmp_path, shared_kafka, 1, 200, SHORT_TIMEOUTS | {"lease_s": 1}) as lab:
+        yield lab
+
+
+def test_a_short_run_breaks_no_promise(lab):
+    faults = [
+        leaders.killed_after_commit,
+        leaders.killed_in_mid_publish,
+        leaders.frozen_before_commit,
+        leaders.two_leaders,
+        redis.commit_reply_lost,
+        redis.scripts_flushed,
+        redis.redis_out_of_memory,
+        kafka.kafka_cut,
+    ]
+    for fault in lab.random.sample(faults, len(faults)):
+        inject(lab, fault)
+    assert judge(lab) == []
+    assert lab.history.accepted.total() > 200
+
+
+def test_the_checker_sees_a_broken_outbox_and_a_broken_head_check(lab):
+    def kinds_found():
+        lab.await_answer()
+        lab.recorder.catch_up()
+        return {each.kind for each in check(lab.history)}
+
+    lab.daemons.switch("break_outbox", True)
+    inject(lab, leaders.killed_after_commit)
+    found = kinds_found()
+    assert {"output_lost", "unanswered"} <= found
+    assert "seq_reused" not in found
+    lab.daemons.switch("break_outbox", False)
+
+    lab.daemons.switch("break_head_check", True)
+    lab.daemons.switch("ignore_lease", True)
+    with lab.redis.client(lab.redis.primary) as primary:
+        primary.delete(lab.cell.keys.lease)
+    wait_until(lambda: "seq_reused" in kinds_found(), "two leaders to contradict each other")
