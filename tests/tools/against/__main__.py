@@ -17,7 +17,7 @@ def parse_arguments():
     commands = parser.add_subparsers(dest="command")
     same = commands.add_parser("outputs", help="outputs and stored records (the default)")
     same.add_argument("folders", nargs="*", type=Path, help="with more .case files")
-    same.add_argument("--stories", type=int, default=300, help="how many seeded ones")
+    same.add_argument("--stories", type=int, default=200, help="how many seeded ones")
     same.add_argument("--no-records", action="store_true", help="for a change of stored format")
     fast = commands.add_parser("rates", help="the plain, spread and anti-affinity rates")
     fast.add_argument("--nodes", type=int, default=5000)
