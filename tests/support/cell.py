@@ -19,8 +19,8 @@ from tests.support.waiting import wait_until
 class LiveCell:
     """A cell with a new name, used through librdkafka as a stranger's program would use it."""
 
-    def __init__(self, servers, folder):
-        self.name = f"test-{secrets.token_hex(4)}"
+    def __init__(self, servers, folder, name=None):
+        self.name = name or f"test-{secrets.token_hex(4)}"
         self.servers = servers
         self.keys = Keys(self.name)
         self.redis = redis.Redis.from_url(servers.redis)
