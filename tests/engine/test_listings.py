@@ -5,7 +5,7 @@ import random
 import orjson
 import pytest
 
-from placerd.core import listings, questions
+from placerd.core.queries import listings, questions
 from placerd.model.expressions import Expression, matches
 from tests.engine.lifecycle import fleet
 from tests.offline.schema.published import strict_validator

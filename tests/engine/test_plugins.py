@@ -9,7 +9,7 @@ import pytest
 from placerd.core import Cell
 from placerd.placement.plugins import PluginError, Plugins
 from placerd.plugins import Reads, node_filter, node_weigher, vector_filter, vector_weigher
-from placerd.service.metrics import Metrics
+from placerd.service.telemetry.metrics import Metrics
 from tests.support.scenario import Sim, nodes_of
 
 EVERYTHING = ~Reads.NOTHING_ELSE

@@ -3,8 +3,8 @@
 import pytest
 
 from placerd.core import Cell
-from placerd.core import follow_ups as follow_ups_module
 from placerd.core.exchange import Limits
+from placerd.core.work import runner as follow_ups_module
 from tests.engine.lifecycle import Led, fleet, follow_ups, join, set_policy, where
 from tests.support.scenario import Sim, nodes_of
 

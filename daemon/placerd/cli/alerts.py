@@ -53,8 +53,8 @@ def alerts(
     """Forward risks to Alertmanager. Kafka, the cell and logging are set as for `run`."""
     import uvloop
 
-    from placerd.service.logs import configure_logging, mask
     from placerd.service.settings import SettingsError, load_settings
+    from placerd.service.telemetry.logs import configure_logging, mask
     from placerd_consumers.addresses import host_and_port
     from placerd_consumers.alerts import Router, Translator, parse_addresses
 

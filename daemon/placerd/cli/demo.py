@@ -30,7 +30,7 @@ def demo(
     from placerd.local.process import interrupt_on_signals
     from placerd.local.server import HOST, free_port
     from placerd.service import Settings, SettingsError
-    from placerd.service.logs import configure_logging
+    from placerd.service.telemetry.logs import configure_logging
     from placerd_consumers import KafkaUnavailable
 
     screen = Screen()

@@ -72,8 +72,8 @@ def _run_stack(kafka_port: int, redis_port: int, http_port: int) -> None:
     from placerd.cli.local_daemon import run_beside_daemon
     from placerd.local import LocalError, local_servers
     from placerd.local.server import HOST, is_free
-    from placerd.service.logs import configure_logging
     from placerd.service.settings import SettingsError, load_settings
+    from placerd.service.telemetry.logs import configure_logging
 
     async def announce_and_wait() -> None:
         typer.echo(

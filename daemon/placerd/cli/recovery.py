@@ -119,7 +119,7 @@ def _run(
 
 
 def _fail(command: str, message: str, status: int) -> NoReturn:
-    from placerd.service.logs import mask
+    from placerd.service.telemetry.logs import mask
 
     typer.echo(f"placerd {command}: {mask(message)}", err=True)
     raise typer.Exit(status)

@@ -35,8 +35,8 @@ def run(
     import uvloop
 
     from placerd.placement.plugins import PluginError
-    from placerd.service.logs import configure_logging, mask
     from placerd.service.settings import SettingsError, load_settings
+    from placerd.service.telemetry.logs import configure_logging, mask
 
     named = {"kafka": kafka, "redis": redis, "cell": cell, "http": http}
     named |= {"log_level": log_level, "log_format": log_format}

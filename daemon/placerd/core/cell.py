@@ -4,27 +4,28 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from placerd.core import decisions, questions, requests
-from placerd.core.backlog import Backlog
-from placerd.core.commands import handle_command
-from placerd.core.dead_letters import refuse
+from placerd.core import decisions, requests
 from placerd.core.exchange import Batch, Input, Limits, Records, Stats
-from placerd.core.follow_ups import OnFailure
-from placerd.core.leader import Leader
-from placerd.core.newcomers import place_newcomers
-from placerd.core.records import changed_records, load_records
-from placerd.core.reports import take_heartbeat, take_status
+from placerd.core.handlers.commands import handle_command
+from placerd.core.handlers.dead_letters import refuse
+from placerd.core.handlers.newcomers import place_newcomers
+from placerd.core.handlers.reports import take_heartbeat, take_status
+from placerd.core.queries import questions
+from placerd.core.records.tables import changed_records, load_records
 from placerd.core.request_ids import UNKNOWN_CONTENT, Seen, digest
 from placerd.core.risks.survey import survey_zones
+from placerd.core.scheduler import Scheduler
 from placerd.core.state import Origin, Risk, State, TooLarge
 from placerd.core.stats import take_stats
+from placerd.core.work.queue import Queue
+from placerd.core.work.runner import OnFailure
 from placerd.model import events
 from placerd.model.decode import QUESTIONS, decode, parse
 from placerd.model.errors import Invalid
 from placerd.model.questions import Question
 from placerd.model.values import Json, is_name
-from placerd.placement.hosts import Host
 from placerd.placement.plugins import PluginError, Plugins
+from placerd.state.nodes import Node
 
 _STEPS_AFTER_AN_EVENT = 64
 
@@ -40,7 +41,7 @@ class Cell:
     ) -> None:
         self.state = State(name, limits or Limits(), plugins or Plugins.installed())
         self.on_failure: OnFailure = lambda what, error: None
-        self._leader: Leader | None = None
+        self._scheduler: Scheduler | None = None
         self._is_loaded = False
         self._unsaved: dict[str, None] = {}  # nodes whose latest reading is not stored
         self._saving: set[str] = set()
@@ -50,15 +51,15 @@ class Cell:
         return self.state.seq
 
     @property
-    def leader(self) -> Leader:
-        assert self._leader, "lead() comes first"
-        return self._leader
+    def scheduler(self) -> Scheduler:
+        assert self._scheduler, "lead() comes first"
+        return self._scheduler
 
     # Storage
 
     def load(self, records: Records) -> None:
         """Take stored records, table by table, or those of the next journal entry."""
-        self._leader = None
+        self._scheduler = None
         load_records(self.state, records, self._is_loaded)
 
     def loaded(self) -> None:
@@ -74,14 +75,17 @@ class Cell:
         return bool(self._unsaved)
 
     def batch(self) -> Batch:
-        state, reported = self.state, self._leader.assessor.reported_nodes if self._leader else ()
+        state, reported = (
+            self.state,
+            self._scheduler.assessor.reported_nodes if self._scheduler else (),
+        )
         # A successor must see the reading that a risk rests on, or it would resolve that risk.
         records = changed_records(state, state.log.changes, sorted(self._saving.union(reported)))
         return Batch(records, list(state.outputs))
 
     def commit(self) -> None:
-        if self._leader:
-            self._leader.end_batch()
+        if self._scheduler:
+            self._scheduler.end_batch()
         self._saving.clear()
         self.state.log.changes.clear()
         self.state.outputs.clear()
@@ -91,49 +95,51 @@ class Cell:
         self.state.log.undo_to(0)
         self._unsaved.update(dict.fromkeys(self._saving))
         self._saving.clear()
-        self._leader = None
+        self._scheduler = None
 
     # Time and follow-up work
 
     def lead(self, now_ms: int, is_replay: bool = False) -> None:
         """Start deciding. Silence starts again, and everything is looked at once more."""
         self.state.now_ms = max(self.state.now_ms, now_ms)
-        self._leader = Leader(self.state, is_replay, lambda *failure: self.on_failure(*failure))
+        self._scheduler = Scheduler(
+            self.state, is_replay, lambda *failure: self.on_failure(*failure)
+        )
 
     def advance(self, now_ms: int) -> None:
         self.state.now_ms = max(self.state.now_ms, now_ms)
-        self.leader.fire_timers()
+        self.scheduler.fire_timers()
 
     def listened(self, elapsed_ms: Mapping[int, int]) -> None:
         """Advance the listening clocks of these heartbeat partitions."""
-        self.leader.listened(elapsed_ms)
+        self.scheduler.listened(elapsed_ms)
 
     def settle(self, out_of_time: Callable[[], bool]) -> bool:
         """Make the moves that are due. Whether more are left."""
-        return self.leader.settle(out_of_time)
+        return self.scheduler.settle(out_of_time)
 
     def assess(self, out_of_time: Callable[[], bool]) -> bool:
         """Bring the risks up to date. Whether more is left."""
-        return self.leader.assess(out_of_time)
+        return self.scheduler.assess(out_of_time)
 
     def survey_due(self) -> bool:
-        return self._leader is not None and self._leader.is_survey_due()
+        return self._scheduler is not None and self._scheduler.is_survey_due()
 
     def begin_survey(self) -> None:
-        self.leader.assessor.suspects.is_survey_due = False
+        self.scheduler.assessor.dirty.is_survey_due = False
 
     def survey(self) -> Json:
         """Rehearse the loss of each zone, for `accept_survey`. It changes nothing, but is slow."""
         return survey_zones(self.state, self._lost())
 
     def accept_survey(self, result: Json) -> None:
-        self.leader.assessor.accept_survey(result)
+        self.scheduler.assessor.accept_survey(result)
 
     def stats(self) -> Stats:
         return take_stats(self.state)
 
-    def _lost(self) -> set[Host]:
-        return self._leader.liveness.lost if self._leader else set()
+    def _lost(self) -> set[Node]:
+        return self._scheduler.liveness.lost if self._scheduler else set()
 
     # Events
 
@@ -155,27 +161,27 @@ class Cell:
     def _place_newcomers(self, records: Sequence[Input], out_of_time: Callable[[], bool]) -> int:
         state, mark = self.state, self.state.log.mark()
         try:
-            return place_newcomers(state, self.leader.follow_ups.backlog, records, out_of_time)
+            return place_newcomers(state, self.scheduler.runner.queue, records, out_of_time)
         except Exception:  # `handle` meets it again, and reports it
             state.log.undo_to(mark)
             return 0
 
     def handle(self, record: Input) -> None:
         """Take one record. Whatever goes wrong costs that record alone."""
-        state, leader = self.state, self.leader
+        state, scheduler = self.state, self.scheduler
         origin = Origin(min(record.time_ms, state.now_ms), record.traceparent)
-        mark, was_busy = state.log.mark(), leader.follow_ups.is_busy
+        mark, was_busy = state.log.mark(), scheduler.runner.is_busy
         try:
             event = record.event or decode(parse(record.value), record.value or b"", record.topic)
-            is_inert = _is_inert(state, leader.follow_ups.backlog, event)
+            is_inert = _is_inert(state, scheduler.runner.queue, event)
             self.apply(event, origin, record.partition)
             if is_inert:
-                return  # its news can be read later, with that of many others
+                return  # its changes can be read later, with that of many others
         except Exception as error:
             state.log.undo_to(mark)
             self._refuse(record, error, origin)
-        # What one event sets off happens before the next, unless it is a lot or joins a backlog.
-        leader.settle_briefly(0 if was_busy else _STEPS_AFTER_AN_EVENT)
+        # What one event sets off happens before the next, unless it is a lot or joins a queue.
+        scheduler.settle_briefly(0 if was_busy else _STEPS_AFTER_AN_EVENT)
 
     def _refuse(self, record: Input, error: Exception, origin: Origin) -> None:
         state, raw = self.state, {}
@@ -205,9 +211,9 @@ class Cell:
             if not event.dry_run:
                 state.ids.remember(event.id, state.seq, content, outcome)
         elif isinstance(event, events.Heartbeat):
-            if host := take_heartbeat(state, event, origin.time_ms, partition):
-                self.leader.liveness.hear(host)
-                self._unsaved[host.name] = None
+            if node := take_heartbeat(state, event, origin.time_ms, partition):
+                self.scheduler.liveness.hear(node)
+                self._unsaved[node.name] = None
         elif isinstance(event, events.ReplicaStatus):
             take_status(state, event)
 
@@ -232,7 +238,7 @@ class Cell:
         if isinstance(request, events.Release):
             return requests.handle_release(self.state, request, origin)
         assert isinstance(request, events.Command)
-        return handle_command(self.state, request, origin, self.leader.follow_ups)
+        return handle_command(self.state, request, origin, self.scheduler.runner)
 
     # Questions
 
@@ -264,14 +270,14 @@ class Cell:
         return [risk for risks in self.state.firing.values() for risk in risks.values()]
 
 
-def _is_inert(state: State, backlog: Backlog, event: events.Event) -> bool:
+def _is_inert(state: State, queue: Queue, event: events.Event) -> bool:
     """Whether it can set nothing off."""
     if type(event) is events.Heartbeat:
-        host = state.fleet.by_name.get(event.node)
-        if host is None or not (event.ready and host.online):
+        node = state.fleet.by_name.get(event.node)
+        if node is None or not (event.ready and node.online):
             return False
-        return not backlog.chores or not (event.describes or backlog.minds_reading(host))
-    return type(event) is events.Release and not backlog.chores
+        return not queue.tasks or not (event.describes or queue.depends_on_reading(node))
+    return type(event) is events.Release and not queue.tasks
 
 
 def _question(raw: Json, value: bytes) -> Question:

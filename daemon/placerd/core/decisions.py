@@ -9,21 +9,21 @@ from placerd.core.exchange import Output
 from placerd.core.state import OUTPUT_BYTES, Origin, State, TooLarge, encode
 from placerd.model.quantities import Amounts, plain_amounts
 from placerd.model.values import Json, encoded
-from placerd.placement.counts import missing
-from placerd.placement.moves import Moved
-from placerd.placement.plan import Plan, unverified_warnings
-from placerd.placement.wording import listed
-from placerd.placement.workloads import Replica, Workload
+from placerd.model.wording import listed
+from placerd.placement.plan.counts import missing
+from placerd.placement.plan.mover import Moved
+from placerd.placement.plan.request import Verdict, unverified_warnings
+from placerd.state.workloads import Replica, Workload
 
 _SET_BYTES = 900_000  # a set that was published must also fit in the answers that repeat it
 _NONE: tuple[()] = ()
 
 
 def placement(replica: Replica) -> Json:
-    host, workload = replica.host, replica.workload
-    entry = {"replica": replica.number, "node": host.name, "zone": host.zone}
+    node, workload = replica.node, replica.workload
+    entry = {"replica": replica.number, "node": node.name, "zone": node.zone}
     if workload.leaving and (old_end := workload.leaving.get(replica.number)):
-        entry["from"] = old_end.host.name
+        entry["from"] = old_end.node.name
     if replica.needs is not workload.spec.needs and replica.needs != workload.spec.needs:
         entry["needs"] = plain_amounts(replica.needs)  # it was sent back before it could grow
     return entry
@@ -86,15 +86,15 @@ def _differences(
         former, replica = before[number], now.get(number)
         if replica is None:
             removed.append(placement(former))
-        elif replica.host is not former.host:
-            moves.append({"replica": number, "from": former.host.name, "to": replica.host.name})
+        elif replica.node is not former.node:
+            moves.append({"replica": number, "from": former.node.name, "to": replica.node.name})
     return moves, removed
 
 
-def explain(body: Json, plan: Plan) -> None:
-    body["why"], body["warnings"] = plan.why, plan.warnings
-    if plan.account:
-        body |= plan.account.fields
+def explain(body: Json, verdict: Verdict) -> None:
+    body["why"], body["warnings"] = verdict.why, verdict.warnings
+    if verdict.explanation:
+        body |= verdict.explanation.fields
 
 
 def new_generation(state: State, workload: Workload, before: Mapping[int, Replica]) -> None:
@@ -105,7 +105,7 @@ def new_generation(state: State, workload: Workload, before: Mapping[int, Replic
         if not replica.generation:  # a new object, which an undo would discard
             former = before.get(number)
             replica.generation = (
-                former.generation if former and former.host is replica.host else seq
+                former.generation if former and former.node is replica.node else seq
             )
 
 
@@ -164,11 +164,14 @@ def _leave_out_zones(body: Json) -> str:
 
 def announce(state: State, moved: Moved, cause: str, why: str) -> None:
     """Publish a change that nobody asked for."""
-    workload, before, account = moved
+    workload, before, explanation = moved
     new_generation(state, workload, before)
     body = decision(state, workload.name, None, cause, "placed", before)
     warnings = list(unverified_warnings(workload, before).values())
-    explain(body, Plan(True, f"{why}; {account.why}" if account else why, account, warnings))
+    explain(
+        body,
+        Verdict(True, f"{why}; {explanation.why}" if explanation else why, explanation, warnings),
+    )
     publish_trimmed(state, body, None)
 
 

@@ -3,7 +3,7 @@
 import orjson
 
 from placerd.core.cell import Cell
-from placerd.core.dead_letters import refuse
+from placerd.core.handlers.dead_letters import refuse
 from placerd.core.request_ids import digest
 from placerd.core.state import Origin, Risk
 from placerd.model.decode import decode, parse, type_in
@@ -76,7 +76,7 @@ class Replay:
         self.cell.advance(time_ms)
 
     def _next_timer_ms(self) -> int | None:
-        dues = self.cell.leader.next_timer_ms(), self._survey_ms
+        dues = self.cell.scheduler.next_timer_ms(), self._survey_ms
         return min((due_ms for due_ms in dues if due_ms is not None), default=None)
 
     def _finish(self) -> None:
@@ -102,4 +102,4 @@ class Replay:
     def _firing(self) -> list[Risk]:
         if self._survey_ms is None:
             return self.cell.firing()
-        return self.cell.leader.assessor.as_if_surveyed(self.cell.firing(), self.cell.survey())
+        return self.cell.scheduler.assessor.as_if_surveyed(self.cell.firing(), self.cell.survey())

@@ -4,7 +4,7 @@ from collections import deque
 from hashlib import blake2b
 from typing import NamedTuple
 
-from placerd.placement.undo import UndoLog
+from placerd.state.undo import UndoLog
 
 OUTCOMES = ("placed", "rejected", "waiting", "cancelled", "released", "applied")
 UNKNOWN_CONTENT = 0  # the digest of a request that a recovery knew only by its answer

@@ -7,11 +7,11 @@ from placerd.core.state import Origin, State, TooLarge, Wait
 from placerd.model.events import Place, Release, WorkloadRequest
 from placerd.model.times import milliseconds, rfc3339
 from placerd.model.values import Json
-from placerd.placement.counts import missing
-from placerd.placement.hints import hints
-from placerd.placement.plan import Ask, Plan, place, refusal
-from placerd.placement.wording import counted
-from placerd.placement.workloads import Replica, Workload
+from placerd.model.wording import counted
+from placerd.placement.explain.hints import hints
+from placerd.placement.plan.counts import missing
+from placerd.placement.plan.request import Ask, Verdict, place, refusal
+from placerd.state.workloads import Replica, Workload
 
 
 def ask_of(request: Place) -> Ask:
@@ -20,27 +20,27 @@ def ask_of(request: Place) -> Ask:
 
 def handle_place(state: State, request: Place, origin: Origin) -> str:
     """Answer the request, and return the outcome."""
-    plan = _stale(state, request)
-    if plan is None:
+    verdict = _stale(state, request)
+    if verdict is None:
         if state.waits and not request.dry_run:
             _cancel_wait(state, request)
-        plan = _try_to_place(state, request, "request", origin)
-    if plan.placed:
+        verdict = _try_to_place(state, request, "request", origin)
+    if verdict.placed:
         return "placed"
-    wait_ms = 0 if request.dry_run or plan.is_final else milliseconds(request.wait_s)
+    wait_ms = 0 if request.dry_run or verdict.is_final else milliseconds(request.wait_s)
     if wait_ms and len(state.waits) >= state.limits.waiting_requests:
         full = f"the limit of {counted(len(state.waits), 'waiting request')} is reached"
-        plan = replace(plan, why=f"{plan.why}; it cannot wait, as {full}")
+        verdict = replace(verdict, why=f"{verdict.why}; it cannot wait, as {full}")
     elif wait_ms:
         wait = Wait(request, state.seq + 1, origin.time_ms + wait_ms, origin.traceparent)
         state.put_wait(request.workload, wait)
-        _publish_unplaced(state, request, plan, "request", "waiting", origin)
+        _publish_unplaced(state, request, verdict, "request", "waiting", origin)
         return "waiting"
-    _publish_unplaced(state, request, plan, "request", "rejected", origin)
+    _publish_unplaced(state, request, verdict, "request", "rejected", origin)
     return "rejected"
 
 
-def _stale(state: State, request: WorkloadRequest) -> Plan | None:
+def _stale(state: State, request: WorkloadRequest) -> Verdict | None:
     if request.if_generation is None:
         return None
     workload = state.workloads.get(request.workload)
@@ -50,13 +50,13 @@ def _stale(state: State, request: WorkloadRequest) -> Plan | None:
     return refusal("if_generation", f"its generation is {generation}, not {request.if_generation}")
 
 
-def _try_to_place(state: State, request: Place, cause: str, origin: Origin) -> Plan:
+def _try_to_place(state: State, request: Place, cause: str, origin: Origin) -> Verdict:
     """If the request can be placed, do that and say so. If not, change nothing."""
     old, mark = state.workloads.get(request.workload), state.log.mark()
     before = dict(old.replicas) if old else {}
-    plan = state.rejections.place(ask_of(request), request.explain)
-    if not plan.placed:
-        return plan
+    verdict = state.rejections.place(ask_of(request), request.explain)
+    if not verdict.placed:
+        return verdict
     workload, limits = state.workloads[request.workload], state.limits
     if old is None and len(state.workloads) > limits.workloads:
         state.log.undo_to(mark)
@@ -69,7 +69,7 @@ def _try_to_place(state: State, request: Place, cause: str, origin: Origin) -> P
     if not request.dry_run and (workload is not old or workload.replicas != before):
         decisions.new_generation(state, workload, before)
     body = decisions.decision(state, workload.name, request.id, cause, "placed", before)
-    decisions.explain(body, plan)
+    decisions.explain(body, verdict)
     if request.dry_run:
         body["type"] = "preview"
         state.log.undo_to(mark)
@@ -78,20 +78,20 @@ def _try_to_place(state: State, request: Place, cause: str, origin: Origin) -> P
     except TooLarge as error:
         state.log.undo_to(mark)
         return refusal("too_large", f"{error}; ask for fewer replicas or a lower `explain`")
-    return plan
+    return verdict
 
 
 def _publish_unplaced(
-    state: State, request: Place, plan: Plan, cause: str, outcome: str, origin: Origin
+    state: State, request: Place, verdict: Verdict, cause: str, outcome: str, origin: Origin
 ) -> None:
     body = _answer(state, request, cause, outcome)
-    decisions.explain(body, plan)
+    decisions.explain(body, verdict)
     body["needs"] = decisions.encoded_needs(request.spec.needs)
     body["missing"] = _missing_of(state, request)
-    body["hints"] = hints(state, ask_of(request), plan, state.obey)
+    body["hints"] = hints(state, ask_of(request), verdict, state.obey)
     if outcome == "waiting":
         body["until"] = rfc3339(state.waits[request.workload].deadline_ms)
-    decisions.publish_trimmed(state, body, origin, plan.reason)
+    decisions.publish_trimmed(state, body, origin, verdict.reason)
 
 
 def _answer(
@@ -162,20 +162,20 @@ def retry_wait(state: State, wait: Wait) -> None:
     """End a wait if the request fits now, or its time has run out."""
     request, origin = wait.request, _origin_of(state, wait)
     if state.now_ms < wait.deadline_ms:
-        plan = _try_to_place(state, request, "wait", origin)
-        if plan.placed:
+        verdict = _try_to_place(state, request, "wait", origin)
+        if verdict.placed:
             _end_wait(state, wait, "placed")
-        elif plan.is_final:
-            reject_wait(state, wait, plan)
+        elif verdict.is_final:
+            reject_wait(state, wait, verdict)
         return
-    with state.log.trial():  # for the account alone: it must not start after its deadline
-        plan = place(state, ask_of(request), request.explain)
-    if plan.placed:
-        plan = refusal("wait_expired", "room appeared only after that")
-    plan.why = f"it waited {request.wait_s:g} s in vain; {plan.why}"
-    reject_wait(state, wait, plan)
+    with state.log.trial():  # for the explanation alone: it must not start after its deadline
+        verdict = place(state, ask_of(request), request.explain)
+    if verdict.placed:
+        verdict = refusal("wait_expired", "room appeared only after that")
+    verdict.why = f"it waited {request.wait_s:g} s in vain; {verdict.why}"
+    reject_wait(state, wait, verdict)
 
 
-def reject_wait(state: State, wait: Wait, plan: Plan) -> None:
+def reject_wait(state: State, wait: Wait, verdict: Verdict) -> None:
     _end_wait(state, wait, "rejected")
-    _publish_unplaced(state, wait.request, plan, "wait", "rejected", _origin_of(state, wait))
+    _publish_unplaced(state, wait.request, verdict, "wait", "rejected", _origin_of(state, wait))

@@ -7,11 +7,11 @@ from placerd.core.request_ids import RequestIds
 from placerd.model.events import Place
 from placerd.model.times import rfc3339
 from placerd.model.values import Json, encoded
-from placerd.placement.hints import Obey
-from placerd.placement.inventory import Inventory
+from placerd.placement.choose.caches import CachedInventory
+from placerd.placement.explain.hints import Obey
+from placerd.placement.plan.rejections import Rejections
 from placerd.placement.plugins import Plugins
-from placerd.placement.rejections import Rejections
-from placerd.placement.undo import put
+from placerd.state.undo import put
 
 OUTPUT_BYTES = 1_000_000  # leaves room for the key and headers within Kafka's default 1 MiB
 
@@ -49,7 +49,7 @@ class Risk(NamedTuple):
         return f"{self.kind}/{self.subject}"
 
 
-class State(Inventory):
+class State(CachedInventory):
     def __init__(self, name: str, limits: Limits, plugins: Plugins) -> None:
         super().__init__(plugins)
         self.name = name

@@ -1,1 +1,1 @@
-"""Choosing nodes: the fleet table, the checks, the ranking and the account of each choice."""
+"""Choosing nodes: the checks, the ranking, plans of moves, and their explanations."""

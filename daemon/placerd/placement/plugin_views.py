@@ -10,11 +10,11 @@ import orjson
 from numpy.typing import NDArray
 
 from placerd.model.quantities import plain, plain_amounts
-from placerd.placement.columns import Rows
-from placerd.placement.fleet import BOUNDLESS, Fleet
-from placerd.placement.hosts import Host
 from placerd.placement.room import NO_HEADROOM, Size
-from placerd.placement.workloads import Workload
+from placerd.state import nodes
+from placerd.state.columns import Rows
+from placerd.state.fleet import BOUNDLESS, Fleet
+from placerd.state.workloads import Workload
 
 Floats = NDArray[np.float64]
 
@@ -83,72 +83,74 @@ class Request(_View):
 class Node(_View):
     """One node."""
 
-    __slots__ = ("_host",)
+    __slots__ = ("_node",)
 
-    def __init__(self, host: Host, reads: Reads) -> None:
+    def __init__(self, node: nodes.Node, reads: Reads) -> None:
         self._reads = reads
-        self._host = host
+        self._node = node
 
     @property
     def name(self) -> str:
-        return self._host.name
+        return self._node.name
 
     @property
     def labels(self) -> Mapping[str, str]:
         """With those of its pools."""
-        return MappingProxyType(self._host.labels)
+        return MappingProxyType(self._node.labels)
 
     @property
     def capacity(self) -> Mapping[str, float]:
         """What it reported, in cores, bytes and units."""
-        return plain_amounts(self._host.node.capacity.items())
+        return plain_amounts(self._node.description.capacity.items())
 
     @property
     def facts(self) -> Mapping[str, Any]:
-        return MappingProxyType(self._host.node.facts or {})
+        return MappingProxyType(self._node.description.facts or {})
 
     @property
     def metrics(self) -> Mapping[str, float]:
         self._require(Reads.READINGS)
-        return MappingProxyType(self._host.reading.metrics or {})
+        return MappingProxyType(self._node.reading.metrics or {})
 
     @property
     def disk_free(self) -> int | None:
         self._require(Reads.READINGS)
-        return self._host.reading.disk_free
+        return self._node.reading.disk_free
 
     @property
     def running(self) -> Sequence[str] | None:
         self._require(Reads.READINGS)
-        return self._host.reading.running
+        return self._node.reading.running
 
     @property
     def load(self) -> int:
         """How many replicas it holds."""
         self._require(Reads.USAGE)
-        return self._host.load
+        return self._node.load
 
     def free(self, resource: str) -> float | None:
         """Allocatable less what is in use; None when unknown."""
         self._require(Reads.USAGE)
-        free = self._host.free(resource)
+        free = self._node.free(resource)
         return None if free is None else plain(resource, free)
 
 
 class Nodes(_View):
     """Some nodes as arrays, all in the same order. NaN stands for an unknown number."""
 
-    __slots__ = ("_fleet", "_hosts", "_rows")
+    __slots__ = ("_fleet", "_members", "_rows")
 
-    def __init__(self, fleet: Fleet, hosts: Sequence[Host], rows: Rows, reads: Reads) -> None:
+    def __init__(
+        self, fleet: Fleet, members: Sequence[nodes.Node], rows: Rows, reads: Reads
+    ) -> None:
         self._reads = reads
-        self._fleet, self._hosts, self._rows = fleet, hosts, rows
+        self._fleet, self._members, self._rows = fleet, members, rows
 
     def __len__(self) -> int:
-        return len(self._hosts)
+        return len(self._members)
 
     def __iter__(self) -> Iterator[Node]:
-        return (Node(host, self._reads) for host in self._hosts)
+        return (Node(node, self._reads) for node in self._members)
 
     def has_label(self, key: str, *values: str) -> NDArray[np.bool_]:
         """Whether each has the label, and if `values` are given, one of those."""
@@ -161,7 +163,7 @@ class Nodes(_View):
 
     def metric(self, name: str) -> Floats:
         self._require(Reads.READINGS)
-        return np.array([(h.reading.metrics or {}).get(name) for h in self._hosts], np.float64)
+        return np.array([(h.reading.metrics or {}).get(name) for h in self._members], np.float64)
 
     def load(self) -> NDArray[np.int64]:
         self._require(Reads.USAGE)

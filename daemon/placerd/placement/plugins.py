@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 
 from placerd.model.errors import nearest, shown
 from placerd.model.events import FilterUse
-from placerd.placement import checks
-from placerd.placement.columns import Array, Derived, Rows
-from placerd.placement.fleet import Fleet
+from placerd.placement.checks import catalogue as checks
 from placerd.placement.plugin_views import Node, Nodes, Reads, Request
-from placerd.placement.workloads import Workload
+from placerd.state.columns import Array, Derived, Rows
+from placerd.state.fleet import Fleet
+from placerd.state.workloads import Workload
 
 Kind = Literal["filter", "weigher"]
 Watch = Callable[[str], AbstractContextManager[None]]
@@ -159,7 +159,7 @@ class Applied(Derived):
         self, fleet: Fleet, plugin: Plugin, use: FilterUse, workload: Workload, watch: Watch
     ) -> None:
         is_volatile = plugin.reads & (Reads.READINGS | Reads.USAGE)
-        super().__init__(fleet.hosts, fleet.changed if is_volatile else fleet.described)
+        super().__init__(fleet.nodes, fleet.changed if is_volatile else fleet.described)
         self.name = use.name
         self.reads = plugin.reads
         self._fleet, self._plugin, self._watch = fleet, plugin, watch
@@ -168,12 +168,12 @@ class Applied(Derived):
     def refresh(self) -> tuple[Array, ...]:
         # A node that changed many times is still worth only one call of the plugin.
         if self._position != self.log.position and (changed := self.log.since(self._position)):
-            self._update(list(dict.fromkeys(changed)), len(self._hosts))
+            self._update(list(dict.fromkeys(changed)), len(self._nodes))
             self._position = self.log.position
         return super().refresh()
 
     def compute(self, rows: Rows) -> tuple[Array, ...]:
-        nodes = Nodes(self._fleet, self.hosts(rows), rows, self.reads)
+        nodes = Nodes(self._fleet, self.nodes(rows), rows, self.reads)
         try:
             with self._watch(self.name):
                 return (self._answers(nodes),)

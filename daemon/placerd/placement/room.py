@@ -3,8 +3,8 @@
 import numpy as np
 
 from placerd.model.quantities import BASIC, Amounts
-from placerd.placement.columns import Array, Rows
-from placerd.placement.fleet import BOUNDLESS, Fleet
+from placerd.state.columns import Array, Rows
+from placerd.state.fleet import BOUNDLESS, Fleet
 
 NO_HEADROOM = 1001
 """Stands for a headroom of null."""

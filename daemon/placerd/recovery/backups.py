@@ -20,7 +20,7 @@ ATTEMPTS = 3
 async def copy_records(store: Store, take: Callable[[Records], None]) -> Summary:
     """Give `take` records that add up to the cell at the returned head. Raises JournalGap."""
     start = await store.summary()
-    if start.head.revision:  # tables without a summary are what is left of a lost cell
+    if start.head.number:  # tables without a summary are what is left of a lost cell
         async for records in store.scan():
             take(records)
     end = await store.summary()
@@ -30,7 +30,7 @@ async def copy_records(store: Store, take: Callable[[Records], None]) -> Summary
 
 
 async def unpublished(store: Store, summary: Summary) -> list[Output]:
-    entries = store.journal.after(summary.published, summary.head.revision)
+    entries = store.journal.after(summary.published, summary.head.number)
     return [output async for entry in entries for output in entry.outputs()]
 
 
@@ -62,7 +62,7 @@ async def _back_up(store: Store, cell: str, path: Path) -> str:
     progress = _Progress()
     with writing(path, Header(cell, STATE_FORMAT, time.time_ns() // 1_000_000)) as backup:
         summary = await copy_records(store, lambda records: backup.records(progress.note(records)))
-        if not summary.head.revision:  # or a timer would replace the last good backup with this
+        if not summary.head.number:  # or a timer would replace the last good backup with this
             raise RecoveryError(f"Redis holds nothing of cell {cell}, so no backup was written")
         backup.end(Ending(summary.positions, await unpublished(store, summary)))
     return f"Wrote cell {cell}, up to seq {progress.seq}, to {path}."
@@ -77,7 +77,7 @@ async def put_back(redis: Redis, cell: str, path: Path, replace: bool) -> str:
                 f"{path} is a backup of cell {backup.header.cell}, not of {cell}, and its offsets "
                 f"fit only that cell's topics; give --cell {backup.header.cell}"
             )
-        if head.revision and not replace:
+        if head.number and not replace:
             raise RecoveryError(
                 f"Redis already holds cell {cell}. If it is only behind, run `placerd recover`; "
                 "to discard it for the backup, give --replace."

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
-from placerd.core.commands import Refused, apply_command
 from placerd.core.exchange import Input
-from placerd.core.reports import take_heartbeat
+from placerd.core.handlers.commands import Refused, apply_command
+from placerd.core.handlers.reports import take_heartbeat
 from placerd.core.state import State
 from placerd.model import events
-from placerd.placement.hosts import Host, Node, Reading
 from placerd.recovery.losses import Loss, Losses
+from placerd.state.nodes import Node, NodeDescription, Reading
 
 
 class Nodes:
@@ -24,26 +24,26 @@ class Nodes:
 
     def hear(self, beat: events.Heartbeat, record: Input) -> None:
         """Raises Invalid, as the daemon would."""
-        state, host = self._state, self._state.fleet.by_name.get(beat.node)
+        state, node = self._state, self._state.fleet.by_name.get(beat.node)
         removals_ms = self._removals_ms.get(beat.node, ())
-        if host and any(host.reading.seen_ms <= at < record.time_ms for at in removals_ms):
-            state.set_node(host, host.node._replace(labels={}, capacity={}, facts=None))
-            state.set_reading(host, Reading())
+        if node and any(node.reading.seen_ms <= at < record.time_ms for at in removals_ms):
+            state.describe_node(node, node.description._replace(labels={}, capacity={}, facts=None))
+            state.set_reading(node, Reading())
         take_heartbeat(state, beat, record.time_ms, record.partition)
 
-    def host(self, name: str) -> Host:
+    def node(self, name: str) -> Node:
         """A node that an output proves to exist."""
-        if host := self._state.fleet.by_name.get(name):
-            return host
+        if node := self._state.fleet.by_name.get(name):
+            return node
         self._losses.add(Loss.NODE, name)
-        return self._state.add_host(name, Node({}, {}, ready=False))
+        return self._state.add_node(name, NodeDescription({}, {}, ready=False))
 
     def set_silence(self, name: str, offline_since_ms: int | None) -> None:
         """Silence leaves no input, so it is read from the node's `node_offline` risk."""
-        if host := self._state.fleet.by_name.get(name):
-            is_unheard = offline_since_ms is not None and host.reading.seen_ms <= offline_since_ms
-            is_silent = is_unheard and (host.node.ready or host.node.silent)
-            self._state.set_node(host, host.node._replace(silent=is_silent))
+        if node := self._state.fleet.by_name.get(name):
+            is_unheard = offline_since_ms is not None and node.reading.seen_ms <= offline_since_ms
+            is_silent = is_unheard and (node.description.ready or node.description.silent)
+            self._state.describe_node(node, node.description._replace(silent=is_silent))
 
     def redo(self, command: events.Command, time_ms: int) -> None:
         """Apply a command that was acknowledged as applied, without judging it again."""
@@ -58,7 +58,7 @@ class Nodes:
                 self._remove(command, time_ms)
             case _:
                 if isinstance(command, events.NodeCommand):
-                    self.host(command.node)
+                    self.node(command.node)
                 self.attempt(command)  # only deleting what is not there can be refused
 
     def attempt(self, command: events.Command) -> Refused | None:
@@ -71,9 +71,9 @@ class Nodes:
         return None
 
     def _remove(self, command: events.NodeRemove, time_ms: int) -> None:
-        host = self.host(command.node)
-        if host.reading.seen_ms > time_ms:  # it has registered again since
-            self._state.set_node(host, host.node._replace(cordoned=False, drain=None))
+        node = self.node(command.node)
+        if node.reading.seen_ms > time_ms:  # it has registered again since
+            self._state.describe_node(node, node.description._replace(cordoned=False, drain=None))
         elif self.attempt(command):
             self._losses.add(Loss.COMMAND, command.id)
         else:

@@ -11,9 +11,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from placerd.core import Cell, decisions
-from placerd.core.dead_letters import refuse
 from placerd.core.exchange import Input, Output, Records
-from placerd.core.records import changed_records
+from placerd.core.handlers.dead_letters import refuse
+from placerd.core.records.tables import changed_records
 from placerd.core.request_ids import UNKNOWN_CONTENT, digest
 from placerd.core.state import Origin, Risk
 from placerd.model import events
@@ -104,9 +104,9 @@ class Rebuild:
         owed = list(self._pay_what_is_owed())
         self._collect(state.fleet.by_name)
         if self._published.absent:
-            for host in state.fleet.sorted_hosts():
-                if host.load and host.overdrawn():
-                    self._losses.add(Loss.OVERDRAWN, host.name)
+            for node in state.fleet.sorted_nodes():
+                if node.load and node.overdrawn():
+                    self._losses.add(Loss.OVERDRAWN, node.name)
         left = sum(map(len, self._unpassed.values()))
         outbox = self._published.still_to_publish() + owed
         return Rebuilt(self._records, self._positions, outbox, len(owed), left)

@@ -5,22 +5,22 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
+from typing import Protocol, cast
 
 import orjson
 from redis.asyncio import Redis
 
 from placerd.core import Cell
-from placerd.core.exchange import TABLES, Input, InputTopic, Output, Records
+from placerd.core.exchange import TABLES, Input, InputTopic, Limits, Output, Records
 from placerd.recovery.backups import ATTEMPTS, copy_records, unpublished
 from placerd.recovery.errors import RecoveryError
 from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.published import Published, time_of
 from placerd.recovery.rebuild import Rebuild, Rebuilt
 from placerd.recovery.report import describe
-from placerd.service.settings import Settings
 from placerd.store import Head, JournalGap, Store, Summary
 from placerd.store.replacement import Replacement
+from placerd_consumers import Connection
 from placerd_consumers.history import History, Span
 from placerd_consumers.topics import INPUT_TOPICS, OUTPUT_TOPICS
 
@@ -29,8 +29,19 @@ CLOCK_SKEW_MS = 3_600_000  # outputs are read from this long before the stored s
 Positions = dict[str, dict[int, tuple[int, int | None]]]
 
 
+class Settings(Protocol):
+    """What a recovery needs of the daemon's settings."""
+
+    @property
+    def cell(self) -> str: ...
+    @property
+    def connection(self) -> Connection: ...
+    @property
+    def limits(self) -> Limits: ...
+
+
 @dataclass(frozen=True, slots=True)
-class Plan:
+class RecoveryPlan:
     lines: list[str]
     head: Head
     output_ends: list[int]
@@ -39,7 +50,7 @@ class Plan:
     positions: Positions
 
 
-async def make_plan(settings: Settings, redis: Redis) -> Plan | None:
+async def make_plan(settings: Settings, redis: Redis) -> RecoveryPlan | None:
     """None if Redis is not behind. It changes nothing."""
     store, losses = Store(redis, settings.cell), Losses()
     await store.summary()  # a newer format is refused before Kafka is asked anything
@@ -65,10 +76,12 @@ async def make_plan(settings: Settings, redis: Redis) -> Plan | None:
     for (topic, partition), position in rebuilt.positions.items():
         positions[topic][partition] = position
     lines = describe(cell, published, stored, rebuilt, losses)
-    return Plan(lines, summary.head, [span.end for span in outputs], stored, rebuilt, positions)
+    return RecoveryPlan(
+        lines, summary.head, [span.end for span in outputs], stored, rebuilt, positions
+    )
 
 
-async def carry_out(settings: Settings, redis: Redis, plan: Plan) -> None:
+async def carry_out(settings: Settings, redis: Redis, plan: RecoveryPlan) -> None:
     """All at once, and only if neither Redis nor the output topics have moved since the plan."""
     await Store(redis, settings.cell).summary()
     async with Replacement(redis, settings.cell) as replacement:

@@ -5,7 +5,7 @@ from collections import Counter
 from placerd.core import Cell
 from placerd.core.exchange import Records
 from placerd.model.values import encoded
-from placerd.placement.wording import counted
+from placerd.model.wording import counted
 from placerd.recovery.losses import Losses
 from placerd.recovery.published import Published
 from placerd.recovery.rebuild import Rebuilt

@@ -9,11 +9,11 @@ from placerd.model.events import Place, Release, ReplicaStatus
 from placerd.model.quantities import plain_amounts
 from placerd.model.times import read_time_ms
 from placerd.model.values import Json, encoded
-from placerd.placement.plan import Ask
-from placerd.placement.workloads import Replica, Workload
+from placerd.placement.plan.request import Ask
 from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.nodes import Nodes
 from placerd.recovery.published import time_of
+from placerd.state.workloads import Replica, Workload
 
 
 class Workloads:
@@ -124,9 +124,9 @@ class Workloads:
                 replica.exact = workload.spec.exact
             state.book(replica)
             if "from" in placed:
-                host = self._nodes.host(placed["from"])
-                ends = (end for end in (old_end, former) if end and end.host is host)
-                end = next(ends, None) or replace(replica, host=host)
+                node = self._nodes.node(placed["from"])
+                ends = (end for end in (old_end, former) if end and end.node is node)
+                end = next(ends, None) or replace(replica, node=node)
                 state.book(replace(end, workload=workload, is_leaving=True))
 
     def _replica(
@@ -137,14 +137,14 @@ class Workloads:
         former: Replica | None,
         old_end: Replica | None,
     ) -> Replica:
-        host, number = self._nodes.host(placed["node"]), placed["replica"]
-        if former and former.host is host:
+        node, number = self._nodes.node(placed["node"]), placed["replica"]
+        if former and former.node is node:
             return replace(former, workload=workload)
         self._changed_ms[workload.name, number] = time_ms = time_of(decision)
-        if old_end and old_end.host is host and decision["cause"] in ("handover", "node_loss"):
+        if old_end and old_end.node is node and decision["cause"] in ("handover", "node_loss"):
             replica = replace(old_end, workload=workload, is_leaving=False)  # it was sent back
         else:
-            replica = workload.new_replica(number, host, time_ms)
+            replica = workload.new_replica(number, node, time_ms)
         replica.generation = decision["generation"]
         return replica
 

@@ -5,11 +5,11 @@ from structlog import get_logger
 
 from placerd.core import Cell
 from placerd.placement.plugins import Plugins
-from placerd.service.logs import Throttle
-from placerd.service.metrics import Metrics
-from placerd.service.replica import Replica
+from placerd.service.cell_copy import CellCopy
 from placerd.service.settings import Settings
-from placerd.service.status import Status
+from placerd.service.telemetry.logs import Throttle
+from placerd.service.telemetry.metrics import Metrics
+from placerd.service.telemetry.status import Status
 from placerd.store import Head, Lease, Store
 from placerd_consumers import Partitions
 
@@ -26,14 +26,14 @@ class Context:
         self.status = Status(60 + 10 * (settings.kafka_timeout_s + settings.redis_timeout_s))
         self.metrics = Metrics()
         self.plugins = Plugins.installed(self.metrics.watch_plugin)
-        self.replica = Replica(self.store, self._new_cell, self.status.progress)
+        self.copy = CellCopy(self.store, self._new_cell, self.status.progress)
         self.partitions: Partitions | None = None  # None while Kafka is out of reach
         self.refused_head: Head | None = None  # where Redis last failed a commit with an error
         self._failure_logs = Throttle(every_s=1)
 
     def redis_answered(self) -> None:
         """A full Redis still reads and grants leases, so only a commit shows that it is well."""
-        if self.replica.head != self.refused_head:
+        if self.copy.head != self.refused_head:
             self.status.clear("redis")
 
     def report_failure(self, what: str, error: Exception) -> None:

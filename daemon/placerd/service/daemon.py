@@ -8,12 +8,12 @@ import structlog
 from redis.exceptions import RedisError
 
 from placerd.service.context import Context
-from placerd.service.http import listening
+from placerd.service.http.routes import listening
+from placerd.service.leading.term import StateLost, Term, TermOver
 from placerd.service.pauses import short_collections
 from placerd.service.settings import Settings
-from placerd.service.status import HALTS, Halt, Outage
 from placerd.service.tasks import until_first_ends
-from placerd.service.term import StateLost, Term, TermOver
+from placerd.service.telemetry.status import HALTS, Halt, Outage
 from placerd.store import HeadMoved, NewerFormat, connect, durability_warnings
 from placerd_consumers import InputLost, KafkaUnavailable
 from placerd_consumers.topics import watch_topics
@@ -126,12 +126,12 @@ class Daemon:
             await asyncio.sleep(FOLLOW_EVERY_S)
 
     async def _follow(self) -> None:
-        replica = self._context.replica
-        cell_before, head_before = replica.cell, replica.head
-        cell, _ = await replica.catch_up()
+        copy = self._context.copy
+        cell_before, head_before = copy.cell, copy.head
+        cell, _ = await copy.catch_up()
         self._status.progress()
         self._status.clear("newer_format")
-        if cell is cell_before and replica.head != head_before:
+        if cell is cell_before and copy.head != head_before:
             self._status.clear(*HALTS)  # another daemon has passed the checks and is deciding
 
     async def _recover(self, error: Exception) -> None:
@@ -139,7 +139,7 @@ class Daemon:
         problem, cause = _diagnose(error)
         if problem == "internal":
             self._context.report_failure("the main loop", error)
-            self._context.replica.cell = None  # memory can no longer be trusted
+            self._context.copy.cell = None  # memory can no longer be trusted
         if problem in HALTS:
             self._status.clear("redis", "internal")
         if problem in HALTS or self._status.role == "leader":

@@ -16,7 +16,7 @@ PAGE_ENTRIES = 32
 class Head(NamedTuple):
     """A point in a cell's history. A revision can repeat after a Redis failover; an id cannot."""
 
-    revision: int = 0
+    number: int = 0
     commit: str = ""
 
 
@@ -46,13 +46,13 @@ class Journal:
     async def between(self, start: Head, end: Head) -> AsyncIterator[Entry]:
         """The entries that turn the state at `start` into that at `end`."""
         reached = start
-        async for entry in self.after(start.revision, end.revision):
+        async for entry in self.after(start.number, end.number):
             if entry.parent != reached.commit:
                 break
             yield entry
             reached = entry.head
         if reached != end:
-            raise JournalGap(f"Redis's revision {end.revision} does not follow {start.revision}")
+            raise JournalGap(f"Redis's revision {end.number} does not follow {start.number}")
 
     async def after(self, revision: int, through: int) -> AsyncIterator[Entry]:
         """Every entry in a range of revisions."""
@@ -61,7 +61,7 @@ class Journal:
                 self._keys.journal, f"{revision + 1}-0", f"{through}-0", PAGE_ENTRIES
             )
             entries = [_entry(*found) for found in page]
-            if not entries or entries[-1].head.revision != revision + len(entries):
+            if not entries or entries[-1].head.number != revision + len(entries):
                 raise JournalGap(f"the journal lacks entries after revision {revision}")
             for entry in entries:
                 yield entry

@@ -55,11 +55,11 @@ class Replacement:
         keys = [self._keys.summary, self._keys.journal, self._keys.marks, self._keys.lease]
         for table in TABLES:
             keys += self._keys.table(table), self._staged[table]
-        arguments: list[str | int | bytes] = [old.commit, self._commit, old.revision + 1]
+        arguments: list[str | int | bytes] = [old.commit, self._commit, old.number + 1]
         arguments += STATE_FORMAT, orjson.dumps(positions, tuple, orjson.OPT_NON_STR_KEYS)
         arguments += pack_records({}), pack_outputs(outbox), *self._sizes.values()
         result = await self._replace(keys, arguments)
         if result == 0:
-            raise HeadMoved(f"another commit has followed revision {old.revision}")
+            raise HeadMoved(f"another commit has followed revision {old.number}")
         if result < 0:
             raise RedisError("Redis lost some of the records while they were being written")

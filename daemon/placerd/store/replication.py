@@ -34,7 +34,7 @@ class Replication:
                 raise reply  # redis-py's own message would quote the whole script
         is_there, copies = replies
         if not is_there:
-            raise RedisError(f"Redis no longer has the commit of revision {head.revision}")
+            raise RedisError(f"Redis no longer has the commit of revision {head.number}")
         if copies < self._replicas:
             raise NotReplicated(
                 f"{copies} of Redis's replicas confirmed a commit within {self._wait_ms} ms, and "

@@ -74,12 +74,12 @@ class Store:
 
     async def commit(self, parent: Head, batch: Batch, positions: StoredPositions) -> Entry:
         """Write the batch, the positions and a journal entry atomically, or raise HeadMoved."""
-        head = Head(parent.revision + 1, secrets.token_hex(8))
+        head = Head(parent.number + 1, secrets.token_hex(8))
         entry = Entry(head, parent.commit, pack_records(batch.records), pack_outputs(batch.outputs))
         keys = [self._keys.summary, self._keys.journal, *map(self._keys.table, batch.records)]
         packed_positions = orjson.dumps(positions, tuple, orjson.OPT_NON_STR_KEYS)
-        arguments: list[str | int | bytes] = [parent.commit, head.commit, head.revision]
+        arguments: list[str | int | bytes] = [parent.commit, head.commit, head.number]
         arguments += STATE_FORMAT, packed_positions, entry.packed_records, entry.packed_outputs
         if not await self._commit(keys, arguments):
-            raise HeadMoved(f"another commit has followed revision {parent.revision}")
+            raise HeadMoved(f"another commit has followed revision {parent.number}")
         return entry

@@ -8,8 +8,9 @@ import pytest
 
 from placerd.client import Client, QueryFailed
 from placerd.local.server import HOST
-from placerd.service import Settings, http
+from placerd.service import Settings
 from placerd.service.context import Context
+from placerd.service.http import routes as http
 from placerd_consumers.addresses import host_and_port
 from tests.support import LiveCell, heartbeat, place
 from tests.support.api import post

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from aiohttp.test_utils import make_mocked_request
 
-from placerd.service import recent
+from placerd.service.http import recent
 from placerd_consumers import Connection, ensure_topics
 
 

@@ -167,7 +167,7 @@ async def test_a_backup_under_load_is_the_cell_at_one_commit(cell, tmp_path, mon
 
         await put_back(redis, cell.name, tmp_path / "busy", replace=True)
         summary = await store.summary()
-        [entry] = [e async for e in store.journal.after(summary.published, summary.head.revision)]
+        [entry] = [e async for e in store.journal.after(summary.published, summary.head.number)]
     assert cell.redis.hlen(cell.keys.table("pools")) == moved
     assert cell.redis.hlen(cell.keys.table("ids")) == 5000 - moved
     assert summary.positions == {"requests": {0: (moved, 7)}}

@@ -8,7 +8,7 @@ from redis.exceptions import OutOfMemoryError, ResponseError
 from placerd.core import Cell
 from placerd.core.exchange import STATE_FORMAT, Batch, Output
 from placerd.local import RedisServer
-from placerd.service.replica import Replica
+from placerd.service.cell_copy import CellCopy
 from placerd.store import (
     Head,
     HeadMoved,
@@ -148,7 +148,7 @@ async def test_a_cell_loads_although_the_journal_is_trimmed_meanwhile(store, red
 
     async def register(name):
         nonlocal head
-        await store.journal.mark_published(lease.holder, head.revision, 60, keep_bytes=0)
+        await store.journal.mark_published(lease.holder, head.number, 60, keep_bytes=0)
         node = b'{"labels": {}, "capacity": {}}'
         head = (await store.commit(head, writing(**{name: node}), {})).head
 
@@ -163,5 +163,5 @@ async def test_a_cell_loads_although_the_journal_is_trimmed_meanwhile(store, red
     scans, store.scan = [], slow_scan
     await lease.take()
     await register("a")
-    loaded, _ = await Replica(store, Cell, lambda: None).catch_up()
+    loaded, _ = await CellCopy(store, Cell, lambda: None).catch_up()
     assert sorted(loaded.state.fleet.by_name) == list("abcd")

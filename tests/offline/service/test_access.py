@@ -2,7 +2,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
-from placerd.service.access import Access, is_loopback
+from placerd.service.http.access import Access, is_loopback
 from placerd.service.settings import SettingsError, load_settings
 
 RIGHT = {"Authorization": "Bearer sesame"}

@@ -1,4 +1,4 @@
-from placerd.service.listening import ListeningClock
+from placerd.service.leading.listening import ListeningClock
 
 
 def at(*offsets):

@@ -6,7 +6,7 @@ import pytest
 import structlog
 from aiokafka.errors import RequestTimedOutError
 
-from placerd.service.logs import configure_logging
+from placerd.service.telemetry.logs import configure_logging
 
 
 @pytest.fixture(autouse=True)

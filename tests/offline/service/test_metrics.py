@@ -1,9 +1,9 @@
 import pytest
 
 from placerd.core.exchange import Stats, ZoneStats
-from placerd.service.gauges import Gauges
-from placerd.service.metrics import Metrics
-from placerd.service.status import Status
+from placerd.service.telemetry.gauges import Gauges
+from placerd.service.telemetry.metrics import Metrics
+from placerd.service.telemetry.status import Status
 
 
 def test_small_zones_beyond_the_cap_are_summed_as_other():

@@ -21,7 +21,7 @@ class Clocks:
         for name, node in nodes.items():
             is_silent = 0 < policy.heartbeat_timeout_s < now_s - seconds(node["last_seen"])
             assert node["online"] == (self.ready[name] and not is_silent)
-        lost = {host.name for host in cell.leader.liveness.lost}
+        lost = {host.name for host in cell.scheduler.liveness.lost}
         assert lost == self._lost(ledger.risks, now_s - policy.replace_after_s)
         assert all(seconds(wait["until"]) > now_s for wait in ask(cell, "workloads")["waiting"])
         assert all(seconds(risk["time"]) > now_s - 86_400 for risk in ledger.resolved.values())

@@ -20,8 +20,8 @@ def successor(cell, records):
     """A newly led copy, told which nodes are lost: by itself it would start their delay again."""
     copy = cell_from(records)
     copy.lead(cell.state.now_ms)
-    lost = [copy.state.fleet.by_name[h.name] for h in cell.leader.liveness.lost]
-    copy.leader.liveness.lost.update(lost)
+    lost = [copy.state.fleet.by_name[h.name] for h in cell.scheduler.liveness.lost]
+    copy.scheduler.liveness.lost.update(lost)
     return copy
 
 
@@ -113,7 +113,7 @@ def _check_from_scratch(copy, risks):
 
     copy.load({"risks": dict.fromkeys(risks)})
     copy.lead(0)
-    copy.leader.assessor.assess(never, is_settled=True)
+    copy.scheduler.assessor.assess(never, is_settled=True)
     assert timeless(risks.values()) == timeless(ask(copy, "risks")["risks"])
 
 
@@ -125,7 +125,7 @@ def check_survey(cell, risks):
         for entry in ask(cell, "fail", nodes=names)["placed"]:
             workload = state.workloads[entry["workload"]]
             is_open = state.scope(workload).failed == 0
-            others = {host.zone for host in state.fleet.hosts if is_open[host.row]} - {zone, None}
+            others = {host.zone for host in state.fleet.nodes if is_open[host.row]} - {zone, None}
             if "unplaced" in entry and workload.spec.movable and others:
                 expected.add(zone)
     assert {risk["zone"] for risk in risks if risk["kind"] == UNSURVIVABLE} == expected

@@ -148,7 +148,7 @@ def check_idle_heartbeats(events):
     for event in events:
         run.send(event)
         if event["type"] == "node.heartbeat":
-            backlog = run.cell.leader.follow_ups.backlog
+            backlog = run.cell.scheduler.runner.queue
             backlog.pop = lambda pop=backlog.pop: tried.append(chore := pop()) or chore
             assert run.send(event) == []
             assert tried == []

@@ -150,7 +150,7 @@ def test_a_dry_run_does_not_resume_a_drain_that_was_just_called_off():
     cell = cell_from(run_of([*blocked, command("node.drain", node="n1")]).ledger.records)
     cell.lead(0)
     drain_outputs(cell)
-    cell.leader.follow_ups.review(["a"])  # so that it is busy, and puts off what follows
+    cell.scheduler.runner.review(["a"])  # so that it is busy, and puts off what follows
     handle(cell, command("node.uncordon", id="off", node="n1"))
     handle(cell, command("node.uncordon", id="dry", node="n2", dry_run=True))
     assert [output.get("moves") for output in drain_outputs(cell)] == [None, []]

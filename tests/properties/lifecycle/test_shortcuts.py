@@ -7,9 +7,9 @@ from random import Random
 
 from placerd.core import cell, decisions
 from placerd.core.exchange import Limits, read_ahead
-from placerd.core.risks.suspects import Suspects
-from placerd.placement import standings
-from placerd.placement.rejections import Rejections
+from placerd.core.risks.dirty_set import DirtySet
+from placerd.placement.choose import fit_cache as standings
+from placerd.placement.plan.rejections import Rejections
 from tests.properties.lifecycle.drivers import never
 from tests.properties.lifecycle.ledger import new_cell
 from tests.properties.lifecycle.stories import Story, plain_story, story
@@ -83,7 +83,7 @@ def count_shortcuts(monkeypatch):
     def counting_runs(state, backlog, *rest):
         placed = place_newcomers(state, backlog, *rest)
         taken["in runs"] += placed * (placed > 1)
-        taken["beside chores"] += placed * bool(backlog.chores)
+        taken["beside chores"] += placed * bool(backlog.tasks)
         return placed
 
     def counting_repeats(*arguments):
@@ -104,7 +104,7 @@ def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
 
     monkeypatch.setattr(cell, "place_newcomers", lambda *_: 0)
     monkeypatch.setattr(cell, "_is_inert", lambda *_: False)
-    monkeypatch.setattr(Suspects, "_sound", lambda *_: set())
+    monkeypatch.setattr(DirtySet, "_sound", lambda *_: set())
     monkeypatch.setattr(Rejections, "_rests_on_spec_alone", lambda *_: False)
     monkeypatch.setattr(standings, "_FEW_ROWS", 0)
     for batch, each in zip(quick, told, strict=True):

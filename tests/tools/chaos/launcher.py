@@ -13,7 +13,7 @@ from pathlib import Path
 from aiokafka.conn import AIOKafkaConnection
 
 from placerd.cli import main
-from placerd.service.outbox import Outbox
+from placerd.service.leading.outbox import Outbox
 from placerd.store import Lease, Store
 from placerd.store.replication import Replication
 from placerd_consumers import Writer

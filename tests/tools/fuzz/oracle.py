@@ -8,7 +8,7 @@ import orjson
 
 from placerd.core import Cell
 from placerd.core.exchange import TABLES, Input
-from placerd.core.records import changed_records
+from placerd.core.records.tables import changed_records
 from placerd.model.decode import TYPES_BY_TOPIC, parse
 from placerd.model.errors import Invalid
 from placerd.model.times import read_time_ms

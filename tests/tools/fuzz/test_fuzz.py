@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from placerd.core import cell as cell_module
-from placerd.core import records
+from placerd.core.records import tables as records
 from tests.properties.seeds import examples
 from tests.tools.fuzz.mutations import EVENTS, STORIES, mutated_story
 from tests.tools.fuzz.oracle import CheckedCell, check_story

@@ -12,7 +12,7 @@ from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions
 from placerd.cli.screen import Json, Screen
 from placerd.model.decode import COMMANDS, REPORTS, REQUESTS
-from placerd.placement.wording import counted
+from placerd.model.wording import counted
 
 Step = tuple[Entry, Json]
 

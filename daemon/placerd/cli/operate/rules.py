@@ -28,7 +28,7 @@ def check(
 def _report(names: list[str], screen: Screen) -> Json:
     from placerd.cli.operate.files import valid_events
     from placerd.model.events import Heartbeat, NodeRemove, Rule, RuleDelete, RulePut
-    from placerd.placement.rules.conflicts import find_conflicts
+    from placerd.state.rules.conflicts import find_conflicts
 
     rules, places, nodes = dict[str, Rule](), dict[str, str](), set[str]()
     for entry, _, event in valid_events(names, screen):

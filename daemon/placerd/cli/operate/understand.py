@@ -9,7 +9,7 @@ from placerd.cli.operate.errors import BAD_INPUT, REFUSED, Failure
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions, fleet
 from placerd.cli.screen import Json, Screen
-from placerd.placement.wording import counted
+from placerd.model.wording import counted
 
 
 async def explain(

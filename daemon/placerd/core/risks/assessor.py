@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Iterator
 
-from placerd.core.follow_ups import OnFailure
 from placerd.core.liveness import is_mass_outage
 from placerd.core.risks import kinds
 from placerd.core.risks.board import Board
-from placerd.core.risks.suspects import Suspects
+from placerd.core.risks.dirty_set import DirtySet
 from placerd.core.state import Risk, State
 from placerd.core.timers import Timers
+from placerd.core.work.runner import OnFailure
 from placerd.model.values import Json
-from placerd.placement.breaches import crowded
-from placerd.placement.checks import OFFLINE, bit
-from placerd.placement.hosts import Host
-from placerd.placement.rules.conflicts import find_conflicts
+from placerd.placement.plan.breaches import crowded
+from placerd.state.nodes import Node
+from placerd.state.rules.conflicts import find_conflicts
 
 _DRIFT_AFTER_MS = 300_000
 _UNSURVIVABLE = "zone_loss_unsurvivable"
@@ -24,7 +23,7 @@ class Assessor:
         self._state = state
         self._on_failure = on_failure
         self._board = Board(state)
-        self.suspects = Suspects(state)
+        self.dirty = DirtySet(state)
         self._drifting_since_ms: dict[str, int] = {}
         self._drift_timers: Timers[str] = Timers()
         self._expired: list[str] = []
@@ -48,14 +47,14 @@ class Assessor:
         return min((due_ms for due_ms in timers if due_ms is not None), default=None)
 
     def fire_timers(self) -> None:
-        self.suspects.nodes.update(self._drift_timers.pop_due(self._state.now_ms))
+        self.dirty.nodes.update(self._drift_timers.pop_due(self._state.now_ms))
         self._expired += self._board.tombstones.pop_due(self._state.now_ms)
 
     def assess(self, out_of_time: Callable[[], bool], is_settled: bool) -> bool:
         """Whether more is left. Unless the cell `is_settled`, no drain is called blocked."""
         self._is_settled = is_settled
         if is_settled and self._postponed:
-            self.suspects.nodes |= self._postponed
+            self.dirty.nodes |= self._postponed
             self._postponed.clear()
         for done, (look_at, subject) in enumerate(self._due(), 1):
             mark = self._state.log.mark()
@@ -70,77 +69,77 @@ class Assessor:
 
     def _due(self) -> Iterator[tuple[Callable[[str], object], str]]:
         """The widest risks first, so that they can inhibit the alerts of the rest."""
-        suspects, nodes, workloads = self.suspects, self._nodes, self._workloads
-        if suspects.is_cell:
-            suspects.is_cell = False
+        dirty, nodes, workloads = self.dirty, self._nodes, self._workloads
+        if dirty.is_cell:
+            dirty.is_cell = False
             yield self._cell, self._state.name
-        for zone in sorted(suspects.zones):
-            suspects.zones.remove(zone)
+        for zone in sorted(dirty.zones):
+            dirty.zones.remove(zone)
             yield self._zone, zone
-        while _refill(nodes, suspects.nodes):
+        while _refill(nodes, dirty.nodes):
             yield self._node, nodes.pop()
-        for rule in sorted(suspects.rules):
-            if rule in suspects.rules:
+        for rule in sorted(dirty.rules):
+            if rule in dirty.rules:
                 yield self._rules_around, rule
-        while suspects.widen():
+        while dirty.widen():
             yield _nothing, ""
-        while _refill(workloads, suspects.workloads):
+        while _refill(workloads, dirty.workloads):
             yield self._workload, workloads.pop()
-        while suspects.sweep:
-            yield self._workload, suspects.sweep.pop()
+        while dirty.sweep:
+            yield self._workload, dirty.sweep.pop()
         while self._expired:
             yield self._board.bury, self._expired.pop()
 
     def _cell(self, name: str) -> None:
         fleet = self._state.fleet
-        offline = int(((fleet.closed[fleet.all] & bit(OFFLINE)) > 0).sum())
+        offline = int(fleet.offline[fleet.all].sum())
         holds = is_mass_outage(offline, len(fleet))
         risks = [kinds.mass_outage(name, offline, len(fleet))] if holds else []
         self._board.show(name, ["mass_outage"], risks)
 
     def _zone(self, zone: str) -> None:
-        members = self.suspects.zone_members.get(zone, ())
-        is_dark = members and not any(host.online for host in members)
+        members = self.dirty.zone_members.get(zone, ())
+        is_dark = members and not any(node.online for node in members)
         risks = [kinds.zone_offline(zone, len(members))] if is_dark else []
         self._board.show(zone, ["zone_offline"], risks)
 
     def _node(self, name: str) -> None:
-        host, seq = self._state.fleet.by_name.get(name), self._state.seq
-        if host is None or host.reading.running is None:
+        node, seq = self._state.fleet.by_name.get(name), self._state.seq
+        if node is None or node.reading.running is None:
             self._drifting_since_ms.pop(name, None)
-        self._board.show(name, kinds.OF_NODE, self._of_node(host) if host else ())
-        if host and seq != self._state.seq:
+        self._board.show(name, kinds.OF_NODE, self._of_node(node) if node else ())
+        if node and seq != self._state.seq:
             self.reported_nodes.add(name)
 
-    def _of_node(self, host: Host) -> Iterator[Risk]:
-        if not host.online:
-            yield kinds.node_offline(host)
-        if resources := host.overdrawn():
-            yield kinds.node_overdrawn(host, resources)
-        if host.node.drain and (blocked := self._drain_blocked(host)):
+    def _of_node(self, node: Node) -> Iterator[Risk]:
+        if not node.online:
+            yield kinds.node_offline(node)
+        if resources := node.overdrawn():
+            yield kinds.node_overdrawn(node, resources)
+        if node.description.drain and (blocked := self._drain_blocked(node)):
             yield blocked
-        if host.reading.running is not None and (drift := self._drift(host)):
+        if node.reading.running is not None and (drift := self._drift(node)):
             yield drift
 
     def _firing(self, kind: str, subject: str) -> Risk | None:
         return self._state.firing.get(subject, {}).get(kind)
 
-    def _drain_blocked(self, host: Host) -> Risk | None:
+    def _drain_blocked(self, node: Node) -> Risk | None:
         if self._is_settled:
-            return kinds.drain_blocked(self._state, host)
-        self._postponed.add(host.name)
-        return self._firing("drain_blocked", host.name)
+            return kinds.drain_blocked(self._state, node)
+        self._postponed.add(node.name)
+        return self._firing("drain_blocked", node.name)
 
-    def _drift(self, host: Host) -> Risk | None:
-        absent, extra = kinds.disagreement(host)
+    def _drift(self, node: Node) -> Risk | None:
+        absent, extra = kinds.disagreement(node)
         if not (absent or extra):
-            self._drifting_since_ms.pop(host.name, None)
+            self._drifting_since_ms.pop(node.name, None)
             return None
         now_ms = self._state.now_ms
-        due_ms = self._drifting_since_ms.setdefault(host.name, now_ms) + _DRIFT_AFTER_MS
-        if due_ms <= now_ms or self._firing("drift", host.name):  # as it may since a takeover
-            return kinds.drift(host, absent, extra)
-        self._drift_timers.set(host.name, due_ms)
+        due_ms = self._drifting_since_ms.setdefault(node.name, now_ms) + _DRIFT_AFTER_MS
+        if due_ms <= now_ms or self._firing("drift", node.name):  # as it may since a takeover
+            return kinds.drift(node, absent, extra)
+        self._drift_timers.set(node.name, due_ms)
         return None
 
     def _rules_around(self, name: str) -> None:
@@ -149,7 +148,7 @@ class Assessor:
             stored.rule.workloads if stored else (), lambda _: True
         )
         names = sorted({name, *(rule.name for rule in rules)})
-        self.suspects.rules.difference_update(names)
+        self.dirty.rules.difference_update(names)
         is_easy = all(state.rules.ties(each).is_easy(len(state.fleet)) for each in workloads)
         conflicts = [] if is_easy else find_conflicts(rules, state.fleet.by_name)
         blamed = {rule: conflict for conflict in conflicts for rule in conflict.rules}
@@ -160,12 +159,12 @@ class Assessor:
     def _workload(self, name: str) -> None:
         state, workload = self._state, self._state.workloads.get(name)
         domains = crowded(state, workload) if workload else {}
-        self.suspects.track(name, workload, bool(domains))
+        self.dirty.track(name, workload, bool(domains))
         risks = kinds.of_workload(state, workload, domains) if workload else ()
         seq = state.seq
         self._board.show(name, kinds.OF_WORKLOAD, risks)
         if seq != state.seq and workload and workload.spec.is_measured:
-            self.reported_nodes.update(replica.host.name for replica in workload.replicas.values())
+            self.reported_nodes.update(replica.node.name for replica in workload.replicas.values())
 
     def accept_survey(self, stranded: Json) -> None:
         zones, self._unsurvivable = sorted({*self._unsurvivable, *stranded}), set(stranded)
@@ -187,11 +186,11 @@ class Assessor:
         return risks
 
 
-def _refill(queue: list[str], suspects: set[str]) -> bool:
+def _refill(queue: list[str], dirty: set[str]) -> bool:
     """Whether `queue`, which is taken from its end in the order of names, has any."""
     if not queue:
-        queue += sorted(suspects, reverse=True)
-        suspects.clear()
+        queue += sorted(dirty, reverse=True)
+        dirty.clear()
     return bool(queue)
 
 

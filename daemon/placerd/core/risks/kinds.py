@@ -6,14 +6,14 @@ from placerd.core.state import Risk, State
 from placerd.model.limits import LABELS, RESOURCES
 from placerd.model.quantities import BASIC, in_order, readable
 from placerd.model.values import Json
-from placerd.placement import checks
-from placerd.placement.breaches import alternatives, breaches
-from placerd.placement.counts import missing
-from placerd.placement.hosts import Host
-from placerd.placement.rebalance import may_rebalance
-from placerd.placement.rules.conflicts import Conflict
-from placerd.placement.wording import counted, listed
-from placerd.placement.workloads import MOST_FAILURES, Replica, Workload
+from placerd.model.wording import counted, listed
+from placerd.placement.checks import catalogue as checks
+from placerd.placement.plan.breaches import alternatives, breaches
+from placerd.placement.plan.counts import missing
+from placerd.placement.plan.rebalance import may_rebalance
+from placerd.state.nodes import Node
+from placerd.state.rules.conflicts import Conflict
+from placerd.state.workloads import MOST_FAILURES, Replica, Workload
 
 LEVELS = {
     "replicas_one_zone": ("warn",),
@@ -51,7 +51,7 @@ def risk(
 
 
 def _one_zone(replicas: Collection[Replica]) -> str | None:
-    zones = {replica.host.zone for replica in replicas}
+    zones = {replica.node.zone for replica in replicas}
     return zones.pop() if len(zones) == 1 else None
 
 
@@ -59,7 +59,7 @@ def of_workload(state: State, workload: Workload, crowded: dict[str, str]) -> It
     for topology, domain in crowded.items():
         if others := alternatives(state, workload, topology, domain):
             yield _crowding(workload, topology, domain, others)
-    offline = [replica for replica in workload.replicas.values() if not replica.host.online]
+    offline = [replica for replica in workload.replicas.values() if not replica.node.online]
     if (short := missing(state, workload)) or offline:
         yield _replicas_missing(workload, short, offline)
     if broken := breaches(state, workload):
@@ -100,7 +100,7 @@ def _after_node_loss(workload: Workload) -> str:
 def _replicas_missing(workload: Workload, short: int, offline: list[Replica]) -> Risk:
     name, online = workload.name, len(workload.replicas) - len(offline)
     message = f"{name} has {online} of {counted(len(workload.replicas) + short, 'replica')} online."
-    nodes = sorted({replica.host.name for replica in offline})
+    nodes = sorted({replica.node.name for replica in offline})
     if offline:
         verb = "is" if len(nodes) == 1 else "are"
         message += f" It has {len(offline):,} on {listed(nodes)}, which {verb} offline. "
@@ -120,7 +120,7 @@ def _rule_violated(workload: Workload, broken: dict[int, int]) -> Risk:
     check = broken[first.number]
     message = (
         f"{name} has {counted(len(broken), 'replica')} out of place. Replica {first.number} is on "
-        f"{first.host.name}, which fails {checks.NAMES[check]}: {checks.MEANINGS[check]}. "
+        f"{first.node.name}, which fails {checks.NAMES[check]}: {checks.MEANINGS[check]}. "
         + _how_to_move([workload.replicas[number] for number in broken])
     )
     details = {
@@ -131,40 +131,44 @@ def _rule_violated(workload: Workload, broken: dict[int, int]) -> Risk:
     return risk("rule_violated", name, message, workload.labels, details)
 
 
-def _of_node(kind: str, host: Host, message: str, level: str | None = None, **more: object) -> Risk:
-    details = {"node": host.name, "zone": host.zone, **more}
-    labels = host.labels
+def _of_node(kind: str, node: Node, message: str, level: str | None = None, **more: object) -> Risk:
+    details = {"node": node.name, "zone": node.zone, **more}
+    labels = node.labels
     if len(labels) > LABELS:  # with those of its pools, they may be too large to publish
         labels = dict(sorted(labels.items(), key=lambda pair: (len("".join(pair)), pair))[:LABELS])
-    return risk(kind, host.name, message, labels, details, level)
+    return risk(kind, node.name, message, labels, details, level)
 
 
-def node_offline(host: Host) -> Risk:
-    cause = "has stopped sending heartbeats" if host.node.silent else "reports that it is not ready"
+def node_offline(node: Node) -> Risk:
+    cause = (
+        "has stopped sending heartbeats"
+        if node.description.silent
+        else "reports that it is not ready"
+    )
     message = (
-        f"{host.name} {cause}, and holds {counted(host.load, 'replica')}. "
+        f"{node.name} {cause}, and holds {counted(node.load, 'replica')}. "
         "Check the node and its agent; if it is gone for good, drain it and remove it."
     )
-    level = "info" if host.node.cordoned else "warn"
-    return _of_node("node_offline", host, message, level, replicas=host.load)
+    level = "info" if node.description.cordoned else "warn"
+    return _of_node("node_offline", node, message, level, replicas=node.load)
 
 
-def node_overdrawn(host: Host, resources: list[str]) -> Risk:
+def node_overdrawn(node: Node, resources: list[str]) -> Risk:
     names = in_order(resources)
-    excess = listed([f"{readable(name, -(host.free(name) or 0))} {name}" for name in names])
+    excess = listed([f"{readable(name, -(node.free(name) or 0))} {name}" for name in names])
     refused = "new replicas" if set(names) & set(BASIC) else "new replicas that need more"
     remedy = "free disk space" if "disk" in names else "restore the node's capacity"
     message = (
-        f"{host.name} is over what it may allocate by {excess}, and takes no {refused}. "
+        f"{node.name} is over what it may allocate by {excess}, and takes no {refused}. "
         f"Move or shrink a workload, or {remedy}."
     )
-    return _of_node("node_overdrawn", host, message, resources=names[:RESOURCES])
+    return _of_node("node_overdrawn", node, message, resources=names[:RESOURCES])
 
 
-def drain_blocked(state: State, host: Host) -> Risk | None:
+def drain_blocked(state: State, node: Node) -> Risk | None:
     """To be asked only when every move that can be made has been."""
-    is_capped = len(host.leaving) >= (host.node.drain or 0) and not state.policy.pause_moves
-    stuck = sorted({r.workload.name for r in host.replicas if not _will_leave(r, is_capped)})
+    is_capped = len(node.leaving) >= (node.description.drain or 0) and not state.policy.pause_moves
+    stuck = sorted({r.workload.name for r in node.replicas if not _will_leave(r, is_capped)})
     if not stuck:
         return None
     remedy = "Add room or ease their constraints, release them, or uncordon the node."
@@ -174,8 +178,8 @@ def drain_blocked(state: State, host: Host) -> Risk | None:
         remedy = "Moves are paused: set the policy's pause_moves to false."
     elif any(state.workloads[name].failures for name in stuck):
         remedy = "Replicas failed to start elsewhere: mend the cause, then send the request again."
-    message = f"The drain of {host.name} cannot move {listed(stuck)}. {remedy}"
-    return _of_node("drain_blocked", host, message, workloads=stuck[:_MOST_NAMED])
+    message = f"The drain of {node.name} cannot move {listed(stuck)}. {remedy}"
+    return _of_node("drain_blocked", node, message, workloads=stuck[:_MOST_NAMED])
 
 
 def _will_leave(replica: Replica, is_capped: bool) -> bool:
@@ -184,31 +188,31 @@ def _will_leave(replica: Replica, is_capped: bool) -> bool:
     if not spec.movable or len(workload.failures.get(replica.number, ())) >= MOST_FAILURES:
         return False
     if spec.replicas == "all":
-        host = replica.host
-        return bool(host.leaving) or any(r.workload.spec.replicas != "all" for r in host.replicas)
+        node = replica.node
+        return bool(node.leaving) or any(r.workload.spec.replicas != "all" for r in node.replicas)
     return replica.number in workload.leaving or (spec.handover and is_capped)
 
 
-def disagreement(host: Host) -> tuple[list[str], list[str]]:
+def disagreement(node: Node) -> tuple[list[str], list[str]]:
     """What the node should run but does not, and what it runs but should not."""
-    running = set(host.reading.running or ())
+    running = set(node.reading.running or ())
     expected, handed_over = (
         {f"{replica.workload.name}/{replica.number}" for replica in replicas}
-        for replicas in (host.replicas, host.leaving)
+        for replicas in (node.replicas, node.leaving)
     )
     return sorted(expected - running), sorted(running - expected - handed_over)
 
 
-def drift(host: Host, absent: list[str], extra: list[str]) -> Risk:
+def drift(node: Node, absent: list[str], extra: list[str]) -> Risk:
     extra = [name[:300] for name in extra]
     faults = [f"does not run {listed(absent)}"] if absent else []
     faults += [f"runs {listed(extra)} unasked"] if extra else []
     message = (
-        f"{host.name} has disagreed with its placements for five minutes: "
+        f"{node.name} has disagreed with its placements for five minutes: "
         f"it {', and '.join(faults)}. "
         "Check that its agent is following the decisions."
     )
-    return _of_node("drift", host, message, absent=absent[:_MOST_NAMED], extra=extra[:_MOST_NAMED])
+    return _of_node("drift", node, message, absent=absent[:_MOST_NAMED], extra=extra[:_MOST_NAMED])
 
 
 def zone_offline(zone: str, nodes: int) -> Risk:

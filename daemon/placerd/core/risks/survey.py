@@ -3,26 +3,26 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 
-from placerd.core.follow_ups import can_move
-from placerd.core.simulation import Rehearsal, losing
 from placerd.core.state import State
+from placerd.core.work.rehearsal import Rehearsal, losing
+from placerd.core.work.runner import can_move
 from placerd.model.quantities import in_order
 from placerd.model.values import Json
-from placerd.placement.chooser import Chooser
-from placerd.placement.hosts import Host
+from placerd.placement.choose.chooser import Chooser
+from placerd.placement.choose.fit_cache import FitCache
 from placerd.placement.plugins import PluginError
 from placerd.placement.room import slots
-from placerd.placement.rules.book import UNTIED
-from placerd.placement.standings import Standings
-from placerd.placement.workloads import Workload
+from placerd.state.nodes import Node
+from placerd.state.rules.book import UNTIED
+from placerd.state.workloads import Workload
 
 
-def survey_zones(state: State, lost: Collection[Host]) -> Json:
+def survey_zones(state: State, lost: Collection[Node]) -> Json:
     """For each zone whose loss would strand replicas: one of their workloads, and why."""
-    zones: dict[str, list[Host]] = {}
-    for host in state.fleet.sorted_hosts():
-        if host.zone is not None:
-            zones.setdefault(host.zone, []).append(host)
+    zones: dict[str, list[Node]] = {}
+    for node in state.fleet.sorted_nodes():
+        if node.zone is not None:
+            zones.setdefault(node.zone, []).append(node)
     if len(zones) < 2:
         return {}
     found = {zone: _stranded(state, zone, zones[zone], lost) for zone in sorted(zones)}
@@ -30,13 +30,13 @@ def survey_zones(state: State, lost: Collection[Host]) -> Json:
 
 
 def _stranded(
-    state: State, zone: str, hosts: list[Host], lost: Collection[Host]
+    state: State, zone: str, nodes: list[Node], lost: Collection[Node]
 ) -> list[str] | None:
-    residents = {replica.workload for host in hosts for replica in host.replicas}
+    residents = {replica.workload for node in nodes for replica in node.replicas}
     kinds = [alike for alike in _by_kind(state, residents) if can_move(alike[0])]
     may_leave = [alike for alike in kinds if state.scope(alike[0]).open_domains("zone") - {zone}]
     movers, leavers = [alike[0] for alike in kinds], [alike[0] for alike in may_leave]
-    if not may_leave or _surely_fit(state, hosts, movers, leavers, lost):
+    if not may_leave or _surely_fit(state, nodes, movers, leavers, lost):
         return None
     at_stake = {workload.name: workload for alike in may_leave for workload in alike}
     seen = 0
@@ -49,7 +49,7 @@ def _stranded(
         seen, latest = len(rehearsal.stuck), at_stake.get(next(reversed(rehearsal.stuck)))
         return latest is not None and _needs_only_room(state, latest) and _is_in(latest, zone)
 
-    with losing(state, hosts, lost, is_settled) as rehearsal:
+    with losing(state, nodes, lost, is_settled) as rehearsal:
         for name in (*reversed(rehearsal.stuck), *sorted(at_stake)):
             if name in at_stake and _is_in(at_stake[name], zone):
                 return [name, rehearsal.stuck.get(name, "its group cannot move as one")]
@@ -58,7 +58,7 @@ def _stranded(
 
 def _by_kind(state: State, workloads: Iterable[Workload]) -> Iterable[list[Workload]]:
     """The workloads, in groups of which each would be judged like the first."""
-    labels_matter = state.pools.any_reserves or state.census.required or state.profiles
+    labels_matter = state.pools.any_reserves or state.index.required or state.profiles
     kinds: dict[Hashable, list[Workload]] = defaultdict(list)
     for workload in workloads:
         is_tied = state.rules.stored and state.rules.ties(workload.name) is not UNTIED
@@ -68,7 +68,7 @@ def _by_kind(state: State, workloads: Iterable[Workload]) -> Iterable[list[Workl
 
 
 def _is_in(workload: Workload, zone: str) -> bool:
-    return any(replica.host.zone == zone for replica in workload.replicas.values())
+    return any(replica.node.zone == zone for replica in workload.replicas.values())
 
 
 def _needs_only_room(state: State, workload: Workload) -> bool:
@@ -76,15 +76,15 @@ def _needs_only_room(state: State, workload: Workload) -> bool:
         chooser = Chooser(state, workload)
     except PluginError:
         return False
-    return not (chooser.minds_peers or chooser.standings.filters or workload.failures)
+    return not (chooser.depends_on_peers or chooser.fit.filters or workload.failures)
 
 
 def _surely_fit(
     state: State,
-    hosts: list[Host],
+    nodes: list[Node],
     movers: list[Workload],
     at_stake: Collection[Workload],
-    lost: Collection[Host],
+    lost: Collection[Node],
 ) -> bool:
     """Whether there would be room even if every replica were as large as the largest.
 
@@ -96,10 +96,10 @@ def _surely_fit(
     for name, need in {pair for workload in movers for pair in workload.spec.needs}:
         largest[name] = max(need, largest.get(name, 0))
     needs = tuple((name, largest[name]) for name in in_order(largest))
-    count = sum(host.load for host in {*hosts, *lost})
-    room = slots(state.fleet, needs, count) * ~state.fleet.among(hosts)
+    count = sum(node.load for node in {*nodes, *lost})
+    room = slots(state.fleet, needs, count) * ~state.fleet.among(nodes)
     for workload in {state.scope_key(workload): workload for workload in at_stake}.values():
-        reason = Standings(state.fleet, state.scope(workload), needs, False, []).refresh()[0]
+        reason = FitCache(state.fleet, state.scope(workload), needs, False, []).refresh()[0]
         if room[reason == 0].sum() < count:
             return False
     return True

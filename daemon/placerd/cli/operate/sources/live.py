@@ -16,7 +16,7 @@ from placerd.client import Client, Decision, FellBehind, QueryFailed, Risk, Sett
 from placerd.client.settings import ClientSettings
 from placerd.model.decode import parse
 from placerd.model.errors import Invalid
-from placerd.placement.wording import counted
+from placerd.model.wording import counted
 from placerd_consumers import KafkaUnavailable
 from placerd_consumers.history import History, Logged, Span
 from placerd_consumers.tail import output_in

@@ -2,7 +2,7 @@
 
 from placerd.cli.operate.views import words
 from placerd.cli.screen import Json, Screen, tinted
-from placerd.placement.wording import counted
+from placerd.model.wording import counted
 
 _BAR = 24
 _MOST_REPLICAS = 12

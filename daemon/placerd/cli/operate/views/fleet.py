@@ -4,7 +4,7 @@ from collections import Counter
 
 from placerd.cli.operate.views import words
 from placerd.cli.screen import Json, Screen
-from placerd.placement.wording import counted
+from placerd.model.wording import counted
 
 LEVELS = ("critical", "warn", "info")
 

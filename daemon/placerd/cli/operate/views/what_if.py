@@ -3,7 +3,7 @@
 from collections import Counter
 
 from placerd.cli.screen import Json, Screen, tinted
-from placerd.placement.wording import counted
+from placerd.model.wording import counted
 
 _MOST_ROWS = 10
 

@@ -1,0 +1,1 @@
+"""Answers to read-only questions."""

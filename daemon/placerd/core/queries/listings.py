@@ -1,0 +1,78 @@
+"""Finds the few workloads or risks that a question asks for, among very many."""
+
+import heapq
+from collections.abc import Callable, Collection, Set
+from typing import Any, TypeVar
+
+from placerd.core.state import Risk, State, Wait
+from placerd.model.expressions import Expression, Match, matches
+from placerd.model.questions import QueryWorkloads
+from placerd.state.workloads import Workload
+
+T = TypeVar("T")
+
+_QUICK_TESTS = 20_000  # expressions judged one at a time
+_QUICK_SET_ITEMS = 1_000_000
+_GRAVITY = {"critical": 0, "warn": 1, "info": 2}
+_LISTS_ITS_VALUES = ("In", "NotIn", "HasAll")
+
+
+def first(
+    items: Collection[T], limit: int | None, key: Callable[[T], Any] | None = None
+) -> list[T]:
+    ordered: Any = items
+    return heapq.nsmallest(len(items) if limit is None else limit, ordered, key)
+
+
+def gravest(risks: list[Risk], limit: int | None) -> list[Risk]:
+    return risks if limit is None else first(risks, limit, lambda r: (_GRAVITY[r.level], r.key))
+
+
+def is_slow_to_find(state: State, question: QueryWorkloads) -> bool:
+    match = question.match
+    values = sum(len(_values_to_try(state, test)) for test in match)
+    tests = values + len(match) * len(state.waits)
+    return tests > _QUICK_TESTS or len(match) * len(state.workloads) > _QUICK_SET_ITEMS
+
+
+def find_workloads(state: State, question: QueryWorkloads) -> tuple[Collection[str], list[Wait]]:
+    """The names of the workloads, and the waiting requests, in no order."""
+    names: Collection[str] = state.workloads
+    waiting: Collection[str] = state.waits
+    if question.node is not None:
+        node = state.fleet.by_name.get(question.node)
+        names = {r.workload.name for r in (*node.replicas, *node.leaving)} if node else ()
+        waiting = [name for name in names if name in waiting]
+    if (only := question.workload) is not None:
+        names, waiting = [only] * (only in names), [only] * (only in waiting)
+    waits = [state.waits[name] for name in waiting]
+    if match := question.match:
+        names = _matching(state, names, match)
+        waits = [wait for wait in waits if matches(match, wait.request.labels)]
+    if text := question.name_contains:
+        names = [name for name in names if text in name]
+        waits = [wait for wait in waits if text in wait.request.workload]
+    return names, waits
+
+
+def _matching(state: State, names: Collection[str], match: Match) -> list[str]:
+    """Among all workloads, each expression is judged once for a value, not for each that has it."""
+    if names is not state.workloads:
+        return [name for name in names if matches(match, state.workloads[name].labels)]
+    wanted = [_unlike_unlabelled(state, test) for test in match if not test.is_negative]
+    barred = [_unlike_unlabelled(state, test) for test in match if test.is_negative]
+    found = set.intersection(*wanted) if wanted else set(state.workloads.values())
+    found.difference_update(*barred)
+    return [workload.name for workload in found]
+
+
+def _unlike_unlabelled(state: State, expression: Expression) -> set[Workload]:
+    """The workloads for which it gives another result than for one without the label."""
+    by_value, test = state.index.by_value(expression.key or ""), expression.test
+    values, usual = _values_to_try(state, expression), expression.is_negative
+    return set[Workload]().union(*(by_value[value] for value in values if test(value) != usual))
+
+
+def _values_to_try(state: State, expression: Expression) -> Set[str]:
+    known = state.index.by_value(expression.key or "").keys()
+    return known & expression.values if expression.op in _LISTS_ITS_VALUES else known

@@ -1,0 +1,140 @@
+"""Why a workload is, or is not, on one node: the engine's own checks, under an undo."""
+
+import orjson
+
+from placerd.core.requests import ask_of
+from placerd.core.state import State
+from placerd.model.decode import read_event, read_spec
+from placerd.model.errors import Invalid, shown
+from placerd.model.events import Place
+from placerd.model.questions import QueryExplain
+from placerd.model.values import Json, encoded
+from placerd.model.wording import counted, listed
+from placerd.placement.checks import catalogue as checks
+from placerd.placement.choose.chooser import Chooser
+from placerd.placement.choose.explanation import explain_check
+from placerd.placement.plan.counts import missing
+from placerd.placement.plan.request import Ask, place
+from placerd.state.nodes import Node
+from placerd.state.workloads import Replica, Workload
+
+_MOST_REPLICAS_TRIED = 64
+
+
+def explain(state: State, question: QueryExplain) -> Json:
+    name, node = question.workload, state.fleet.by_name.get(question.node)
+    if node is None:
+        raise Invalid(f"there is no node {shown(question.node)}", "node")
+    subject = {"workload": name, "node": node.name}
+    if question.place is not None:
+        return subject | {"judged": "given"} | _of_request(state, _given(question), node)
+    if wait := state.waits.get(name):
+        return subject | {"judged": "waiting"} | _of_request(state, wait.request, node)
+    if name not in state.workloads:
+        raise Invalid(f"there is no workload {shown(name)}, placed or waiting", "workload")
+    return subject | {"judged": "placed"} | _of_workload(state, state.workloads[name], node, None)
+
+
+def _given(question: QueryExplain) -> Place:
+    fixed = {"type": "workload.place", "id": "explain", "workload": question.workload}
+    try:
+        request = read_event(encoded((question.place or {}) | fixed))
+    except Invalid as error:
+        raise Invalid(error.problem, f"place.{error.field}" if error.field else "place") from None
+    assert isinstance(request, Place)
+    return request
+
+
+def _of_request(state: State, request: Place, node: Node) -> Json:
+    """Book as many as fit, since a node may take the first replicas and refuse the next."""
+    lenient = read_spec(orjson.loads(request.spec.text) | {"min_replicas": 0})
+    ask: Ask = ask_of(request)._replace(spec=lenient)
+    with state.log.trial():
+        verdict = place(state, ask)
+        if verdict.is_final or verdict.reason == "unmovable":
+            refusal = {"check": verdict.reason, "reason": f"{verdict.reason}: {verdict.why}"}
+            return _verdict([], [refusal], f"no node can take {ask.name}")
+        if not verdict.placed:
+            state.put_workload(ask.name, Workload(*ask))
+        return _of_workload(state, state.workloads[ask.name], node, request)
+
+
+def _of_workload(state: State, workload: Workload, node: Node, request: Place | None) -> Json:
+    here = [replica for replica in workload.in_order() if replica.node is node]
+    numbers, is_all = [replica.number for replica in here], workload.spec.replicas == "all"
+    target = workload.spec.target if request else None  # later moves ignore it
+    lacks = len(here) < workload.spec.per_node if is_all else missing(state, workload) > 0
+    holds = f"{node.name} {'would take' if request else 'holds'} {counted(len(here), 'replica')}"
+    if lacks or not workload.replicas:
+        failed = _failed(Chooser(state, workload, target), node)
+        verb = "cannot take" if failed else "passes every check for"
+        why = f"{holds}, and {verb} another" if here else f"{node.name} {verb} the next replica"
+        return _verdict(numbers, failed, why)
+    if here:
+        failed = _failed_in_place_of(state, here[-1], node, None)
+        return _verdict(numbers, failed, f"{holds}, though it fails a check" if failed else holds)
+    return _instead_of_another(state, workload, node, target)
+
+
+def _instead_of_another(state: State, workload: Workload, node: Node, target: str | None) -> Json:
+    """All replicas have a node, so judge the one that this node comes closest to taking."""
+    nearest_first = sorted(
+        workload.in_order(),
+        key=lambda r: [r.node.domain(t) != node.domain(t) for t in ("zone", "region", "provider")],
+    )
+    tried = (
+        (_failed_in_place_of(state, replica, node, target), replica)
+        for replica in nearest_first[:_MOST_REPLICAS_TRIED]
+    )
+    failed, replica = min(tried, key=lambda attempt: len(attempt[0]))
+    if failed:
+        where = f"replica {replica.number} from {replica.node.name}"
+        return _verdict([], failed, f"{node.name} could not take {where}")
+    return _verdict([], [], f"{node.name} passes every check, {_ranking(state, replica, node)}")
+
+
+def _failed_in_place_of(
+    state: State, replica: Replica, node: Node, target: str | None
+) -> list[Json]:
+    with state.log.trial():
+        state.unbook(replica)
+        return _failed(Chooser(state, replica.workload, target), node, replica.node is node)
+
+
+def _failed(chooser: Chooser, node: Node, is_staying: bool = False) -> list[Json]:
+    failed = [
+        {
+            "check": chooser.fit.check_name(check),
+            "reason": explain_check(chooser, node, check),
+        }
+        for check in chooser.failed_checks(node, is_staying)
+    ]
+    if chooser.target not in (None, node.name):
+        name = checks.NAMES[checks.NODES]
+        failed.append({"check": name, "reason": f"{name}: the target is {chooser.target}"})
+    if not is_staying and any(node.name in on for on in chooser.workload.failures.values()):
+        name = checks.NAMES[checks.EXCLUDED]
+        failed.append({"check": name, "reason": f"{name}: a replica failed to start there"})
+    return failed
+
+
+def _ranking(state: State, replica: Replica, node: Node) -> str:
+    holder = replica.node
+    if replica.pinned:
+        return f"but replica {replica.number} is pinned to {holder.name}"
+    with state.log.trial():
+        state.unbook(replica)
+        both = state.fleet.named([node.name, holder.name])
+        choice = Chooser(state, replica.workload).choose(both)
+    if choice.node is not holder:
+        return (
+            f"and would now be chosen over {holder.name} for replica {replica.number}; "
+            "a better node alone moves nothing"
+        )
+    fit = "is a tighter fit" if holder.policy.strategy == "pack" else "keeps more headroom"
+    merit = listed(choice.merits) or f"{fit}, or ties and comes first by load and name"
+    return f"but for replica {replica.number} it ranks below {holder.name}, which {merit}"
+
+
+def _verdict(replicas: list[int], failed: list[Json], why: str) -> Json:
+    return {"replicas": replicas, "eligible": not failed, "failed": failed, "why": why}

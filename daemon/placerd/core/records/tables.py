@@ -1,0 +1,216 @@
+"""The stored form of a cell's state. A change here needs a new STATE_FORMAT and a migration."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from typing import Any
+
+import orjson
+
+from placerd.core.exchange import TABLES, Records
+from placerd.core.state import Risk, State, Wait
+from placerd.model.decode import read_event, read_spec
+from placerd.model.events import Place, Pool, Profile, RulePut
+from placerd.model.policy import Policy
+from placerd.model.values import Json, encoded
+from placerd.state.nodes import Node, NodeDescription, Reading
+from placerd.state.undo import Change
+from placerd.state.workloads import Replica, Workload
+
+
+def changed_records(state: State, changes: Iterable[Change], readings: Iterable[str]) -> Records:
+    """The present value of each record that `changes` touched, and of these nodes' readings."""
+    keys: dict[str, dict[str, None]] = {table: {} for table in TABLES}
+    keys["readings"] = dict.fromkeys(readings)
+    for kind, key, _, _ in changes:
+        if kind in keys:
+            keys[kind][key] = None
+        elif kind == "workload":
+            keys["workloads"][key.name] = None
+        elif kind in ("known", "node"):
+            keys["nodes"][key.name] = keys["readings"][key.name] = None
+        elif kind == "policy":
+            keys["cell"]["policy"] = None
+    if state.outputs:
+        keys["cell"]["progress"] = None
+    return {
+        table: {name: _ENCODERS[table](state, name) for name in names}
+        for table, names in keys.items()
+        if names
+    }
+
+
+def _encode_cell(state: State, name: str) -> bytes:
+    if name == "policy":
+        return encoded(asdict(state.policy))
+    return encoded({"seq": state.seq, "now_ms": state.now_ms})
+
+
+def _encode_node(state: State, name: str) -> bytes | None:
+    node = state.fleet.by_name.get(name)
+    return encoded(node.description._asdict()) if node else None
+
+
+def _encode_reading(state: State, name: str) -> bytes | None:
+    node = state.fleet.by_name.get(name)
+    return encoded(node.reading._asdict()) if node else None
+
+
+def _encode_workload(state: State, name: str) -> bytes | None:
+    workload = state.workloads.get(name)
+    if workload is None:
+        return None
+    record: Json = {
+        "spec": orjson.Fragment(workload.spec.text),
+        "generation": workload.generation,
+        "replicas": _encode_replicas(workload.replicas),
+    }
+    if workload.labels:
+        record["labels"] = workload.labels
+    if workload.data:
+        record["data"] = orjson.Fragment(workload.data)
+    if workload.leaving:
+        record["leaving"] = _encode_replicas(workload.leaving)
+    if workload.failures:
+        record["failures"] = sorted(workload.failures.items())
+    return encoded(record)
+
+
+def _encode_replicas(replicas: dict[int, Replica]) -> list[list[Any]]:
+    rows: list[list[Any]] = []
+    for number in sorted(replicas):
+        replica = replicas[number]
+        rows.append(
+            [number, replica.node.name, replica.since_ms, replica.generation, replica.pinned]
+        )
+        spec = replica.workload.spec
+        if replica.needs != spec.needs or replica.exact != spec.exact:
+            rows[-1] += replica.needs, replica.exact
+    return rows
+
+
+def _encode_wait(state: State, name: str) -> bytes | None:
+    if (wait := state.waits.get(name)) is None:
+        return None
+    traceparent = wait.traceparent and wait.traceparent.hex()
+    request = orjson.Fragment(wait.request.body)
+    return encoded(wait._asdict() | {"request": request, "traceparent": traceparent})
+
+
+def _encode_risk(state: State, key: str) -> bytes | None:
+    risk = state.risks.get(key)
+    return risk and encoded(risk._asdict())
+
+
+def _body(command: Pool | RulePut | Profile | None) -> bytes | None:
+    return command.body if command else None
+
+
+_ENCODERS: dict[str, Callable[[State, str], bytes | None]] = {
+    "cell": _encode_cell,
+    "pools": lambda state, name: _body(state.pools.by_name.get(name)),
+    "rules": lambda state, name: _body(state.rules.stored.get(name)),
+    "profiles": lambda state, name: _body(state.profiles.get(name)),
+    "nodes": _encode_node,
+    "readings": _encode_reading,
+    "workloads": _encode_workload,
+    "waits": _encode_wait,
+    "risks": _encode_risk,
+    "ids": lambda state, name: state.ids.encode(name),
+}
+
+
+def load_records(state: State, records: Records, is_whole: bool) -> None:
+    """Set each record. Until the state `is_whole`, they may be from different moments."""
+    for table, load in _LOADERS.items():
+        for name, record in records.get(table, {}).items():
+            load(state, name, record)
+    for name, record in records.get("nodes", {}).items():
+        node = state.fleet.by_name.get(name)
+        # One that still holds replicas was made again, and a later record will say so.
+        if record is None and node and not node.load:
+            state.remove_node(node)
+    state.ids.load(records.get("ids", {}), is_ordered=is_whole)
+    state.log.changes.clear()
+
+
+def _load_cell(state: State, name: str, record: bytes | None) -> None:
+    values = orjson.loads(record or b"{}")
+    if name == "policy":
+        state.set_policy(Policy(**values))
+    else:
+        state.seq, state.now_ms = values["seq"], max(state.now_ms, values["now_ms"])
+
+
+def _command(record: bytes | None) -> Any:
+    return record and read_event(record)
+
+
+def _known_node(state: State, name: str) -> Node:
+    """A node that is not known yet is one whose own record is still to come."""
+    return state.fleet.by_name.get(name) or state.add_node(
+        name, NodeDescription({}, {}, ready=False)
+    )
+
+
+def _load_node(state: State, name: str, record: bytes | None) -> None:
+    if record is not None:
+        description = NodeDescription(**orjson.loads(record))
+        if node := state.fleet.by_name.get(name):
+            state.describe_node(node, description)
+        else:
+            state.add_node(name, description)
+
+
+def _load_reading(state: State, name: str, record: bytes | None) -> None:
+    if record is not None and (node := state.fleet.by_name.get(name)):
+        values = orjson.loads(record)
+        running = None if values["running"] is None else tuple(values["running"])
+        state.set_reading(node, Reading(**values | {"running": running}))
+
+
+def _load_workload(state: State, name: str, record: bytes | None) -> None:
+    if record is None:
+        state.put_workload(name, None)
+        return
+    values = orjson.loads(record)
+    data = encoded(values["data"]) if "data" in values else None
+    workload = Workload(name, read_spec(values["spec"]), values.get("labels", {}), data)
+    workload.generation = values["generation"]
+    if "failures" in values:
+        workload.failures = {number: tuple(nodes) for number, nodes in values["failures"]}
+    state.put_workload(name, workload)
+    for part in ("replicas", "leaving"):
+        for number, node_name, since_ms, generation, pinned, *own in values.get(part, ()):
+            replica = workload.new_replica(number, _known_node(state, node_name), since_ms, pinned)
+            replica.generation, replica.is_leaving = generation, part == "leaving"
+            if own:
+                replica.needs, replica.exact = tuple(map(tuple, own[0])), own[1]
+            state.book(replica)
+
+
+def _load_wait(state: State, name: str, record: bytes | None) -> None:
+    wait = None
+    if record is not None:
+        values = orjson.loads(record)
+        request = read_event(encoded(values["request"]))
+        assert isinstance(request, Place)
+        traceparent = values["traceparent"] and bytes.fromhex(values["traceparent"])
+        wait = Wait(request, values["seq"], values["deadline_ms"], traceparent or None)
+    state.put_wait(name, wait)
+
+
+def _load_risk(state: State, key: str, record: bytes | None) -> None:
+    state.put_risk(key, None if record is None else Risk(**orjson.loads(record)))
+
+
+_LOADERS: dict[str, Callable[[State, str, bytes | None], None]] = {
+    "cell": _load_cell,
+    "pools": lambda state, name, record: state.put_pool(name, _command(record)),
+    "rules": lambda state, name, record: state.put_rule(name, _command(record)),
+    "profiles": lambda state, name, record: state.put_profile(name, _command(record)),
+    "nodes": _load_node,
+    "readings": _load_reading,
+    "workloads": _load_workload,
+    "waits": _load_wait,
+    "risks": _load_risk,
+}

@@ -1,0 +1,220 @@
+"""From what changed to the subjects whose risks may have changed with it."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from placerd.core.changes import Changes
+from placerd.core.state import State
+from placerd.state.domains import Tally
+from placerd.state.nodes import Node
+from placerd.state.rules.book import UNTIED
+from placerd.state.workloads import Replica, Workload
+
+
+@dataclass(slots=True)
+class _Crowd:
+    """Workloads that each sit in one domain, and that may all use the same nodes."""
+
+    openings: tuple[frozenset[str], ...]
+    names: set[str] = field(default_factory=set)
+
+
+class DirtySet:
+    """Each set holds the names still to be looked at. The assessor empties them."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.nodes: set[str] = set()
+        self.zones: set[str] = set()
+        self.rules: set[str] = set()
+        self.workloads: set[str] = set()
+        self.sweep: list[str] = []  # more workloads, when it may be any of them
+        self.is_cell = False
+        self.is_survey_due = False
+        self.zone_members: dict[str, set[Node]] = {}
+        self._labels: dict[Node, tuple[dict[str, str], str | None]] = {}  # and zone, as last seen
+        self._residences: dict[Node, bool] = {}  # whether the node's labels changed too
+        self._stale_crowds: list[Hashable] = []
+        self._crowds: dict[Hashable, _Crowd] = {}
+        self._crowd_of: dict[str, Hashable] = {}
+        self._every_node: set[str] = set()
+        self._measured: set[str] = set()
+        self._draining: set[Node] = set()
+        self._suspect_all()
+        for subject in state.firing:  # which may be gone
+            self.nodes.add(subject)
+            self.zones.add(subject)
+            self.rules.add(subject)
+            self.workloads.add(subject)
+        self.rules.update(state.rules.stored)
+
+    def _suspect_all(self) -> None:
+        for node in self._state.fleet.nodes:
+            self._redescribed(node)
+        self._residences.clear()
+        self.sweep = sorted(self._state.workloads, reverse=True)  # taken from the end
+        self.is_cell = self.is_survey_due = True
+
+    def notice(self, changes: Changes) -> None:
+        sound = self._sound(changes)
+        self.workloads.update(changes.workloads.keys() - sound)
+        if self._draining:  # a replica may be freed to leave, or stuck, by its workload alone
+            nodes = self._state.nodes_of(frozenset(changes.workloads))
+            self.nodes.update(node.name for node in nodes & self._draining)
+        booked = [replica for replica in changes.booked if replica.workload.name not in sound]
+        for replicas in (booked, changes.freed):
+            self.nodes.update([replica.node.name for replica in replicas])
+            if self._state.index.required or self._state.rules.stored:
+                self._suspect_peers(replicas)
+        if changes.workloads or changes.nodes or changes.settings:
+            self.is_survey_due = True
+        if changes.nodes:
+            self._notice_nodes(changes.nodes)
+        if changes.readings:
+            self._notice_readings(changes)
+        if "pools" in changes.settings:
+            self._suspect_all()
+        if changes.rules or "pools" in changes.settings:  # a scope's key holds only their names
+            self._fleet_changed()
+        if "policy" in changes.settings:
+            self.nodes.update(self._state.fleet.by_name)
+        for name, old in changes.rules.items():
+            new = self._state.rules.stored.get(name)
+            named = (*(old.workloads if old else ()), *(new.rule.workloads if new else ()))
+            workloads, rules = self._state.rules.reach(named, lambda _: True)
+            self.workloads.update(workloads)
+            self.rules.update([name], (rule.name for rule in rules))
+
+    def _sound(self, changes: Changes) -> set[str]:
+        """New workloads whose one replica has just passed every check, and so changes no risk.
+
+        Most requests are such. Whatever harms one later is changes of its own.
+        """
+        state = self._state
+        if state.index.attracted:  # a newcomer can mend another's breach
+            return set()
+        unmoved = changes.created.difference([replica.workload.name for replica in changes.freed])
+        return {
+            name
+            for replica in changes.booked
+            if (name := replica.workload.name) in unmoved
+            and replica.workload.spec.replicas == 1
+            and not (replica.pinned or replica.exact or replica.workload.spec.node_affinity)
+            and replica.node.reading.running is None
+            and state.rules.ties(name) is UNTIED
+        }
+
+    def _notice_nodes(self, nodes: Iterable[Node]) -> None:
+        state = self._state
+        for node in nodes:
+            if node.row < 0:
+                self.rules.update(state.rules.stored)
+            elif node not in self._labels:  # a new node can only end a conflict
+                self.rules.update(state.rules.stored.keys() & state.firing.keys())
+            self._redescribed(node)
+        self.is_cell = True
+        self._fleet_changed()
+
+    def _fleet_changed(self) -> None:
+        self.workloads.update(self._every_node)
+        self._stale_crowds = list(self._crowds)
+
+    def _redescribed(self, node: Node) -> None:
+        labels, zone = self._labels.pop(node, (None, None))
+        if zone is not None:
+            self.zones.add(zone)
+            self.zone_members[zone].remove(node)
+            if not self.zone_members[zone]:
+                del self.zone_members[zone]
+        self.nodes.add(node.name)
+        self._draining.discard(node)
+        if node.row >= 0:
+            if node.description.drain:
+                self._draining.add(node)
+            self._labels[node] = node.labels, node.zone
+            self._residences[node] = self._residences.get(node, False) or labels != node.labels
+            if node.zone is not None:
+                self.zones.add(node.zone)
+                self.zone_members.setdefault(node.zone, set()).add(node)
+
+    def _notice_readings(self, changes: Changes) -> None:
+        firing, overdrawn = self._state.firing, self._state.fleet.resource("disk").overdrawn
+        for node, old in changes.readings.items():
+            is_remeasured = old.differs_from(new := node.reading)
+            if is_remeasured or (old.disk_free is not None and "disk" in node.used):
+                if old.running != new.running or node in overdrawn or node.name in firing:
+                    self.nodes.add(node.name)
+                self.is_survey_due |= old.disk_free is not None or new.disk_free is not None
+            if is_remeasured and self._measured:
+                self.workloads.update(self._measured & {r.workload.name for r in node.replicas})
+            if is_remeasured and (self._measured or self._state.profiles):
+                self.is_survey_due = True
+        if self._measured:
+            self._fleet_changed()
+
+    def _suspect_peers(self, replicas: Iterable[Replica], is_anywhere: bool = False) -> None:
+        """The workloads whose rules or required affinity concern these replicas."""
+        state, nodes_of = self._state, dict[Workload, set[Node]]()
+        for replica in replicas:
+            nodes_of.setdefault(replica.workload, set()).add(replica.node)
+        for workload, nodes in nodes_of.items():
+            if (ties := state.rules.ties(workload.name)) is not UNTIED:
+                here = {replica.workload.name for node in nodes for replica in node.replicas}
+                self.workloads.update(ties.members, here & state.rules.rivals(workload.name))
+            for _, topology, holders in state.index.holders_against(workload.labels):
+                for node in _near(holders, None if is_anywhere else nodes, topology):
+                    bound = (r.workload for r in node.replicas if r.workload.spec.peer_affinity)
+                    self.workloads.update(other.name for other in bound)
+
+    def widen(self) -> bool:
+        """Turn one changed node or scope into suspect workloads. False if there was none."""
+        if self._residences:
+            node, is_relabelled = self._residences.popitem()
+            self.workloads.update([replica.workload.name for replica in node.replicas])
+            if is_relabelled:
+                self._suspect_peers(node.replicas, is_anywhere=True)
+        elif self._stale_crowds:
+            crowd = self._crowds.get(key := self._stale_crowds.pop())
+            if crowd and (openings := self._openings(key, crowd.names)) != crowd.openings:
+                crowd.openings = openings
+                self.workloads.update(crowd.names)
+        else:
+            return False
+        return True
+
+    def _openings(self, key: Hashable, names: Iterable[str]) -> tuple[frozenset[str], ...]:
+        """The domains open to a crowd, as seen by any member that has not since left it."""
+        state = self._state
+        for name in names:
+            if (workload := state.workloads.get(name)) and state.scope_key(workload) == key:
+                return tuple(map(state.scope(workload).open_domains, ("zone", "provider", "node")))
+        return ()
+
+    def track(self, name: str, workload: Workload | None, is_crowded: bool) -> None:
+        """Note which changes to the fleet concern a workload that was just looked at."""
+        spec = workload.spec if workload else None
+        (self._every_node.add if spec and spec.replicas == "all" else self._every_node.discard)(
+            name
+        )
+        is_measured = spec and spec.node_affinity and spec.is_measured
+        (self._measured.add if is_measured else self._measured.discard)(name)
+        key = self._state.scope_key(workload) if workload and is_crowded else None
+        if (old_key := self._crowd_of.pop(name, None)) is not None and old_key != key:
+            self._crowds[old_key].names.remove(name)
+            if not self._crowds[old_key].names:
+                del self._crowds[old_key]
+        if key is not None:
+            if key not in self._crowds:
+                self._crowds[key] = _Crowd(self._openings(key, [name]))
+            self._crowds[key].names.add(name)
+            self._crowd_of[name] = key
+
+
+def _near(holders: Tally, nodes: set[Node] | None, topology: str) -> Iterator[Node]:
+    """The holders' nodes that share a domain with one of `nodes`, or without those, all."""
+    if nodes is None:
+        return iter(holders.by_node)
+    if topology == "node":
+        return (node for node in nodes if node in holders.by_node)
+    domains = {node.domain(topology) for node in nodes} - {None}
+    return (node for node in holders.by_node if node.domain(topology) in domains)

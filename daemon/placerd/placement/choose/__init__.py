@@ -1,0 +1,1 @@
+"""Judging and ranking every node for one replica."""

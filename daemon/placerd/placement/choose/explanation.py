@@ -1,0 +1,224 @@
+"""The explanation of one choice: how many nodes each check refused, the closest ones, and why."""
+
+import numpy as np
+
+from placerd.model.policy import Policy
+from placerd.model.quantities import BASIC, plain, readable
+from placerd.model.values import Json
+from placerd.model.wording import counted, listed
+from placerd.placement.checks import catalogue as checks
+from placerd.placement.choose.chooser import Choice, Chooser
+from placerd.placement.choose.fit_cache import FitCache
+from placerd.state.columns import Array
+from placerd.state.nodes import Node
+
+
+class Win:
+    """A choice that found a node, noted so that it can be told after later bookings."""
+
+    __slots__ = ("_fit", "_in_use", "_load", "_merits", "_nodes", "node", "refused")
+
+    def __init__(self, fit: FitCache, choice: Choice) -> None:
+        node, reason, _, self._merits = choice
+        assert node
+        self._fit, self.node, self._nodes = fit, node, len(reason)
+        self.refused = _refusals(reason)
+        self._in_use, self._load = node.used.copy(), node.load
+        if fit.needs_disk and not fit.exact:
+            self._in_use["disk"] = node.in_use("disk")
+
+    def told(self) -> tuple[str, Json]:
+        """Why the node was chosen, and the decision's fields, which detail it alone."""
+        node = self.node
+        chosen = _detail(self._fit, node, self._in_use, self._load)
+        fields = _fields(self._fit, self.refused, self._nodes, node.policy, [chosen])
+        why = _why_chosen(node, self._merits, fields["eligible"], chosen["headroom_permille"])
+        return why, fields
+
+
+class Explanation:
+    """Taken before the replica is booked. `fields` go into the decision."""
+
+    __slots__ = ("_chooser", "fields", "rejection_label", "why")
+
+    def __init__(self, chooser: Chooser, choice: Choice, explain: int) -> None:
+        self._chooser = chooser
+        if choice.node is None:
+            refused, policy = _refusals(choice.reason), chooser.inventory.policy
+            self.fields = _fields(chooser.fit, refused, len(choice.reason), policy, [])
+            self.why = _why_none(self.fields["rejected"])
+            self.rejection_label = self._metric_label(max(refused, default=0))
+        else:
+            win = Win(chooser.fit, choice)
+            (self.why, self.fields), refused, self.rejection_label = win.told(), win.refused, ""
+            if explain != 1:
+                self.fields["considered"] = self._best(choice, explain)
+        considered = self.fields["considered"]
+        if refused and len(considered) < explain:
+            considered += self._nearest_misses(choice, refused, explain - len(considered))
+
+    def _metric_label(self, check: int) -> str:
+        """The check that stopped the nearest miss, without any name that a sender chose."""
+        name = self._chooser.fit.check_name(check) if check else "no_nodes"
+        is_custom = checks.is_resource(check) and name not in ("cpu", "memory", "disk", "gpu")
+        return "other_resource" if is_custom else name
+
+    def _best(self, choice: Choice, count: int) -> list[Json]:
+        if not count:
+            return []
+        rows, nodes = np.flatnonzero(choice.reason == 0), self._chooser.fleet.nodes
+        scores = [rank.score(rows) for rank in self._chooser.ranks()]
+        order = np.lexsort([choice.key[rows], *reversed(scores)])[::-1]
+        return [self._detail(nodes[row], checks.ELIGIBLE) for row in rows[order[:count]].tolist()]
+
+    def _nearest_misses(self, choice: Choice, refused: dict[int, int], count: int) -> list[Json]:
+        """By latest check, then smallest shortfall, then name."""
+        fleet, details = self._chooser.fleet, list[Json]()
+        for check in reversed(refused):
+            rows = (choice.reason == check).nonzero()[0]
+            closeness = [fleet.name_order()[rows]]
+            if checks.is_resource(check):
+                closeness.append(-self._room(check, rows))
+            for row in rows[_least(closeness, count - len(details))].tolist():
+                details.append(self._detail(fleet.nodes[row], check))
+            if len(details) == count:
+                break
+        return details
+
+    def _room(self, check: int, rows: Array) -> Array:
+        fleet, name = self._chooser.fleet, self._chooser.fit.check_name(check)
+        resource = fleet.resource(name)
+        room: Array = resource.room[rows]
+        # The column does not say by how much a node is overdrawn.
+        for place in np.flatnonzero(room < 0).tolist() if resource.overdrawn else ():
+            room[place] = max(fleet.nodes[rows[place]].free(name) or 0, -(1 << 62))
+        return room
+
+    def _detail(self, node: Node, check: int) -> Json:
+        fit = self._chooser.fit
+        in_use = node.used if fit.exact else node.used | {"disk": node.in_use("disk")}
+        detail = _detail(fit, node, in_use, node.load)
+        if check:
+            detail |= {"eligible": False, "reason": explain_check(self._chooser, node, check)}
+        return detail
+
+
+def _fields(
+    fit: FitCache, refused: dict[int, int], nodes: int, policy: Policy, details: list[Json]
+) -> Json:
+    rejected: dict[str, int] = {}
+    is_blocked = False
+    for check, count in refused.items():
+        name = fit.check_name(check)
+        rejected[name] = rejected.get(name, 0) + count
+        nodes -= count
+        is_blocked |= checks.is_resource(check)
+    return {
+        "eligible": nodes,
+        "rejected": rejected,
+        "capacity_blocked": is_blocked,
+        "considered": details,
+        "policy": policy.node_keys,
+    }
+
+
+def _detail(fit: FitCache, node: Node, in_use: dict[str, int], load: int) -> Json:
+    capacity = node.description.capacity
+    limits = capacity if fit.exact else node.allocatable
+    dimensions, least, is_unverified = [], None, False
+    for name, need in fit.checked.items():
+        allocatable = limits.get(name, None if name in BASIC else 0)
+        used, is_ranked = in_use.get(name, 0), need or name != "disk"
+        if allocatable is None:
+            if is_ranked:
+                is_unverified = True
+                dimensions.append(_dimension(name, None, used, need, None, 0))
+        elif is_ranked or used > allocatable:
+            free = allocatable - used
+            shortfall = max(0, need - free, need - capacity.get(name, 0))
+            dimensions.append(_dimension(name, allocatable, used, need, free, shortfall))
+            if allocatable and is_ranked:
+                left = (free - need) * 1000 // allocatable
+                least = left if least is None or left < least else least
+    return {
+        "node": node.name,
+        "eligible": True,
+        "unverified": is_unverified,
+        "headroom_permille": least and max(least, -(1 << 53)),
+        "load": load,
+        "dimensions": dimensions,
+    }
+
+
+def _dimension(
+    name: str, allocatable: int | None, used: int, need: int, free: int | None, shortfall: int
+) -> Json:
+    return {
+        "name": name,
+        "allocatable": allocatable and plain(name, allocatable),
+        "requested": plain(name, used),
+        "need": plain(name, need),
+        "free": free and plain(name, free),
+        "shortfall": shortfall and plain(name, shortfall),
+    }
+
+
+def explain_check(chooser: Chooser, node: Node, check: int) -> str:
+    """The check's name, and what failing it means for this node."""
+    name = chooser.fit.check_name(check)
+    if not checks.is_resource(check):
+        return f"{name}: {checks.MEANINGS.get(check, 'the filter refused it')}"
+    need, free = chooser.fit.checked[name], node.free(name) or 0
+    if free < 0:
+        return f"{name}: it is overdrawn by {readable(name, -free)}"
+    if need <= free:
+        capacity = readable(name, node.description.capacity[name])
+        return f"{name}: needs {readable(name, need)}, more than its whole capacity of {capacity}"
+    return f"{name}: needs {readable(name, need)}, has {readable(name, free)} free"
+
+
+def _refusals(reason: Array) -> dict[int, int]:
+    """How many nodes each check refused, in the order of the checks."""
+    counts: dict[int, int] = {}
+    if not (left := np.count_nonzero(reason)):
+        return counts
+    # Few checks refuse anything, and a comparison is far cheaper than a histogram.
+    while left:
+        check = reason.item(reason.argmax())
+        is_refused = reason == check
+        counts[check] = count = int(np.count_nonzero(is_refused))
+        left -= count
+        if left:
+            reason = reason * ~is_refused
+    return dict(reversed(counts.items()))
+
+
+def _least(columns: list[Array], count: int) -> Array:
+    """The places of the `count` least rows, comparing the last column first."""
+    if count > 1:
+        return np.lexsort(columns)[:count]
+    places: Array = (columns[-1] == columns[-1][columns[-1].argmin()]).nonzero()[0]
+    return places[[columns[0][places].argmin()]]
+
+
+def _why_chosen(node: Node, merits: tuple[str, ...], eligible: int, headroom: int | None) -> str:
+    name = node.name
+    if eligible == 1:
+        return f"{name} is the only eligible node"
+    if headroom is None:
+        last = "comes first by load and name"
+    elif node.policy.strategy == "pack":
+        last = f"is the tightest fit ({headroom / 10}% left)"
+    else:
+        last = f"keeps the most headroom ({headroom / 10}%)"
+    if not merits:
+        return f"{name} {last} of {eligible:,} eligible nodes"
+    first = listed(merits, most=9)
+    return f"of {eligible:,} eligible nodes, {name} {first}; among its equals it {last}"
+
+
+def _why_none(rejected: dict[str, int]) -> str:
+    if not rejected:
+        return "no node has sent a heartbeat"
+    counts = listed([f"{name} refused {count:,}" for name, count in rejected.items()], most=8)
+    return f"none of {counted(sum(rejected.values()), 'node')} is eligible: {counts}"

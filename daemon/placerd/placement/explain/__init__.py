@@ -1,0 +1,1 @@
+"""What would place a request that was rejected."""

@@ -1,0 +1,1 @@
+"""Changing where replicas are: requests, moves and rebalances."""

@@ -1,0 +1,44 @@
+"""Rejections that still stand. A full fleet is asked for the same few sizes again and again."""
+
+from collections.abc import Hashable
+
+from placerd.placement.choose.caches import CachedInventory
+from placerd.placement.plan.request import Ask, Verdict, place
+from placerd.state.columns import Recent
+from placerd.state.rules.book import UNTIED
+
+
+class Rejections:
+    """All are forgotten when any node's description, reading or bookings change."""
+
+    def __init__(self, inventory: CachedInventory) -> None:
+        self._inventory = inventory
+        self._verdicts: Recent[Verdict] = Recent(96)
+        self._position = -1
+
+    def place(self, ask: Ask, explain: int) -> Verdict:
+        """As `request.place`, but a rejection may be the same object as an earlier one."""
+        inventory = self._inventory
+        if self._position != inventory.fleet.changed.position:
+            self._position = inventory.fleet.changed.position
+            self._verdicts.clear()
+        key: Hashable = ask.spec.text, explain
+        if (known := self._verdicts.get(key)) and self._rests_on_spec_alone(ask):
+            return known
+        verdict = place(inventory, ask, explain)
+        if not verdict.placed and self._rests_on_spec_alone(ask):
+            self._verdicts.add(key, verdict)
+        return verdict
+
+    def _rests_on_spec_alone(self, ask: Ask) -> bool:
+        """Whether its name and labels, and all but the nodes, have no part in the answer."""
+        inventory, spec = self._inventory, ask.spec
+        return (
+            bool(inventory.fleet.nodes)
+            and ask.name not in inventory.workloads
+            and inventory.rules.ties(ask.name) is UNTIED
+            and spec.profile == "default"
+            and "default" not in inventory.profiles
+            and not (spec.peer_affinity or spec.spread or inventory.pools.any_reserves)
+            and not (inventory.index.required and inventory.index.holders_against(ask.labels))
+        )

@@ -1,0 +1,64 @@
+"""This daemon's copy of the cell, kept equal to Redis's."""
+
+import asyncio
+import gc
+import time
+from collections.abc import Callable
+
+import structlog
+
+from placerd.core import Cell
+from placerd.store import Head, JournalGap, Store, Summary
+
+log = structlog.get_logger()
+
+
+class CellCopy:
+    """Whoever holds `lock` sees exactly the state committed at `head`."""
+
+    def __init__(
+        self, store: Store, new_cell: Callable[[], Cell], on_progress: Callable[[], None]
+    ) -> None:
+        self.cell: Cell | None = None
+        self.head = Head()
+        self.lock = asyncio.Lock()
+        self._store = store
+        self._new_cell = new_cell
+        self._on_progress = on_progress
+
+    async def catch_up(self) -> tuple[Cell, Summary]:
+        """Follow the journal to Redis's head, loading everything anew if it does not lead there."""
+        while True:
+            try:
+                return await (self._load() if self.cell is None else self._follow(self.cell))
+            except JournalGap as gap:
+                log.warning("loading the cell again", cause=str(gap))
+                self.cell = None
+
+    async def _follow(self, cell: Cell) -> tuple[Cell, Summary]:
+        summary = await self._store.summary()
+        async for entry in self._store.journal.between(self.head, summary.head):
+            async with self.lock:
+                cell.load(entry.records())
+                self.head = entry.head
+            self._on_progress()
+        return cell, summary
+
+    async def _load(self) -> tuple[Cell, Summary]:
+        started = time.monotonic()
+        self.head = (await self._store.summary()).head
+        gc.unfreeze()
+        gc.collect()  # an earlier copy must go before the next one grows
+        cell = self._new_cell()
+        async for records in self._store.scan():
+            cell.load(records)
+            await self._follow(cell)  # now, as a large cell loads for longer than entries are kept
+            gc.freeze()  # or each full collection would walk all that is loaded
+            self._on_progress()
+        _, summary = await self._follow(cell)
+        cell.loaded()
+        gc.freeze()
+        self.cell = cell
+        seconds = round(time.monotonic() - started, 3)
+        log.info("loaded the cell", revision=self.head.number, seq=cell.seq, seconds=seconds)
+        return cell, summary

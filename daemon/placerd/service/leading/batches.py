@@ -1,0 +1,167 @@
+"""The leader's loop: take what is ready, run the step, commit, hand the outputs to the outbox."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Any
+
+import structlog
+from redis.exceptions import ResponseError
+
+from placerd.core import Cell
+from placerd.core.exchange import Batch, Input
+from placerd.service.context import Context
+from placerd.service.leading.listening import ListeningClock
+from placerd.service.leading.outbox import Outbox
+from placerd.service.telemetry.logs import Throttle
+from placerd_consumers import Inputs
+
+FOLLOW_UP_SLICE_S = 0.01
+CHECKPOINT_SLICE = 250
+TURNS_BETWEEN_BATCHES = 8
+
+log = structlog.get_logger()
+
+
+class Batches:
+    """The only code that changes a leader's cell."""
+
+    def __init__(
+        self,
+        context: Context,
+        cell: Cell,
+        inputs: Inputs[Input],
+        outbox: Outbox,
+        wake: asyncio.Event,
+    ) -> None:
+        self.listening = ListeningClock()
+        self.committed_positions = inputs.positions()
+        self.survey_result: dict[str, Any] | None = None
+        self._context = context
+        self._cell = cell
+        self._inputs = inputs
+        self._outbox = outbox
+        self._wake = wake
+        self._catch_up_ends = perf_counter() + context.settings.catch_up_s
+        self._next_checkpoint = perf_counter() + context.settings.checkpoint_s
+        self._dead_letter_logs = Throttle(every_s=10)
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Decide until `stop` is set, then save the readings that are only in memory."""
+        await self._batch(self._take_over)
+        while not stop.is_set():
+            self._context.status.progress()
+            self._wake.clear()
+            if not self._outbox.full and await self._batch(self._step):
+                # Sending a batch or a fetch takes several turns of the event loop. With one
+                # turn for each batch, the sockets would stand idle whenever there is a backlog.
+                for _ in range(TURNS_BETWEEN_BATCHES):
+                    await asyncio.sleep(0)
+            else:
+                await self._wake.wait()
+        while await self._batch(self._checkpoint):
+            pass
+
+    async def _batch(self, step: Callable[[], bool]) -> bool:
+        """Run a step and commit it or undo it. True if the step left work for the next."""
+        async with self._context.copy.lock:
+            checkpoint_was_due = self._next_checkpoint
+            try:
+                more = step()
+                batch = self._cell.batch()
+                changed = bool(batch.outputs) or any(batch.records.values())
+                # Heartbeats that change nothing stored can be read again after a crash.
+                if changed or (self._next_checkpoint != checkpoint_was_due and self._has_read_on()):
+                    with self._decoding_ahead():
+                        await self._commit(batch)
+            except BaseException:
+                self._cell.rollback()
+                raise
+            self._cell.commit()
+        return more
+
+    @contextmanager
+    def _decoding_ahead(self) -> Iterator[None]:
+        """Under a backlog, put the wait for Redis to use."""
+        inputs = self._inputs
+        decoding = asyncio.create_task(inputs.decode_ahead()) if inputs.has_records else None
+        try:
+            yield
+        finally:
+            if decoding:
+                decoding.cancel()
+
+    def _has_read_on(self) -> bool:
+        return self._inputs.positions() != self.committed_positions
+
+    def _take_over(self) -> bool:
+        self._cell.lead(_now_ms())
+        return True
+
+    def _step(self) -> bool:
+        started = perf_counter()
+        self._cell.advance(_now_ms())
+        catching_up = not self.listening.caught_up and started < self._catch_up_ends
+        handled = self._handle_inputs(catching_up)
+        heartbeats = self._inputs.consumers["heartbeats"]
+        if elapsed_ms := self.listening.advance(heartbeats.positions):
+            self._cell.listened(elapsed_ms)
+        if catching_up:
+            more = heartbeats.has_records or self.listening.caught_up
+        else:
+            more = self._follow_up() or self._inputs.has_records
+        if started >= self._next_checkpoint:
+            more |= self._checkpoint(CHECKPOINT_SLICE + 2 * handled)  # to outrun the heartbeats
+        if handled or more:
+            self._context.metrics.engine_time.observe(perf_counter() - started)
+        if handled:
+            self._context.metrics.batch_size.observe(handled)
+        return more
+
+    def _handle_inputs(self, heartbeats_only: bool) -> int:
+        settings, handle = self._context.settings, self._cell.handle_all
+        if heartbeats_only:
+            until = perf_counter() + settings.batch_s
+            return self._inputs.consumers["heartbeats"].drain(handle, settings.batch_records, until)
+        return self._inputs.drain(handle, settings.batch_records, settings.batch_s)
+
+    def _follow_up(self) -> bool:
+        unsettled = self._cell.settle(_time_slice())
+        if self.survey_result is not None:
+            self._cell.accept_survey(self.survey_result)
+            self.survey_result = None
+        return self._cell.assess(_time_slice()) or unsettled
+
+    def _checkpoint(self, most: int = 10 * CHECKPOINT_SLICE) -> bool:
+        more = self._cell.checkpoint(most)
+        if not more:
+            self._next_checkpoint = perf_counter() + self._context.settings.checkpoint_s
+        return more
+
+    async def _commit(self, batch: Batch) -> None:
+        context, started = self._context, perf_counter()
+        positions = self._inputs.positions()
+        try:
+            entry = await context.store.commit(context.copy.head, batch, positions)
+        except ResponseError:
+            context.refused_head = context.copy.head
+            raise
+        context.copy.head, self.committed_positions = entry.head, positions
+        self._outbox.add(entry, batch.outputs)
+        context.metrics.commit_time.observe(perf_counter() - started)
+        dead_letters = context.metrics.count_committed(batch.outputs)
+        if dead_letters and self._dead_letter_logs.allows():
+            log.warning("unusable input was sent to the dead-letters topic", records=dead_letters)
+        if context.settings.log_level == "debug":  # even a dropped line costs microseconds
+            log.debug("committed", revision=entry.head.number, outputs=len(batch.outputs))
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def _time_slice() -> Callable[[], bool]:
+    until = perf_counter() + FOLLOW_UP_SLICE_S
+    return lambda: perf_counter() >= until

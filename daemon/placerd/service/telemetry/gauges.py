@@ -1,0 +1,86 @@
+"""The metrics that are read at each scrape: the daemon's status and, on the leader, the fleet."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from placerd.core.exchange import Stats, ZoneStats
+from placerd.service.telemetry.status import HALTS, OUTAGES, Status
+
+LabelValues = TypeVar("LabelValues", bound=tuple[str, ...])
+
+UNITS = {"cpu": "cpu_cores", "memory": "memory_bytes", "disk": "disk_bytes", "gpu": "gpus"}
+
+
+class Gauges(Collector):
+    def __init__(self, status: Status, most_zones: int) -> None:
+        self.stats: Stats | None = None
+        self._status = status
+        self._most_zones = most_zones
+
+    def collect(self) -> Iterable[Metric]:
+        status = self._status
+        leads = status.role == "leader"
+        yield _gauge("leader", "1 while this daemon leads its cell.", leads)
+        yield _gauge("ready", "1 while /readyz succeeds.", status.ready)
+        outages = {(each,): each in status.problems for each in OUTAGES}
+        yield _gauges("outage", "1 during a fault that is being retried.", outages, "part")
+        halts = {(each,): each in status.problems for each in HALTS}
+        yield _gauges("halted", "1 while stopped until an operator acts.", halts, "reason")
+        # Standbys know the fleet too, but would double every sum.
+        if leads and self.stats:
+            yield from _fleet(self.stats)
+            yield from _zones(_label_zones(self.stats.zones, self._most_zones))
+
+
+def _fleet(stats: Stats) -> Iterator[Metric]:
+    nodes = {(state,): count for state, count in stats.nodes.items()}
+    yield _gauges("nodes", "Nodes in each state.", nodes, "state")
+    yield _gauges("risks_firing", "Risks that are firing.", stats.risks, "kind", "level")
+    yield _gauge("workloads", "Workloads that exist.", stats.workloads)
+    yield _gauge("replicas", "Replicas that are placed.", stats.replicas)
+    yield _gauge("waiting_requests", "Requests that wait for room.", stats.waiting)
+
+
+def _label_zones(zones: Mapping[str | None, ZoneStats], most: int) -> dict[str, list[ZoneStats]]:
+    """Give the largest zones a label of their own, so that senders cannot add series at will."""
+    labelled = defaultdict(list)
+    largest_first = sorted(zones.items(), key=lambda zone: (-zone[1].nodes, zone[0] or ""))
+    for rank, (name, zone) in enumerate(largest_first):
+        labelled[(name or "none") if rank < most else "other"].append(zone)
+    return labelled
+
+
+def _zones(labelled: Mapping[str, list[ZoneStats]]) -> Iterator[Metric]:
+    sums: dict[tuple[str, str], dict[tuple[str, ...], float]] = defaultdict(dict)
+    for label, zones in labelled.items():
+        for zone in zones:
+            for name, meaning, value in _figures(zone):
+                series = sums[name, meaning]
+                series[label,] = series.get((label,), 0) + value
+    for (name, meaning), series in sums.items():
+        yield _gauges(f"zone_{name}", meaning, series, "zone")
+
+
+def _figures(zone: ZoneStats) -> Iterator[tuple[str, str, float]]:
+    yield "nodes", "Nodes in the zone.", zone.nodes
+    yield "online_nodes", "Online nodes in the zone.", zone.online_nodes
+    yield "replicas", "Replicas in the zone.", zone.replicas
+    for resource, unit in UNITS.items():
+        allocatable = zone.allocatable.get(resource, 0)
+        yield f"allocatable_{unit}", f"Allocatable {resource} in the zone.", allocatable
+        yield f"used_{unit}", f"The zone's {resource} in use.", zone.used.get(resource, 0)
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return _gauges(name, meaning, {(): value})
+
+
+def _gauges(name: str, meaning: str, series: Mapping[LabelValues, float], *labels: str) -> Metric:
+    family = GaugeMetricFamily(f"placerd_{name}", meaning, labels=labels)
+    for values, value in series.items():
+        family.add_metric(values, value)
+    return family

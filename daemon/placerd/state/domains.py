@@ -1,0 +1,89 @@
+"""Counting replicas by topology domain."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from placerd.state.columns import Array, Rows
+from placerd.state.fleet import Fleet
+from placerd.state.nodes import Node
+
+_FEW_NODES = 64
+
+
+class Domains:
+    """One topology's domains, numbered. Number 0 gathers the nodes that are in none."""
+
+    __slots__ = ("_codes", "count", "names")
+
+    def __init__(self, fleet: Fleet, topology: str) -> None:
+        self._codes: Array | None = None  # for `node`, a domain's number is its row plus one
+        self.names: Sequence[str | None] = ()
+        self.count = len(fleet) + 1
+        if topology != "node":
+            coded = fleet.coded(("domain", topology), lambda node: node.domain(topology))
+            self._codes = coded.codes()
+            self.names = coded.values
+            self.count = len(coded.values)
+
+    @property
+    def is_per_node(self) -> bool:
+        return self._codes is None
+
+    def number(self, node: Node) -> int:
+        return node.row + 1 if self._codes is None else self._codes.item(node.row)
+
+    def to_nodes(self, by_domain: Array, rows: Rows) -> Array:
+        """Each row's value of something that is known for each domain."""
+        return by_domain[1:][rows] if self._codes is None else by_domain.take(self._codes[rows])
+
+    def sums(self, by_node: Array) -> Array:
+        """Each domain's total of something that is known for each node."""
+        if self._codes is None:
+            return np.concatenate(((0,), by_node))
+        return np.bincount(self._codes, by_node, self.count).astype(np.int64)
+
+
+class Tally:
+    """How many of some replicas each node holds: a dict, and also a column once that is long."""
+
+    __slots__ = ("_column", "_removals", "by_node")
+
+    def __init__(self) -> None:
+        self.by_node: dict[Node, int] = {}
+        self._column: Array | None = None
+        self._removals = 0
+
+    def add(self, node: Node, count: int) -> None:
+        self.by_node[node] = total = self.by_node.get(node, 0) + count
+        if not total:
+            del self.by_node[node]
+        if self._column is not None:
+            if node.row < len(self._column):
+                self._column[node.row] = total
+            else:
+                self._column = None
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.by_node) <= _FEW_NODES
+
+    def in_domains(self, fleet: Fleet, domains: Domains, but: "Tally | None" = None) -> Array:
+        """A new array with the count in each domain, less that of `but`."""
+        if but is not None:
+            return self.in_domains(fleet, domains) - but.in_domains(fleet, domains)
+        if not self.is_short:
+            return domains.sums(self._as_column(fleet))
+        counts = np.zeros(domains.count, np.int32)
+        for node, count in self.by_node.items():
+            number = domains.number(node)
+            counts[number] = counts.item(number) + count
+        return counts
+
+    def _as_column(self, fleet: Fleet) -> Array:
+        column = self._column
+        if column is None or len(column) != len(fleet) or self._removals != fleet.removals:
+            column = self._column = np.zeros(len(fleet), np.int32)
+            column[[node.row for node in self.by_node]] = list(self.by_node.values())
+            self._removals = fleet.removals
+        return column

@@ -1,0 +1,247 @@
+"""The nodes as rows of NumPy columns."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from placerd.model.quantities import BASIC
+from placerd.state.columns import Array, ChangeLog, Coded, Mask, PerNode, Recent, Rows
+from placerd.state.nodes import Node
+from placerd.state.workloads import Replica
+
+BOUNDLESS = np.iinfo(np.int64).max // 1000
+"""Stands for an unknown amount: above every limit, and still an int64 when taken as permille."""
+
+TIE_BREAK_BITS = 50
+_LOAD_SHIFT = 22  # the bits below it hold the name's place
+_BEST_TIE_BREAK = (1 << TIE_BREAK_BITS) - 1
+_MOST_RESOURCES = 128
+
+
+class Resource:
+    """One resource's columns, laid out so that unknown amounts need no test of their own."""
+
+    __slots__ = (
+        "allocatable",
+        "capacity",
+        "cells",
+        "free",
+        "largest",
+        "name",
+        "overdrawn",
+        "room",
+    )
+
+    def __init__(self, name: str, rows: int) -> None:
+        self.name = name
+        self.overdrawn: set[Node] = set()  # seldom any, and then a need of 0 fits everywhere
+        self.capacity = np.zeros(rows, np.int64)  # BOUNDLESS when unknown
+        self.largest = np.zeros(rows, np.int64)  # the largest need that would fit if it were empty
+        self.allocatable = np.ones(rows, np.int64)  # a divisor: never 0
+        self.free = np.zeros(rows, np.int64)  # BOUNDLESS where it has no part in headroom
+        self.room = np.zeros(rows, np.int64)  # the largest need that fits; -1 when overdrawn
+        # A memoryview reads or writes one row in less than half of NumPy's time.
+        self.cells = self.room.data, self.free.data, self.allocatable.data
+
+    def write(self, node: Node) -> None:
+        name, row = self.name, node.row
+        capacity = largest = node.description.capacity.get(name, BOUNDLESS if name in BASIC else 0)
+        if capacity != BOUNDLESS:
+            largest = min(capacity, node.policy.allocatable(name, capacity))
+        self.capacity[row], self.largest[row] = capacity, largest
+        self.allocatable[row] = node.allocatable.get(name) or 1
+        self.write_free(node)
+
+    def write_free(self, node: Node) -> None:
+        name, row, (rooms, frees, _) = self.name, node.row, self.cells
+        free = node.free(name)
+        if free is not None and free < 0:
+            free = -1
+            self.overdrawn.add(node)
+        elif self.overdrawn:
+            self.overdrawn.discard(node)
+        if free is None:
+            frees[row] = rooms[row] = BOUNDLESS
+        else:
+            capacity = node.description.capacity.get(name, 0)
+            rooms[row] = free if free < capacity else capacity
+            frees[row] = free if node.allocatable.get(name) else BOUNDLESS
+
+
+class Traits(NamedTuple):
+    """What is true of some node. Most fleets have few of these, and skip the work for the rest."""
+
+    packs: bool
+    rejects_unknown: bool
+    lacks_cpu_or_memory: bool
+    lacks_disk: bool
+
+    @property
+    def lacks_any(self) -> bool:
+        return self.lacks_cpu_or_memory or self.lacks_disk
+
+
+class Fleet:
+    """Rows are in no particular order, so nothing that is decided may depend on them."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.by_name: dict[str, Node] = {}
+        self.described = ChangeLog()  # labels, capacity, facts, state or policy changed
+        self.changed = ChangeLog()  # that, or bookings or readings
+        self.removals = 0  # each one renumbers a row
+        self.replicas = 0
+        self.exact_replicas = 0
+        self._names: list[str] = []  # sorted
+        self._name_order: Array | None = None
+        self._tie_breaks: Array | None = None
+        self._traits: Traits | None = None
+        self._coded: Recent[Coded] = Recent(320)
+        self._tested: Recent[PerNode] = Recent(128)
+        self._allocate(64)
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def all(self) -> slice:
+        return slice(0, len(self.nodes))
+
+    def _allocate(self, rows: int) -> None:
+        self.load = np.zeros(rows, np.int64)
+        self.cordoned = np.zeros(rows, bool)
+        self.offline = np.zeros(rows, bool)
+        self.taken_whole = np.zeros(rows, bool)
+        self.packs = np.zeros(rows, bool)
+        self.rejects_unknown = np.zeros(rows, bool)
+        self._resources = {name: Resource(name, rows) for name in BASIC}
+        for node in self.nodes:
+            self._write(node)
+
+    def add(self, node: Node) -> None:
+        if len(self.nodes) == len(self.load):
+            self._allocate(2 * len(self.nodes))
+        node.row = len(self.nodes)
+        self.nodes.append(node)
+        self.by_name[node.name] = node
+        self._names.insert(bisect_left(self._names, node.name), node.name)
+        self._name_order = self._tie_breaks = None
+        self.redescribe(node)
+
+    def remove(self, node: Node) -> None:
+        last = self.nodes.pop()
+        if last is not node:
+            last.row, self.nodes[node.row] = node.row, last
+            self._write(last)
+        for resource in self._resources.values():
+            resource.overdrawn.discard(node)
+        node.row = -1
+        del self.by_name[node.name]
+        del self._names[bisect_left(self._names, node.name)]
+        self._name_order = self._tie_breaks = self._traits = None
+        self.removals += 1
+        self.described.add_all()
+        self.changed.add_all()
+
+    def redescribe(self, node: Node) -> None:
+        self._write(node)
+        self._traits = None
+        self.described.add(node.row)
+        self.changed.add(node.row)
+
+    def _write(self, node: Node) -> None:
+        row = node.row
+        self.load[row] = node.load
+        self.cordoned[row] = node.description.cordoned
+        self.offline[row] = not node.online
+        self.taken_whole[row] = node.exact_replicas > 0
+        self.packs[row] = node.policy.strategy == "pack"
+        self.rejects_unknown[row] = node.policy.reject_unknown
+        for resource in self._resources.values():
+            resource.write(node)
+
+    def count(self, replica: Replica, sign: int) -> None:
+        node, row = replica.node, replica.node.row
+        node.count(replica, sign)
+        self.replicas += sign
+        if self._tie_breaks is not None:
+            self._tie_breaks[row] = self._tie_breaks.item(row) - (sign << _LOAD_SHIFT)
+        if replica.exact:
+            self.exact_replicas += sign
+            self._write(node)
+        else:
+            self.load[row] = node.load
+            for name, _ in replica.needs:
+                if resource := self._resources.get(name):
+                    resource.write_free(node)
+        self.changed.add(row)
+
+    def remeasure(self, node: Node) -> None:
+        self._resources["disk"].write_free(node)
+        self.changed.add(node.row)
+
+    def resource(self, name: str) -> Resource:
+        """Columns for a resource. Beyond the basic three they are made when one is first needed."""
+        found = self._resources.get(name)
+        if found is None:
+            if len(self._resources) > _MOST_RESOURCES:
+                del self._resources[list(self._resources)[len(BASIC)]]
+                self._tie_breaks = None  # so that all fit let go of its columns
+            found = self._resources[name] = Resource(name, len(self.load))
+            found.free[:] = BOUNDLESS
+            for node in self.nodes:
+                if name in node.allocatable or name in node.used:
+                    found.write(node)
+        return found
+
+    def name_order(self) -> Array:
+        """Each row's place among the sorted names. A new array whenever any place has changed."""
+        if self._name_order is None:
+            rows = np.array([self.by_name[name].row for name in self._names], np.intp)
+            self._name_order = np.empty(len(rows), np.int64)
+            self._name_order[rows] = np.arange(len(rows))
+        return self._name_order
+
+    def sorted_nodes(self) -> list[Node]:
+        return [self.by_name[name] for name in self._names]
+
+    def tie_breaks(self) -> Array:
+        """Higher for lower load, then for the lower name. When it is a new array, columns moved."""
+        if self._tie_breaks is None:
+            loads = self.load[self.all] << _LOAD_SHIFT
+            self._tie_breaks = _BEST_TIE_BREAK - loads - self.name_order()
+        return self._tie_breaks
+
+    def traits(self) -> Traits:
+        if self._traits is None:
+            rows = self.all
+            cpu, memory, disk = (self.resource(r).capacity[rows] == BOUNDLESS for r in BASIC)
+            masks = self.packs[rows], self.rejects_unknown[rows], cpu | memory, disk
+            self._traits = Traits(*(bool(mask.any()) for mask in masks))
+        return self._traits
+
+    def named(self, names: Iterable[str]) -> Mask:
+        return self.among(filter(None, map(self.by_name.get, names)))
+
+    def among(self, nodes: Iterable[Node]) -> Mask:
+        mask = np.zeros(len(self.nodes), bool)
+        for node in nodes:
+            mask[node.row] = True
+        return mask
+
+    def coded(self, key: Hashable, read: Callable[[Node], Any], measured: bool = False) -> Coded:
+        """The attribute that `read` gives, cached under `key`."""
+        log = self.changed if measured else self.described
+        return self._coded.get(key) or self._coded.add(key, Coded(self.nodes, log, read))
+
+    def label(self, key: str) -> Coded:
+        return self.coded(("label", key), lambda node: node.labels.get(key))
+
+    def name_passes(self, key: Hashable, test: Callable[[str], object], rows: Rows) -> Mask:
+        """Where `test` holds for the node's name, cached under `key`."""
+        tested = self._tested.obtain(
+            key, lambda: PerNode(self.nodes, self.described, lambda h: bool(test(h.name)), bool)
+        )
+        return tested.refresh()[0][rows]

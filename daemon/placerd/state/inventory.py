@@ -1,0 +1,138 @@
+"""The nodes, the workloads and all that binds them. Every change goes through the undo log."""
+
+from placerd.model.events import Pool, Profile, RulePut
+from placerd.model.policy import Policy
+from placerd.state.fleet import Fleet
+from placerd.state.label_index import LabelIndex
+from placerd.state.nodes import Node, NodeDescription, Reading
+from placerd.state.pools import Pools, lay_over
+from placerd.state.rules.book import RuleBook
+from placerd.state.undo import UndoLog, put
+from placerd.state.workloads import Failures, Replica, Workload
+
+
+class Inventory:
+    def __init__(self) -> None:
+        self.log = UndoLog()
+        self.now_ms = 0
+        self.policy = Policy()
+        self.fleet = Fleet()
+        self.index = LabelIndex()
+        self.pools = Pools()
+        self.rules = RuleBook()
+        self.profiles: dict[str, Profile] = {}
+        self.workloads: dict[str, Workload] = {}
+
+    def set_policy(self, policy: Policy) -> None:
+        self.log.change("policy", None, self.policy, policy, self._set_policy)
+
+    def add_node(self, name: str, description: NodeDescription) -> Node:
+        node = Node(name, description)
+        self.log.change("known", node, False, True, self._set_known)
+        return node
+
+    def remove_node(self, node: Node) -> None:
+        self.log.change("known", node, True, False, self._set_known)
+
+    def describe_node(self, node: Node, description: NodeDescription) -> None:
+        if description != node.description:
+            self.log.change("node", node, node.description, description, self._set_description)
+
+    def set_reading(self, node: Node, reading: Reading) -> None:
+        self.log.change("reading", node, node.reading, reading, self._set_reading)
+
+    def put_pool(self, name: str, pool: Pool | None) -> None:
+        self.log.change("pools", name, self.pools.by_name.get(name), pool, self._set_pool)
+
+    def put_rule(self, name: str, rule: RulePut | None) -> None:
+        self.log.change("rules", name, self.rules.stored.get(name), rule, self._set_rule)
+
+    def put_profile(self, name: str, profile: Profile | None) -> None:
+        self.log.change("profiles", name, self.profiles.get(name), profile, self._set_profile)
+
+    def put_workload(self, name: str, workload: Workload | None) -> None:
+        """Put `workload`, which has no replicas yet, in place of any other of that name."""
+        old = self.workloads.get(name)
+        if old is not None:
+            for replica in (*old.replicas.values(), *old.leaving.values()):
+                self.unbook(replica)
+        self.log.change("workloads", name, old, workload, self._set_workload)
+
+    def set_generation(self, workload: Workload, generation: int) -> None:
+        self.log.change("workload", workload, workload.generation, generation, _set_generation)
+
+    def set_failures(self, workload: Workload, failures: Failures) -> None:
+        self.log.change("workload", workload, workload.failures, failures, _set_failures)
+
+    def book(self, replica: Replica) -> None:
+        self.log.change("booking", replica, False, True, self._set_booked)
+
+    def unbook(self, replica: Replica) -> None:
+        self.log.change("booking", replica, True, False, self._set_booked)
+
+    def _set_policy(self, _: None, policy: Policy) -> None:
+        self.policy = policy
+        for node in self.fleet.nodes:
+            lay_over(node, node.pools, policy)
+            self.fleet.redescribe(node)
+
+    def _set_known(self, node: Node, is_known: bool) -> None:
+        if is_known:
+            self.pools.describe(node, self.policy)
+            self.fleet.add(node)
+        else:
+            self.fleet.remove(node)
+
+    def _set_description(self, node: Node, description: NodeDescription) -> None:
+        node.description = description
+        self.pools.describe(node, self.policy)
+        self.fleet.redescribe(node)
+
+    def _set_reading(self, node: Node, reading: Reading) -> None:
+        old, unwritten = node.reading, node.unwritten_disk
+        node.take_reading(reading)
+        if unwritten != node.unwritten_disk or reading.differs_from(old):
+            self.fleet.remeasure(node)
+
+    def _set_pool(self, name: str, pool: Pool | None) -> None:
+        self.pools.put(name, pool)
+        for node in self.fleet.nodes:
+            others = [member for member in node.pools if member.name != name]
+            joined = [pool] if pool and self.pools.selects(pool, node) else []
+            if joined or len(others) < len(node.pools):
+                lay_over(node, others + joined, self.policy)
+                self.fleet.redescribe(node)
+
+    def _set_rule(self, name: str, rule: RulePut | None) -> None:
+        self.rules.put(name, rule)
+
+    def _set_profile(self, name: str, profile: Profile | None) -> None:
+        put(self.profiles, name, profile)
+
+    def _set_workload(self, name: str, workload: Workload | None) -> None:
+        if old := self.workloads.get(name):
+            self.index.strike(old)
+        put(self.workloads, name, workload)
+        if workload:
+            self.index.enrol(workload)
+
+    def _set_booked(self, replica: Replica, is_booked: bool) -> None:
+        workload, sign = replica.workload, 1 if is_booked else -1
+        held = workload.leaving if replica.is_leaving else workload.replicas
+        put(held, replica.number, replica if is_booked else None)
+        self.fleet.count(replica, sign)
+        if not replica.is_leaving:
+            self.index.count(replica, sign)
+
+    def nodes_of(self, names: frozenset[str]) -> set[Node]:
+        """The nodes that hold a replica of any of these workloads."""
+        placed = (workload for name in names if (workload := self.workloads.get(name)))
+        return {replica.node for workload in placed for replica in workload.replicas.values()}
+
+
+def _set_generation(workload: Workload, generation: int) -> None:
+    workload.generation = generation
+
+
+def _set_failures(workload: Workload, failures: Failures) -> None:
+    workload.failures = failures

@@ -1,0 +1,130 @@
+"""Where the replicas with certain labels are, and whose required affinity concerns a workload."""
+
+from collections.abc import Collection, Iterable, Mapping, Set
+from itertools import chain
+
+from placerd.model.expressions import Affinity, Expression, Match, matches
+from placerd.state.domains import Tally
+from placerd.state.match_index import MatchIndex
+from placerd.state.workloads import Replica, Workload
+
+_CHEAP = 48  # a count that visits more than this is kept, and updated from then on
+_MOST_KEPT = 512
+
+Holders = dict[tuple[str, str], Tally]
+"""By kind and topology, the replicas that have a required entry with some match."""
+
+
+class LabelIndex:
+    """Label indexes in both directions, so that no request scans all workloads."""
+
+    def __init__(self) -> None:
+        self._labelled: dict[str, dict[str, set[Workload]]] = {}
+        self._kept: MatchIndex[Tally] = MatchIndex()
+        self._everyone = Tally()
+        self.required: MatchIndex[Holders] = MatchIndex()
+        self.attracted = 0  # how often a replica is held by a required `workload` entry
+
+    def enrol(self, workload: Workload) -> None:
+        for key, value in workload.labels.items():
+            self._labelled.setdefault(key, {}).setdefault(value, set()).add(workload)
+
+    def strike(self, workload: Workload) -> None:
+        for key, value in workload.labels.items():
+            by_value = self._labelled[key]
+            by_value[value].remove(workload)
+            if not by_value[value]:
+                del by_value[value]
+                if not by_value:
+                    del self._labelled[key]
+
+    def by_value(self, key: str) -> Mapping[str, Set[Workload]]:
+        """The workloads that have this label, by its value."""
+        return self._labelled.get(key, {})
+
+    def count(self, replica: Replica, sign: int) -> None:
+        """Add a replica, or with a `sign` of -1 take it away."""
+        workload = replica.workload
+        self._everyone.add(replica.node, sign)
+        if self._kept:
+            for tally in self._kept.matching(workload.labels):
+                tally.add(replica.node, sign)
+        for entry in workload.spec.peer_affinity:
+            if entry.required:
+                self._count_holder(entry, replica, sign)
+
+    def _count_holder(self, entry: Affinity, replica: Replica, sign: int) -> None:
+        holders = self.required.get(entry.match) or self.required.add(entry.match, {})
+        key = entry.kind, entry.topology
+        self.attracted += sign * (entry.kind == "workload")
+        tally = holders.get(key) or holders.setdefault(key, Tally())
+        tally.add(replica.node, sign)
+        if not tally.by_node:
+            del holders[key]
+            if not holders:
+                self.required.remove(entry.match)
+
+    def holders_against(self, labels: dict[str, str]) -> list[tuple[str, str, Tally]]:
+        """The kind, topology and holders of each required entry that matches `labels`."""
+        found = self.required.matching(labels)
+        return [(*entry, tally) for holders in found for entry, tally in holders.items()]
+
+    def tallies(self, match: Match) -> tuple[Tally, Tally | None]:
+        """The replicas that match, as one tally less another.
+
+        "Any group but mine" differs for each group, yet matches nearly everything. It is counted
+        as "any group", which is kept, less the few that the negative expressions rule out.
+        """
+        positive = tuple([test for test in match if not test.is_negative])
+        if len(positive) == len(match):
+            return self._positive(match), None
+        if kept := self._kept.get(match):
+            return kept, None
+        whole = self._positive(positive)
+        barred = [self._carrying(test) for test in match if test.is_negative]
+        ruled_out, visited = _tally(set(chain.from_iterable(chain.from_iterable(barred))), positive)
+        if visited <= _CHEAP:
+            return whole, ruled_out
+        rest = Tally()
+        for node, count in whole.by_node.items():
+            rest.add(node, count - ruled_out.by_node.get(node, 0))
+        return self._keep(match, rest), None
+
+    def _positive(self, match: Match) -> Tally:
+        if not match:
+            return self._everyone
+        if self._kept and (kept := self._kept.get(match)):
+            return kept
+        tally, visited = _tally(chain.from_iterable(self._candidates(match)), match)
+        return tally if visited <= _CHEAP else self._keep(match, tally)
+
+    def _candidates(self, match: Match) -> Collection[set[Workload]]:
+        """The fewest workloads among which are all that match."""
+        by_value = [test for test in match if test.op in ("In", "HasAll")]
+        if len(by_value) < 2:
+            return self._carrying((by_value or match)[0])
+        return min(map(self._carrying, by_value), key=lambda sets: sum(map(len, sets)))
+
+    def _carrying(self, test: Expression) -> Collection[set[Workload]]:
+        """The workloads with the label that `test` names and, if it lists values, one of those."""
+        by_value = self._labelled.get(test.key or "", {})
+        if test.op not in ("In", "NotIn", "HasAll"):
+            return by_value.values()
+        return [by_value[value] for value in dict.fromkeys(test.values) if value in by_value]
+
+    def _keep(self, match: Match, tally: Tally) -> Tally:
+        if len(self._kept) >= _MOST_KEPT:
+            self._kept.remove(self._kept.oldest())
+        return self._kept.add(match, tally)
+
+
+def _tally(candidates: Iterable[Workload], match: Match) -> tuple[Tally, int]:
+    """The replicas of the candidates that match, and how many things were visited to find them."""
+    tally, visited = Tally(), 0
+    for workload in candidates:
+        visited += 1
+        if matches(match, workload.labels):
+            visited += len(workload.replicas)
+            for replica in workload.replicas.values():
+                tally.add(replica.node, 1)
+    return tally, visited

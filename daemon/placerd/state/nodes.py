@@ -1,0 +1,199 @@
+"""What is known about one node, and its arithmetic."""
+
+from typing import NamedTuple
+
+from placerd.model.events import Pool
+from placerd.model.policy import Policy
+from placerd.model.quantities import BASIC, plain_amounts
+from placerd.model.values import Json
+from placerd.state.workloads import Replica
+
+_DEFAULT_POLICY = Policy()
+_UNWRITTEN_DISK_MS = 300_000  # how long a new replica's disk may be absent from `disk_free`
+
+
+class NodeDescription(NamedTuple):
+    """The part of a node that seldom changes, and is committed as soon as it does."""
+
+    labels: dict[str, str]
+    capacity: dict[str, int]
+    facts: Json | None = None
+    ready: bool = True
+    silent: bool = False
+    cordoned: bool = False
+    drain: int | None = None  # the drain's `max_moves`
+
+
+class Reading(NamedTuple):
+    """The part that changes with most heartbeats, and is only checkpointed."""
+
+    seen_ms: int = 0
+    partition: int = 0
+    disk_free: int | None = None
+    disk_free_ms: int = 0
+    metrics: dict[str, float] | None = None
+    running: tuple[str, ...] | None = None
+
+    def differs_from(self, other: "Reading") -> bool:
+        """In what was measured, and not only in when."""
+        return (
+            self.disk_free != other.disk_free
+            or self.metrics != other.metrics
+            or self.running != other.running
+        )
+
+
+def _may_be_unwritten(replica: Replica, reading: Reading) -> bool:
+    return reading.disk_free_ms - replica.since_ms < _UNWRITTEN_DISK_MS and not replica.pinned
+
+
+class Node:
+    """A node with its pools applied and its bookings summed."""
+
+    __slots__ = (
+        "allocatable",
+        "description",
+        "exact_replicas",
+        "labels",
+        "leaving",
+        "name",
+        "policy",
+        "pools",
+        "reading",
+        "replicas",
+        "row",
+        "unwritten_disk",
+        "used",
+        "zone",
+    )
+
+    def __init__(self, name: str, description: NodeDescription) -> None:
+        self.name = name
+        self.description = description
+        self.reading = Reading()
+        self.row = -1
+        self.labels = description.labels
+        self.pools: tuple[Pool, ...] = ()
+        self.policy = _DEFAULT_POLICY
+        self.zone: str | None = None
+        self.allocatable: dict[str, int] = {}
+        self.used: dict[str, int] = {}
+        self.unwritten_disk = 0
+        self.exact_replicas = 0
+        self.replicas: set[Replica] = set()
+        self.leaving: set[Replica] = set()
+
+    def __repr__(self) -> str:
+        return f"Node({self.name!r})"
+
+    @property
+    def online(self) -> bool:
+        return self.description.ready and not self.description.silent
+
+    @property
+    def load(self) -> int:
+        return len(self.replicas) + len(self.leaving)
+
+    def domain(self, topology: str) -> str | None:
+        if topology == "node":
+            return self.name
+        return self.zone if topology == "zone" else self.labels.get(topology)
+
+    def describe(self, labels: dict[str, str], pools: tuple[Pool, ...], policy: Policy) -> None:
+        self.labels, self.pools, self.policy = labels, pools, policy
+        zone, region = labels.get("zone"), labels.get("region")
+        self.zone = f"{region}/{zone}" if region and zone is not None else zone
+        self._size()
+
+    def _size(self) -> None:
+        capacity = self.description.capacity
+        if self.exact_replicas:  # taken whole: neither overcommit nor the disk floor applies
+            self.allocatable = capacity
+        else:
+            self.allocatable = {r: self.policy.allocatable(r, held) for r, held in capacity.items()}
+
+    def count(self, replica: Replica, sign: int) -> None:
+        """Add a booking, or with a `sign` of -1 take it away."""
+        held = self.leaving if replica.is_leaving else self.replicas
+        if sign > 0:
+            held.add(replica)
+        else:
+            held.remove(replica)
+        used = self.used
+        for resource, need in replica.needs:
+            used[resource] = total = used.get(resource, 0) + sign * need
+            if not total:
+                del used[resource]
+            if resource == "disk" and _may_be_unwritten(replica, self.reading):
+                self.unwritten_disk += sign * need
+        if replica.exact:
+            self.exact_replicas += sign
+            self._size()
+
+    def take_reading(self, reading: Reading) -> None:
+        self.reading = reading
+        self.unwritten_disk = self._unwritten_at(reading)
+
+    def _unwritten_at(self, reading: Reading) -> int:
+        if "disk" not in self.used:
+            return 0
+        unwritten = (r for r in (*self.replicas, *self.leaving) if _may_be_unwritten(r, reading))
+        return sum(dict(replica.needs).get("disk", 0) for replica in unwritten)
+
+    def in_use(self, resource: str) -> int:
+        if resource == "disk":
+            return self._disk_in_use(self.reading.disk_free, self.unwritten_disk)
+        return self.used.get(resource, 0)
+
+    def disk_in_use_at(self, reading: Reading) -> int:
+        """What would be in use, with today's replicas, if `reading` were the latest."""
+        return self._disk_in_use(reading.disk_free, self._unwritten_at(reading))
+
+    def _disk_in_use(self, disk_free: int | None, unwritten: int) -> int:
+        booked = self.used.get("disk", 0)
+        if disk_free is None or self.exact_replicas:
+            return booked
+        return max(booked, max(0, self.description.capacity.get("disk", 0) - disk_free) + unwritten)
+
+    def free(self, resource: str) -> int | None:
+        """None when the node has not reported a resource that every node has."""
+        allocatable = self.allocatable.get(resource)
+        if allocatable is None:
+            return None if resource in BASIC else -self.used.get(resource, 0)
+        return allocatable - (
+            self.in_use("disk") if resource == "disk" else self.used.get(resource, 0)
+        )
+
+    def overdrawn(self) -> list[str]:
+        allocatable, found = self.allocatable, []
+        for resource, used in self.used.items():
+            if used > allocatable.get(resource, used if resource in BASIC else 0):
+                found.append(resource)
+        if self.reading.disk_free is not None and "disk" not in found:
+            found += ["disk"] * ((self.free("disk") or 0) < 0)
+        return found
+
+    def unknown(self, needs_disk: bool) -> list[str]:
+        """The resources that make the node unverified."""
+        return [r for r in BASIC[: 3 if needs_disk else 2] if r not in self.description.capacity]
+
+    def field(self, path: str) -> object:
+        """The value at a dotted path into the heartbeat; None where there is none."""
+        root, _, rest = path.partition(".")
+        value = self._reported(root)
+        # Only facts nest. Elsewhere a dot is part of the key, as in `capacity.nvidia.com/gpu`.
+        for step in (rest.split(".") if root == "facts" else [rest]) if rest else ():
+            value = value.get(step) if isinstance(value, dict) else None
+        return value
+
+    def _reported(self, field: str) -> object:
+        match field:
+            case "node":
+                return self.name
+            case "labels":
+                return self.labels
+            case "capacity":
+                return plain_amounts(self.description.capacity.items())
+            case "ready" | "facts":
+                return getattr(self.description, field)
+        return getattr(self.reading, field)
