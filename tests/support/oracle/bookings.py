@@ -1,0 +1,88 @@
+"""Where replicas are. A layout maps names to workloads, and is copied rather than changed."""
+
+from typing import NamedTuple
+
+from tests.support.oracle.spec import Spec, needs_of
+
+
+class Booking(NamedTuple):
+    spec: Spec  # the workload's present one, even at an old end
+    number: int
+    node: str
+    needs: dict
+    exact: bool
+    is_pinned: bool = False
+    is_old_end: bool = False
+
+    @property
+    def replica(self):
+        return self.spec.name, self.number
+
+    def __str__(self):
+        return f"{'the old end of ' * self.is_old_end}{self.spec.name}/{self.number} on {self.node}"
+
+
+class Workload(NamedTuple):
+    spec: Spec
+    replicas: dict  # by number
+    old_ends: dict
+
+    def ends(self):
+        return [*self.replicas.values(), *self.old_ends.values()]
+
+
+def replicas_in(layout):
+    return [each for workload in layout.values() for each in workload.replicas.values()]
+
+
+def ends_in(layout):
+    """Every booking, old ends included."""
+    return [each for workload in layout.values() for each in workload.ends()]
+
+
+def find(layout, replica):
+    name, number = replica
+    return layout[name].replicas.get(number) if name in layout else None
+
+
+def find_old_end(layout, replica):
+    name, number = replica
+    return layout[name].old_ends.get(number) if name in layout else None
+
+
+def find_on(layout, replica, node):
+    """The end of a replica that is on this node, if either is."""
+    ends = find(layout, replica), find_old_end(layout, replica)
+    return next((end for end in ends if end and end.node == node), None)
+
+
+def with_replica(layout, replica, booking, old_end=None):
+    """A copy in which the replica has these ends. With neither, it is gone."""
+    name, number = replica
+    spec, replicas, old_ends = layout[name]
+    replicas = _with(replicas, number, booking)
+    return layout | {name: Workload(spec, replicas, _with(old_ends, number, old_end))}
+
+
+def _with(bookings, number, booking):
+    return {key: each for key, each in (bookings | {number: booking}).items() if each}
+
+
+def read_placements(layout, spec, placements, is_request):
+    """The workload that a decision describes."""
+    replicas = {}
+    old_ends = {}
+    for entry in placements:
+        number = entry["replica"]
+        node = entry["node"]
+        replica = spec.name, number
+        former = find_on(layout, replica, node)
+        is_pinned = spec.pin_of(number) == node if is_request else bool(former and former.is_pinned)
+        needs = needs_of(entry) if "needs" in entry else spec.needs
+        replicas[number] = Booking(spec, number, node, needs, spec.exact, is_pinned)
+        if origin := entry.get("from"):
+            end = find_on(layout, replica, origin) or replicas[number]._replace(node=origin)
+            old_ends[number] = end._replace(
+                spec=spec, exact=end.exact and spec.exact, is_old_end=True
+            )
+    return Workload(spec, replicas, old_ends)

@@ -1,0 +1,68 @@
+"""What agents have reported of each replica."""
+
+from collections import defaultdict
+
+from tests.support.oracle.bookings import find, find_old_end
+from tests.support.oracle.plan import Complaint
+
+MOST_FAILURES = 3
+
+
+class Health:
+    def __init__(self):
+        # The engine may forget failures sooner. Remembering them only asks less progress of it.
+        self.failed_on = defaultdict(list)  # by replica
+        self.failed_in_place = set()
+        self._started = set()
+        self._on_new_release = set()  # they ran, were updated in place, and have not started since
+
+    def hear(self, layout, status):
+        replica = status["workload"], status["replica"]
+        booking = find(layout, replica)
+        if booking is None or booking.node != status["node"]:
+            return
+        if status["state"] == "started":
+            self._started.add(replica)
+            self._on_new_release.discard(replica)
+        elif not find_old_end(layout, replica):  # that one is counted when it goes back
+            self._started.discard(replica)
+            self.failed_on[replica].append(booking.node)
+
+    def follow(self, plan, placements):
+        """Take in one decision, and complain if it blames a node for a bad release."""
+        (name,) = plan.causes
+        earlier = plan.before[name].replicas.values() if name in plan.before else ()
+        left = [former for former in earlier if not _has_stayed(plan, former)]
+        complaints = [
+            Complaint("bad_release", f"{former} failed on a new release, and lost its place")
+            for former in left
+            if "retry" in plan.causes[name] and former.replica in self._on_new_release
+            if self.failed_on[former.replica][-1:] == [former.node]
+        ]
+        self._started -= {former.replica for former in left}
+        self._on_new_release -= {former.replica for former in left}
+        self.failed_in_place = {each for each in self.failed_in_place if each[0] != name}
+        self.failed_in_place |= {(name, p["replica"]) for p in placements if p.get("failed")}
+        if plan.is_request:
+            self._follow_request(plan, name)
+        for booking in plan.moved + plan.returned:
+            if not plan.is_request and find_old_end(plan.before, booking.replica):
+                self.failed_on[booking.replica].append(find(plan.before, booking.replica).node)
+        return complaints
+
+    def _follow_request(self, plan, name):
+        for replica in [each for each in self.failed_on if each[0] == name]:
+            del self.failed_on[replica]
+        for booking in plan.kept:
+            has_run = booking.replica in self._started
+            if has_run and booking.spec.is_new_release_of(plan.before[name].spec):
+                self._on_new_release.add(booking.replica)
+
+    def is_spent(self, replica):
+        """Whether it has failed so that the engine need not try it anywhere else."""
+        return replica in self.failed_in_place or len(self.failed_on[replica]) >= MOST_FAILURES
+
+
+def _has_stayed(plan, former):
+    now = find(plan.after, former.replica)
+    return now is not None and now.node == former.node

@@ -1,0 +1,92 @@
+"""What a cell at rest has left undone. Each complaint shows a plan that would have done it."""
+
+from tests.support.oracle import ties
+from tests.support.oracle.bookings import ends_in, find, replicas_in
+from tests.support.oracle.plan import Complaint
+from tests.support.oracle.search import Search
+
+
+class Progress:
+    """`lost` holds the nodes whose `replace` workloads are due to move."""
+
+    def __init__(self, fleet, layout, health, lost):
+        self._fleet = fleet
+        self._layout = layout
+        self._health = health
+        self._lost = lost
+        self._drained = {name for name, node in fleet.nodes.items() if node.drained}
+
+    def _can_move(self, booking):
+        spec = booking.spec
+        return spec.movable and not spec.is_all and not self._health.is_spent(booking.replica)
+
+    def _is_replaced(self, booking):
+        return booking.node in self._lost and booking.spec.is_replaced
+
+    def _is_due(self, booking):
+        is_asked = booking.node in self._drained or self._is_replaced(booking)
+        return is_asked and self._can_move(booking)
+
+    def _is_on_closed_node(self, booking):
+        return booking.node in self._drained or self._fleet.is_offline(booking.node)
+
+    def moves(self, most_movers):
+        """Drains and replacements."""
+        leaving = [each for each in replicas_in(self._layout) if self._is_on_closed_node(each)]
+        tried = set()
+        for booking in filter(self._is_due, leaving):
+            for movers in self._plans_for(booking, leaving):
+                key = frozenset(mover.replica for mover in movers)
+                if key not in tried and len(movers) <= most_movers:
+                    tried.add(key)
+                    yield from self._try("stuck", movers)
+
+    def _plans_for(self, booking, leaving):
+        """The sets of replicas that this one would have to move with."""
+        spec = booking.spec
+        # An "all" workload never moves, and anchors its followers on the other nodes too.
+        others = [each for each in leaving if not self._is_mere_agent(each.spec)]
+        tied = ties.tied_to(self._fleet, spec, list({each.spec for each in others}))
+        if len(tied) == 1 and not ties.are_tied(self._fleet, spec, spec):
+            yield [booking]
+            return
+        movers = [each for each in others if each.spec.name in tied]
+        if all(map(self._is_due, movers)):
+            yield movers
+        if self._is_replaced(booking) and not spec.near and not self._fleet.group(spec.name):
+            yield [booking]  # node loss replaces an anchor regardless
+
+    def _is_mere_agent(self, spec):
+        return spec.is_all and not spec.near and not self._fleet.group(spec.name)
+
+    def _try(self, kind, movers):
+        names = {mover.spec.name for mover in movers}
+        failures = self._health.failed_on.items()
+        avoid = {node for (name, _), nodes in failures if name in names for node in nodes}
+        cause = "node_loss" if all(map(self._is_replaced, movers)) else "drain"
+        if found := Search(self._fleet, self._layout, movers, cause, avoid).run():
+            plan = [f"{find(self._layout, each.replica)} to {each.node}" for each in found]
+            yield Complaint(kind, f"nothing forbids moving {', '.join(plan)}")
+
+    def gatherings(self, splits):
+        for split in splits:
+            movers = [find(self._layout, replica) for replica in sorted(split.replicas)]
+            if all(self._can_move(mover) and not mover.is_pinned for mover in movers):
+                yield from self._try("not_gathered", movers)
+
+    def emptied_nodes(self, firing):
+        """A drained node loses its "all" replicas last, and says so if it cannot get that far."""
+        for node in sorted(self._drained):
+            held = [end for end in ends_in(self._layout) if end.node == node]
+            if any(not end.spec.is_all for end in held):
+                if f"drain_blocked/{node}" not in firing:
+                    said = f"{node} is drained and holds {held[0]}, but drain_blocked is not firing"
+                    yield Complaint("unreported", said)
+            elif all(map(self._is_free_to_go, held)):
+                yield from (
+                    Complaint("stuck", f"{end} was not removed by the drain") for end in held
+                )
+
+    def _is_free_to_go(self, booking):
+        followed = [term for workload in self._layout.values() for term in workload.spec.near]
+        return booking.spec.movable and not any(term.matches(booking.spec) for term in followed)

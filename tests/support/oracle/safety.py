@@ -1,0 +1,23 @@
+"""Every check that a plan must pass."""
+
+from tests.support.oracle import nodes, rivals, spread, staying, ties
+
+CHECKS = (
+    nodes.admission,
+    nodes.room,
+    rivals.rivals,
+    ties.together,
+    ties.affinity,
+    ties.followers,
+    spread.new_replicas,
+    spread.moves,
+    spread.updates,
+    staying.moves,
+    staying.removals,
+    staying.old_ends,
+)
+
+
+def complaints_about(plan):
+    for check in CHECKS:
+        yield from check(plan)
