@@ -1,0 +1,36 @@
+"""The stories and their shrinking, whatever the engine makes of them."""
+
+from tests.support.scenario import Sim
+from tests.support.stories.run import Run
+from tests.support.stories.shrink import report
+from tests.support.stories.story import play
+
+
+class HatesDrains(Run):
+    kinds = ("drained",)
+
+    def play(self, event):
+        if any(output.get("cause") == "drain" for output in self.send(event)):
+            self.complain("drained", "something moved")
+
+
+def test_a_seed_always_tells_the_same_story():
+    assert play(1).events == play(1).events != play(2).events
+
+
+def test_stories_reach_every_cause_of_a_decision():
+    outputs = [each for seed in range(40) for step in play(seed).steps for each in step.outputs]
+    causes = {output["cause"] for output in outputs if output.get("outcome") == "placed"}
+    assert causes >= {"request", "wait", "drain", "node_loss", "fleet", "handover", "retry"}
+
+
+def test_a_report_is_a_short_replay_file_that_shows_the_fault():
+    run = next(run for seed in range(20) if (run := play(seed, HatesDrains)).complaints)
+    lines = report(run).splitlines()
+    events = [line for line in lines if not line.startswith("#")]
+    assert "# WRONG drained: something moved" in lines
+    assert len(events) < 10 < len(run.events)
+    sim = Sim()
+    for line in events:
+        sim.feed(line.encode())
+    assert any(output.get("cause") == "drain" for output in sim.outputs)

@@ -1,0 +1,1 @@
+"""Seeded histories of a small fleet, played through the engine and judged as they go."""

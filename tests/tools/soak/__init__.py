@@ -1,0 +1,1 @@
+"""Plays many seeded stories, and shows a short form of one that fails."""
