@@ -149,3 +149,19 @@ def test_only_a_failure_or_the_node_of_an_agent_removes_a_replica_unasked(cell):
 
 def test_a_workload_must_have_been_asked_for(cell):
     assert cell.clock(1, decision("web", "a1", "fleet")) == {"unasked"}
+
+
+def test_a_handover_may_go_back_after_its_workload_became_an_agent(cell):
+    cell.place("logs", "a1", handover=True)
+    cell.drain("a1", logs="b1<a1")
+    cell.place("logs", "b1<a1", replicas="all")
+    assert not cell.report("logs", "b1", "failed", decision("logs", "a1", "handover"))
+
+
+def test_a_replica_that_is_sent_back_has_not_taken_its_old_node_whole(cell):
+    cell.place("db", "a1")
+    cell.place("db", "b1<a1", exact=True, needs={"cpu": 4}, handover=True)
+    back = decision("db", "a1", "handover")
+    back["placements"][0]["needs"] = {}
+    assert not cell.report("db", "b1", "failed", back)
+    assert not cell.place("web", "a1")

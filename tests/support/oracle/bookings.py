@@ -79,7 +79,10 @@ def read_placements(layout, spec, placements, is_request):
         former = find_on(layout, replica, node)
         is_pinned = spec.pin_of(number) == node if is_request else bool(former and former.is_pinned)
         needs = needs_of(entry) if "needs" in entry else spec.needs
-        replicas[number] = Booking(spec, number, node, needs, spec.exact, is_pinned)
+        # One that was sent back from the move that would have made it exact still shares its node.
+        is_behind = former is not None and former.spec.exact and not former.exact
+        exact = spec.exact and not is_behind
+        replicas[number] = Booking(spec, number, node, needs, exact, is_pinned)
         if origin := entry.get("from"):
             end = find_on(layout, replica, origin) or replicas[number]._replace(node=origin)
             old_ends[number] = end._replace(

@@ -16,11 +16,6 @@ class Complaint(NamedTuple):
         return f"{self.kind}: {self.detail}"
 
 
-def _same(one, other, spec):
-    """A replica of an "all" workload never moves. Its number is only given out again."""
-    return None if other and spec.is_all and other.node != one.node else other
-
-
 class Plan:
     """`causes` has the set of causes for each workload that changed. A request is a plan by itself.
 
@@ -55,11 +50,17 @@ class Plan:
 
     def former(self, booking):
         """The same replica before the plan, or None for a new one."""
-        return _same(booking, find(self.before, booking.replica), booking.spec)
+        former = find(self.before, booking.replica)
+        return former if former and self._are_one(former, booking) else None
 
-    def _later(self, former):
+    def _is_still_held(self, former):
         now = find(self.after, former.replica)
-        return now and _same(former, now, now.spec)
+        return now is not None and self._are_one(former, now)
+
+    def _are_one(self, former, now):
+        """A replica of an "all" workload starts no move. Its number is only given out again."""
+        is_in_handover = find_old_end(self.before, former.replica) is not None
+        return not now.spec.is_all or now.node == former.node or is_in_handover
 
     @cached_property
     def removed(self):
@@ -68,7 +69,7 @@ class Plan:
             for name in self.causes
             if name in self.before
             for booking in self.before[name].replicas.values()
-            if not self._later(booking)
+            if not self._is_still_held(booking)
         ]
 
     @cached_property
