@@ -3,7 +3,8 @@
 import orjson
 
 from placerd.core import Cell
-from placerd.core.exchange import TABLES, Input
+from placerd.core.exchange import Input
+from placerd.core.records.tables import TABLES
 from tests.support.scenario import Sim, nodes_of
 
 

@@ -8,7 +8,8 @@ import orjson
 import pytest
 
 from placerd.core.cell import Cell
-from placerd.core.exchange import TABLES, Input
+from placerd.core.exchange import Input
+from placerd.core.records.tables import TABLES
 from tests.properties.scenarios import large_fleet, small_fleet
 from tests.properties.seeds import for_scenarios
 

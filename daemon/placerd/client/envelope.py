@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import orjson
 
 from placerd.model import limits
-from placerd.model.decode import REPORTS, REQUESTS, decode, parse, type_in
+from placerd.model.catalogue import REPORTS, REQUESTS
+from placerd.model.decode import decode, parse, type_in
 from placerd.model.errors import Invalid, shown
 from placerd.model.values import Json, is_name
 from placerd_consumers import Record

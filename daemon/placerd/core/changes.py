@@ -1,11 +1,14 @@
-"""What has changed, read from the undo log. So what was undone is never changes."""
+"""What has changed since a reader last looked, taken from the undo log."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
-from placerd.model.events import Rule
+from placerd.model.events.commands import Rule, RulePut
+from placerd.model.policy import Policy
 from placerd.state.nodes import Node, Reading
-from placerd.state.undo import Change, UndoLog
-from placerd.state.workloads import Replica
+from placerd.state.undo import Change, Kind, UndoLog
+from placerd.state.workloads import Replica, Workload
 
 
 class Changes:
@@ -17,29 +20,40 @@ class Changes:
         self.freed: list[Replica] = []
         self.nodes: dict[Node, None] = {}  # added, removed (its row is then -1) or described anew
         self.readings: dict[Node, Reading] = {}  # each with the one before
-        self.settings: set[str] = set()  # of "policy", "pools", "rules" and "profiles"
+        self.settings: set[type] = set()  # Policy, and the types of stored commands
         self.rules: dict[str, Rule | None] = {}  # each with the one before
         for kind, key, old, _ in changes:
-            if kind in ("output", "ids"):
-                continue
-            if kind == "booking":
-                (self.freed if old else self.booked).append(key)
-            elif kind == "workloads":
-                if old is None and key not in self.workloads:
-                    self.created.add(key)
-                self.workloads[key] = None
-            elif kind == "waits":
-                self.workloads[key] = self.waits[key] = None
-            elif kind == "workload":
-                self.workloads[key.name] = None
-            elif kind == "reading":
-                self.readings.setdefault(key, old)
-            elif kind in ("known", "node"):
-                self.nodes[key] = None
-            elif kind in ("policy", "pools", "rules", "profiles"):
-                self.settings.add(kind)
-                if kind == "rules":
-                    self.rules.setdefault(key, old and old.rule)
+            if note := _NOTES[kind]:
+                note(self, key, old)
+
+    def _policy(self, _: None, old: Policy) -> None:
+        self.settings.add(Policy)
+
+    def _setting(self, key: tuple[type, str], old: Any) -> None:
+        model, name = key
+        self.settings.add(model)
+        if model is RulePut:
+            self.rules.setdefault(name, old and old.rule)
+
+    def _node(self, node: Node, old: object) -> None:
+        self.nodes[node] = None
+
+    def _reading(self, node: Node, old: Reading) -> None:
+        self.readings.setdefault(node, old)
+
+    def _existence(self, name: str, old: Workload | None) -> None:
+        if old is None and name not in self.workloads:
+            self.created.add(name)
+        self.workloads[name] = None
+
+    def _workload(self, workload: Workload, old: object) -> None:
+        self.workloads[workload.name] = None
+
+    def _booking(self, replica: Replica, was_booked: bool) -> None:
+        (self.freed if was_booked else self.booked).append(replica)
+
+    def _wait(self, name: str, old: object) -> None:
+        self.workloads[name] = self.waits[name] = None
 
     @cached_property
     def roomier_disks(self) -> dict[Node, bool]:
@@ -51,6 +65,24 @@ class Changes:
             ):
                 found[node] = used > node.allocatable.get("disk", used)
         return found
+
+
+_NOTES: dict[Kind, Callable[[Changes, Any, Any], None] | None] = {
+    Kind.POLICY: Changes._policy,
+    Kind.SETTING: Changes._setting,
+    Kind.MEMBERSHIP: Changes._node,
+    Kind.DESCRIPTION: Changes._node,
+    Kind.READING: Changes._reading,
+    Kind.EXISTENCE: Changes._existence,
+    Kind.WORKLOAD: Changes._workload,
+    Kind.BOOKING: Changes._booking,
+    Kind.WAIT: Changes._wait,
+    Kind.RISK: None,
+    Kind.REQUEST_ID: None,
+    Kind.OUTPUT: None,
+    Kind.SEQ: None,
+}
+assert _NOTES.keys() == set(Kind), "say what each kind of change means to its readers"
 
 
 class Feed:

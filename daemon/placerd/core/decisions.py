@@ -2,14 +2,27 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 import orjson
 
-from placerd.core.exchange import Output
+from placerd.core.exchange import Output, Steps
 from placerd.core.state import OUTPUT_BYTES, Origin, State, TooLarge, encode
+from placerd.model.outputs.parts import (
+    Findings,
+    Move,
+    Placement,
+)
+from placerd.model.outputs.published import (
+    Ack,
+    Decision,
+    InvalidDecision,
+)
 from placerd.model.quantities import Amounts, plain_amounts
-from placerd.model.values import Json, encoded
+from placerd.model.times import rfc3339
+from placerd.model.values import encoded
 from placerd.model.wording import listed
+from placerd.model.words import Cause, Outcome
 from placerd.placement.plan.counts import missing
 from placerd.placement.plan.mover import Moved
 from placerd.placement.plan.request import Verdict, unverified_warnings
@@ -19,9 +32,9 @@ _SET_BYTES = 900_000  # a set that was published must also fit in the answers th
 _NONE: tuple[()] = ()
 
 
-def placement(replica: Replica) -> Json:
+def placement(replica: Replica) -> Placement:
     node, workload = replica.node, replica.workload
-    entry = {"replica": replica.number, "node": node.name, "zone": node.zone}
+    entry: Placement = {"replica": replica.number, "node": node.name, "zone": node.zone}
     if workload.leaving and (old_end := workload.leaving.get(replica.number)):
         entry["from"] = old_end.node.name
     if replica.needs is not workload.spec.needs and replica.needs != workload.spec.needs:
@@ -29,7 +42,7 @@ def placement(replica: Replica) -> Json:
     return entry
 
 
-def placements(workload: Workload | None) -> list[Json]:
+def placements(workload: Workload | None) -> list[Placement]:
     return [placement(replica) for replica in workload.in_order()] if workload else []
 
 
@@ -42,14 +55,16 @@ def decision(
     state: State,
     name: str,
     request_id: str | None,
-    cause: str,
-    outcome: str,
+    cause: Cause,
+    outcome: Outcome,
     before: Mapping[int, Replica] | None = None,
-) -> Json:
+) -> Decision:
     """A decision with the workload as it is now, and how it differs from `before`."""
     workload = state.workloads.get(name)
-    body = state.stamp("decision")
-    body |= {
+    body: Decision = {  # type: ignore[typeddict-item]
+        "type": "decision",
+        "seq": state.seq + 1,
+        "time": rfc3339(state.now_ms),
         "request": request_id,
         "workload": name,
         "cause": cause,
@@ -68,7 +83,7 @@ def decision(
     return body
 
 
-def add_spec(body: Json, workload: Workload | None) -> None:
+def add_spec(body: Decision, workload: Workload | None) -> None:
     """Add what an agent needs to know of the workload."""
     if workload:
         body["needs"] = encoded_needs(workload.spec.needs)
@@ -80,8 +95,9 @@ def add_spec(body: Json, workload: Workload | None) -> None:
 
 def _differences(
     before: Mapping[int, Replica], now: Mapping[int, Replica]
-) -> tuple[list[Json], list[Json]]:
-    moves, removed = [], []
+) -> tuple[list[Move], list[Placement]]:
+    moves: list[Move] = []
+    removed = []
     for number in sorted(before):
         former, replica = before[number], now.get(number)
         if replica is None:
@@ -91,10 +107,11 @@ def _differences(
     return moves, removed
 
 
-def explain(body: Json, verdict: Verdict) -> None:
+def explain(body: Decision, verdict: Verdict) -> None:
     body["why"], body["warnings"] = verdict.why, verdict.warnings
     if verdict.explanation:
-        body |= verdict.explanation.fields
+        findings: Findings = body
+        findings.update(verdict.explanation.findings)
 
 
 def new_generation(state: State, workload: Workload, before: Mapping[int, Replica]) -> None:
@@ -109,14 +126,24 @@ def new_generation(state: State, workload: Workload, before: Mapping[int, Replic
             )
 
 
-def publish(state: State, body: Json, origin: Origin | None = None, reason: str = "") -> None:
+def publish(
+    state: State,
+    body: Decision | InvalidDecision | Ack,
+    origin: Origin | None = None,
+    reason: str = "",
+) -> None:
     """Raises TooLarge, having published nothing, if the decision or ack cannot be."""
-    key = body.get("workload") or body["request"]
-    cause, outcome = body.get("cause", ""), body["outcome"]
+    fields: Mapping[str, Any] = body
+    key = fields.get("workload") or fields["request"]
+    cause = fields.get("cause", "")
+    outcome = body["outcome"]
     is_change = outcome == "placed" and "duplicate" not in body
     value = encode(body, _SET_BYTES if is_change else OUTPUT_BYTES)
     asked_ms = origin.time_ms if origin and cause != "wait" else None
     traceparent = origin.traceparent if origin else None
+    steps = None
+    if fields.get("moves") or fields.get("removed"):
+        steps = Steps(key, fields["moves"], fields["removed"])
     state.publish(
         Output(
             "decisions",
@@ -129,11 +156,12 @@ def publish(state: State, body: Json, origin: Origin | None = None, reason: str 
             cause,
             reason,
             asked_ms,
+            steps,
         )
     )
 
 
-def publish_trimmed(state: State, body: Json, origin: Origin | None, reason: str = "") -> None:
+def publish_trimmed(state: State, body: Decision, origin: Origin | None, reason: str = "") -> None:
     """Publish a decision that nobody can ask for in a smaller form, with as much as fits."""
     left_out = []
     for leave_out in (_leave_out_explanation, _leave_out_differences, _leave_out_zones):
@@ -145,28 +173,30 @@ def publish_trimmed(state: State, body: Json, origin: Origin | None, reason: str
     return publish(state, body, origin, reason)
 
 
-def _leave_out_explanation(body: Json) -> str:
-    body |= {"considered": _NONE, "hints": _NONE}
+def _leave_out_explanation(body: Decision) -> str:
+    body["considered"] = []
+    body["hints"] = _NONE
     return "the explanation"
 
 
-def _leave_out_differences(body: Json) -> str:
-    body |= {"moves": _NONE, "removed": _NONE}
+def _leave_out_differences(body: Decision) -> str:
+    body["moves"] = _NONE
+    body["removed"] = _NONE
     body.pop("rejected", None)
     return "what moved or was removed"
 
 
-def _leave_out_zones(body: Json) -> str:
+def _leave_out_zones(body: Decision) -> str:
     """Heartbeats can lengthen the names of zones after a set was found to fit."""
-    body["placements"] = [entry | {"zone": None} for entry in body["placements"]]
+    body["placements"] = [{**entry, "zone": None} for entry in body["placements"]]
     return "zones"
 
 
-def announce(state: State, moved: Moved, cause: str, why: str) -> None:
+def announce(state: State, moved: Moved, cause: Cause, why: str) -> None:
     """Publish a change that nobody asked for."""
     workload, before, explanation = moved
     new_generation(state, workload, before)
-    body = decision(state, workload.name, None, cause, "placed", before)
+    body = decision(state, workload.name, None, cause, Outcome.PLACED, before)
     warnings = list(unverified_warnings(workload, before).values())
     explain(
         body,
@@ -175,5 +205,11 @@ def announce(state: State, moved: Moved, cause: str, why: str) -> None:
     publish_trimmed(state, body, None)
 
 
-def ack(state: State, request_id: str, outcome: str) -> Json:
-    return state.stamp("ack") | {"request": request_id, "outcome": outcome}
+def ack(state: State, request_id: str, outcome: Outcome) -> Ack:
+    return {
+        "type": "ack",
+        "seq": state.seq + 1,
+        "time": rfc3339(state.now_ms),
+        "request": request_id,
+        "outcome": outcome,
+    }

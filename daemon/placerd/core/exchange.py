@@ -1,11 +1,17 @@
 """The values that pass between a cell and whatever runs it."""
 
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from placerd.model.decode import decode, parse
-from placerd.model.events import Event
+from placerd.model.events.base import Event
+from placerd.model.outputs.parts import (
+    Move,
+    Placement,
+)
+from placerd.model.outputs.published import LineSource
+from placerd.model.words import Level
 
 InputTopic = Literal["heartbeats", "requests", "control"]
 OutputTopic = Literal["decisions", "risks", "dead-letters"]
@@ -13,21 +19,10 @@ OutputTopic = Literal["decisions", "risks", "dead-letters"]
 STATE_FORMAT = 1
 """The version of the stored records. Raise it, with a migration, when their meaning changes."""
 
-TABLES = (
-    "cell",
-    "pools",
-    "rules",
-    "profiles",
-    "nodes",
-    "readings",
-    "workloads",
-    "waits",
-    "risks",
-    "ids",
-)
-"""Every table of stored records, in the order in which they must be loaded."""
-
 _READ_AHEAD_BYTES = 4096
+
+OnFailure = Callable[[str, Exception], None]
+"""Told of what was being done, and of the exception that nobody expected."""
 
 Records = dict[str, dict[str, bytes | None]]
 """Table, then key, then the whole record. None deletes it."""
@@ -37,13 +32,14 @@ class Input(NamedTuple):
     """One Kafka record."""
 
     value: bytes | None
-    topic: InputTopic
+    topic: InputTopic | None  # None in a replay
     partition: int
     offset: int
     time_ms: int
     key: bytes | None = None
     traceparent: bytes | None = None
-    event: Event | None = None  # what `value` says, if that was read ahead
+    event: Event | Exception | None = None  # what came of `value`, if that was read ahead
+    line: LineSource | None = None  # in a replay
 
 
 def read_ahead(
@@ -55,20 +51,30 @@ def read_ahead(
     key: bytes | None = None,
     traceparent: bytes | None = None,
 ) -> Input:
-    """An input with its event decoded, unless it is long or bad and must take its turn.
+    """An input with its event decoded, unless it is long and must take its turn.
 
     Decoding many in a row is several times faster than doing so between decisions, each of which
     drives the decoder out of the processor's caches.
     """
-    event = None
+    event: Event | Exception | None = None
     if value and len(value) <= _READ_AHEAD_BYTES:
-        with suppress(Exception):  # `Cell.handle` meets it again, and reports it
+        try:
             event = decode(parse(value), value, topic)
+        except Exception as error:
+            event = error
     return Input(value, topic, partition, offset, time_ms, key, traceparent, event)
 
 
+class Steps(NamedTuple):
+    """What a decision took off its node."""
+
+    workload: str
+    moves: Sequence[Move]
+    removed: Sequence[Placement]
+
+
 class Output(NamedTuple):
-    """One record to publish. The fields after `traceparent` are for metrics and are not stored."""
+    """One record to publish. The fields after `traceparent` are not stored."""
 
     topic: OutputTopic
     key: bytes | None
@@ -80,6 +86,7 @@ class Output(NamedTuple):
     cause: str = ""
     reason: str = ""  # why a decision was a rejection; never text that a sender chose
     asked_ms: int | None = None  # the time of the input that this answers
+    steps: Steps | None = None
 
 
 class Batch(NamedTuple):
@@ -117,7 +124,7 @@ class Stats:
 
     nodes: dict[str, int]  # by state: online, offline, cordoned, draining
     zones: dict[str | None, ZoneStats]  # resources are cpu, memory, disk and gpu
-    risks: dict[tuple[str, str], int]  # firing, by kind and level, zeros included
+    risks: dict[tuple[str, Level], int]  # firing, by kind and level, zeros included
     workloads: int
     replicas: int
     waiting: int

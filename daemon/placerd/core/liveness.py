@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from placerd.core.changes import Changes
 from placerd.core.state import State
 from placerd.core.timers import Timers
+from placerd.model.policy import Policy
 from placerd.model.times import milliseconds
 from placerd.state.nodes import Node
 
@@ -23,7 +24,7 @@ def is_mass_outage(offline: int, nodes: int) -> bool:
 @dataclass(slots=True)
 class _Partition:
     clock_ms: int = 0
-    timers: Timers[str] = field(default_factory=Timers)
+    timers: Timers = field(default_factory=Timers)
     # Between ticks the clock is behind, so what happens then is dated at the next: never early.
     just_heard: set[Node] = field(default_factory=set)
     just_offline: set[Node] = field(default_factory=set)
@@ -108,7 +109,7 @@ class Liveness:
             self.is_mass_outage = not self.is_mass_outage
             for node in self.offline:
                 self._start_delay(node)
-        if "policy" in changes.settings:
+        if Policy in changes.settings:
             for node in self._state.fleet.sorted_nodes():
                 self._judge(node)
 

@@ -3,13 +3,17 @@
 import orjson
 
 from placerd.core.cell import Cell
-from placerd.core.handlers.dead_letters import refuse
+from placerd.core.exchange import Input
+from placerd.core.handlers.dead_letters import as_invalid, refuse
 from placerd.core.request_ids import digest
 from placerd.core.state import Origin, Risk
 from placerd.model.decode import decode, parse, type_in
 from placerd.model.errors import Invalid
-from placerd.model.events import Clock, Request
-from placerd.model.questions import Question
+from placerd.model.events.base import Clock, Request
+from placerd.model.events.questions import Question
+from placerd.model.outputs.published import (
+    LineSource,
+)
 from placerd.model.times import read_time_ms
 from placerd.model.values import Json
 
@@ -29,29 +33,37 @@ class Replay:
         self._events = 0
         self._survey_ms: int | None = None
 
-    def feed(self, line: bytes, source: Json | None = None) -> list[bytes]:
+    def feed(self, line: bytes, source: LineSource | None = None) -> list[bytes]:
         """Take one event, and return every output and answer that it leads to."""
         self._events += 1
-        state, raw, is_applying = self.cell.state, {}, False
+        record = Input(
+            line, None, 0, 0, self.cell.state.now_ms, line=source or {"line": self._events}
+        )
+        raw = {}
         try:
             raw = parse(line)
             event = decode(raw, line)
-            origin = Origin(self._time_of(raw, isinstance(event, Clock)))
+            time_ms = self._time_of(raw, isinstance(event, Clock))
             if isinstance(event, Request):  # an invalid event must not move the clock
-                self.cell.seen_before(event, digest(event.body))
-            self._advance(origin.time_ms)
-            is_applying = True
-            if isinstance(event, Question):
-                self._lines.append(orjson.dumps(self.cell.answer(event, self._firing)))
-            else:
-                self.cell.apply(event, origin)
+                self.cell.state.ids.seen_before(event.id, digest(event.body))
         except Exception as error:
-            if is_applying:
-                state.log.undo_to(0)
-            self._refuse(self.cell.as_invalid(error), line, raw, source or {"line": self._events})
+            self._refuse(record, raw, error)
+        else:
+            self._advance(time_ms)
+            if isinstance(event, Question):
+                self._answer(event, record, raw)
+            elif not isinstance(event, Clock):
+                self.cell.handle(record._replace(time_ms=time_ms, event=event))
         self._finish()
-        lines, self._lines = self._lines, []
+        lines = self._lines
+        self._lines = []
         return lines
+
+    def _answer(self, question: Question, record: Input, raw: Json) -> None:
+        try:
+            self._lines.append(orjson.dumps(self.cell.answer(question, self._firing)))
+        except Exception as error:
+            self._refuse(record, raw, error)
 
     def _time_of(self, raw: Json, is_required: bool) -> int:
         if raw.get("time") is not None:
@@ -60,14 +72,15 @@ class Replay:
             raise Invalid("is required", "time")
         return self.cell.state.now_ms
 
-    def _refuse(self, error: Invalid, line: bytes, raw: Json, source: Json) -> None:
-        state = self.cell.state
-        is_question = type_in(raw).startswith("query.")
-        self.dead_letters += 1
-        refuse(state, error, line, {} if is_question else raw, source, Origin(state.now_ms))
-        if is_question:
-            self._finish()
-            self._lines.append(orjson.dumps(self.cell.invalid_answer(raw, error)))
+    def _refuse(self, record: Input, raw: Json, error: Exception) -> None:
+        cell = self.cell
+        if not type_in(raw).startswith("query."):
+            cell.handle(record._replace(event=error))
+            return
+        invalid = as_invalid(error, cell.on_failure)
+        refuse(cell.state, invalid, record, {}, Origin(cell.state.now_ms))
+        self._finish()
+        self._lines.append(orjson.dumps(cell.refusal(raw, invalid)))
 
     def _advance(self, time_ms: int) -> None:
         while (due_ms := self._next_timer_ms()) is not None and due_ms <= time_ms:
@@ -93,6 +106,7 @@ class Replay:
         if self._survey_ms is None and cell.survey_due():
             self._survey_ms = now_ms + _SURVEY_DELAY_MS
         self._lines += [output.value for output in cell.state.outputs if output.value]
+        self.dead_letters += sum(output.type == "dead_letter" for output in cell.state.outputs)
         self.on_batch()
         cell.commit()
 

@@ -1,12 +1,15 @@
 """The most recent request ids, each with its content's digest and its latest outcome."""
 
 from collections import deque
+from collections.abc import Mapping
 from hashlib import blake2b
 from typing import NamedTuple
 
-from placerd.state.undo import UndoLog
+from placerd.model.errors import Invalid
+from placerd.model.words import Outcome
+from placerd.state.undo import Kind, UndoLog
 
-OUTCOMES = ("placed", "rejected", "waiting", "cancelled", "released", "applied")
+OUTCOMES = tuple(Outcome)  # up to eight, as they are packed into three bits
 UNKNOWN_CONTENT = 0  # the digest of a request that a recovery knew only by its answer
 
 
@@ -17,10 +20,10 @@ def digest(body: bytes) -> int:
 class Seen(NamedTuple):
     seq: int  # of the first answer; the oldest id is forgotten first
     digest: int
-    outcome: str
+    outcome: Outcome
 
 
-def _pack(seq: int, digest: int, outcome: str) -> int:
+def _pack(seq: int, digest: int, outcome: Outcome) -> int:
     """One integer takes a quarter of a tuple's memory, and there are a million."""
     return (seq << 64 | digest) << 3 | OUTCOMES.index(outcome)
 
@@ -30,6 +33,7 @@ class RequestIds:
         self._log, self._most = log, most
         self._packed: dict[str, int] = {}
         self._oldest_first: deque[str] = deque()
+        self._is_sorted = False
 
     def __contains__(self, request_id: str) -> bool:
         return request_id in self._packed
@@ -40,18 +44,26 @@ class RequestIds:
             return None
         return Seen(packed >> 67, packed >> 3 & (1 << 64) - 1, OUTCOMES[packed & 7])
 
-    def remember(self, request_id: str, seq: int, digest: int, outcome: str) -> None:
-        self._log.change("ids", request_id, None, _pack(seq, digest, outcome), self._set)
+    def seen_before(self, request_id: str, content: int) -> Seen | None:
+        seen = self.get(request_id)
+        if seen and seen.digest not in (content, UNKNOWN_CONTENT):
+            raise Invalid("was used before, for a request with other content", "id")
+        return seen
+
+    def remember(self, request_id: str, seq: int, digest: int, outcome: Outcome) -> None:
+        self._log.change(Kind.REQUEST_ID, request_id, None, _pack(seq, digest, outcome), self._set)
         # Two at a time works off the excess after the limit was lowered, without a pause.
         for _ in range(min(2, len(self._packed) - self._most)):
             oldest = self._oldest_first[0]
-            self._log.change("ids", oldest, self._packed[oldest], None, self._set)
+            self._log.change(Kind.REQUEST_ID, oldest, self._packed[oldest], None, self._set)
 
-    def conclude(self, request_id: str, outcome: str) -> None:
+    def conclude(self, request_id: str, outcome: Outcome) -> None:
         """Give a waiting request its final outcome."""
         if seen := self.get(request_id):
             packed = _pack(seen.seq, seen.digest, outcome)
-            self._log.change("ids", request_id, self._packed[request_id], packed, self._set)
+            self._log.change(
+                Kind.REQUEST_ID, request_id, self._packed[request_id], packed, self._set
+            )
 
     def _set(self, request_id: str, packed: int | None) -> None:
         order, old = self._oldest_first, self._packed.get(request_id)
@@ -73,10 +85,10 @@ class RequestIds:
         seen = self.get(request_id)
         return seen and f"{seen.seq} {seen.digest:x} {seen.outcome}".encode()
 
-    def load(self, records: dict[str, bytes | None], is_ordered: bool) -> None:
-        """Take stored records. Unless they are the next journal entry's, call `sort` afterwards."""
+    def load(self, records: Mapping[str, bytes | None]) -> None:
+        """Take stored records: in any order before `sort`, and from the journal after it."""
         decoded = [(_decode(record), key) for key, record in records.items()]
-        if is_ordered:
+        if self._is_sorted:
             for packed, request_id in sorted(decoded, key=lambda pair: pair[0] or 0):
                 self._set(request_id, packed)
             return
@@ -87,6 +99,7 @@ class RequestIds:
                 self._packed[request_id] = packed
 
     def sort(self) -> None:
+        self._is_sorted = True
         self._oldest_first = deque(sorted(self._packed, key=self._packed.__getitem__))
 
 
@@ -94,4 +107,4 @@ def _decode(record: bytes | None) -> int | None:
     if record is None:
         return None
     seq, content, outcome = record.decode().split()
-    return _pack(int(seq), int(content, 16), outcome)
+    return _pack(int(seq), int(content, 16), Outcome(outcome))

@@ -1,14 +1,18 @@
 """Placing and releasing workloads, and the requests that wait."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from placerd.core import decisions
 from placerd.core.state import Origin, State, TooLarge, Wait
-from placerd.model.events import Place, Release, WorkloadRequest
+from placerd.model.events.requests import Place, Release, WorkloadRequest
+from placerd.model.outputs.published import (
+    Decision,
+)
 from placerd.model.times import milliseconds, rfc3339
-from placerd.model.values import Json
 from placerd.model.wording import counted
-from placerd.placement.explain.hints import hints
+from placerd.model.words import Cause, Outcome, Reason
+from placerd.placement.explain.hints import Foresee, hints
 from placerd.placement.plan.counts import missing
 from placerd.placement.plan.request import Ask, Verdict, place, refusal
 from placerd.state.workloads import Replica, Workload
@@ -18,26 +22,42 @@ def ask_of(request: Place) -> Ask:
     return Ask(request.workload, request.spec, request.labels, request.data)
 
 
-def handle_place(state: State, request: Place, origin: Origin) -> str:
-    """Answer the request, and return the outcome."""
-    verdict = _stale(state, request)
-    if verdict is None:
-        if state.waits and not request.dry_run:
-            _cancel_wait(state, request)
-        verdict = _try_to_place(state, request, "request", origin)
+class Decided(NamedTuple):
+    """A request that is booked if it could be, and not answered yet."""
+
+    request: Place
+    origin: Origin
+    verdict: Verdict
+    mark: int  # of the undo log, before it was booked
+    old: Workload | None
+    before: dict[int, Replica]
+
+
+def decide(state: State, request: Place, origin: Origin) -> Decided:
+    if stale := _stale(state, request):
+        return Decided(request, origin, stale, state.log.mark(), None, {})
+    if state.waits and not request.dry_run:
+        _cancel_wait(state, request)
+    return _book(state, request, origin)
+
+
+def answer(state: State, decided: Decided, foresee: Foresee) -> Outcome:
+    verdict = _publish_placed(state, decided, Cause.REQUEST)
     if verdict.placed:
-        return "placed"
+        return Outcome.PLACED
+    request = decided.request
+    origin = decided.origin
+    outcome = Outcome.REJECTED
     wait_ms = 0 if request.dry_run or verdict.is_final else milliseconds(request.wait_s)
     if wait_ms and len(state.waits) >= state.limits.waiting_requests:
         full = f"the limit of {counted(len(state.waits), 'waiting request')} is reached"
-        verdict = replace(verdict, why=f"{verdict.why}; it cannot wait, as {full}")
+        verdict = replace(verdict, remark=f"{verdict.why}; it cannot wait, as {full}")
     elif wait_ms:
         wait = Wait(request, state.seq + 1, origin.time_ms + wait_ms, origin.traceparent)
         state.put_wait(request.workload, wait)
-        _publish_unplaced(state, request, verdict, "request", "waiting", origin)
-        return "waiting"
-    _publish_unplaced(state, request, verdict, "request", "rejected", origin)
-    return "rejected"
+        outcome = Outcome.WAITING
+    _publish_unplaced(state, request, verdict, Cause.REQUEST, outcome, origin, foresee)
+    return outcome
 
 
 def _stale(state: State, request: WorkloadRequest) -> Verdict | None:
@@ -47,28 +67,43 @@ def _stale(state: State, request: WorkloadRequest) -> Verdict | None:
     generation = workload.generation if workload else 0
     if generation == request.if_generation:
         return None
-    return refusal("if_generation", f"its generation is {generation}, not {request.if_generation}")
+    return refusal(
+        Reason.IF_GENERATION, f"its generation is {generation}, not {request.if_generation}"
+    )
 
 
-def _try_to_place(state: State, request: Place, cause: str, origin: Origin) -> Verdict:
-    """If the request can be placed, do that and say so. If not, change nothing."""
-    old, mark = state.workloads.get(request.workload), state.log.mark()
+def _book(state: State, request: Place, origin: Origin) -> Decided:
+    """If the request can be placed, do that. If not, change nothing."""
+    old = state.workloads.get(request.workload)
+    mark = state.log.mark()
     before = dict(old.replicas) if old else {}
     verdict = state.rejections.place(ask_of(request), request.explain)
+    if verdict.placed and (full := _past_limits(state, request.workload, old is None, len(before))):
+        state.log.undo_to(mark)
+        verdict = full
+    return Decided(request, origin, verdict, mark, old, before)
+
+
+def _past_limits(state: State, name: str, is_new: bool, held: int) -> Verdict | None:
+    limits = state.limits
+    if is_new and len(state.workloads) > limits.workloads:
+        most = counted(limits.workloads, "workload")
+        return refusal(Reason.CELL_FULL, f"the cell has its limit of {most}")
+    if state.fleet.replicas > limits.replicas and len(state.workloads[name].replicas) > held:
+        most = counted(limits.replicas, "replica")
+        return refusal(Reason.CELL_FULL, f"the cell would pass its limit of {most}")
+    return None
+
+
+def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
+    """Announce a request that was booked. The verdict, which is another if that cannot be done."""
+    request, origin, verdict, mark, old, before = decided
     if not verdict.placed:
         return verdict
-    workload, limits = state.workloads[request.workload], state.limits
-    if old is None and len(state.workloads) > limits.workloads:
-        state.log.undo_to(mark)
-        most = counted(limits.workloads, "workload")
-        return refusal("cell_full", f"the cell has its limit of {most}")
-    if state.fleet.replicas > limits.replicas and len(workload.replicas) > len(before):
-        state.log.undo_to(mark)
-        most = counted(limits.replicas, "replica")
-        return refusal("cell_full", f"the cell would pass its limit of {most}")
+    workload = state.workloads[request.workload]
     if not request.dry_run and (workload is not old or workload.replicas != before):
         decisions.new_generation(state, workload, before)
-    body = decisions.decision(state, workload.name, request.id, cause, "placed", before)
+    body = decisions.decision(state, workload.name, request.id, cause, Outcome.PLACED, before)
     decisions.explain(body, verdict)
     if request.dry_run:
         body["type"] = "preview"
@@ -77,19 +112,25 @@ def _try_to_place(state: State, request: Place, cause: str, origin: Origin) -> V
         decisions.publish(state, body, origin)
     except TooLarge as error:
         state.log.undo_to(mark)
-        return refusal("too_large", f"{error}; ask for fewer replicas or a lower `explain`")
+        return refusal(Reason.TOO_LARGE, f"{error}; ask for fewer replicas or a lower `explain`")
     return verdict
 
 
 def _publish_unplaced(
-    state: State, request: Place, verdict: Verdict, cause: str, outcome: str, origin: Origin
+    state: State,
+    request: Place,
+    verdict: Verdict,
+    cause: Cause,
+    outcome: Outcome,
+    origin: Origin,
+    foresee: Foresee,
 ) -> None:
     body = _answer(state, request, cause, outcome)
     decisions.explain(body, verdict)
     body["needs"] = decisions.encoded_needs(request.spec.needs)
     body["missing"] = _missing_of(state, request)
-    body["hints"] = hints(state, ask_of(request), verdict, state.obey)
-    if outcome == "waiting":
+    body["hints"] = hints(state, ask_of(request), verdict, foresee)
+    if outcome == Outcome.WAITING:
         body["until"] = rfc3339(state.waits[request.workload].deadline_ms)
     decisions.publish_trimmed(state, body, origin, verdict.reason)
 
@@ -97,10 +138,10 @@ def _publish_unplaced(
 def _answer(
     state: State,
     request: WorkloadRequest,
-    cause: str,
-    outcome: str,
+    cause: Cause,
+    outcome: Outcome,
     before: dict[int, Replica] | None = None,
-) -> Json:
+) -> Decision:
     body = decisions.decision(state, request.workload, request.id, cause, outcome, before)
     if request.dry_run:
         body["type"] = "preview"
@@ -114,34 +155,36 @@ def _missing_of(state: State, request: Place) -> int:
     return max(0, missing(state, asked))
 
 
-def handle_release(state: State, request: Release, origin: Origin) -> str:
+def release(state: State, request: Release, origin: Origin) -> Outcome:
     if stale := _stale(state, request):
-        body = _answer(state, request, "request", "rejected") | {"why": stale.why}
+        body = _answer(state, request, Cause.REQUEST, Outcome.REJECTED)
+        body["why"] = stale.why
         decisions.publish_trimmed(state, body, origin, stale.reason)
-        return "rejected"
+        return Outcome.REJECTED
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)
     old, mark = state.workloads.get(request.workload), state.log.mark()
     before = dict(old.replicas) if old else {}
     if old:
         state.put_workload(old.name, None)
-    body = _answer(state, request, "request", "released", before)
+    body = _answer(state, request, Cause.REQUEST, Outcome.RELEASED, before)
     verb = "would be" if request.dry_run else "was"
     body["why"] = f"it {verb} released" if old else "there was no such workload"
     decisions.add_spec(body, old)
     if request.dry_run:
         state.log.undo_to(mark)
     decisions.publish_trimmed(state, body, origin)
-    return "released"
+    return Outcome.RELEASED
 
 
-def answer_again(state: State, request: WorkloadRequest, outcome: str, origin: Origin) -> None:
-    body = _answer(state, request, "request", outcome)
-    body |= {"duplicate": True, "why": "this id was answered before, so nothing changed"}
+def answer_again(state: State, request: WorkloadRequest, outcome: Outcome, origin: Origin) -> None:
+    body = _answer(state, request, Cause.REQUEST, outcome)
+    body["duplicate"] = True
+    body["why"] = "this id was answered before, so nothing changed"
     decisions.publish_trimmed(state, body, origin)
 
 
-def _end_wait(state: State, wait: Wait, outcome: str) -> None:
+def _end_wait(state: State, wait: Wait, outcome: Outcome) -> None:
     state.put_wait(wait.request.workload, None)
     state.ids.conclude(wait.request.id, outcome)
 
@@ -152,30 +195,32 @@ def _origin_of(state: State, wait: Wait) -> Origin:
 
 def _cancel_wait(state: State, newer: WorkloadRequest) -> None:
     if wait := state.waits.get(newer.workload):
-        _end_wait(state, wait, "cancelled")
-        body = _answer(state, wait.request, "wait", "cancelled")
+        _end_wait(state, wait, Outcome.CANCELLED)
+        body = _answer(state, wait.request, Cause.WAIT, Outcome.CANCELLED)
         body["why"] = f"the newer request {newer.id} took its place"
         decisions.publish_trimmed(state, body, _origin_of(state, wait))
 
 
-def retry_wait(state: State, wait: Wait) -> None:
+def retry_wait(state: State, wait: Wait, foresee: Foresee) -> None:
     """End a wait if the request fits now, or its time has run out."""
     request, origin = wait.request, _origin_of(state, wait)
     if state.now_ms < wait.deadline_ms:
-        verdict = _try_to_place(state, request, "wait", origin)
+        verdict = _publish_placed(state, _book(state, request, origin), Cause.WAIT)
         if verdict.placed:
-            _end_wait(state, wait, "placed")
+            _end_wait(state, wait, Outcome.PLACED)
         elif verdict.is_final:
-            reject_wait(state, wait, verdict)
+            reject_wait(state, wait, verdict, foresee)
         return
     with state.log.trial():  # for the explanation alone: it must not start after its deadline
         verdict = place(state, ask_of(request), request.explain)
     if verdict.placed:
-        verdict = refusal("wait_expired", "room appeared only after that")
-    verdict.why = f"it waited {request.wait_s:g} s in vain; {verdict.why}"
-    reject_wait(state, wait, verdict)
+        verdict = refusal(Reason.WAIT_EXPIRED, "room appeared only after that")
+    verdict.remark = f"it waited {request.wait_s:g} s in vain; {verdict.why}"
+    reject_wait(state, wait, verdict, foresee)
 
 
-def reject_wait(state: State, wait: Wait, verdict: Verdict) -> None:
-    _end_wait(state, wait, "rejected")
-    _publish_unplaced(state, wait.request, verdict, "wait", "rejected", _origin_of(state, wait))
+def reject_wait(state: State, wait: Wait, verdict: Verdict, foresee: Foresee) -> None:
+    _end_wait(state, wait, Outcome.REJECTED)
+    _publish_unplaced(
+        state, wait.request, verdict, Cause.WAIT, Outcome.REJECTED, _origin_of(state, wait), foresee
+    )

@@ -3,23 +3,26 @@
 from collections.abc import Callable, Mapping
 
 from placerd.core.changes import Feed
+from placerd.core.exchange import OnFailure
 from placerd.core.liveness import Liveness
 from placerd.core.risks.assessor import Assessor
+from placerd.core.risks.rule import Scene
 from placerd.core.state import State
-from placerd.core.timers import Timers
-from placerd.core.work.runner import OnFailure, Runner
+from placerd.core.timers import Alarms
+from placerd.core.work.runner import Runner
 
 
 class Scheduler:
     def __init__(self, state: State, is_replay: bool, on_failure: OnFailure) -> None:
-        self._state = state
+        self.state = state
+        self.on_failure = on_failure
         self._is_replay = is_replay
         self.liveness = Liveness(state, is_replay)
         self.runner = Runner(state, self.liveness.lost, on_failure)
         self.runner.review([*state.waits, *state.workloads])
-        state.obey = self.runner.foresee
-        self.assessor = Assessor(state, on_failure)
-        self._deadlines: Timers[str] = Timers()
+        self.alarms = Alarms()
+        self.assessor = Assessor(Scene(state, self.runner), self.alarms, on_failure)
+        self._deadlines = self.alarms.add(self.runner.review)
         for name, wait in state.waits.items():
             self._deadlines.set(name, wait.deadline_ms)
         # Moves must follow each event, whereas risks can take a whole batch's changes at once.
@@ -27,7 +30,7 @@ class Scheduler:
         self._risk_feed = Feed(state.log)
 
     def _catch_up(self) -> None:
-        liveness, waits = self.liveness, self._state.waits
+        liveness, waits = self.liveness, self.state.waits
         while True:
             while changes := self._feed.take():
                 if changes.nodes or changes.settings:
@@ -44,13 +47,8 @@ class Scheduler:
 
     def next_timer_ms(self) -> int | None:
         """When, in a replay, something next happens by itself."""
-        timers = self._deadlines.next_ms(), self.assessor.next_timer_ms()
-        dues = (self.liveness.next_replay_ms(), *timers)
+        dues = self.liveness.next_replay_ms(), self.alarms.next_ms()
         return min((due_ms for due_ms in dues if due_ms is not None), default=None)
-
-    def fire_timers(self) -> None:
-        self.runner.review(self._deadlines.pop_due(self._state.now_ms))
-        self.assessor.fire_timers()
 
     def listened(self, elapsed_ms: Mapping[int, int]) -> None:
         for partition in sorted(elapsed_ms):
@@ -86,7 +84,7 @@ class Scheduler:
         self._suspect()
         dirty = self.assessor.dirty
         has_zones = len(dirty.zone_members) > 1
-        return dirty.is_survey_due and (has_zones or self.assessor.has_survey_risks)
+        return dirty.is_survey_due and (has_zones or bool(self.assessor.surveyed))
 
     def end_batch(self) -> None:
         """Read the last of the undo log, which is about to be emptied."""

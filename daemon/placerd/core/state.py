@@ -4,14 +4,20 @@ from typing import NamedTuple
 
 from placerd.core.exchange import Limits, Output
 from placerd.core.request_ids import RequestIds
-from placerd.model.events import Place
+from placerd.model.events.requests import Place
+from placerd.model.outputs.parts import (
+    RiskDetails,
+)
+from placerd.model.outputs.published import (
+    Stamp,
+)
 from placerd.model.times import rfc3339
-from placerd.model.values import Json, encoded
+from placerd.model.values import encoded
+from placerd.model.words import Level
 from placerd.placement.choose.caches import CachedInventory
-from placerd.placement.explain.hints import Obey
 from placerd.placement.plan.rejections import Rejections
 from placerd.placement.plugins import Plugins
-from placerd.state.undo import put
+from placerd.state.undo import Kind, put
 
 OUTPUT_BYTES = 1_000_000  # leaves room for the key and headers within Kafka's default 1 MiB
 
@@ -21,10 +27,11 @@ class TooLarge(Exception):
 
 
 class Origin(NamedTuple):
-    """What an answer needs to know of the record that it answers."""
+    """What a handler needs to know of its event's record."""
 
     time_ms: int
     traceparent: bytes | None = None
+    partition: int = 0
 
 
 class Wait(NamedTuple):
@@ -37,10 +44,10 @@ class Wait(NamedTuple):
 class Risk(NamedTuple):
     kind: str
     subject: str
-    level: str
+    level: Level
     message: str
     labels: dict[str, str]
-    details: Json
+    details: RiskDetails
     since_ms: int = 0
     resolved_ms: int | None = None  # kept for a day, until its key is tombstoned
 
@@ -61,20 +68,26 @@ class State(CachedInventory):
         self.waits: dict[str, Wait] = {}  # by workload
         self.risks: dict[str, Risk] = {}  # by key
         self.firing: dict[str, dict[str, Risk]] = {}  # by subject, then kind
-        self.obey: Obey = lambda change: False  # only a leader knows what would follow
+        self.unsaved_readings: dict[str, None] = {}  # by node; they wait for a checkpoint
 
-    def stamp(self, kind: str) -> Json:
-        """The start of the next output."""
-        return {"type": kind, "seq": self.seq + 1, "time": rfc3339(self.now_ms)}
+    def stamp(self) -> Stamp:
+        """What the next output starts with, after its type."""
+        return {"seq": self.seq + 1, "time": rfc3339(self.now_ms)}
+
+    def skip_to(self, seq: int) -> None:
+        self.log.change(Kind.SEQ, None, self.seq, seq, self._set_seq)
+
+    def _set_seq(self, _: None, seq: int) -> None:
+        self.seq = seq
 
     def publish(self, output: Output) -> None:
-        self.log.change("output", output, False, True, self._set_published)
+        self.log.change(Kind.OUTPUT, output, False, True, self._set_published)
 
     def put_wait(self, workload: str, wait: Wait | None) -> None:
-        self.log.change("waits", workload, self.waits.get(workload), wait, self._set_wait)
+        self.log.change(Kind.WAIT, workload, self.waits.get(workload), wait, self._set_wait)
 
     def put_risk(self, key: str, risk: Risk | None) -> None:
-        self.log.change("risks", key, self.risks.get(key), risk, self._set_risk)
+        self.log.change(Kind.RISK, key, self.risks.get(key), risk, self._set_risk)
 
     def _set_published(self, output: Output, is_published: bool) -> None:
         if is_published:
@@ -95,7 +108,7 @@ class State(CachedInventory):
         put(self.firing, subject, of_subject or None)
 
 
-def encode(body: Json, most_bytes: int = OUTPUT_BYTES) -> bytes:
+def encode(body: Stamp, most_bytes: int = OUTPUT_BYTES) -> bytes:
     value = encoded(body)
     if len(value) > most_bytes:
         raise TooLarge(

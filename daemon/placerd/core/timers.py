@@ -1,17 +1,15 @@
 """One deadline for each key, earliest first."""
 
+from collections.abc import Callable
 from heapq import heapify, heappop, heappush
-from typing import Generic, TypeVar
-
-K = TypeVar("K", str, tuple[str, str])
 
 
-class Timers(Generic[K]):
+class Timers:
     def __init__(self) -> None:
-        self._due_ms: dict[K, int] = {}
-        self._heap: list[tuple[int, K]] = []  # also holds deadlines that were since replaced
+        self._due_ms: dict[str, int] = {}
+        self._heap: list[tuple[int, str]] = []  # also holds deadlines that were since replaced
 
-    def set(self, key: K, due_ms: int | None) -> None:
+    def set(self, key: str, due_ms: int | None) -> None:
         if due_ms is None:
             self._due_ms.pop(key, None)
         elif self._due_ms.get(key) != due_ms:
@@ -21,7 +19,7 @@ class Timers(Generic[K]):
                 self._heap = [(due, key) for key, due in self._due_ms.items()]
                 heapify(self._heap)
 
-    def set_by(self, key: K, due_ms: int) -> None:
+    def set_by(self, key: str, due_ms: int) -> None:
         """Set the deadline, unless it already has an earlier one."""
         if due_ms < self._due_ms.get(key, due_ms + 1):
             self.set(key, due_ms)
@@ -32,9 +30,30 @@ class Timers(Generic[K]):
             heappop(heap)
         return heap[0][0] if heap else None
 
-    def pop_due(self, now_ms: int) -> list[K]:
+    def pop_due(self, now_ms: int) -> list[str]:
         keys = []
         while (due_ms := self.next_ms()) is not None and due_ms <= now_ms:
             keys.append(key := heappop(self._heap)[1])
             del self._due_ms[key]
         return keys
+
+
+class Alarms:
+    """All timers on the cell's clock. Silence is measured on another; see `liveness`."""
+
+    def __init__(self) -> None:
+        self._ringing: list[tuple[Timers, Callable[[list[str]], None]]] = []
+
+    def add(self, ring: Callable[[list[str]], None]) -> Timers:
+        """Timers whose keys are given to `ring` when they are due."""
+        self._ringing.append((timers := Timers(), ring))
+        return timers
+
+    def next_ms(self) -> int | None:
+        dues = (timers.next_ms() for timers, _ in self._ringing)
+        return min((due_ms for due_ms in dues if due_ms is not None), default=None)
+
+    def fire(self, now_ms: int) -> None:
+        for timers, ring in self._ringing:
+            if due := timers.pop_due(now_ms):
+                ring(due)

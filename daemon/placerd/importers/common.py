@@ -9,7 +9,8 @@ import orjson
 
 from placerd.importers.documents import documents
 from placerd.importers.sources import ImportFailed, Source
-from placerd.model.decode import COMMANDS, REQUESTS, read_event
+from placerd.model.catalogue import COMMANDS, REQUESTS
+from placerd.model.decode import read_event
 from placerd.model.errors import Invalid, shown
 from placerd.model.values import Json, encoded
 

@@ -9,48 +9,15 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import SchemaValidator
 
-from placerd.model import events, limits, questions
+from placerd.model import limits
+from placerd.model.catalogue import EVENTS, REPORTS, TYPES_BY_TOPIC
 from placerd.model.errors import Invalid, from_validation, nearest, shown
-from placerd.model.events import Event, Rule
+from placerd.model.events.base import Event
+from placerd.model.events.commands import Rule
 from placerd.model.spec import Selection, Spec
 from placerd.model.values import Json, encoded
 
 T = TypeVar("T")
-
-REPORTS: dict[str, type[Event]] = {
-    "node.heartbeat": events.Heartbeat,
-    "replica.status": events.ReplicaStatus,
-}
-REQUESTS: dict[str, type[Event]] = {
-    "workload.place": events.Place,
-    "workload.release": events.Release,
-}
-COMMANDS: dict[str, type[Event]] = {
-    "policy.set": events.PolicySet,
-    "node.cordon": events.Cordon,
-    "node.uncordon": events.Uncordon,
-    "node.drain": events.Drain,
-    "node.remove": events.NodeRemove,
-    "workload.rebalance": events.Rebalance,
-    "pool.put": events.Pool,
-    "pool.delete": events.PoolDelete,
-    "rule.put": events.RulePut,
-    "rule.delete": events.RuleDelete,
-    "profile.put": events.Profile,
-    "profile.delete": events.ProfileDelete,
-}
-QUESTIONS: dict[str, type[Event]] = {
-    "query.nodes": questions.QueryNodes,
-    "query.workloads": questions.QueryWorkloads,
-    "query.domains": questions.QueryDomains,
-    "query.simulate": questions.QuerySimulate,
-    "query.fail": questions.QueryFail,
-    "query.explain": questions.QueryExplain,
-    "query.risks": questions.QueryRisks,
-    "query.rules": questions.QueryRules,
-}
-EVENTS = REPORTS | REQUESTS | COMMANDS | QUESTIONS | {"clock": events.Clock}
-TYPES_BY_TOPIC = {"heartbeats": REPORTS, "requests": REQUESTS, "control": REQUESTS | COMMANDS}
 
 PARTS: dict[str, type] = {"spec": Spec, "selection": Selection, "rule": Rule}
 """Fields of an event whose own fields stand beside the event's on the wire."""

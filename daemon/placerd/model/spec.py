@@ -140,15 +140,6 @@ class Spec(Selection):
             raise Invalid(f"names too many nodes, as replicas is {self.replicas}", "pin")
 
     @property
-    def is_simple(self) -> bool:
-        """Whether it asks for one replica, and names no node or profile that may be unknown."""
-        return (
-            self.replicas == 1
-            and self.profile == "default"
-            and not (self.pin or self.target or self.nodes or self.exact)
-        )
-
-    @property
     def fewest_replicas(self) -> int:
         """How many replicas it takes for a request to count as placed."""
         if self.replicas == "all":

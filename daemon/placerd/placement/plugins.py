@@ -11,7 +11,7 @@ import orjson
 from numpy.typing import ArrayLike
 
 from placerd.model.errors import nearest, shown
-from placerd.model.events import FilterUse
+from placerd.model.events.commands import FilterUse
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.plugin_views import Node, Nodes, Reads, Request
 from placerd.state.columns import Array, Derived, Rows

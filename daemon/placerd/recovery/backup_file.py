@@ -16,7 +16,8 @@ from typing import IO, Any, NamedTuple
 import msgpack
 
 from placerd.core import Cell
-from placerd.core.exchange import STATE_FORMAT, TABLES, Limits, Output, Records
+from placerd.core.exchange import STATE_FORMAT, Limits, Output, Records
+from placerd.core.records.tables import TABLES
 from placerd.placement.plugins import Plugins
 from placerd.recovery.errors import RecoveryError
 from placerd.store.encoding import pack_outputs, unpack_outputs

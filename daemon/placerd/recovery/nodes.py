@@ -3,10 +3,18 @@
 from collections import defaultdict
 
 from placerd.core.exchange import Input
-from placerd.core.handlers.commands import Refused, apply_command
+from placerd.core.handlers.acks import attempt
 from placerd.core.handlers.reports import take_heartbeat
 from placerd.core.state import State
-from placerd.model import events
+from placerd.model.events.commands import (
+    Command,
+    NodeCommand,
+    NodeRemove,
+    Profile,
+    Rebalance,
+    RulePut,
+)
+from placerd.model.events.reports import Heartbeat
 from placerd.recovery.losses import Loss, Losses
 from placerd.state.nodes import Node, NodeDescription, Reading
 
@@ -22,7 +30,7 @@ class Nodes:
     def expect_removal(self, name: str, time_ms: int) -> None:
         self._removals_ms[name].append(time_ms)
 
-    def hear(self, beat: events.Heartbeat, record: Input) -> None:
+    def hear(self, beat: Heartbeat, record: Input) -> None:
         """Raises Invalid, as the daemon would."""
         state, node = self._state, self._state.fleet.by_name.get(beat.node)
         removals_ms = self._removals_ms.get(beat.node, ())
@@ -45,36 +53,27 @@ class Nodes:
             is_silent = is_unheard and (node.description.ready or node.description.silent)
             self._state.describe_node(node, node.description._replace(silent=is_silent))
 
-    def redo(self, command: events.Command, time_ms: int) -> None:
+    def redo(self, command: Command, time_ms: int) -> None:
         """Apply a command that was acknowledged as applied, without judging it again."""
         match command:
-            case events.Rebalance():
+            case Rebalance():
                 pass  # its moves are decisions of their own
-            case events.RulePut():
-                self._state.put_rule(command.rule.name, command)
-            case events.Profile():
-                self._state.put_profile(command.name, command)
-            case events.NodeRemove():
+            case RulePut():
+                self._state.put_setting(RulePut, command.rule.name, command)
+            case Profile():
+                self._state.put_setting(Profile, command.name, command)
+            case NodeRemove():
                 self._remove(command, time_ms)
             case _:
-                if isinstance(command, events.NodeCommand):
+                if isinstance(command, NodeCommand):
                     self.node(command.node)
-                self.attempt(command)  # only deleting what is not there can be refused
+                attempt(self._state, command)  # only deleting what is not there can be refused
 
-    def attempt(self, command: events.Command) -> Refused | None:
-        mark = self._state.log.mark()
-        try:
-            apply_command(self._state, command)
-        except Refused as refused:
-            self._state.log.undo_to(mark)
-            return refused
-        return None
-
-    def _remove(self, command: events.NodeRemove, time_ms: int) -> None:
+    def _remove(self, command: NodeRemove, time_ms: int) -> None:
         node = self.node(command.node)
         if node.reading.seen_ms > time_ms:  # it has registered again since
             self._state.describe_node(node, node.description._replace(cordoned=False, drain=None))
-        elif self.attempt(command):
+        elif attempt(self._state, command):
             self._losses.add(Loss.COMMAND, command.id)
         else:
             self._losses.discard(Loss.NODE, command.node)

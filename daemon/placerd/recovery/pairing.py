@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from placerd.core.exchange import Input
 from placerd.core.request_ids import UNKNOWN_CONTENT, digest
 from placerd.core.state import State
-from placerd.model import events
 from placerd.model.decode import decode, parse
 from placerd.model.errors import Invalid
+from placerd.model.events.base import Event, Request
 from placerd.model.values import Json, is_name
 
 Partition = tuple[str, int]
@@ -22,7 +22,7 @@ class Sent:
 
     record: Input
     raw: Json
-    event: events.Event | None  # None if it is invalid in any state
+    event: Event | None  # None if it is invalid in any state
     answer: Json | None = None
     letter: Json | None = None
 
@@ -41,7 +41,7 @@ class Sent:
 
     @property
     def partition(self) -> Partition:
-        return self.record.topic, self.record.partition
+        return self.record.topic or "", self.record.partition
 
     @property
     def was_handled(self) -> bool:
@@ -98,7 +98,7 @@ class _Pairing:
         candidates.remove(sent)
         sent.answer, self.by_seq[answer["seq"]] = answer, sent
         self._reached[sent.partition] = max(self._reached[sent.partition], sent.record.offset + 1)
-        if isinstance(sent.event, events.Request) and is_remembered(answer):
+        if isinstance(sent.event, Request) and is_remembered(answer):
             self._contents[request_id] = digest(sent.event.body)
 
     def _lead(self, sent: Sent) -> tuple[int, int]:
@@ -109,7 +109,7 @@ class _Pairing:
         event = sent.event
         if sent.letter:
             return bool(sent.letter["seq"] + 1 == answer["seq"])
-        if not isinstance(event, events.Request):
+        if not isinstance(event, Request):
             return event is None and answer["outcome"] == "invalid" and _is_about(sent, answer)
         if event.dry_run != _is_dry_run(answer) or not _is_about(sent, answer):
             return False

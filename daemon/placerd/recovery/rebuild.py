@@ -8,18 +8,24 @@ they stand, and the inputs only supply what outputs leave out.
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from placerd.core import Cell, decisions
 from placerd.core.exchange import Input, Output, Records
+from placerd.core.handlers.acks import acknowledge, attempt
+from placerd.core.handlers.commands import Refused
 from placerd.core.handlers.dead_letters import refuse
 from placerd.core.records.tables import changed_records
 from placerd.core.request_ids import UNKNOWN_CONTENT, digest
 from placerd.core.state import Origin, Risk
-from placerd.model import events
 from placerd.model.errors import Invalid
+from placerd.model.events.base import Request
+from placerd.model.events.commands import Command, NodeRemove, Rebalance
+from placerd.model.events.reports import Heartbeat, ReplicaStatus
+from placerd.model.events.requests import Place, Release, WorkloadRequest
 from placerd.model.times import read_time_ms, rfc3339
 from placerd.model.values import Json
+from placerd.model.words import Outcome
 from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.nodes import Nodes
 from placerd.recovery.pairing import Partition, Sent, is_remembered, pair
@@ -61,7 +67,7 @@ class Rebuild:
         self._requests = [Sent.read(record) for record in requests]
         self._reports: list[Sent] = []  # those on the heartbeats topic that may need an output
         self._skipped: list[Sent] = []  # passed by later answers, with none of their own
-        self._owed_acks: list[tuple[Sent, Json]] = []
+        self._owed_acks: list[tuple[Sent, Refused | None]] = []
         self._unpassed: dict[Partition, deque[Sent]] = defaultdict(deque)
         self._by_seq = pair(cell.state, self._requests, self._outputs)
         self._answered_ids = {
@@ -75,15 +81,15 @@ class Rebuild:
         self._unpassed[sent.partition].append(sent)
         event, answer = sent.event, sent.answer
         if answer and is_remembered(answer) and "duplicate" not in answer:
-            if isinstance(event, events.WorkloadRequest):
+            if isinstance(event, WorkloadRequest):
                 self._last_answered[sent.partition, event.workload] = sent.record.offset
-            elif isinstance(event, events.NodeRemove) and answer["outcome"] == "applied":
+            elif isinstance(event, NodeRemove) and answer["outcome"] == "applied":
                 self._nodes.expect_removal(event.node, time_of(answer))
 
     def hear(self, record: Input) -> None:
         sent = Sent.read(record)
         self._move_past(sent)
-        if isinstance(sent.event, events.Heartbeat):
+        if isinstance(sent.event, Heartbeat):
             with suppress(Invalid):
                 self._nodes.hear(sent.event, record)
                 if len(self._state.log.changes) > _UNDO_ENTRIES:
@@ -99,7 +105,7 @@ class Rebuild:
         for key in self._published.buried_risks():
             state.put_risk(key, None)
         seq = self._published.last_used_seq(self._now_ms)
-        state.log.change("cell", "progress", state.seq, seq, self._set_seq)
+        state.skip_to(seq)
         self._collect()
         owed = list(self._pay_what_is_owed())
         self._collect(state.fleet.by_name)
@@ -110,9 +116,6 @@ class Rebuild:
         left = sum(map(len, self._unpassed.values()))
         outbox = self._published.still_to_publish() + owed
         return Rebuilt(self._records, self._positions, outbox, len(owed), left)
-
-    def _set_seq(self, _: str, seq: int) -> None:
-        self._state.seq = seq
 
     def _collect(self, readings: Iterable[str] = ()) -> None:
         for table, rows in changed_records(self._state, self._state.log.changes, readings).items():
@@ -144,16 +147,16 @@ class Rebuild:
             content = digest(event.body) if event else UNKNOWN_CONTENT
             state.ids.remember(request_id, answer["seq"], content, answer["outcome"])
         if answer["type"] == "decision":
-            request = event if isinstance(event, events.Place) else None
+            request = event if isinstance(event, Place) else None
             self._workloads.follow(answer, request, sent.record.traceparent if sent else None)
         elif answer["outcome"] == "applied" and "duplicate" not in answer:
-            if isinstance(event, events.Command):
+            if isinstance(event, Command):
                 self._nodes.redo(event, time_of(answer))
             else:
                 self._losses.add(Loss.COMMAND, request_id)
 
     def _follow_risk(self, body: Json) -> None:
-        details = {key: value for key, value in body.items() if key not in _RISK_ENVELOPE}
+        details: Any = {key: value for key, value in body.items() if key not in _RISK_ENVELOPE}
         message, since_ms = details.pop("message"), read_time_ms(body["since"])
         kind, _, subject = body["key"].partition("/")
         risk = Risk(kind, subject, body["level"], message, body["labels"], details, since_ms)
@@ -187,34 +190,34 @@ class Rebuild:
 
     def _is_overtaken(self, sent: Sent) -> bool:
         """One workload's decisions are published in order, so this one's answer was, too."""
-        if sent.was_handled or not isinstance(sent.event, events.WorkloadRequest):
+        if sent.was_handled or not isinstance(sent.event, WorkloadRequest):
             return False
         last = self._last_answered.get((sent.partition, sent.event.workload), -1)
         return sent.record.offset < last and self._is_new(sent.event)
 
-    def _is_new(self, request: events.Request) -> bool:
+    def _is_new(self, request: Request) -> bool:
         is_seen = request.id in self._answered_ids or self._state.ids.get(request.id)
         return not (is_seen or request.dry_run)
 
     def _is_new_command(self, sent: Sent) -> bool:
         event = sent.event
-        is_command = isinstance(event, events.Command) and not isinstance(event, events.Rebalance)
-        return is_command and isinstance(event, events.Request) and self._is_new(event)
+        is_command = isinstance(event, Command) and not isinstance(event, Rebalance)
+        return is_command and isinstance(event, Request) and self._is_new(event)
 
-    def _apply_in_its_turn(self, sent: Sent) -> Json:
+    def _apply_in_its_turn(self, sent: Sent) -> Refused | None:
         """Later commands may have been answered, and must not be undone by this one."""
-        assert isinstance(sent.event, events.Command)
-        refused = self._nodes.attempt(sent.event)
-        outcome = "rejected" if refused else "applied"
+        assert isinstance(sent.event, Command)
+        refused = attempt(self._state, sent.event)
+        outcome = Outcome.REJECTED if refused else Outcome.APPLIED
         self._state.ids.remember(sent.event.id, self._state.seq, digest(sent.event.body), outcome)
-        return {"request": sent.event.id, "outcome": outcome} | (refused.fields if refused else {})
+        return refused
 
     def _presume(self, sent: Sent) -> None:
         event = sent.event
-        if sent.letter or not isinstance(event, events.Request) or not self._is_new(event):
+        if sent.letter or not isinstance(event, Request) or not self._is_new(event):
             return
         self._losses.add(Loss.ANSWER, event.id)
-        if isinstance(event, events.Place | events.Release):
+        if isinstance(event, Place | Release):
             self._workloads.presume(event)
         elif self._is_new_command(sent):
             self._apply_in_its_turn(sent)
@@ -223,8 +226,9 @@ class Rebuild:
         """Answer the records that the offsets now pass, though nothing published answers them."""
         cell, state = self._cell, self._state
         cell.lead(self._now_ms)
-        for sent, ack in self._owed_acks:
-            decisions.publish(state, state.stamp("ack") | ack, _origin(sent))
+        for sent, refused in self._owed_acks:
+            assert isinstance(sent.event, Command)
+            decisions.publish(state, acknowledge(state, sent.event, refused), _origin(sent))
         yield from state.outputs
         invalid = [
             each
@@ -242,7 +246,7 @@ class Rebuild:
                 yield from state.outputs[already:]
 
     def _is_still_due(self, report: Sent) -> bool:
-        if isinstance(report.event, events.ReplicaStatus):
+        if isinstance(report.event, ReplicaStatus):
             return self._workloads.is_news(report.event, report.record.time_ms)
         return not self._is_expired(report)
 
@@ -254,9 +258,8 @@ class Rebuild:
         ):
             return []
         error = Invalid(said["error"].removeprefix(f"{said['field']}: "), said["field"])
-        topic, already = f"placerd.{state.name}.{record.topic}", len(state.outputs)
-        source = {"topic": topic, "partition": record.partition, "offset": record.offset}
-        refuse(state, error, record.value, sent.raw, source, _origin(sent), record.key)
+        already = len(state.outputs)
+        refuse(state, error, record, sent.raw, _origin(sent))
         return [state.outputs[already + 1 if sent.letter else already]]
 
 

@@ -11,7 +11,8 @@ import orjson
 from redis.asyncio import Redis
 
 from placerd.core import Cell
-from placerd.core.exchange import TABLES, Input, InputTopic, Limits, Output, Records
+from placerd.core.exchange import Input, InputTopic, Limits, Output, Records
+from placerd.core.records.tables import TABLES
 from placerd.recovery.backups import ATTEMPTS, copy_records, unpublished
 from placerd.recovery.errors import RecoveryError
 from placerd.recovery.losses import Loss, Losses

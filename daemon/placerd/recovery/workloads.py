@@ -5,7 +5,8 @@ from dataclasses import replace
 from placerd.core.requests import ask_of
 from placerd.core.state import State, Wait
 from placerd.model.decode import read_spec
-from placerd.model.events import Place, Release, ReplicaStatus
+from placerd.model.events.reports import ReplicaStatus
+from placerd.model.events.requests import Place, Release
 from placerd.model.quantities import plain_amounts
 from placerd.model.times import read_time_ms
 from placerd.model.values import Json, encoded

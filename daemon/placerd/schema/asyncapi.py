@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from importlib.metadata import version
 
-from placerd.model.decode import QUESTIONS, TYPES_BY_TOPIC
+from placerd.model.catalogue import QUESTIONS, TYPES_BY_TOPIC
 from placerd.model.values import Json
 from placerd.schema.messages import answer_name, messages
 

@@ -1,16 +1,24 @@
 """A JSON Schema for each message. They are draft 7, which is what AsyncAPI builds on."""
 
+import ast
 from functools import cache
-from inspect import cleandoc
+from importlib import import_module
+from inspect import cleandoc, getsource
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
+from typing_extensions import is_typeddict
 
-from placerd.model.decode import EVENTS, PARTS
+from placerd.core.risks.kinds import LEVELS
+from placerd.model.catalogue import EVENTS
+from placerd.model.decode import PARTS
+from placerd.model.outputs.answers import Refusal
+from placerd.model.outputs.parts import RiskState
+from placerd.model.outputs.published import RiskOutput
 from placerd.model.values import Json
-from placerd.schema.answers import ANSWERS, Refusal
-from placerd.schema.outputs import OUTPUTS
+from placerd.schema.shapes import ANSWERS, DESCRIPTIONS, OUTPUTS
 
 _TIME = {
     "description": "In a replay, the event's time in RFC 3339 or Unix seconds. Otherwise ignored.",
@@ -35,6 +43,29 @@ class _Generator(GenerateJsonSchema):
         if schema.get("default") in (None, (), b""):
             return self.generate_inner(schema["schema"])
         return super().default_schema(schema)
+
+    def typed_dict_schema(self, schema: Any) -> Json:
+        generated = super().typed_dict_schema(schema)
+        for name, note in _notes(schema["cls"]).items():
+            generated["properties"][name]["description"] = note
+        if schema["cls"] in (RiskState, RiskOutput):
+            generated["properties"]["kind"]["enum"] = [*LEVELS]
+        return generated
+
+
+@cache
+def _notes(shape: type) -> dict[str, str]:
+    """The docstrings of a TypedDict's fields. Pydantic would miss those of inherited ones."""
+    notes: dict[str, str] = {}
+    for base in filter(is_typeddict, getattr(shape, "__orig_bases__", ())):
+        notes |= _notes(base)
+    module = ast.parse(getsource(import_module(shape.__module__)))
+    bodies = (c.body for c in module.body if type(c) is ast.ClassDef and c.name == shape.__name__)
+    for statements in pairwise(next(bodies, [])):
+        match statements:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(note))):
+                notes[name] = cleandoc(note)
+    return notes
 
 
 def answer_name(question: str) -> str:
@@ -70,10 +101,13 @@ def _output(name: str, shapes: tuple[type, ...], home: str) -> Message:
     payloads, definitions = [], dict[str, Json]()
     for shape in shapes:
         payload, more = _generated(shape, home)
+        if name in OUTPUTS:
+            payload["properties"]["type"] = {"const": name, "type": "string"}
         payloads.append(payload)
         definitions |= more
     whole = payloads[0] if len(payloads) == 1 else {"oneOf": payloads}
-    return Message(whole | {"title": name, "description": payloads[0]["description"]}, definitions)
+    description = DESCRIPTIONS.get(name, payloads[0]["description"])
+    return Message(whole | {"title": name, "description": description}, definitions)
 
 
 def _input(kind: str, home: str) -> Message:

@@ -1,14 +1,18 @@
 """The nodes, the workloads and all that binds them. Every change goes through the undo log."""
 
-from placerd.model.events import Pool, Profile, RulePut
+from typing import Any, TypeVar
+
+from placerd.model.events.commands import Command, Pool, Profile, RulePut
 from placerd.model.policy import Policy
 from placerd.state.fleet import Fleet
 from placerd.state.label_index import LabelIndex
 from placerd.state.nodes import Node, NodeDescription, Reading
 from placerd.state.pools import Pools, lay_over
 from placerd.state.rules.book import RuleBook
-from placerd.state.undo import UndoLog, put
+from placerd.state.undo import Kind, UndoLog, put
 from placerd.state.workloads import Failures, Replica, Workload
+
+S = TypeVar("S", bound=Command)
 
 
 class Inventory:
@@ -22,33 +26,40 @@ class Inventory:
         self.rules = RuleBook()
         self.profiles: dict[str, Profile] = {}
         self.workloads: dict[str, Workload] = {}
+        self._settings: dict[type, dict[str, Any]] = {
+            Pool: self.pools.by_name,
+            RulePut: self.rules.stored,
+            Profile: self.profiles,
+        }
+
+    def settings(self, model: type[S]) -> dict[str, S]:
+        """The stored commands of one type, by name."""
+        return self._settings.setdefault(model, {})
 
     def set_policy(self, policy: Policy) -> None:
-        self.log.change("policy", None, self.policy, policy, self._set_policy)
+        self.log.change(Kind.POLICY, None, self.policy, policy, self._set_policy)
 
     def add_node(self, name: str, description: NodeDescription) -> Node:
         node = Node(name, description)
-        self.log.change("known", node, False, True, self._set_known)
+        self.log.change(Kind.MEMBERSHIP, node, False, True, self._set_known)
         return node
 
     def remove_node(self, node: Node) -> None:
-        self.log.change("known", node, True, False, self._set_known)
+        self.log.change(Kind.MEMBERSHIP, node, True, False, self._set_known)
 
     def describe_node(self, node: Node, description: NodeDescription) -> None:
         if description != node.description:
-            self.log.change("node", node, node.description, description, self._set_description)
+            self.log.change(
+                Kind.DESCRIPTION, node, node.description, description, self._set_description
+            )
 
     def set_reading(self, node: Node, reading: Reading) -> None:
-        self.log.change("reading", node, node.reading, reading, self._set_reading)
+        self.log.change(Kind.READING, node, node.reading, reading, self._set_reading)
 
-    def put_pool(self, name: str, pool: Pool | None) -> None:
-        self.log.change("pools", name, self.pools.by_name.get(name), pool, self._set_pool)
-
-    def put_rule(self, name: str, rule: RulePut | None) -> None:
-        self.log.change("rules", name, self.rules.stored.get(name), rule, self._set_rule)
-
-    def put_profile(self, name: str, profile: Profile | None) -> None:
-        self.log.change("profiles", name, self.profiles.get(name), profile, self._set_profile)
+    def put_setting(self, model: type[S], name: str, command: S | None) -> None:
+        """Store a command under its name, or with None delete it."""
+        old = self.settings(model).get(name)
+        self.log.change(Kind.SETTING, (model, name), old, command, self._set_setting)
 
     def put_workload(self, name: str, workload: Workload | None) -> None:
         """Put `workload`, which has no replicas yet, in place of any other of that name."""
@@ -56,19 +67,19 @@ class Inventory:
         if old is not None:
             for replica in (*old.replicas.values(), *old.leaving.values()):
                 self.unbook(replica)
-        self.log.change("workloads", name, old, workload, self._set_workload)
+        self.log.change(Kind.EXISTENCE, name, old, workload, self._set_workload)
 
     def set_generation(self, workload: Workload, generation: int) -> None:
-        self.log.change("workload", workload, workload.generation, generation, _set_generation)
+        self.log.change(Kind.WORKLOAD, workload, workload.generation, generation, _set_generation)
 
     def set_failures(self, workload: Workload, failures: Failures) -> None:
-        self.log.change("workload", workload, workload.failures, failures, _set_failures)
+        self.log.change(Kind.WORKLOAD, workload, workload.failures, failures, _set_failures)
 
     def book(self, replica: Replica) -> None:
-        self.log.change("booking", replica, False, True, self._set_booked)
+        self.log.change(Kind.BOOKING, replica, False, True, self._set_booked)
 
     def unbook(self, replica: Replica) -> None:
-        self.log.change("booking", replica, True, False, self._set_booked)
+        self.log.change(Kind.BOOKING, replica, True, False, self._set_booked)
 
     def _set_policy(self, _: None, policy: Policy) -> None:
         self.policy = policy
@@ -94,6 +105,15 @@ class Inventory:
         if unwritten != node.unwritten_disk or reading.differs_from(old):
             self.fleet.remeasure(node)
 
+    def _set_setting(self, key: tuple[type, str], command: Any) -> None:
+        model, name = key
+        if model is Pool:
+            self._set_pool(name, command)
+        elif model is RulePut:
+            self.rules.put(name, command)
+        else:
+            put(self.settings(model), name, command)
+
     def _set_pool(self, name: str, pool: Pool | None) -> None:
         self.pools.put(name, pool)
         for node in self.fleet.nodes:
@@ -102,12 +122,6 @@ class Inventory:
             if joined or len(others) < len(node.pools):
                 lay_over(node, others + joined, self.policy)
                 self.fleet.redescribe(node)
-
-    def _set_rule(self, name: str, rule: RulePut | None) -> None:
-        self.rules.put(name, rule)
-
-    def _set_profile(self, name: str, profile: Profile | None) -> None:
-        put(self.profiles, name, profile)
 
     def _set_workload(self, name: str, workload: Workload | None) -> None:
         if old := self.workloads.get(name):

@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
-from placerd.model.events import Pool
+from placerd.model.events.commands import Pool
 from placerd.model.policy import Policy
 from placerd.model.quantities import BASIC, plain_amounts
 from placerd.model.values import Json
 from placerd.state.workloads import Replica
+
+FAILURE_DOMAINS = ("zone", "region", "provider")
 
 _DEFAULT_POLICY = Policy()
 _UNWRITTEN_DISK_MS = 300_000  # how long a new replica's disk may be absent from `disk_free`

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from placerd.model.events import Pool
+from placerd.model.events.commands import Pool
 from placerd.model.patterns import Matcher, glob_matcher, regex_matcher
 from placerd.model.policy import Policy, overridden
 from placerd.model.spec import Selection

@@ -2,12 +2,32 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import StrEnum, auto
 from typing import Any, TypeVar
 
 K = TypeVar("K")
 V = TypeVar("V")
 
-Change = tuple[str, Any, Any, Callable[[Any, Any], None]]
+
+class Kind(StrEnum):
+    """What changed, and so what a change's key is."""
+
+    POLICY = auto()
+    SETTING = auto()  # the command's type and name
+    MEMBERSHIP = auto()  # a node
+    DESCRIPTION = auto()  # a node
+    READING = auto()  # a node
+    EXISTENCE = auto()  # a workload's name
+    WORKLOAD = auto()  # a workload
+    BOOKING = auto()  # a replica
+    WAIT = auto()  # a workload's name
+    RISK = auto()  # its key
+    REQUEST_ID = auto()
+    OUTPUT = auto()
+    SEQ = auto()
+
+
+Change = tuple[Kind, Any, Any, Callable[[Any, Any], None]]
 """What kind of thing changed, which one, its value before, and the function that sets it."""
 
 
@@ -19,7 +39,7 @@ class UndoLog:
     def __init__(self) -> None:
         self.changes: list[Change] = []
 
-    def change(self, kind: str, key: K, old: V, new: V, setter: Callable[[K, V], None]) -> None:
+    def change(self, kind: Kind, key: K, old: V, new: V, setter: Callable[[K, V], None]) -> None:
         self.changes.append((kind, key, old, setter))
         setter(key, new)
 

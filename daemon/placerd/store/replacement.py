@@ -10,7 +10,8 @@ import orjson
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from placerd.core.exchange import STATE_FORMAT, TABLES, Output, Records
+from placerd.core.exchange import STATE_FORMAT, Output, Records
+from placerd.core.records.tables import TABLES
 from placerd.store.encoding import pack_outputs, pack_records
 from placerd.store.journal import Head
 from placerd.store.keys import Keys

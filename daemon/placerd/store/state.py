@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import orjson
 from redis.asyncio import Redis
 
-from placerd.core.exchange import STATE_FORMAT, TABLES, Batch, Records
+from placerd.core.exchange import STATE_FORMAT, Batch, Records
+from placerd.core.records.tables import TABLES
 from placerd.store.encoding import pack_outputs, pack_records
 from placerd.store.journal import Entry, Head, Journal
 from placerd.store.keys import Keys

@@ -11,8 +11,11 @@ import pytest
 
 from placerd.client import Client, Connection, Invalid, QueryFailed, Timeout, answers, fields
 from placerd.local.server import HOST, free_port
-from placerd.model import events
 from placerd.model.decode import wire_fields
+from placerd.model.events.base import Request
+from placerd.model.events.commands import Pool, Profile
+from placerd.model.events.reports import Heartbeat
+from placerd.model.events.requests import Place
 from placerd.model.policy import PolicyChange
 from placerd.model.spec import Selection, Spec
 from tests.support import LiveCell, heartbeat, place
@@ -215,11 +218,11 @@ async def test_a_real_risk_is_typed(client):
 @pytest.mark.parametrize(
     ("keywords", "models"),
     [
-        (fields.Place, [events.Place, Spec]),
-        (fields.Heartbeat, [events.Heartbeat]),
-        (fields.Pool, [events.Pool, Selection]),
-        (fields.Profile, [events.Profile]),
-        (fields.Policy, [events.Request, PolicyChange]),
+        (fields.Place, [Place, Spec]),
+        (fields.Heartbeat, [Heartbeat]),
+        (fields.Pool, [Pool, Selection]),
+        (fields.Profile, [Profile]),
+        (fields.Policy, [Request, PolicyChange]),
     ],
 )
 def test_the_typed_keywords_are_the_events_fields(keywords, models):

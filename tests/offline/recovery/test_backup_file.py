@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from placerd.core.exchange import STATE_FORMAT, TABLES
+from placerd.core.exchange import STATE_FORMAT
+from placerd.core.records.tables import TABLES
 from placerd.recovery import RecoveryError, is_backup, load_backup
 from placerd.recovery.backup_file import Ending, Header, reading, writing
 from tests.properties.lifecycle.drivers import ask, handle

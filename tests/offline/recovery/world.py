@@ -5,7 +5,8 @@ import zlib
 from collections import defaultdict
 from typing import NamedTuple
 
-from placerd.core.exchange import TABLES, Input
+from placerd.core.exchange import Input
+from placerd.core.records.tables import TABLES
 from placerd.recovery.losses import Losses
 from placerd.recovery.published import Published
 from placerd.recovery.rebuild import Rebuild

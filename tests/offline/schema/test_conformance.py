@@ -3,16 +3,16 @@
 import json
 from importlib.resources import files
 from random import Random
-from typing import get_args
 
 import pytest
 
 from placerd.core.cell import Cell
 from placerd.core.exchange import Input
 from placerd.core.risks.kinds import LEVELS
-from placerd.model.decode import EVENTS, QUESTIONS
+from placerd.model.catalogue import EVENTS, QUESTIONS
+from placerd.model.words import Cause
 from placerd.schema.messages import answer_name
-from placerd.schema.outputs import OUTPUTS, Cause
+from placerd.schema.shapes import OUTPUTS
 from tests.engine.test_cases import CASES
 from tests.offline.schema.published import strict_validator, validator
 from tests.properties.lifecycle.stories import story
@@ -81,7 +81,7 @@ def test_real_events_and_outputs_of_every_kind_fit_and_have_no_undescribed_field
     for path in [*CASES, files("placerd") / "example.jsonl"]:
         witness.watch(events_in(path.read_text("utf-8")))
     witness.watch(RARE)
-    wanted = {*EVENTS, *OUTPUTS, *map(answer_name, QUESTIONS), *get_args(Cause), *LEVELS}
+    wanted = {*EVENTS, *OUTPUTS, *map(answer_name, QUESTIONS), *Cause, *LEVELS}
     wanted |= {("decision", o) for o in ("placed", "rejected", "waiting", "cancelled", "released")}
     wanted |= {(name, "invalid") for name in ("decision", "preview", "ack", "query.nodes.answer")}
     wanted |= {("preview", "placed"), ("ack", "applied"), ("ack", "rejected")}

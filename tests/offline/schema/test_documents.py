@@ -6,7 +6,7 @@ from jsonschema import Draft7Validator
 from typer.testing import CliRunner
 
 from placerd.cli import app
-from placerd.model.decode import EVENTS
+from placerd.model.catalogue import EVENTS
 from placerd.schema.messages import json_schemas
 from placerd_consumers.topics import INPUT_TOPICS, OUTPUT_TOPICS, topic_name
 from tests.offline.schema.published import FOLDER, load

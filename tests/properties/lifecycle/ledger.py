@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 from placerd.core.cell import Cell
-from placerd.core.exchange import TABLES
+from placerd.core.records.tables import TABLES
 from placerd.placement.plugins import Plugins
 
 PLUGINS = Plugins.installed()

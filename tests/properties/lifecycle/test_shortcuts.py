@@ -5,10 +5,10 @@ from collections import Counter
 from itertools import groupby
 from random import Random
 
-from placerd.core import cell, decisions
+from placerd.core import decisions, step
 from placerd.core.exchange import Limits, read_ahead
 from placerd.core.risks.dirty_set import DirtySet
-from placerd.placement.choose import fit_cache as standings
+from placerd.placement.choose import fit_cache
 from placerd.placement.plan.rejections import Rejections
 from tests.properties.lifecycle.drivers import never
 from tests.properties.lifecycle.ledger import new_cell
@@ -78,12 +78,13 @@ def stories():
 
 def count_shortcuts(monkeypatch):
     taken, rejected = Counter(), []
-    place_newcomers, place = cell.place_newcomers, Rejections.place
+    take_run = step._take_run
+    place = Rejections.place
 
-    def counting_runs(state, backlog, *rest):
-        placed = place_newcomers(state, backlog, *rest)
+    def counting_runs(scheduler, *rest):
+        placed = take_run(scheduler, *rest)
         taken["in runs"] += placed * (placed > 1)
-        taken["beside chores"] += placed * bool(backlog.tasks)
+        taken["beside tasks"] += placed * bool(scheduler.runner.queue.tasks)
         return placed
 
     def counting_repeats(*arguments):
@@ -92,7 +93,7 @@ def count_shortcuts(monkeypatch):
         rejected.append(plan)
         return plan
 
-    monkeypatch.setattr(cell, "place_newcomers", counting_runs)
+    monkeypatch.setattr(step, "_take_run", counting_runs)
     monkeypatch.setattr(Rejections, "place", counting_repeats)
     return taken
 
@@ -102,11 +103,11 @@ def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
     quick = [batch_of(*each) for each in told]
     assert min(taken.values()) > 10
 
-    monkeypatch.setattr(cell, "place_newcomers", lambda *_: 0)
-    monkeypatch.setattr(cell, "_is_inert", lambda *_: False)
+    monkeypatch.setattr(step, "_may_join_run", lambda *_: False)
+    monkeypatch.setattr(step, "_is_inert", lambda *_: False)
     monkeypatch.setattr(DirtySet, "_sound", lambda *_: set())
     monkeypatch.setattr(Rejections, "_rests_on_spec_alone", lambda *_: False)
-    monkeypatch.setattr(standings, "_FEW_ROWS", 0)
+    monkeypatch.setattr(fit_cache, "_FEW_ROWS", 0)
     for batch, each in zip(quick, told, strict=True):
         assert batch_of(*each) == batch
 

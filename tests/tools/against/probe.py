@@ -11,7 +11,8 @@ from itertools import groupby
 from pathlib import Path
 
 from placerd.core import Cell
-from placerd.core.exchange import TABLES, read_ahead
+from placerd.core.exchange import read_ahead
+from placerd.core.records.tables import TABLES
 from placerd.core.replay import Replay
 from placerd.model.times import read_time_ms
 from placerd.service.pauses import short_collections
@@ -42,7 +43,7 @@ class Transcript:
 
     def take(self, batch):
         for output in batch.outputs:
-            self.say("output", *output)
+            self.say("output", *output[:10])
         for table, records in sorted(batch.records.items()):
             held = self.stored[table]
             for key, record in sorted(records.items()):

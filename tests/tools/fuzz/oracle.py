@@ -7,12 +7,14 @@ from contextlib import suppress
 import orjson
 
 from placerd.core import Cell
-from placerd.core.exchange import TABLES, Input
-from placerd.core.records.tables import changed_records
-from placerd.model.decode import TYPES_BY_TOPIC, parse
+from placerd.core.exchange import Input
+from placerd.core.records.tables import STORED_COMMANDS, TABLES, changed_records
+from placerd.model.catalogue import TYPES_BY_TOPIC
+from placerd.model.decode import parse
 from placerd.model.errors import Invalid
 from placerd.model.times import read_time_ms
 from placerd.placement.plugins import Plugins
+from placerd.state.undo import Kind
 from placerd.store.encoding import pack_outputs, pack_records, unpack_outputs, unpack_records
 
 KAFKA_RECORD_BYTES = (1 << 20) - 512  # a broker's default, less the framing
@@ -119,16 +121,14 @@ class CheckedCell:
 def _contents(cell, ids):
     state = cell.state
     keys = {
-        "pools": state.pools.by_name,
-        "rules": state.rules.stored,
-        "profiles": state.profiles,
-        "nodes": state.fleet.by_name,
-        "workloads": state.workloads,
-        "waits": state.waits,
-        "risks": state.risks,
-        "ids": ids,
+        Kind.SETTING: [(m, name) for m in STORED_COMMANDS for name in state.settings(m)],
+        Kind.DESCRIPTION: state.fleet.nodes,
+        Kind.EXISTENCE: state.workloads,
+        Kind.WAIT: state.waits,
+        Kind.RISK: state.risks,
+        Kind.REQUEST_ID: ids,
     }
-    everything = [(table, key, None, None) for table in keys for key in keys[table]]
+    everything = [(kind, key, None, None) for kind in keys for key in keys[kind]]
     records = changed_records(state, everything, state.fleet.by_name)
     answers = [cell.ask(b'{"type": "query.%s"}' % about) for about in (b"nodes", b"workloads")]
     return records, state.policy, answers

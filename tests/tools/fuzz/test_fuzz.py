@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from placerd.core import cell as cell_module
+from placerd.core.handlers import reports
 from placerd.core.records import tables as records
 from tests.properties.seeds import examples
 from tests.tools.fuzz.mutations import EVENTS, STORIES, mutated_story
@@ -48,12 +48,18 @@ def test_spoilt_stories(seed):
 
 
 def test_the_oracle_sees_an_exception_that_the_cell_survives(monkeypatch):
-    monkeypatch.setattr(cell_module, "take_heartbeat", lambda *_: 1 / 0)
+    monkeypatch.setattr(reports, "take_heartbeat", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         check_story([BEAT])
 
 
 def test_the_oracle_sees_a_record_that_loses_something(monkeypatch):
-    monkeypatch.setitem(records._ENCODERS, "nodes", lambda *_: b'{"labels": {}, "capacity": {}}')
+    forgetful = [
+        table._replace(encode=lambda *_: b'{"labels": {}, "capacity": {}}')
+        if table.name == "nodes"
+        else table
+        for table in records._TABLES
+    ]
+    monkeypatch.setattr(records, "_TABLES", forgetful)
     with pytest.raises(AssertionError):
         check_story([BEAT])

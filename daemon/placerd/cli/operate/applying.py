@@ -11,7 +11,7 @@ from placerd.cli.operate.files import Entry, refuse_mistakes, valid_events
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions
 from placerd.cli.screen import Json, Screen
-from placerd.model.decode import COMMANDS, REPORTS, REQUESTS
+from placerd.model.catalogue import COMMANDS, REPORTS, REQUESTS
 from placerd.model.wording import counted
 
 Step = tuple[Entry, Json]

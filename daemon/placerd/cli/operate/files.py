@@ -9,9 +9,10 @@ from placerd.cli.event_files import event_lines
 from placerd.cli.operate.errors import BAD_INPUT, Failure
 from placerd.cli.screen import Json, Screen
 from placerd.importers.yaml_nodes import BadFile
-from placerd.model.decode import COMMANDS, REQUESTS, decode, parse, type_in
+from placerd.model.catalogue import COMMANDS, REQUESTS
+from placerd.model.decode import decode, parse, type_in
 from placerd.model.errors import Invalid
-from placerd.model.events import Event
+from placerd.model.events.base import Event
 from placerd.model.values import encoded
 
 _MOST_MISTAKES = 20

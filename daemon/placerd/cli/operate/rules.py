@@ -27,7 +27,8 @@ def check(
 
 def _report(names: list[str], screen: Screen) -> Json:
     from placerd.cli.operate.files import valid_events
-    from placerd.model.events import Heartbeat, NodeRemove, Rule, RuleDelete, RulePut
+    from placerd.model.events.commands import NodeRemove, Rule, RuleDelete, RulePut
+    from placerd.model.events.reports import Heartbeat
     from placerd.state.rules.conflicts import find_conflicts
 
     rules, places, nodes = dict[str, Rule](), dict[str, str](), set[str]()

@@ -1,105 +1,42 @@
-"""An operator's commands."""
+"""An operator's commands. A handler raises Refused, after which what it changed is undone."""
 
-from bisect import bisect_right
-from collections.abc import Collection, Container
+from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import replace
-from itertools import accumulate
-
-import orjson
+from typing import Any, TypeVar
 
 from placerd.core import decisions
-from placerd.core.changes import Feed
-from placerd.core.exchange import Output
-from placerd.core.state import Origin, State
-from placerd.core.work.runner import Runner
-from placerd.model import events, limits
+from placerd.core.state import State
+from placerd.model import limits
 from placerd.model.errors import shown
-from placerd.model.values import Json
+from placerd.model.events import commands
+from placerd.model.events.commands import Command, Pool, Profile, RulePut
 from placerd.model.wording import counted
+from placerd.model.words import Cause
 from placerd.placement.plan.rebalance import rebalance
 from placerd.placement.plugins import PluginError
+from placerd.state.nodes import Node
 from placerd.state.rules.conflicts import Conflict, find_conflicts
 
-_MOST_CONFLICTS = 50
-_MOST_EFFECTS = 2000
-_LIST_BYTES = 300_000  # an ack has up to three lists
+C = TypeVar("C", bound=Command)
+_Apply = Callable[[State, C], None]
+
+APPLIERS: dict[type[Command], _Apply[Any]] = {}
 
 
 class Refused(Exception):
-    """A valid command that cannot be applied. `fields` go into its ack."""
+    """A valid command that cannot be applied."""
 
-    def __init__(self, error: str, conflicts: list[Conflict] | None = None) -> None:
+    def __init__(self, error: str, conflicts: Sequence[Conflict] = ()) -> None:
         super().__init__(error)
-        self.fields: Json = {"error": error}
-        if conflicts:
-            self.fields["conflicts"] = _first([c.as_json() for c in conflicts], _MOST_CONFLICTS)
+        self.conflicts = conflicts
 
 
-def handle_command(state: State, command: events.Command, origin: Origin, runner: Runner) -> str:
-    """Answer the command, and return the outcome."""
-    mark, published, feed = state.log.mark(), len(state.outputs), Feed(state.log)
-    understudy = runner.understudy() if command.dry_run else None
-    outcome = "applied"
-    fields: Json = {"dry_run": True} if understudy else {}
-    try:
-        apply_command(state, command)
-    except Refused as refused:
-        state.log.undo_to(mark)
-        outcome, fields = "rejected", fields | refused.fields
-    if understudy:
-        understudy.finish(feed)
-    if understudy or isinstance(command, events.Rebalance):
-        fields |= _effects(state.outputs[published:])
-    if understudy:
-        state.log.undo_to(mark)
-    decisions.publish(state, decisions.ack(state, command.id, outcome) | fields, origin)
-    return outcome
+def apply_command(state: State, command: Command) -> None:
+    APPLIERS[type(command)](state, command)
 
 
-def _effects(outputs: list[Output]) -> Json:
-    """The moves and removals in these decisions, each with its workload."""
-    made = [orjson.loads(output.value or b"") for output in outputs]
-    effects: Json = {}
-    for kind in ("moves", "removed"):
-        found = [{"workload": one["workload"], **entry} for one in made for entry in one[kind]]
-        effects[kind] = _first(found, _MOST_EFFECTS)
-        if more := len(found) - len(effects[kind]):
-            effects[f"more_{kind}"] = more
-    return effects
-
-
-def _first(items: list[Json], most: int) -> list[Json]:
-    """Up to `most` items, or fewer if they would make the ack too large to publish."""
-    sizes = list(accumulate(len(orjson.dumps(item)) for item in items[:most]))
-    return items[: bisect_right(sizes, _LIST_BYTES)]
-
-
-def apply_command(state: State, command: events.Command) -> None:
-    """Raises Refused, after which what it changed must be undone."""
-    match command:
-        case events.PolicySet():
-            state.set_policy(replace(state.policy, **command.policy.given()))
-        case events.NodeCommand():
-            _change_node(state, command)
-        case events.Rebalance():
-            _require("workload", command.workload, state.workloads)
-            for moved in rebalance(state, state.workloads[command.workload]):
-                decisions.announce(state, moved, "rebalance", f"{command.workload} was rebalanced")
-        case events.Pool():
-            _put_pool(state, command)
-        case events.PoolDelete():
-            _require("pool", command.name, state.pools.by_name)
-            state.put_pool(command.name, None)
-        case events.RulePut():
-            _put_rule(state, command)
-        case events.RuleDelete():
-            _require("rule", command.name, state.rules.stored)
-            state.put_rule(command.name, None)
-        case events.Profile():
-            _put_profile(state, command)
-        case events.ProfileDelete():
-            _require("profile", command.name, state.profiles)
-            state.put_profile(command.name, None)
+def _applies(model: type[C]) -> Callable[[_Apply[C]], _Apply[C]]:
+    return lambda apply: APPLIERS.setdefault(model, apply)
 
 
 def _require(what: str, name: str, known: Container[str]) -> None:
@@ -112,35 +49,72 @@ def _require_room(what: str, name: str, known: Collection[str], most: int) -> No
         raise Refused(f"the cell already has its limit of {counted(most, what)}")
 
 
-def _put_pool(state: State, pool: events.Pool) -> None:
+def _delete(state: State, what: str, model: type[Command], name: str) -> None:
+    _require(what, name, state.settings(model))
+    state.put_setting(model, name, None)
+
+
+def _node_of(state: State, command: commands.NodeCommand) -> Node:
+    _require("node", command.node, state.fleet.by_name)
+    return state.fleet.by_name[command.node]
+
+
+@_applies(commands.PolicySet)
+def _set_policy(state: State, command: commands.PolicySet) -> None:
+    state.set_policy(replace(state.policy, **command.policy.given()))
+
+
+@_applies(commands.Cordon)
+def _cordon(state: State, command: commands.Cordon) -> None:
+    node = _node_of(state, command)
+    state.describe_node(node, node.description._replace(cordoned=True))
+
+
+@_applies(commands.Uncordon)
+def _uncordon(state: State, command: commands.Uncordon) -> None:
+    node = _node_of(state, command)
+    state.describe_node(node, node.description._replace(cordoned=False, drain=None))
+
+
+@_applies(commands.Drain)
+def _drain(state: State, command: commands.Drain) -> None:
+    node = _node_of(state, command)
+    state.describe_node(node, node.description._replace(cordoned=True, drain=command.max_moves))
+
+
+@_applies(commands.NodeRemove)
+def _remove_node(state: State, command: commands.NodeRemove) -> None:
+    node = _node_of(state, command)
+    if node.load:
+        raise Refused(f"{node.name} holds {counted(node.load, 'replica')}; drain it first")
+    state.remove_node(node)
+
+
+@_applies(commands.Rebalance)
+def _rebalance(state: State, command: commands.Rebalance) -> None:
+    _require("workload", command.workload, state.workloads)
+    for moved in rebalance(state, state.workloads[command.workload]):
+        decisions.announce(state, moved, Cause.REBALANCE, f"{command.workload} was rebalanced")
+
+
+@_applies(Pool)
+def _put_pool(state: State, pool: Pool) -> None:
     pools = state.pools.by_name
     _require_room("pool", pool.name, pools, limits.POOLS)
     # Any node may be in every pool, and holds a copy of their labels.
     others = (other.labels for other in pools.values() if other.name != pool.name)
     if pool.labels and len(set(pool.labels).union(*others)) > limits.LABELS:
         raise Refused(f"pools would set more than the limit of {limits.LABELS} different labels")
-    state.put_pool(pool.name, pool)
+    state.put_setting(Pool, pool.name, pool)
 
 
-def _change_node(state: State, command: events.NodeCommand) -> None:
-    _require("node", command.node, state.fleet.by_name)
-    node = state.fleet.by_name[command.node]
-    match command:
-        case events.Cordon():
-            state.describe_node(node, node.description._replace(cordoned=True))
-        case events.Uncordon():
-            state.describe_node(node, node.description._replace(cordoned=False, drain=None))
-        case events.Drain():
-            state.describe_node(
-                node, node.description._replace(cordoned=True, drain=command.max_moves)
-            )
-        case events.NodeRemove() if node.load:
-            raise Refused(f"{node.name} holds {counted(node.load, 'replica')}; drain it first")
-        case events.NodeRemove():
-            state.remove_node(node)
+@_applies(commands.PoolDelete)
+def _delete_pool(state: State, command: commands.PoolDelete) -> None:
+    _delete(state, "pool", Pool, command.name)
 
 
-def _put_rule(state: State, command: events.RulePut) -> None:
+@_applies(RulePut)
+def _put_rule(state: State, command: RulePut) -> None:
     rule = command.rule
     _require_room("rule", rule.name, state.rules.stored, limits.RULES)
     earlier = state.rules.around(rule.workloads)
@@ -150,10 +124,16 @@ def _put_rule(state: State, command: events.RulePut) -> None:
         known = {(conflict.code, conflict.rules) for conflict in find_conflicts(earlier, None)}
         if added := [c for c in conflicts if (c.code, c.rules) not in known]:
             raise Refused(added[0].message, added)
-    state.put_rule(rule.name, command)
+    state.put_setting(RulePut, rule.name, command)
 
 
-def _put_profile(state: State, profile: events.Profile) -> None:
+@_applies(commands.RuleDelete)
+def _delete_rule(state: State, command: commands.RuleDelete) -> None:
+    _delete(state, "rule", RulePut, command.name)
+
+
+@_applies(Profile)
+def _put_profile(state: State, profile: Profile) -> None:
     _require_room("profile", profile.name, state.profiles, limits.PROFILES)
     try:
         for use in profile.filters:
@@ -162,4 +142,9 @@ def _put_profile(state: State, profile: events.Profile) -> None:
             state.plugins.check("weigher", use)
     except PluginError as error:
         raise Refused(str(error)) from None
-    state.put_profile(profile.name, profile)
+    state.put_setting(Profile, profile.name, profile)
+
+
+@_applies(commands.ProfileDelete)
+def _delete_profile(state: State, command: commands.ProfileDelete) -> None:
+    _delete(state, "profile", Profile, command.name)

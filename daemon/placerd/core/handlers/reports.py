@@ -3,8 +3,9 @@
 from placerd.core import decisions
 from placerd.core.state import State
 from placerd.model.errors import Invalid
-from placerd.model.events import Heartbeat, ReplicaStatus
+from placerd.model.events.reports import Heartbeat, ReplicaStatus
 from placerd.model.wording import counted
+from placerd.model.words import Cause
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.plan.filler import Filler
 from placerd.placement.plan.handover import send_back
@@ -67,7 +68,7 @@ def take_status(state: State, status: ReplicaStatus) -> None:
         state.unbook(old_end)
         why = f"replica {replica.number} started on {status.node}, and left {old_end.node.name}"
         moved = Moved(replica.workload, dict(replica.workload.replicas), None)
-        decisions.announce(state, moved, "handover", why)
+        decisions.announce(state, moved, Cause.HANDOVER, why)
 
 
 def _failed(state: State, replica: Replica) -> None:
@@ -78,7 +79,9 @@ def _failed(state: State, replica: Replica) -> None:
     why = f"replica {number} failed to start on {replica.node.name}"
     if number in workload.leaving:
         send_back(state, replica)
-        decisions.announce(state, Moved(workload, before, None), "handover", f"{why}, so goes back")
+        decisions.announce(
+            state, Moved(workload, before, None), Cause.HANDOVER, f"{why}, so goes back"
+        )
         return
     state.unbook(replica)
     filler = Filler(Chooser(state, workload, avoid=failed_on), explain=1)
@@ -86,4 +89,4 @@ def _failed(state: State, replica: Replica) -> None:
     if is_fixed or len(failed_on) >= MOST_FAILURES or not filler.place(number):
         why += ", and is given up until the next request"
     explanation = filler.first_placed or filler.first_stuck
-    decisions.announce(state, Moved(workload, before, explanation), "retry", why)
+    decisions.announce(state, Moved(workload, before, explanation), Cause.RETRY, why)

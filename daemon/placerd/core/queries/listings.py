@@ -5,15 +5,16 @@ from collections.abc import Callable, Collection, Set
 from typing import Any, TypeVar
 
 from placerd.core.state import Risk, State, Wait
+from placerd.model.events.questions import QueryWorkloads
 from placerd.model.expressions import Expression, Match, matches
-from placerd.model.questions import QueryWorkloads
+from placerd.model.words import Level
 from placerd.state.workloads import Workload
 
 T = TypeVar("T")
 
 _QUICK_TESTS = 20_000  # expressions judged one at a time
 _QUICK_SET_ITEMS = 1_000_000
-_GRAVITY = {"critical": 0, "warn": 1, "info": 2}
+_GRAVITY = {level: place for place, level in enumerate(Level)}
 _LISTS_ITS_VALUES = ("In", "NotIn", "HasAll")
 
 

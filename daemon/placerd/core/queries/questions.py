@@ -1,6 +1,6 @@
 """Answers to read-only questions."""
 
-from collections.abc import Callable, Collection, Sized
+from collections.abc import Callable, Collection
 
 import numpy as np
 import orjson
@@ -9,16 +9,18 @@ from placerd.core.decisions import placements
 from placerd.core.queries import listings, simulation, why_not
 from placerd.core.risks.board import risk_json
 from placerd.core.state import Risk, State, Wait
-from placerd.model import questions
+from placerd.model.events import questions
+from placerd.model.events.commands import Rule
 from placerd.model.expressions import Affinity
+from placerd.model.outputs import answers
+from placerd.model.outputs.answers import Answer, ListingAnswer
 from placerd.model.quantities import in_order, plain, plain_amounts
 from placerd.model.spec import Selection
 from placerd.model.times import rfc3339
-from placerd.model.values import Json
 from placerd.placement.checks.catalogue import CLOSED_BITS
 from placerd.placement.choose.scope import Scope
 from placerd.placement.plan.counts import missing
-from placerd.state.nodes import Node
+from placerd.state.nodes import FAILURE_DOMAINS, Node
 from placerd.state.rules.conflicts import find_conflicts
 from placerd.state.workloads import Workload
 
@@ -45,42 +47,63 @@ def _listed(question: questions.Listing, known: int) -> int:
     return known if question.limit is None else min(known, question.limit)
 
 
-def _total(question: questions.Listing, **found: Sized) -> Json:
-    return {} if question.limit is None else {name: len(each) for name, each in found.items()}
-
-
 def answer(
     state: State,
     question: questions.Question,
     lost: Collection[Node],
     firing: Callable[[], list[Risk]],
-) -> Json:
+) -> Answer:
+    head: ListingAnswer = {"type": "answer", "request": question.id, "as_of": state.seq}
     match question:
         case questions.QueryNodes():
-            nodes = _selected(state, question.selection, question.affinity)
-            found = [_node(node, question.brief) for node in nodes[: question.limit]]
-            return {"nodes": found} | _total(question, total=nodes)
+            return _nodes(state, question, head)
         case questions.QueryWorkloads():
-            return _workloads(state, question)
+            return _workloads(state, question, head)
         case questions.QueryDomains():
-            return _domains(state)
+            return _domains(state, head)
         case questions.QuerySimulate():
-            return simulation.simulate(state, question)
+            return simulation.simulate(state, question, head)
         case questions.QueryFail():
-            return simulation.fail(state, _selected(state, question.selection), lost)
+            return simulation.fail(state, _selected(state, question.selection), lost, head)
         case questions.QueryExplain():
-            return why_not.explain(state, question)
+            return why_not.explain(state, question, head)
         case questions.QueryRules():
-            rules = state.rules.all() if question.rules is None else question.rules
-            conflicts = find_conflicts(rules, state.fleet.by_name)
-            return {
-                "rules": [rule.as_json() for rule in rules],
-                "conflicts": [conflict.as_json() for conflict in conflicts],
-            }
-    assert isinstance(question, questions.QueryRisks)
-    risks = firing()
+            return _rules(state, question, head)
+        case questions.QueryRisks():
+            return _risks(firing(), question, head)
+    raise NotImplementedError(question.TYPE)
+
+
+def _nodes(
+    state: State, question: questions.QueryNodes, head: ListingAnswer
+) -> answers.NodesAnswer:
+    nodes = _selected(state, question.selection, question.affinity)
+    listed = [_node(node, question.brief) for node in nodes[: question.limit]]
+    reply: answers.NodesAnswer = {**head, "nodes": listed}
+    if question.limit is not None:
+        reply["total"] = len(nodes)
+    return reply
+
+
+def _rules(state: State, question: questions.QueryRules, head: Answer) -> answers.RulesAnswer:
+    rules = state.rules.all() if question.rules is None else question.rules
+    conflicts = [conflict.as_json() for conflict in find_conflicts(rules, state.fleet.by_name)]
+    return {**head, "rules": [_rule(rule) for rule in rules], "conflicts": conflicts}
+
+
+def _rule(rule: Rule) -> answers.ListedRule:
+    listed: answers.ListedRule = {"name": rule.name, "kind": rule.kind, "workloads": rule.workloads}
+    return {**listed, "nodes": rule.nodes, "strict": rule.strict} if rule.kind == "node" else listed
+
+
+def _risks(
+    risks: list[Risk], question: questions.QueryRisks, head: ListingAnswer
+) -> answers.RisksAnswer:
     listed = sorted(listings.gravest(risks, question.limit), key=lambda risk: risk.key)
-    return {"risks": [risk_json(risk) for risk in listed]} | _total(question, total=risks)
+    reply: answers.RisksAnswer = {**head, "risks": [risk_json(risk) for risk in listed]}
+    if question.limit is not None:
+        reply["total"] = len(risks)
+    return reply
 
 
 def _selected(
@@ -91,10 +114,14 @@ def _selected(
     return sorted((state.fleet.nodes[row] for row in rows), key=lambda node: node.name)
 
 
-def _node(node: Node, brief: bool = False) -> Json:
+def _node(node: Node, brief: bool = False) -> answers.ListedNode:
     description = node.description
     reading = node.reading
     resources = in_order([*description.capacity, *node.used])
+    measured: answers.NodeExtras = {
+        "metrics": reading.metrics or {},
+        "facts": description.facts or {},
+    }
     return {
         "node": node.name,
         "online": node.online,
@@ -109,24 +136,32 @@ def _node(node: Node, brief: bool = False) -> Json:
         "allocatable": plain_amounts(node.allocatable.items()),
         "used": plain_amounts((name, node.in_use(name)) for name in resources),
         "disk_free": reading.disk_free,
-        **({} if brief else {"metrics": reading.metrics or {}, "facts": description.facts or {}}),
+        **(answers.NodeExtras() if brief else measured),
         "last_seen": rfc3339(reading.seen_ms),
     }
 
 
-def _workloads(state: State, question: questions.QueryWorkloads) -> Json:
+def _workloads(
+    state: State, question: questions.QueryWorkloads, head: ListingAnswer
+) -> answers.WorkloadsAnswer:
     names, waits = listings.find_workloads(state, question)
     describe = _brief_workload if question.brief else _workload
     first_waits = listings.first(waits, question.limit, lambda w: (-w.request.priority, w.seq))
-    return {
-        "workloads": [
-            describe(state, state.workloads[name]) for name in listings.first(names, question.limit)
-        ],
+    listed = [describe(state, state.workloads[n]) for n in listings.first(names, question.limit)]
+    reply: answers.WorkloadsAnswer = {
+        "type": "answer",
+        "request": head["request"],
+        "as_of": head["as_of"],
+        "workloads": listed,
         "waiting": [_wait(wait) for wait in first_waits],
-    } | _total(question, total=names, total_waiting=waits)
+    }
+    if question.limit is not None:
+        reply["total"] = len(names)
+        reply["total_waiting"] = len(waits)
+    return reply
 
 
-def _brief_workload(state: State, workload: Workload) -> Json:
+def _brief_workload(state: State, workload: Workload) -> answers.BriefWorkload:
     return {
         "workload": workload.name,
         "replicas": len(workload.replicas),
@@ -137,7 +172,7 @@ def _brief_workload(state: State, workload: Workload) -> Json:
     }
 
 
-def _workload(state: State, workload: Workload) -> Json:
+def _workload(state: State, workload: Workload) -> answers.ListedWorkload:
     return {
         "workload": workload.name,
         "placements": placements(workload),
@@ -150,7 +185,7 @@ def _workload(state: State, workload: Workload) -> Json:
     }
 
 
-def _wait(wait: Wait) -> Json:
+def _wait(wait: Wait) -> answers.Waiting:
     request = wait.request
     return {
         "workload": request.workload,
@@ -161,20 +196,27 @@ def _wait(wait: Wait) -> Json:
     }
 
 
-def _domains(state: State) -> Json:
-    nodes, reply = state.fleet.sorted_nodes(), dict[str, object]()
-    topologies = ("provider", "region", "zone")
-    for topology in topologies:
-        members: dict[str, list[Node]] = {}
-        for node in nodes:
-            if (name := node.domain(topology)) is not None:
-                members.setdefault(name, []).append(node)
-        reply[f"{topology}s"] = [_domain(name, members[name]) for name in sorted(members)]
-    unlabeled = sum(all(node.domain(t) is None for t in topologies) for node in nodes)
-    return reply | {"unlabeled_nodes": unlabeled, "total_nodes": len(nodes)}
+def _domains(state: State, head: Answer) -> answers.DomainsAnswer:
+    nodes = state.fleet.sorted_nodes()
+    return {
+        **head,
+        "providers": _domains_of(nodes, "provider"),
+        "regions": _domains_of(nodes, "region"),
+        "zones": _domains_of(nodes, "zone"),
+        "unlabeled_nodes": sum(all(n.domain(t) is None for t in FAILURE_DOMAINS) for n in nodes),
+        "total_nodes": len(nodes),
+    }
 
 
-def _domain(name: str, nodes: list[Node]) -> Json:
+def _domains_of(nodes: list[Node], topology: str) -> list[answers.Domain]:
+    members: dict[str, list[Node]] = {}
+    for node in nodes:
+        if (name := node.domain(topology)) is not None:
+            members.setdefault(name, []).append(node)
+    return [_domain(name, members[name]) for name in sorted(members)]
+
+
+def _domain(name: str, nodes: list[Node]) -> answers.Domain:
     return {
         "name": name,
         "node_ids": [node.name for node in nodes],

@@ -9,8 +9,14 @@ from placerd.core.liveness import is_mass_outage
 from placerd.core.state import State
 from placerd.core.work.rehearsal import losing
 from placerd.model.errors import Invalid
-from placerd.model.questions import QuerySimulate
-from placerd.model.values import Json
+from placerd.model.events.questions import QuerySimulate
+from placerd.model.outputs.answers import (
+    Answer,
+    Displaced,
+    FailAnswer,
+    SimulateAnswer,
+    Simulated,
+)
 from placerd.placement.plan.mover import in_drain_order
 from placerd.placement.plan.request import Ask, place
 from placerd.state.nodes import Node
@@ -19,8 +25,10 @@ from placerd.state.workloads import Replica, Workload
 _MOST_SIMULATED_REPLICAS = 100_000
 
 
-def simulate(state: State, question: QuerySimulate) -> Json:
-    spec, results, zones = question.spec, list[Json](), Counter[str]()
+def simulate(state: State, question: QuerySimulate, head: Answer) -> SimulateAnswer:
+    spec = question.spec
+    results: list[Simulated] = []
+    zones = Counter[str]()
     each = len(state.fleet) * spec.per_node if spec.replicas == "all" else spec.replicas
     if each * question.count > _MOST_SIMULATED_REPLICAS:
         raise Invalid(f"asks for over the limit of {_MOST_SIMULATED_REPLICAS:,} replicas", "count")
@@ -36,7 +44,8 @@ def simulate(state: State, question: QuerySimulate) -> Json:
             placed = placements(state.workloads[name])
             results.append({"workload": name, "placements": placed})
             zones.update(entry["zone"] for entry in placed if entry["zone"] is not None)
-    return _summary(results, zones)
+    unplaced = sum("unplaced" in result for result in results)
+    return {**head, "placed": results, "unplaced": unplaced, "zones": dict(sorted(zones.items()))}
 
 
 def _unused_names(state: State, question: QuerySimulate) -> Iterator[str]:
@@ -48,31 +57,42 @@ def _unused_names(state: State, question: QuerySimulate) -> Iterator[str]:
             yield name
 
 
-def _summary(results: list[Json], zones: Counter[str]) -> Json:
-    unplaced = sum("unplaced" in result for result in results)
-    return {"placed": results, "unplaced": unplaced, "zones": dict(sorted(zones.items()))}
-
-
 def displaced_from(nodes: Collection[Node]) -> list[Replica]:
     replicas = [r for node in nodes for r in node.replicas if r.workload.spec.replicas != "all"]
     return sorted(replicas, key=lambda r: (in_drain_order(r.workload), r.number))
 
 
-def fail(state: State, nodes: list[Node], already_lost: Collection[Node]) -> Json:
-    results, zones, displaced = [], Counter[str](), displaced_from(nodes)
+def fail(
+    state: State, nodes: list[Node], already_lost: Collection[Node], head: Answer
+) -> FailAnswer:
+    results = []
+    zones = Counter[str]()
+    displaced = displaced_from(nodes)
     with losing(state, nodes, already_lost) as rehearsal:
         for former in displaced:
             workload, node = former.workload, former.workload.replicas[former.number].node
-            result = {"workload": workload.name, "replica": former.number, "from": former.node.name}
+            result: Displaced = {
+                "workload": workload.name,
+                "replica": former.number,
+                "from": former.node.name,
+            }
             if node is former.node:
                 result["unplaced"] = rehearsal.stuck.get(workload.name) or _why_stuck(workload)
             else:
-                result |= {"node": node.name, "zone": node.zone}
+                result["node"] = node.name
+                result["zone"] = node.zone
                 zones.update([] if node.zone is None else [node.zone])
             results.append(result)
         offline = sum(not node.online for node in state.fleet.nodes)
     is_mass = is_mass_outage(offline, len(state.fleet))
-    return _summary(results, zones) | {"lost_nodes": len(nodes), "mass_outage": is_mass}
+    return {
+        **head,
+        "placed": results,
+        "unplaced": sum("unplaced" in result for result in results),
+        "zones": dict(sorted(zones.items())),
+        "lost_nodes": len(nodes),
+        "mass_outage": is_mass,
+    }
 
 
 def _why_stuck(workload: Workload) -> str:

@@ -1,15 +1,24 @@
 """Why a workload is, or is not, on one node: the engine's own checks, under an undo."""
 
+from typing import Literal
+
 import orjson
 
 from placerd.core.requests import ask_of
 from placerd.core.state import State
 from placerd.model.decode import read_event, read_spec
 from placerd.model.errors import Invalid, shown
-from placerd.model.events import Place
-from placerd.model.questions import QueryExplain
-from placerd.model.values import Json, encoded
+from placerd.model.events.questions import QueryExplain
+from placerd.model.events.requests import Place
+from placerd.model.outputs.answers import (
+    Answer,
+    ExplainAnswer,
+    FailedCheck,
+    Standing,
+)
+from placerd.model.values import encoded
 from placerd.model.wording import counted, listed
+from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import explain_check
@@ -21,18 +30,23 @@ from placerd.state.workloads import Replica, Workload
 _MOST_REPLICAS_TRIED = 64
 
 
-def explain(state: State, question: QueryExplain) -> Json:
+def explain(state: State, question: QueryExplain, head: Answer) -> ExplainAnswer:
     name, node = question.workload, state.fleet.by_name.get(question.node)
     if node is None:
         raise Invalid(f"there is no node {shown(question.node)}", "node")
-    subject = {"workload": name, "node": node.name}
+    judged: Literal["placed", "waiting", "given"]
     if question.place is not None:
-        return subject | {"judged": "given"} | _of_request(state, _given(question), node)
-    if wait := state.waits.get(name):
-        return subject | {"judged": "waiting"} | _of_request(state, wait.request, node)
-    if name not in state.workloads:
+        judged = "given"
+        standing = _of_request(state, _given(question), node)
+    elif wait := state.waits.get(name):
+        judged = "waiting"
+        standing = _of_request(state, wait.request, node)
+    elif workload := state.workloads.get(name):
+        judged = "placed"
+        standing = _of_workload(state, workload, node, None)
+    else:
         raise Invalid(f"there is no workload {shown(name)}, placed or waiting", "workload")
-    return subject | {"judged": "placed"} | _of_workload(state, state.workloads[name], node, None)
+    return {**head, "workload": name, "node": node.name, "judged": judged, **standing}
 
 
 def _given(question: QueryExplain) -> Place:
@@ -45,21 +59,24 @@ def _given(question: QueryExplain) -> Place:
     return request
 
 
-def _of_request(state: State, request: Place, node: Node) -> Json:
+def _of_request(state: State, request: Place, node: Node) -> Standing:
     """Book as many as fit, since a node may take the first replicas and refuse the next."""
     lenient = read_spec(orjson.loads(request.spec.text) | {"min_replicas": 0})
     ask: Ask = ask_of(request)._replace(spec=lenient)
     with state.log.trial():
         verdict = place(state, ask)
-        if verdict.is_final or verdict.reason == "unmovable":
-            refusal = {"check": verdict.reason, "reason": f"{verdict.reason}: {verdict.why}"}
+        if verdict.is_final or verdict.reason == Reason.UNMOVABLE:
+            refusal: FailedCheck = {
+                "check": verdict.reason,
+                "reason": f"{verdict.reason}: {verdict.why}",
+            }
             return _verdict([], [refusal], f"no node can take {ask.name}")
         if not verdict.placed:
             state.put_workload(ask.name, Workload(*ask))
         return _of_workload(state, state.workloads[ask.name], node, request)
 
 
-def _of_workload(state: State, workload: Workload, node: Node, request: Place | None) -> Json:
+def _of_workload(state: State, workload: Workload, node: Node, request: Place | None) -> Standing:
     here = [replica for replica in workload.in_order() if replica.node is node]
     numbers, is_all = [replica.number for replica in here], workload.spec.replicas == "all"
     target = workload.spec.target if request else None  # later moves ignore it
@@ -76,7 +93,9 @@ def _of_workload(state: State, workload: Workload, node: Node, request: Place | 
     return _instead_of_another(state, workload, node, target)
 
 
-def _instead_of_another(state: State, workload: Workload, node: Node, target: str | None) -> Json:
+def _instead_of_another(
+    state: State, workload: Workload, node: Node, target: str | None
+) -> Standing:
     """All replicas have a node, so judge the one that this node comes closest to taking."""
     nearest_first = sorted(
         workload.in_order(),
@@ -95,14 +114,14 @@ def _instead_of_another(state: State, workload: Workload, node: Node, target: st
 
 def _failed_in_place_of(
     state: State, replica: Replica, node: Node, target: str | None
-) -> list[Json]:
+) -> list[FailedCheck]:
     with state.log.trial():
         state.unbook(replica)
         return _failed(Chooser(state, replica.workload, target), node, replica.node is node)
 
 
-def _failed(chooser: Chooser, node: Node, is_staying: bool = False) -> list[Json]:
-    failed = [
+def _failed(chooser: Chooser, node: Node, is_staying: bool = False) -> list[FailedCheck]:
+    failed: list[FailedCheck] = [
         {
             "check": chooser.fit.check_name(check),
             "reason": explain_check(chooser, node, check),
@@ -136,5 +155,5 @@ def _ranking(state: State, replica: Replica, node: Node) -> str:
     return f"but for replica {replica.number} it ranks below {holder.name}, which {merit}"
 
 
-def _verdict(replicas: list[int], failed: list[Json], why: str) -> Json:
+def _verdict(replicas: list[int], failed: list[FailedCheck], why: str) -> Standing:
     return {"replicas": replicas, "eligible": not failed, "failed": failed, "why": why}

@@ -1,20 +1,96 @@
-"""The stored form of a cell's state. A change here needs a new STATE_FORMAT and a migration."""
+"""The stored tables: which changes touch each, and how its records are written and read."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
+from typing import Any, NamedTuple
 
-import orjson
+from placerd.core.exchange import Records
+from placerd.core.records import formats
+from placerd.core.state import State
+from placerd.model.decode import read_event
+from placerd.model.events.commands import Command, Pool, Profile, RulePut
+from placerd.state.undo import Change, Kind
 
-from placerd.core.exchange import TABLES, Records
-from placerd.core.state import Risk, State, Wait
-from placerd.model.decode import read_event, read_spec
-from placerd.model.events import Place, Pool, Profile, RulePut
-from placerd.model.policy import Policy
-from placerd.model.values import Json, encoded
-from placerd.state.nodes import Node, NodeDescription, Reading
-from placerd.state.undo import Change
-from placerd.state.workloads import Replica, Workload
+KeyOf = Callable[[Any], str | None]
+"""From a change's key to the key of the record that it touches, if any."""
+
+
+class Table(NamedTuple):
+    name: str
+    touched_by: Mapping[Kind, KeyOf]
+    encode: Callable[[State, str], bytes | None]
+    load: Callable[[State, Mapping[str, bytes | None]], None]
+    model: type[Command] | None = None  # of the commands that it stores
+
+
+def _each(
+    load: Callable[[State, str, bytes | None], None],
+) -> Callable[[State, Mapping[str, bytes | None]], None]:
+    def load_all(state: State, records: Mapping[str, bytes | None]) -> None:
+        for name, record in records.items():
+            load(state, name, record)
+
+    return load_all
+
+
+def _commands(table: str, model: type[Command]) -> Table:
+    """A table of commands that are stored as they were sent."""
+
+    def encode(state: State, name: str) -> bytes | None:
+        command = state.settings(model).get(name)
+        return command.body if command else None
+
+    def load(state: State, name: str, record: bytes | None) -> None:
+        command: Any = record and read_event(record)
+        state.put_setting(model, name, command)
+
+    touched_by: dict[Kind, KeyOf] = {Kind.SETTING: lambda key: key[1] if key[0] is model else None}
+    return Table(table, touched_by, encode, _each(load), model)
+
+
+_NAME = attrgetter("name")
+_OF_NODE: dict[Kind, KeyOf] = {Kind.MEMBERSHIP: _NAME, Kind.DESCRIPTION: _NAME}
+
+_TABLES = (
+    Table(
+        "cell",
+        {Kind.POLICY: lambda _: "policy", Kind.SEQ: lambda _: "progress"},
+        formats.encode_cell,
+        _each(formats.load_cell),
+    ),
+    _commands("pools", Pool),
+    _commands("rules", RulePut),
+    _commands("profiles", Profile),
+    Table("nodes", _OF_NODE, formats.encode_node, _each(formats.load_node)),
+    Table("readings", _OF_NODE, formats.encode_reading, _each(formats.load_reading)),
+    Table(
+        "workloads",
+        {Kind.EXISTENCE: str, Kind.WORKLOAD: _NAME},
+        formats.encode_workload,
+        _each(formats.load_workload),
+    ),
+    Table("waits", {Kind.WAIT: str}, formats.encode_wait, _each(formats.load_wait)),
+    Table("risks", {Kind.RISK: str}, formats.encode_risk, _each(formats.load_risk)),
+    Table(
+        "ids",
+        {Kind.REQUEST_ID: str},
+        lambda state, name: state.ids.encode(name),
+        lambda state, records: state.ids.load(records),
+    ),
+)
+
+TABLES = tuple(table.name for table in _TABLES)
+"""Every table of stored records, in the order in which they must be loaded."""
+
+# A reading waits for a checkpoint, an output goes into the journal, and a booking comes with a
+# change of its workload.
+_STORED_OTHERWISE = {Kind.READING, Kind.OUTPUT, Kind.BOOKING}
+_TOUCHED = {
+    kind: [(table.name, table.touched_by[kind]) for table in _TABLES if kind in table.touched_by]
+    for kind in Kind
+}
+assert all(_TOUCHED[kind] for kind in set(Kind) - _STORED_OTHERWISE), "a change is not stored"
+STORED_COMMANDS = frozenset(table.model for table in _TABLES if table.model)
 
 
 def changed_records(state: State, changes: Iterable[Change], readings: Iterable[str]) -> Records:
@@ -22,195 +98,27 @@ def changed_records(state: State, changes: Iterable[Change], readings: Iterable[
     keys: dict[str, dict[str, None]] = {table: {} for table in TABLES}
     keys["readings"] = dict.fromkeys(readings)
     for kind, key, _, _ in changes:
-        if kind in keys:
-            keys[kind][key] = None
-        elif kind == "workload":
-            keys["workloads"][key.name] = None
-        elif kind in ("known", "node"):
-            keys["nodes"][key.name] = keys["readings"][key.name] = None
-        elif kind == "policy":
-            keys["cell"]["policy"] = None
+        for table, key_of in _TOUCHED[kind]:
+            if (name := key_of(key)) is not None:
+                keys[table][name] = None
     if state.outputs:
         keys["cell"]["progress"] = None
     return {
-        table: {name: _ENCODERS[table](state, name) for name in names}
-        for table, names in keys.items()
+        table.name: {name: table.encode(state, name) for name in names}
+        for table, names in zip(_TABLES, keys.values(), strict=True)
         if names
     }
 
 
-def _encode_cell(state: State, name: str) -> bytes:
-    if name == "policy":
-        return encoded(asdict(state.policy))
-    return encoded({"seq": state.seq, "now_ms": state.now_ms})
-
-
-def _encode_node(state: State, name: str) -> bytes | None:
-    node = state.fleet.by_name.get(name)
-    return encoded(node.description._asdict()) if node else None
-
-
-def _encode_reading(state: State, name: str) -> bytes | None:
-    node = state.fleet.by_name.get(name)
-    return encoded(node.reading._asdict()) if node else None
-
-
-def _encode_workload(state: State, name: str) -> bytes | None:
-    workload = state.workloads.get(name)
-    if workload is None:
-        return None
-    record: Json = {
-        "spec": orjson.Fragment(workload.spec.text),
-        "generation": workload.generation,
-        "replicas": _encode_replicas(workload.replicas),
-    }
-    if workload.labels:
-        record["labels"] = workload.labels
-    if workload.data:
-        record["data"] = orjson.Fragment(workload.data)
-    if workload.leaving:
-        record["leaving"] = _encode_replicas(workload.leaving)
-    if workload.failures:
-        record["failures"] = sorted(workload.failures.items())
-    return encoded(record)
-
-
-def _encode_replicas(replicas: dict[int, Replica]) -> list[list[Any]]:
-    rows: list[list[Any]] = []
-    for number in sorted(replicas):
-        replica = replicas[number]
-        rows.append(
-            [number, replica.node.name, replica.since_ms, replica.generation, replica.pinned]
-        )
-        spec = replica.workload.spec
-        if replica.needs != spec.needs or replica.exact != spec.exact:
-            rows[-1] += replica.needs, replica.exact
-    return rows
-
-
-def _encode_wait(state: State, name: str) -> bytes | None:
-    if (wait := state.waits.get(name)) is None:
-        return None
-    traceparent = wait.traceparent and wait.traceparent.hex()
-    request = orjson.Fragment(wait.request.body)
-    return encoded(wait._asdict() | {"request": request, "traceparent": traceparent})
-
-
-def _encode_risk(state: State, key: str) -> bytes | None:
-    risk = state.risks.get(key)
-    return risk and encoded(risk._asdict())
-
-
-def _body(command: Pool | RulePut | Profile | None) -> bytes | None:
-    return command.body if command else None
-
-
-_ENCODERS: dict[str, Callable[[State, str], bytes | None]] = {
-    "cell": _encode_cell,
-    "pools": lambda state, name: _body(state.pools.by_name.get(name)),
-    "rules": lambda state, name: _body(state.rules.stored.get(name)),
-    "profiles": lambda state, name: _body(state.profiles.get(name)),
-    "nodes": _encode_node,
-    "readings": _encode_reading,
-    "workloads": _encode_workload,
-    "waits": _encode_wait,
-    "risks": _encode_risk,
-    "ids": lambda state, name: state.ids.encode(name),
-}
-
-
-def load_records(state: State, records: Records, is_whole: bool) -> None:
-    """Set each record. Until the state `is_whole`, they may be from different moments."""
-    for table, load in _LOADERS.items():
-        for name, record in records.get(table, {}).items():
-            load(state, name, record)
+def load_records(state: State, records: Records) -> None:
+    """Set each record. Until the cell is loaded whole, they may be from different moments."""
+    if unknown := records.keys() - TABLES:
+        raise ValueError(f"there is no table {min(unknown)!r}")
+    for table in _TABLES:
+        table.load(state, records.get(table.name, {}))
     for name, record in records.get("nodes", {}).items():
         node = state.fleet.by_name.get(name)
         # One that still holds replicas was made again, and a later record will say so.
         if record is None and node and not node.load:
             state.remove_node(node)
-    state.ids.load(records.get("ids", {}), is_ordered=is_whole)
     state.log.changes.clear()
-
-
-def _load_cell(state: State, name: str, record: bytes | None) -> None:
-    values = orjson.loads(record or b"{}")
-    if name == "policy":
-        state.set_policy(Policy(**values))
-    else:
-        state.seq, state.now_ms = values["seq"], max(state.now_ms, values["now_ms"])
-
-
-def _command(record: bytes | None) -> Any:
-    return record and read_event(record)
-
-
-def _known_node(state: State, name: str) -> Node:
-    """A node that is not known yet is one whose own record is still to come."""
-    return state.fleet.by_name.get(name) or state.add_node(
-        name, NodeDescription({}, {}, ready=False)
-    )
-
-
-def _load_node(state: State, name: str, record: bytes | None) -> None:
-    if record is not None:
-        description = NodeDescription(**orjson.loads(record))
-        if node := state.fleet.by_name.get(name):
-            state.describe_node(node, description)
-        else:
-            state.add_node(name, description)
-
-
-def _load_reading(state: State, name: str, record: bytes | None) -> None:
-    if record is not None and (node := state.fleet.by_name.get(name)):
-        values = orjson.loads(record)
-        running = None if values["running"] is None else tuple(values["running"])
-        state.set_reading(node, Reading(**values | {"running": running}))
-
-
-def _load_workload(state: State, name: str, record: bytes | None) -> None:
-    if record is None:
-        state.put_workload(name, None)
-        return
-    values = orjson.loads(record)
-    data = encoded(values["data"]) if "data" in values else None
-    workload = Workload(name, read_spec(values["spec"]), values.get("labels", {}), data)
-    workload.generation = values["generation"]
-    if "failures" in values:
-        workload.failures = {number: tuple(nodes) for number, nodes in values["failures"]}
-    state.put_workload(name, workload)
-    for part in ("replicas", "leaving"):
-        for number, node_name, since_ms, generation, pinned, *own in values.get(part, ()):
-            replica = workload.new_replica(number, _known_node(state, node_name), since_ms, pinned)
-            replica.generation, replica.is_leaving = generation, part == "leaving"
-            if own:
-                replica.needs, replica.exact = tuple(map(tuple, own[0])), own[1]
-            state.book(replica)
-
-
-def _load_wait(state: State, name: str, record: bytes | None) -> None:
-    wait = None
-    if record is not None:
-        values = orjson.loads(record)
-        request = read_event(encoded(values["request"]))
-        assert isinstance(request, Place)
-        traceparent = values["traceparent"] and bytes.fromhex(values["traceparent"])
-        wait = Wait(request, values["seq"], values["deadline_ms"], traceparent or None)
-    state.put_wait(name, wait)
-
-
-def _load_risk(state: State, key: str, record: bytes | None) -> None:
-    state.put_risk(key, None if record is None else Risk(**orjson.loads(record)))
-
-
-_LOADERS: dict[str, Callable[[State, str, bytes | None], None]] = {
-    "cell": _load_cell,
-    "pools": lambda state, name, record: state.put_pool(name, _command(record)),
-    "rules": lambda state, name, record: state.put_rule(name, _command(record)),
-    "profiles": lambda state, name, record: state.put_profile(name, _command(record)),
-    "nodes": _load_node,
-    "readings": _load_reading,
-    "workloads": _load_workload,
-    "waits": _load_wait,
-    "risks": _load_risk,
-}

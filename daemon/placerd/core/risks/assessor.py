@@ -1,60 +1,50 @@
 """Recomputing the risks of whatever changed, a little at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
-from placerd.core.liveness import is_mass_outage
-from placerd.core.risks import kinds
+from placerd.core.exchange import OnFailure
 from placerd.core.risks.board import Board
 from placerd.core.risks.dirty_set import DirtySet
-from placerd.core.state import Risk, State
-from placerd.core.timers import Timers
-from placerd.core.work.runner import OnFailure
+from placerd.core.risks.kinds.cell import OF_CELL, OF_RULE, Blamed
+from placerd.core.risks.kinds.nodes import OF_NODE
+from placerd.core.risks.kinds.workloads import OF_WORKLOAD
+from placerd.core.risks.kinds.zones import OF_SURVEY, OF_ZONE, Stranded, Zone
+from placerd.core.risks.rule import Finding, RiskRule, Scene
+from placerd.core.state import Risk
+from placerd.core.timers import Alarms
+from placerd.model.limits import LABELS
 from placerd.model.values import Json
-from placerd.placement.plan.breaches import crowded
 from placerd.state.nodes import Node
 from placerd.state.rules.conflicts import find_conflicts
 
-_DRIFT_AFTER_MS = 300_000
-_UNSURVIVABLE = "zone_loss_unsurvivable"
+S = TypeVar("S")
+
+_SURVEYED = {rule.kind for rule in OF_SURVEY}
 
 
 class Assessor:
-    def __init__(self, state: State, on_failure: OnFailure) -> None:
-        self._state = state
+    def __init__(self, scene: Scene, alarms: Alarms, on_failure: OnFailure) -> None:
+        self._scene = scene
+        self._state = state = scene.state
         self._on_failure = on_failure
-        self._board = Board(state)
+        self._board = Board(state, alarms)
         self.dirty = DirtySet(state)
-        self._drifting_since_ms: dict[str, int] = {}
-        self._drift_timers: Timers[str] = Timers()
-        self._expired: list[str] = []
-        self._postponed: set[str] = set()  # draining nodes, while replicas may yet move
+        self._look_again = alarms.add(self.dirty.add_subjects)
+        self._holding_since_ms: dict[tuple[str, str], int] = {}  # by kind and subject
+        self._postponed: set[str] = set()  # subjects, while replicas may yet move
         self._is_settled = True
         self._nodes: list[str] = []
         self._workloads: list[str] = []
-        self._unsurvivable = {
-            zone for zone, risks in state.firing.items() if _UNSURVIVABLE in risks
-        }
-        self.reported_nodes: set[str] = (
-            set()
-        )  # that a published risk rests on; the reader empties it
-
-    @property
-    def has_survey_risks(self) -> bool:
-        return bool(self._unsurvivable)
-
-    def next_timer_ms(self) -> int | None:
-        timers = self._drift_timers.next_ms(), self._board.tombstones.next_ms()
-        return min((due_ms for due_ms in timers if due_ms is not None), default=None)
-
-    def fire_timers(self) -> None:
-        self.dirty.nodes.update(self._drift_timers.pop_due(self._state.now_ms))
-        self._expired += self._board.tombstones.pop_due(self._state.now_ms)
+        self.surveyed = {zone for zone, risks in state.firing.items() if _SURVEYED & risks.keys()}
+        # Those whose reading a published risk rests on. The reader empties it.
+        self.reported_nodes: set[str] = set()
 
     def assess(self, out_of_time: Callable[[], bool], is_settled: bool) -> bool:
-        """Whether more is left. Unless the cell `is_settled`, no drain is called blocked."""
+        """Whether more is left."""
         self._is_settled = is_settled
         if is_settled and self._postponed:
-            self.dirty.nodes |= self._postponed
+            self.dirty.add_subjects(self._postponed)
             self._postponed.clear()
         for done, (look_at, subject) in enumerate(self._due(), 1):
             mark = self._state.log.mark()
@@ -69,121 +59,117 @@ class Assessor:
 
     def _due(self) -> Iterator[tuple[Callable[[str], object], str]]:
         """The widest risks first, so that they can inhibit the alerts of the rest."""
-        dirty, nodes, workloads = self.dirty, self._nodes, self._workloads
+        dirty = self.dirty
         if dirty.is_cell:
             dirty.is_cell = False
             yield self._cell, self._state.name
         for zone in sorted(dirty.zones):
             dirty.zones.remove(zone)
             yield self._zone, zone
-        while _refill(nodes, dirty.nodes):
-            yield self._node, nodes.pop()
+        while _refill(self._nodes, dirty.nodes):
+            yield self._node, self._nodes.pop()
         for rule in sorted(dirty.rules):
             if rule in dirty.rules:
                 yield self._rules_around, rule
-        while dirty.widen():
-            yield _nothing, ""
-        while _refill(workloads, dirty.workloads):
-            yield self._workload, workloads.pop()
+        while dirty.can_widen:
+            yield lambda _: dirty.widen(), "the fleet"
+        while _refill(self._workloads, dirty.workloads):
+            yield self._workload, self._workloads.pop()
         while dirty.sweep:
             yield self._workload, dirty.sweep.pop()
-        while self._expired:
-            yield self._board.bury, self._expired.pop()
+        while self._board.due:
+            yield self._board.revisit, self._board.due.pop()
+
+    def _judge(
+        self, rules: Sequence[RiskRule[S]], name: str, subject: S | None, labels: dict[str, str]
+    ) -> None:
+        """Publish what has changed of these kinds of risk. A subject of None has none."""
+        for rule in rules:
+            if rule.needs_rest and not self._is_settled and subject is not None:
+                self._postponed.add(name)
+                continue
+            finding = None if subject is None else rule.find(self._scene, subject)
+            if rule.after_ms and not self._has_lasted(rule, name, finding is not None):
+                finding = None
+            if finding:
+                self._board.fire(_risk(rule, name, labels, finding))
+            elif name in self._state.firing:
+                self._board.resolve(rule.kind, name)
+
+    def _has_lasted(self, rule: RiskRule[S], name: str, holds: bool) -> bool:
+        if not holds:
+            self._holding_since_ms.pop((rule.kind, name), None)
+            return False
+        now_ms = self._state.now_ms
+        due_ms = self._holding_since_ms.setdefault((rule.kind, name), now_ms) + rule.after_ms
+        is_firing = rule.kind in self._state.firing.get(name, ())  # as it may since a takeover
+        if due_ms <= now_ms or is_firing:
+            return True
+        self._look_again.set_by(name, due_ms)
+        return False
 
     def _cell(self, name: str) -> None:
-        fleet = self._state.fleet
-        offline = int(fleet.offline[fleet.all].sum())
-        holds = is_mass_outage(offline, len(fleet))
-        risks = [kinds.mass_outage(name, offline, len(fleet))] if holds else []
-        self._board.show(name, ["mass_outage"], risks)
+        self._judge(OF_CELL, name, name, {})
 
-    def _zone(self, zone: str) -> None:
-        members = self.dirty.zone_members.get(zone, ())
-        is_dark = members and not any(node.online for node in members)
-        risks = [kinds.zone_offline(zone, len(members))] if is_dark else []
-        self._board.show(zone, ["zone_offline"], risks)
+    def _zone(self, name: str) -> None:
+        members = self.dirty.zone_members.get(name)
+        self._judge(OF_ZONE, name, Zone(name, members) if members else None, {})
 
     def _node(self, name: str) -> None:
-        node, seq = self._state.fleet.by_name.get(name), self._state.seq
-        if node is None or node.reading.running is None:
-            self._drifting_since_ms.pop(name, None)
-        self._board.show(name, kinds.OF_NODE, self._of_node(node) if node else ())
+        node = self._state.fleet.by_name.get(name)
+        seq = self._state.seq
+        self._judge(OF_NODE, name, node, _labels_of(node) if node else {})
         if node and seq != self._state.seq:
             self.reported_nodes.add(name)
 
-    def _of_node(self, node: Node) -> Iterator[Risk]:
-        if not node.online:
-            yield kinds.node_offline(node)
-        if resources := node.overdrawn():
-            yield kinds.node_overdrawn(node, resources)
-        if node.description.drain and (blocked := self._drain_blocked(node)):
-            yield blocked
-        if node.reading.running is not None and (drift := self._drift(node)):
-            yield drift
-
-    def _firing(self, kind: str, subject: str) -> Risk | None:
-        return self._state.firing.get(subject, {}).get(kind)
-
-    def _drain_blocked(self, node: Node) -> Risk | None:
-        if self._is_settled:
-            return kinds.drain_blocked(self._state, node)
-        self._postponed.add(node.name)
-        return self._firing("drain_blocked", node.name)
-
-    def _drift(self, node: Node) -> Risk | None:
-        absent, extra = kinds.disagreement(node)
-        if not (absent or extra):
-            self._drifting_since_ms.pop(node.name, None)
-            return None
-        now_ms = self._state.now_ms
-        due_ms = self._drifting_since_ms.setdefault(node.name, now_ms) + _DRIFT_AFTER_MS
-        if due_ms <= now_ms or self._firing("drift", node.name):  # as it may since a takeover
-            return kinds.drift(node, absent, extra)
-        self._drift_timers.set(node.name, due_ms)
-        return None
-
     def _rules_around(self, name: str) -> None:
-        state, stored = self._state, self._state.rules.stored.get(name)
-        workloads, rules = state.rules.reach(
-            stored.rule.workloads if stored else (), lambda _: True
-        )
+        state = self._state
+        stored = state.rules.stored.get(name)
+        named = stored.rule.workloads if stored else ()
+        workloads, rules = state.rules.reach(named, lambda _: True)
         names = sorted({name, *(rule.name for rule in rules)})
         self.dirty.rules.difference_update(names)
         is_easy = all(state.rules.ties(each).is_easy(len(state.fleet)) for each in workloads)
         conflicts = [] if is_easy else find_conflicts(rules, state.fleet.by_name)
-        blamed = {rule: conflict for conflict in conflicts for rule in conflict.rules}
+        blamed = {rule: Blamed(rule, each) for each in conflicts for rule in each.rules}
         for rule in names:
-            risks = [kinds.rule_conflict(rule, blamed[rule])] if rule in blamed else []
-            self._board.show(rule, ["rule_conflict"], risks)
+            self._judge(OF_RULE, rule, blamed.get(rule), {})
 
     def _workload(self, name: str) -> None:
-        state, workload = self._state, self._state.workloads.get(name)
-        domains = crowded(state, workload) if workload else {}
-        self.dirty.track(name, workload, bool(domains))
-        risks = kinds.of_workload(state, workload, domains) if workload else ()
+        state = self._state
+        workload = state.workloads.get(name)
         seq = state.seq
-        self._board.show(name, kinds.OF_WORKLOAD, risks)
+        self.dirty.track(name, workload)
+        self._judge(OF_WORKLOAD, name, workload, workload.labels if workload else {})
         if seq != state.seq and workload and workload.spec.is_measured:
             self.reported_nodes.update(replica.node.name for replica in workload.replicas.values())
 
-    def accept_survey(self, stranded: Json) -> None:
-        zones, self._unsurvivable = sorted({*self._unsurvivable, *stranded}), set(stranded)
-        for zone in zones:
-            risks = (
-                [kinds.zone_loss_unsurvivable(zone, *stranded[zone])] if zone in stranded else []
-            )
-            self._board.show(zone, [_UNSURVIVABLE], risks)
+    def accept_survey(self, survey: Json) -> None:
+        for zone in sorted({*self.surveyed, *survey}):
+            stranded = Stranded(zone, *survey[zone]) if zone in survey else None
+            self._judge(OF_SURVEY, zone, stranded, {})
+        self.surveyed = set(survey)
 
-    def as_if_surveyed(self, firing: list[Risk], stranded: Json) -> list[Risk]:
+    def as_if_surveyed(self, firing: list[Risk], survey: Json) -> list[Risk]:
         """What would be firing after `accept_survey`, without publishing anything."""
-        risks = [risk for risk in firing if risk.kind != _UNSURVIVABLE]
-        for zone, (workload, why) in stranded.items():
-            old = self._firing(_UNSURVIVABLE, zone)
-            since_ms = old.since_ms if old else self._state.now_ms
-            risks.append(
-                kinds.zone_loss_unsurvivable(zone, workload, why)._replace(since_ms=since_ms)
-            )
+        risks = [risk for risk in firing if risk.kind not in _SURVEYED]
+        for zone, found in survey.items():
+            for rule in OF_SURVEY:
+                if finding := rule.find(self._scene, Stranded(zone, *found)):
+                    risks.append(self._board.dated(_risk(rule, zone, {}, finding)))
         return risks
+
+
+def _risk(rule: RiskRule[S], subject: str, labels: dict[str, str], finding: Finding) -> Risk:
+    level = finding.level or rule.levels[0]
+    return Risk(rule.kind, subject, level, finding.message, labels, finding.details)
+
+
+def _labels_of(node: Node) -> dict[str, str]:
+    """With those of its pools, they may be too many to publish."""
+    if len(node.labels) <= LABELS:
+        return node.labels
+    return dict(sorted(node.labels.items(), key=lambda pair: (len("".join(pair)), pair))[:LABELS])
 
 
 def _refill(queue: list[str], dirty: set[str]) -> bool:
@@ -192,7 +178,3 @@ def _refill(queue: list[str], dirty: set[str]) -> bool:
         queue += sorted(dirty, reverse=True)
         dirty.clear()
     return bool(queue)
-
-
-def _nothing(_: str) -> None:
-    pass

@@ -1,22 +1,20 @@
 """From what changed to the subjects whose risks may have changed with it."""
 
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator
 
 from placerd.core.changes import Changes
+from placerd.core.risks.kinds.nodes import OF_NODE
+from placerd.core.risks.kinds.workloads import OF_WORKLOAD
+from placerd.core.risks.watchers import Watchers
 from placerd.core.state import State
+from placerd.model.events.commands import Pool
+from placerd.model.policy import Policy
 from placerd.state.domains import Tally
 from placerd.state.nodes import Node
 from placerd.state.rules.book import UNTIED
 from placerd.state.workloads import Replica, Workload
 
-
-@dataclass(slots=True)
-class _Crowd:
-    """Workloads that each sit in one domain, and that may all use the same nodes."""
-
-    openings: tuple[frozenset[str], ...]
-    names: set[str] = field(default_factory=set)
+_SPARE_NEWCOMERS = all(rule.spares_newcomers for rules in (OF_WORKLOAD, OF_NODE) for rule in rules)
 
 
 class DirtySet:
@@ -34,19 +32,18 @@ class DirtySet:
         self.zone_members: dict[str, set[Node]] = {}
         self._labels: dict[Node, tuple[dict[str, str], str | None]] = {}  # and zone, as last seen
         self._residences: dict[Node, bool] = {}  # whether the node's labels changed too
-        self._stale_crowds: list[Hashable] = []
-        self._crowds: dict[Hashable, _Crowd] = {}
-        self._crowd_of: dict[str, Hashable] = {}
-        self._every_node: set[str] = set()
+        self._watchers = Watchers(state, (w for rule in OF_WORKLOAD for w in rule.watches))
         self._measured: set[str] = set()
         self._draining: set[Node] = set()
         self._suspect_all()
-        for subject in state.firing:  # which may be gone
-            self.nodes.add(subject)
-            self.zones.add(subject)
-            self.rules.add(subject)
-            self.workloads.add(subject)
+        self.add_subjects(state.firing)  # which may be gone
         self.rules.update(state.rules.stored)
+
+    def add_subjects(self, names: Collection[str]) -> None:
+        """Look at whatever has one of these names."""
+        for dirty in (self.nodes, self.zones, self.rules, self.workloads):
+            dirty.update(names)
+        self.is_cell |= self._state.name in names
 
     def _suspect_all(self) -> None:
         for node in self._state.fleet.nodes:
@@ -72,11 +69,11 @@ class DirtySet:
             self._notice_nodes(changes.nodes)
         if changes.readings:
             self._notice_readings(changes)
-        if "pools" in changes.settings:
+        if Pool in changes.settings:
             self._suspect_all()
-        if changes.rules or "pools" in changes.settings:  # a scope's key holds only their names
-            self._fleet_changed()
-        if "policy" in changes.settings:
+        if changes.rules or Pool in changes.settings:  # a scope's key holds only their names
+            self._watchers.nodes_changed()
+        if Policy in changes.settings:
             self.nodes.update(self._state.fleet.by_name)
         for name, old in changes.rules.items():
             new = self._state.rules.stored.get(name)
@@ -91,7 +88,7 @@ class DirtySet:
         Most requests are such. Whatever harms one later is changes of its own.
         """
         state = self._state
-        if state.index.attracted:  # a newcomer can mend another's breach
+        if state.index.attracted or not _SPARE_NEWCOMERS:  # a newcomer can mend another's breach
             return set()
         unmoved = changes.created.difference([replica.workload.name for replica in changes.freed])
         return {
@@ -113,11 +110,7 @@ class DirtySet:
                 self.rules.update(state.rules.stored.keys() & state.firing.keys())
             self._redescribed(node)
         self.is_cell = True
-        self._fleet_changed()
-
-    def _fleet_changed(self) -> None:
-        self.workloads.update(self._every_node)
-        self._stale_crowds = list(self._crowds)
+        self._watchers.nodes_changed()
 
     def _redescribed(self, node: Node) -> None:
         labels, zone = self._labels.pop(node, (None, None))
@@ -150,7 +143,7 @@ class DirtySet:
             if is_remeasured and (self._measured or self._state.profiles):
                 self.is_survey_due = True
         if self._measured:
-            self._fleet_changed()
+            self._watchers.nodes_changed()
 
     def _suspect_peers(self, replicas: Iterable[Replica], is_anywhere: bool = False) -> None:
         """The workloads whose rules or required affinity concern these replicas."""
@@ -166,48 +159,27 @@ class DirtySet:
                     bound = (r.workload for r in node.replicas if r.workload.spec.peer_affinity)
                     self.workloads.update(other.name for other in bound)
 
-    def widen(self) -> bool:
-        """Turn one changed node or scope into suspect workloads. False if there was none."""
+    @property
+    def can_widen(self) -> bool:
+        return bool(self._residences or self._watchers.stale)
+
+    def widen(self) -> None:
+        """Turn one changed node or view into dirty workloads."""
         if self._residences:
             node, is_relabelled = self._residences.popitem()
             self.workloads.update([replica.workload.name for replica in node.replicas])
             if is_relabelled:
                 self._suspect_peers(node.replicas, is_anywhere=True)
-        elif self._stale_crowds:
-            crowd = self._crowds.get(key := self._stale_crowds.pop())
-            if crowd and (openings := self._openings(key, crowd.names)) != crowd.openings:
-                crowd.openings = openings
-                self.workloads.update(crowd.names)
         else:
-            return False
-        return True
+            self.workloads.update(self._watchers.compare_one())
 
-    def _openings(self, key: Hashable, names: Iterable[str]) -> tuple[frozenset[str], ...]:
-        """The domains open to a crowd, as seen by any member that has not since left it."""
-        state = self._state
-        for name in names:
-            if (workload := state.workloads.get(name)) and state.scope_key(workload) == key:
-                return tuple(map(state.scope(workload).open_domains, ("zone", "provider", "node")))
-        return ()
-
-    def track(self, name: str, workload: Workload | None, is_crowded: bool) -> None:
-        """Note which changes to the fleet concern a workload that was just looked at."""
-        spec = workload.spec if workload else None
-        (self._every_node.add if spec and spec.replicas == "all" else self._every_node.discard)(
-            name
-        )
-        is_measured = spec and spec.node_affinity and spec.is_measured
-        (self._measured.add if is_measured else self._measured.discard)(name)
-        key = self._state.scope_key(workload) if workload and is_crowded else None
-        if (old_key := self._crowd_of.pop(name, None)) is not None and old_key != key:
-            self._crowds[old_key].names.remove(name)
-            if not self._crowds[old_key].names:
-                del self._crowds[old_key]
-        if key is not None:
-            if key not in self._crowds:
-                self._crowds[key] = _Crowd(self._openings(key, [name]))
-            self._crowds[key].names.add(name)
-            self._crowd_of[name] = key
+    def track(self, name: str, workload: Workload | None) -> None:
+        """Note which changes to the fleet concern a workload that is being looked at."""
+        if workload and workload.spec.node_affinity and workload.spec.is_measured:
+            self._measured.add(name)
+        else:
+            self._measured.discard(name)
+        self._watchers.track(name, workload)
 
 
 def _near(holders: Tally, nodes: set[Node] | None, topology: str) -> Iterator[Node]:

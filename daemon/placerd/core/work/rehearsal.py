@@ -7,7 +7,8 @@ from placerd.core.changes import Feed
 from placerd.core.state import State
 from placerd.core.work.queue import Phase, Task
 from placerd.core.work.runner import Runner, can_move
-from placerd.placement.plan.mover import Outcome
+from placerd.model.words import Cause
+from placerd.placement.plan.mover import Result
 from placerd.state.nodes import Node
 from placerd.state.workloads import Workload
 
@@ -37,7 +38,7 @@ class Rehearsal(Runner):
     def _failed(self, task: Task, error: Exception) -> None:
         self.stuck[task.workload] = str(error)
 
-    def _report(self, workload: Workload, outcome: Outcome, cause: str, why: str) -> None:
+    def _report(self, workload: Workload, outcome: Result, cause: Cause, why: str) -> None:
         for moved in outcome.moved:
             self._state.set_generation(moved.workload, self._state.seq)  # which makes it changes
         if outcome.stuck:

@@ -4,20 +4,20 @@ from collections.abc import Callable, Collection, Iterable
 
 from placerd.core import decisions
 from placerd.core.changes import Changes, Feed
+from placerd.core.exchange import OnFailure
 from placerd.core.requests import ask_of, reject_wait, retry_wait
 from placerd.core.state import State
 from placerd.core.work.queue import Phase, Queue, Task
 from placerd.model.wording import listed
+from placerd.model.words import Cause, Reason
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.plan.counts import top_up
 from placerd.placement.plan.filler import Filler
 from placerd.placement.plan.handover import remove, send_back
-from placerd.placement.plan.mover import Moved, Outcome, group_of, in_drain_order, move, move_as_one
+from placerd.placement.plan.mover import Moved, Result, group_of, in_drain_order, move, move_as_one
 from placerd.placement.plan.request import refusal
 from placerd.state.nodes import Node
 from placerd.state.workloads import MOST_FAILURES, Replica, Workload
-
-OnFailure = Callable[[str, Exception], None]
 
 _MOST_FORESEEN = 64
 
@@ -32,11 +32,13 @@ class Runner:
         self._draining = {node for node in state.fleet.nodes if node.description.drain}
         self._unsorted: list[str] = []  # workloads whose tasks are not known yet
         self._is_foreseeing = False
+        self._foreseer = self.foresee
         self.queue = Queue(state)
 
     def understudy(self) -> "Runner":
         """One with the same tasks, all asleep, for a dry run to use up."""
         other = Runner(self._state, self._lost, self._on_failure)
+        other._foreseer = self._foreseer
         for name in self.queue.tasks:
             other.queue.replace(name, self._tasks_of(name), wake=False)
         return other
@@ -142,12 +144,17 @@ class Runner:
     def _failed(self, task: Task, error: Exception) -> None:
         self._on_failure(f"{task.phase.name.lower()} of {task.workload}", error)
         if task.phase == Phase.WAIT:
-            reject_wait(self._state, self._state.waits[task.workload], refusal("error", str(error)))
+            reject_wait(
+                self._state,
+                self._state.waits[task.workload],
+                refusal(Reason.ERROR, str(error)),
+                self._foreseer,
+            )
 
     def _do(self, task: Task) -> None:
         state = self._state
         if task.phase == Phase.WAIT:
-            retry_wait(state, state.waits[task.workload])
+            retry_wait(state, state.waits[task.workload], self._foreseer)
             return
         workload = state.workloads[task.workload]
         if task.phase in (Phase.EVERY_NODE, Phase.SHORT):
@@ -175,7 +182,7 @@ class Runner:
             state.log.undo_to(mark)
         else:
             moved = Moved(workload, before, filler.first_placed)
-            decisions.announce(state, moved, "fleet", "the fleet changed")
+            decisions.announce(state, moved, Cause.FLEET, "the fleet changed")
 
     def _drain(self, workload: Workload, node: Node) -> None:
         state, why = self._state, f"{node.name} is being drained"
@@ -184,7 +191,7 @@ class Runner:
                 before = dict(workload.replicas)
                 for replica in [r for r in node.replicas if r.workload is workload]:
                     remove(state, replica)
-                decisions.announce(state, Moved(workload, before, None), "drain", why)
+                decisions.announce(state, Moved(workload, before, None), Cause.DRAIN, why)
             return
         group = group_of(state, workload)
         movers = _replicas_on({node}, group or [workload])
@@ -193,7 +200,7 @@ class Runner:
             places = (node.description.drain or 0) - len(node.leaving)
             ready = ready if group and places > 0 else ready[: max(0, places)]
         if ready and not (group and len(ready) < len(movers)):
-            self._report(workload, self._move(ready, bool(group)), "drain", why)
+            self._report(workload, self._move(ready, bool(group)), Cause.DRAIN, why)
 
     def _replace(self, workload: Workload) -> None:
         group = group_of(self._state, workload)
@@ -203,18 +210,18 @@ class Runner:
         names = listed(sorted({replica.node.name for replica in movers}))
         why = f"{names} stayed offline for {self._state.policy.replace_after_s:g} s"
         outcome = self._send_back(workload, movers) or self._move(movers, bool(group))
-        self._report(workload, outcome, "node_loss", why)
+        self._report(workload, outcome, Cause.NODE_LOSS, why)
 
-    def _send_back(self, workload: Workload, movers: list[Replica]) -> Outcome | None:
+    def _send_back(self, workload: Workload, movers: list[Replica]) -> Result | None:
         """A replica that was being handed over to a lost node still runs where it came from."""
         before = dict(workload.replicas)
         for replica in movers:
             old_end = workload.leaving.get(replica.number)
             if replica.workload is workload and old_end and old_end.node.online:
                 send_back(self._state, replica)
-        return None if workload.replicas == before else Outcome([Moved(workload, before, None)])
+        return None if workload.replicas == before else Result([Moved(workload, before, None)])
 
-    def _move(self, movers: list[Replica], is_group: bool) -> Outcome:
+    def _move(self, movers: list[Replica], is_group: bool) -> Result:
         lost = self._lost_to(movers[0].workload)
 
         def is_vacated(node: Node) -> bool:
@@ -222,7 +229,7 @@ class Runner:
 
         return (move_as_one if is_group else move)(self._state, movers, is_vacated, 1)
 
-    def _report(self, workload: Workload, outcome: Outcome, cause: str, why: str) -> None:
+    def _report(self, workload: Workload, outcome: Result, cause: Cause, why: str) -> None:
         for moved in outcome.moved:
             decisions.announce(self._state, moved, cause, why)
 

@@ -3,8 +3,9 @@
 from collections.abc import Hashable
 from functools import reduce
 from operator import or_
+from typing import Any
 
-from placerd.model.events import FilterUse, Pool, RulePut
+from placerd.model.events.commands import FilterUse
 from placerd.placement.choose.fit_cache import FitCache
 from placerd.placement.choose.scope import Scope
 from placerd.placement.plugin_views import Reads
@@ -22,13 +23,9 @@ class CachedInventory(Inventory):
         self._fit: Recent[FitCache] = Recent(96)
         self._applied: Recent[Applied] = Recent(96)
 
-    def _set_pool(self, name: str, pool: Pool | None) -> None:
-        super()._set_pool(name, pool)
-        self._scopes.clear()
-
-    def _set_rule(self, name: str, rule: RulePut | None) -> None:
-        super()._set_rule(name, rule)
-        self._scopes.clear()
+    def _set_setting(self, key: tuple[type, str], command: Any) -> None:
+        super()._set_setting(key, command)
+        self._scopes.clear()  # a key holds only a setting's name
 
     def scope_key(self, workload: Workload) -> Hashable:
         """Equal for workloads to which checks 1 to 9 are the same."""

@@ -2,10 +2,15 @@
 
 import numpy as np
 
+from placerd.model.outputs.parts import (
+    Considered,
+    Dimension,
+    Findings,
+)
 from placerd.model.policy import Policy
 from placerd.model.quantities import BASIC, plain, readable
-from placerd.model.values import Json
 from placerd.model.wording import counted, listed
+from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.chooser import Choice, Chooser
 from placerd.placement.choose.fit_cache import FitCache
@@ -13,57 +18,70 @@ from placerd.state.columns import Array
 from placerd.state.nodes import Node
 
 
-class Win:
-    """A choice that found a node, noted so that it can be told after later bookings."""
-
-    __slots__ = ("_fit", "_in_use", "_load", "_merits", "_nodes", "node", "refused")
-
-    def __init__(self, fit: FitCache, choice: Choice) -> None:
-        node, reason, _, self._merits = choice
-        assert node
-        self._fit, self.node, self._nodes = fit, node, len(reason)
-        self.refused = _refusals(reason)
-        self._in_use, self._load = node.used.copy(), node.load
-        if fit.needs_disk and not fit.exact:
-            self._in_use["disk"] = node.in_use("disk")
-
-    def told(self) -> tuple[str, Json]:
-        """Why the node was chosen, and the decision's fields, which detail it alone."""
-        node = self.node
-        chosen = _detail(self._fit, node, self._in_use, self._load)
-        fields = _fields(self._fit, self.refused, self._nodes, node.policy, [chosen])
-        why = _why_chosen(node, self._merits, fields["eligible"], chosen["headroom_permille"])
-        return why, fields
-
-
 class Explanation:
-    """Taken before the replica is booked. `fields` go into the decision."""
+    """Taken before the replica is booked. The usual one is put into words only when it is read."""
 
-    __slots__ = ("_chooser", "fields", "rejection_label", "why")
+    __slots__ = (
+        "_chooser",
+        "_in_use",
+        "_load",
+        "_merits",
+        "_node",
+        "_nodes",
+        "_refused",
+        "_told",
+        "rejection_label",
+    )
 
     def __init__(self, chooser: Chooser, choice: Choice, explain: int) -> None:
         self._chooser = chooser
-        if choice.node is None:
-            refused, policy = _refusals(choice.reason), chooser.inventory.policy
-            self.fields = _fields(chooser.fit, refused, len(choice.reason), policy, [])
-            self.why = _why_none(self.fields["rejected"])
-            self.rejection_label = self._metric_label(max(refused, default=0))
+        self._node = node = choice.node
+        self._nodes = len(choice.reason)
+        self._refused = _refusals(choice.reason)
+        self._told: tuple[str, Findings] | None = None
+        self.rejection_label = ""
+        if node is None:
+            fit = chooser.fit
+            findings = _fields(fit, self._refused, self._nodes, chooser.inventory.policy, [])
+            self._told = _why_none(findings["rejected"]), findings
+            self.rejection_label = self._metric_label(max(self._refused, default=0))
         else:
-            win = Win(chooser.fit, choice)
-            (self.why, self.fields), refused, self.rejection_label = win.told(), win.refused, ""
-            if explain != 1:
-                self.fields["considered"] = self._best(choice, explain)
-        considered = self.fields["considered"]
-        if refused and len(considered) < explain:
-            considered += self._nearest_misses(choice, refused, explain - len(considered))
+            self._merits = choice.merits
+            self._in_use = _in_use(chooser.fit, node)
+            self._load = node.load
+        if node is None or explain != 1:
+            considered = self._best(choice, explain) if node else []
+            considered += self._nearest_misses(choice, explain - len(considered))
+            self.findings["considered"] = considered
+
+    @property
+    def why(self) -> str:
+        return (self._told or self._tell())[0]
+
+    @property
+    def findings(self) -> Findings:
+        return (self._told or self._tell())[1]
+
+    def say(self, why: str) -> None:
+        self._told = why, self.findings
+
+    def _tell(self) -> tuple[str, Findings]:
+        node = self._node
+        assert node
+        fit = self._chooser.fit
+        chosen = _detail(fit, node, self._in_use, self._load)
+        findings = _fields(fit, self._refused, self._nodes, node.policy, [chosen])
+        why = _why_chosen(node, self._merits, findings["eligible"], chosen["headroom_permille"])
+        self._told = why, findings
+        return self._told
 
     def _metric_label(self, check: int) -> str:
         """The check that stopped the nearest miss, without any name that a sender chose."""
-        name = self._chooser.fit.check_name(check) if check else "no_nodes"
+        name = self._chooser.fit.check_name(check) if check else Reason.NO_NODES
         is_custom = checks.is_resource(check) and name not in ("cpu", "memory", "disk", "gpu")
-        return "other_resource" if is_custom else name
+        return Reason.OTHER_RESOURCE if is_custom else name
 
-    def _best(self, choice: Choice, count: int) -> list[Json]:
+    def _best(self, choice: Choice, count: int) -> list[Considered]:
         if not count:
             return []
         rows, nodes = np.flatnonzero(choice.reason == 0), self._chooser.fleet.nodes
@@ -71,18 +89,18 @@ class Explanation:
         order = np.lexsort([choice.key[rows], *reversed(scores)])[::-1]
         return [self._detail(nodes[row], checks.ELIGIBLE) for row in rows[order[:count]].tolist()]
 
-    def _nearest_misses(self, choice: Choice, refused: dict[int, int], count: int) -> list[Json]:
+    def _nearest_misses(self, choice: Choice, count: int) -> list[Considered]:
         """By latest check, then smallest shortfall, then name."""
-        fleet, details = self._chooser.fleet, list[Json]()
-        for check in reversed(refused):
+        fleet, details = self._chooser.fleet, list[Considered]()
+        for check in reversed(self._refused):
+            if len(details) == count:
+                break
             rows = (choice.reason == check).nonzero()[0]
             closeness = [fleet.name_order()[rows]]
             if checks.is_resource(check):
                 closeness.append(-self._room(check, rows))
             for row in rows[_least(closeness, count - len(details))].tolist():
                 details.append(self._detail(fleet.nodes[row], check))
-            if len(details) == count:
-                break
         return details
 
     def _room(self, check: int, rows: Array) -> Array:
@@ -94,18 +112,26 @@ class Explanation:
             room[place] = max(fleet.nodes[rows[place]].free(name) or 0, -(1 << 62))
         return room
 
-    def _detail(self, node: Node, check: int) -> Json:
+    def _detail(self, node: Node, check: int) -> Considered:
         fit = self._chooser.fit
         in_use = node.used if fit.exact else node.used | {"disk": node.in_use("disk")}
         detail = _detail(fit, node, in_use, node.load)
         if check:
-            detail |= {"eligible": False, "reason": explain_check(self._chooser, node, check)}
+            detail["eligible"] = False
+            detail["reason"] = explain_check(self._chooser, node, check)
         return detail
 
 
+def _in_use(fit: FitCache, node: Node) -> dict[str, int]:
+    in_use = node.used.copy()
+    if fit.needs_disk and not fit.exact:
+        in_use["disk"] = node.in_use("disk")
+    return in_use
+
+
 def _fields(
-    fit: FitCache, refused: dict[int, int], nodes: int, policy: Policy, details: list[Json]
-) -> Json:
+    fit: FitCache, refused: dict[int, int], nodes: int, policy: Policy, details: list[Considered]
+) -> Findings:
     rejected: dict[str, int] = {}
     is_blocked = False
     for check, count in refused.items():
@@ -122,7 +148,7 @@ def _fields(
     }
 
 
-def _detail(fit: FitCache, node: Node, in_use: dict[str, int], load: int) -> Json:
+def _detail(fit: FitCache, node: Node, in_use: dict[str, int], load: int) -> Considered:
     capacity = node.description.capacity
     limits = capacity if fit.exact else node.allocatable
     dimensions, least, is_unverified = [], None, False
@@ -152,7 +178,7 @@ def _detail(fit: FitCache, node: Node, in_use: dict[str, int], load: int) -> Jso
 
 def _dimension(
     name: str, allocatable: int | None, used: int, need: int, free: int | None, shortfall: int
-) -> Json:
+) -> Dimension:
     return {
         "name": name,
         "allocatable": allocatable and plain(name, allocatable),

@@ -6,7 +6,7 @@ from operator import and_, or_
 
 import numpy as np
 
-from placerd.model.events import Pool, Rule
+from placerd.model.events.commands import Pool, Rule
 from placerd.model.expressions import Affinity, Expression
 from placerd.model.patterns import glob_matcher, regex_matcher
 from placerd.model.spec import Selection

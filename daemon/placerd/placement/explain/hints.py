@@ -13,7 +13,11 @@ import orjson
 
 from placerd.model.decode import read_spec
 from placerd.model.errors import Invalid
+from placerd.model.events.commands import RulePut
 from placerd.model.limits import LABELS
+from placerd.model.outputs.parts import (
+    Hint,
+)
 from placerd.model.quantities import BASIC, plain_amounts, readable
 from placerd.model.values import Json
 from placerd.model.wording import counted, listed
@@ -36,34 +40,36 @@ class _Drop(NamedTuple):
     what: str
 
 
-Obey = Callable[[Callable[[], None]], bool]
+Foresee = Callable[[Callable[[], None]], bool]
 """Makes a command's change and all that follows from it. False if that cannot be foreseen."""
 
 
-def hints(inventory: CachedInventory, ask: Ask, verdict: Verdict, obey: Obey) -> list[Json]:
+def hints(inventory: CachedInventory, ask: Ask, verdict: Verdict, foresee: Foresee) -> list[Hint]:
     if verdict.is_final or not inventory.fleet.nodes:
         return []
     if verdict.hints is not None:
         return verdict.hints
-    hinter = _Hinter(inventory, ask, verdict, obey)
+    hinter = _Hinter(inventory, ask, verdict, foresee)
     found = hinter.find()
     if not hinter.trials:  # whose result can depend on more than the nodes
         verdict.hints = found
     return found
 
 
-def _hint(change: Json, message: str) -> Json:
+def _hint(change: Json, message: str) -> Hint:
     return {"change": {"type": "workload.place", **change}, "message": message}
 
 
 class _Hinter:
-    def __init__(self, inventory: CachedInventory, ask: Ask, verdict: Verdict, obey: Obey) -> None:
+    def __init__(
+        self, inventory: CachedInventory, ask: Ask, verdict: Verdict, foresee: Foresee
+    ) -> None:
         self._inventory, self._ask, self._verdict = inventory, ask, verdict
-        self._obey = obey
+        self._foresee = foresee
         self._misses = NearMisses(inventory, ask)
         self.trials = self._spent = 0
 
-    def find(self) -> list[Json]:
+    def find(self) -> list[Hint]:
         found = [*self._fewer_replicas(), *self._smaller_needs(), *self._uncordon()]
         if not self._misses.is_exact or self._ask.spec.scope_key:
             found += [*self._respellings(), *self._drops()]
@@ -82,7 +88,7 @@ class _Hinter:
         fields = {k: v for k, v in (orjson.loads(spec.text) | change).items() if v is not None}
         ask = self._ask._replace(labels=fields.pop("labels", self._ask.labels))
         with inventory.log.trial():
-            if command and not self._obey(command):
+            if command and not self._foresee(command):
                 return None
             try:
                 if place(inventory, ask._replace(spec=read_spec(fields))).placed:
@@ -94,7 +100,7 @@ class _Hinter:
     def _works(self, change: Json) -> bool:
         return self._misses.is_exact or self._try(change) is not None
 
-    def _fewer_replicas(self) -> Iterator[Json]:
+    def _fewer_replicas(self) -> Iterator[Hint]:
         spec, most = self._ask.spec, self._verdict.fitted
         field = "replicas" if spec.min_replicas is None else "min_replicas"
         if most and not self._misses.is_exact:  # a search may find room for more than fitted
@@ -107,7 +113,7 @@ class _Hinter:
         needs = dict(self._ask.spec.needs) | changed
         return {"needs": plain_amounts(pair for pair in needs.items() if pair[1])}
 
-    def _smaller_needs(self) -> Iterator[Json]:
+    def _smaller_needs(self) -> Iterator[Hint]:
         for name, _ in () if self._ask.spec.exact else self._ask.spec.needs:
             most = self._misses.most_that_fits(name)
             if most and not self._works(self._needs_with({name: most})):
@@ -130,14 +136,14 @@ class _Hinter:
             middle = (low + high + 1) // 2
         return largest
 
-    def _all_needs_smaller(self) -> Iterator[Json]:
+    def _all_needs_smaller(self) -> Iterator[Hint]:
         """When every node is short of several resources, what the closest one has."""
         smaller = self._misses.closest_room()
         if smaller and self._works(change := self._needs_with(smaller)):
             amounts = listed([f"{readable(name, held)} {name}" for name, held in smaller.items()])
             yield _hint(change, f"ask for at most {amounts}")
 
-    def _uncordon(self) -> Iterator[Json]:
+    def _uncordon(self) -> Iterator[Hint]:
         inventory = self._inventory
         for node in self._misses.worth_uncordoning():
             opened = node.description._replace(cordoned=False, drain=None)
@@ -146,7 +152,7 @@ class _Hinter:
                 yield {"change": change, "message": f"uncordon {node.name}"}
                 return
 
-    def _respellings(self) -> Iterator[Json]:
+    def _respellings(self) -> Iterator[Hint]:
         """A selector's value that no node has may be a slip for one that some do."""
         selector = dict(self._ask.spec.selector)
         for key, value in selector.items() if self._misses.could_mend(checks.SELECTOR) else ():
@@ -156,7 +162,7 @@ class _Hinter:
                 if self._try(change := {"selector": selector | {key: near}}) is not None:
                     yield _hint(change, f"select {key}={near}, not {key}={value}")
 
-    def _pool_labels(self) -> Iterator[Json]:
+    def _pool_labels(self) -> Iterator[Hint]:
         """The labels for which a pool with room is set aside."""
         labels = self._ask.labels
         for pool in self._misses.pools_with_room():
@@ -170,16 +176,16 @@ class _Hinter:
                 pairs = listed([f"{key}={value}" for key, value in lacking.items()])
                 yield _hint(change, f"label it {pairs}, if it may use the pool {pool.name}")
 
-    def _rules_to_delete(self) -> Iterator[Json]:
+    def _rules_to_delete(self) -> Iterator[Hint]:
         inventory = self._inventory
         ties = inventory.rules.ties(self._ask.name)
         strict = tuple(rule for rule in ties.node_rules if rule.strict)
         for rule in (*strict, *ties.together, *ties.apart)[:_MOST_RULES]:
-            if self._try({}, partial(inventory.put_rule, rule.name, None)) is not None:
+            if self._try({}, partial(inventory.put_setting, RulePut, rule.name, None)) is not None:
                 change = {"type": "rule.delete", "name": rule.name}
                 yield {"change": change, "message": f"delete the {rule.kind} rule {rule.name}"}
 
-    def _drops(self) -> Iterator[Json]:
+    def _drops(self) -> Iterator[Hint]:
         mended = set()
         for check, change, what in self._droppable():
             is_broader = what == "the whole selector" and check in mended

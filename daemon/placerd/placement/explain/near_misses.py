@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from placerd.model.events import Pool
+from placerd.model.events.commands import Pool
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser

@@ -67,7 +67,7 @@ class Filler:
                 most = count - 1
             count = (least + most + 1) // 2
         if self.first_placed and len(nodes) > len(booked):
-            self.first_placed.why = (
+            self.first_placed.say(
                 f"the best node for each replica in turn left room for only {len(booked):,}, "
                 "so a search chose these"
             )

@@ -24,7 +24,7 @@ class Moved(NamedTuple):
     explanation: Explanation | None
 
 
-class Outcome(NamedTuple):
+class Result(NamedTuple):
     moved: list[Moved]
     stuck: Explanation | None = None  # of the first replica that found no node
 
@@ -57,7 +57,7 @@ def move(
     movers: list[Replica],
     is_vacated: Callable[[Node], bool],
     explain: int | None,
-) -> Outcome:
+) -> Result:
     """Give as many as can be of one workload's `movers`, in order, the best other nodes.
 
     Its replicas on vacated nodes do not count for affinity or spread meanwhile.
@@ -69,11 +69,11 @@ def move(
     count = filler.fill([replica.number for replica in movers])
     if not count:
         inventory.log.undo_to(mark)
-        return Outcome([], filler.first_stuck)
+        return Result([], filler.first_stuck)
     for former in movers[:count]:
         hold_old_end(inventory, workload, former)
     _put_back(inventory, lifted)
-    return Outcome([Moved(workload, before, filler.first_placed)], filler.first_stuck)
+    return Result([Moved(workload, before, filler.first_placed)], filler.first_stuck)
 
 
 def move_as_one(
@@ -82,7 +82,7 @@ def move_as_one(
     is_vacated: Callable[[Node], bool],
     explain: int | None,
     allowed: Mask | None = None,
-) -> Outcome:
+) -> Result:
     """Move replicas of several workloads to the best node that takes them all."""
     mark = inventory.log.mark()
     members = sorted(dict.fromkeys(replica.workload for replica in movers), key=in_drain_order)
@@ -100,10 +100,10 @@ def move_as_one(
             break
         if _book_all(inventory, movers, node):
             _put_back(inventory, lifted)
-            return Outcome([Moved(member, before[member], explanation) for member in members])
+            return Result([Moved(member, before[member], explanation) for member in members])
         candidates[node.row], explanation = False, None
     inventory.log.undo_to(mark)
-    return Outcome([], explanation)
+    return Result([], explanation)
 
 
 def _with_room_for_all(inventory: CachedInventory, movers: list[Replica]) -> Mask:

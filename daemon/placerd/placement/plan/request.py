@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 from placerd.model import limits
 from placerd.model.errors import shown
+from placerd.model.outputs.parts import (
+    Hint,
+)
 from placerd.model.spec import Spec
-from placerd.model.values import Json
 from placerd.model.wording import counted, listed
+from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
@@ -37,16 +40,20 @@ class Ask(NamedTuple):
 @dataclass(slots=True)
 class Verdict:
     placed: bool
-    why: str
+    remark: str  # empty where the explanation says it all
     explanation: Explanation | None = None
     warnings: list[str] = field(default_factory=list)
     reason: str = ""  # of a rejection, for metrics
     fitted: int = 0  # of a rejection, how many replicas had a node
     is_final: bool = False  # no change in the fleet's room would help
-    hints: list[Json] | None = None  # of a rejection, once they have been worked out
+    hints: list[Hint] | None = None  # of a rejection, once they have been worked out
+
+    @property
+    def why(self) -> str:
+        return self.explanation.why if self.explanation and not self.remark else self.remark
 
 
-def refusal(reason: str, why: str) -> Verdict:
+def refusal(reason: Reason, why: str) -> Verdict:
     return Verdict(False, why, reason=reason, is_final=True)
 
 
@@ -54,10 +61,12 @@ def place(inventory: CachedInventory, ask: Ask, explain: int | None = None) -> V
     """Make the workload what `ask` says, or change nothing."""
     spec = ask.spec
     if spec.profile != "default" and spec.profile not in inventory.profiles:
-        return refusal("unknown_profile", f"there is no profile {shown(spec.profile)}")
+        return refusal(Reason.UNKNOWN_PROFILE, f"there is no profile {shown(spec.profile)}")
     pins = spec.pinned_nodes
     if unknown := pins and [name for name in pins if name not in inventory.fleet.by_name]:
-        return refusal("unknown_node", f"it is pinned to {shown(unknown[0])}, which is not known")
+        return refusal(
+            Reason.UNKNOWN_NODE, f"it is pinned to {shown(unknown[0])}, which is not known"
+        )
     mark = inventory.log.mark()
     verdict = _Planner(inventory, ask, explain).run()
     if not verdict.placed:
@@ -122,13 +131,15 @@ class _Planner:
         if not spec.movable and (moved := self._moved()):
             replica = self._before[moved[0]]
             why = f"replica {replica.number} would have to leave {replica.node.name}"
-            return Verdict(False, f"{why}, but the workload is not movable", reason="unmovable")
+            return Verdict(
+                False, f"{why}, but the workload is not movable", reason=Reason.UNMOVABLE
+            )
         return self._placed() if len(workload.replicas) >= spec.fewest_replicas else self._stuck()
 
     def _past_the_limit(self) -> Verdict | None:
         wanted = len(self._workload.replicas) + missing(self._inventory, self._workload)
         why = f"it would take {wanted:,} replicas, over the limit of {limits.REPLICAS:,}"
-        return refusal("too_large", why) if wanted > limits.REPLICAS else None
+        return refusal(Reason.TOO_LARGE, why) if wanted > limits.REPLICAS else None
 
     def _pin(self) -> None:
         workload, chooser = self._workload, self._chooser
@@ -217,7 +228,7 @@ class _Planner:
     def _placed(self) -> Verdict:
         explanation = self._filler.first_placed or self._filler.first_stuck
         if self._filler.first_placed:
-            why = self._filler.first_placed.why
+            why = ""
         elif explanation:
             why = f"no more replicas could be added: {explanation.why}"
         elif self._workload.spec.pin is not None and not self._is_unchanged:
@@ -234,7 +245,9 @@ class _Planner:
         explanation, fitted = self._filler.first_stuck, self._filler.fitted
         fewest = counted(self._workload.spec.fewest_replicas, "replica")
         if explanation is None:
-            return Verdict(False, f"it cannot have {fewest}", reason="too_few_nodes", fitted=fitted)
+            return Verdict(
+                False, f"it cannot have {fewest}", reason=Reason.TOO_FEW_NODES, fitted=fitted
+            )
         why = (
             f"only {fitted:,} of {fewest} fit; then {explanation.why}"
             if fitted

@@ -5,7 +5,8 @@ import asyncio
 from aiohttp import web
 
 from placerd.client import Client, Invalid, Timeout
-from placerd.model.decode import QUESTIONS, REPORTS, parse, type_in
+from placerd.model.catalogue import QUESTIONS, REPORTS
+from placerd.model.decode import parse, type_in
 from placerd.model.values import Json
 from placerd.service.http.replies import answered, refusal
 

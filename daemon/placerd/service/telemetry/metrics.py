@@ -21,6 +21,7 @@ from prometheus_client.utils import floatToGoString
 
 from placerd.core.exchange import Output
 from placerd.model.quantities import BASIC
+from placerd.model.words import Cause, Reason
 from placerd.placement.checks import catalogue as checks
 
 LATENCY_BUCKETS_S = (
@@ -29,12 +30,6 @@ LATENCY_BUCKETS_S = (
 )
 WORK_BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 SIZE_BUCKETS = (1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500)
-
-_UNASKED_CAUSES = ("wait", "drain", "node_loss", "fleet", "rebalance", "handover", "retry")
-_OTHER_REASONS = (
-    *("unknown_profile", "unknown_node", "unmovable", "too_large", "too_few_nodes", "cell_full"),
-    *("if_generation", "wait_expired", "error", "no_nodes", "gpu", "other_resource", "other"),
-)
 
 
 class LatencyHistogram(Collector):
@@ -97,9 +92,9 @@ class Metrics:
 
     def _start_at_zero(self) -> None:
         """A series that first appears at 1 has no rate, so its first burst would not be charted."""
-        for reason in (*checks.NAMES.values(), *BASIC, *_OTHER_REASONS):
+        for reason in (*checks.NAMES.values(), *BASIC, "gpu", *Reason):
             self._rejections.labels(reason)
-        for cause in _UNASKED_CAUSES:
+        for cause in Cause:
             self._decisions.labels("placed", cause)
         for outcome in ("placed", "rejected", "waiting", "released", "invalid"):
             self._decisions.labels(outcome, "request")
@@ -113,7 +108,7 @@ class Metrics:
             if kind == "decision":
                 self._decisions.labels(outcome, cause).inc(count)
                 if outcome == "rejected":
-                    self._rejections.labels(reason or "other").inc(count)
+                    self._rejections.labels(reason or Reason.OTHER).inc(count)
             elif kind == "ack":
                 self._acks.labels(outcome).inc(count)
             elif kind == "dead_letter":

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from math import inf
 from typing import NamedTuple
 
-from placerd.model.events import Rule, RulePut
+from placerd.model.events.commands import Rule, RulePut
 from placerd.state.columns import Recent
 from placerd.state.undo import put
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from placerd.model.events import Rule
-from placerd.model.values import Json
+from placerd.model.events.commands import Rule
+from placerd.model.outputs import parts as shapes
 from placerd.model.wording import listed
 from placerd.state.rules.assignment import StepLimit, assign, parts
 from placerd.state.rules.book import RuleIndex, Ties
@@ -18,8 +18,8 @@ class Conflict(NamedTuple):
     rules: tuple[str, ...]
     message: str
 
-    def as_json(self) -> Json:
-        return self._asdict()
+    def as_json(self) -> shapes.Conflict:
+        return {"code": self.code, "rules": self.rules, "message": self.message}
 
 
 def _conflict(code: str, rules: Iterable[Rule], message: str) -> Conflict:

@@ -1,89 +1,80 @@
 """What a cell publishes."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NotRequired
 
+import orjson
 from pydantic import Field
+from typing_extensions import TypedDict
 
-from placerd.schema.parts import (
-    ABSENT,
-    Amounts,
+from placerd.model.outputs.parts import (
     Conflict,
-    Explanation,
+    EncodedAmounts,
+    Findings,
+    Hint,
     Move,
     Placement,
     RiskState,
-    Shape,
     Tally,
     Time,
+    described_as,
 )
+from placerd.model.words import Cause, Outcome
 
-Cause = Literal["request", "wait", "drain", "node_loss", "fleet", "rebalance", "handover", "retry"]
+DecisionOutcome = Annotated[
+    Outcome, described_as(Literal["placed", "rejected", "waiting", "cancelled", "released"])
+]
+AckOutcome = Annotated[Outcome, described_as(Literal["applied", "rejected", "invalid"])]
 
 
-class Output(Shape):
-    type: str
+class Stamp(TypedDict):
     seq: Annotated[int, Field(ge=1)]
     """Counts the cell's outputs. Drop one that is not above the last for its key."""
     time: Time
 
 
-class _Decided(Explanation, Output):
+class Decision(Findings, Stamp):
+    """Where a workload's replicas now are, and why."""
+
+    type: Literal["decision", "preview"]
     request: str | None
     """The id that this answers; null if nobody asked."""
     workload: str
     cause: Cause
-    outcome: Literal["placed", "rejected", "waiting", "cancelled", "released"]
+    outcome: DecisionOutcome
     generation: Tally
     """The `seq` that last changed the set or the spec; 0 if the workload does not exist."""
     placements: list[Placement]
     """The workload's whole set afterwards."""
-    moves: list[Move]
-    removed: list[Placement]
+    moves: Sequence[Move]
+    removed: Sequence[Placement]
     missing: Tally
     """Replicas asked for less those held."""
-    needs: Amounts = ABSENT
-    data: Any = ABSENT
+    why: str
+    hints: Sequence[Hint]
+    warnings: Sequence[str]
+    needs: NotRequired[EncodedAmounts]
+    data: NotRequired[Annotated[orjson.Fragment, described_as(Any)]]
     """The JSON that was given with the workload."""
-    on_node_loss: Literal["replace"] = ABSENT
+    on_node_loss: NotRequired[Literal["replace"]]
     """Present if an agent that is cut off must stop the workload."""
-    until: Time = ABSENT
+    until: NotRequired[Time]
     """When a waiting request is given up."""
-    duplicate: Literal[True] = ABSENT
+    duplicate: NotRequired[Literal[True]]
     """Present if this id was answered before."""
 
 
-class _Refused(Output):
+class InvalidDecision(Stamp):
+    """The answer to a request that cannot be used."""
+
+    type: Literal["decision", "preview"]
     request: str
     workload: str | None
-    cause: Literal["request"]
-    outcome: Literal["invalid"]
+    cause: Literal[Cause.REQUEST]
+    outcome: Literal[Outcome.INVALID]
     error: str
     field: str | None
     """The path of the field at fault."""
-
-
-class Decision(_Decided):
-    """Where a workload's replicas now are, and why."""
-
-    type: Literal["decision"]
-
-
-class InvalidDecision(_Refused):
-    """The answer to a request that cannot be used."""
-
-    type: Literal["decision"]
-
-
-class Preview(_Decided):
-    """What a dry run would have decided. Agents ignore it."""
-
-    type: Literal["preview"]
-
-
-class InvalidPreview(_Refused):
-    """The answer to a dry run that cannot be used."""
-
-    type: Literal["preview"]
 
 
 class WorkloadMove(Move):
@@ -94,35 +85,35 @@ class WorkloadPlacement(Placement):
     workload: str
 
 
-class Ack(Output):
+class Ack(Stamp):
     """The answer to a command."""
 
     type: Literal["ack"]
     request: str
-    outcome: Literal["applied", "rejected", "invalid"]
-    error: str = ABSENT
-    field: str | None = ABSENT
+    outcome: AckOutcome
+    error: NotRequired[str]
+    field: NotRequired[str | None]
     """The path of the field at fault."""
-    conflicts: list[Conflict] = ABSENT
-    dry_run: Literal[True] = ABSENT
-    duplicate: Literal[True] = ABSENT
+    conflicts: NotRequired[list[Conflict]]
+    dry_run: NotRequired[Literal[True]]
+    duplicate: NotRequired[Literal[True]]
     """Present if this id was answered before."""
-    moves: list[WorkloadMove] = ABSENT
+    moves: NotRequired[list[WorkloadMove]]
     """What a rebalance moved, or a dry run would."""
-    removed: list[WorkloadPlacement] = ABSENT
-    more_moves: Tally = ABSENT
+    removed: NotRequired[list[WorkloadPlacement]]
+    more_moves: NotRequired[Tally]
     """How many did not fit in `moves`."""
-    more_removed: Tally = ABSENT
+    more_removed: NotRequired[Tally]
     """How many did not fit in `removed`."""
 
 
-class Risk(RiskState, Output):
+class RiskOutput(RiskState, Stamp):
     """A risk began, was resolved, or changed its level, labels or zone."""
 
     type: Literal["risk"]
 
 
-class RecordSource(Shape):
+class RecordSource(TypedDict):
     """A Kafka record."""
 
     topic: str
@@ -130,14 +121,14 @@ class RecordSource(Shape):
     offset: Tally
 
 
-class LineSource(Shape):
+class LineSource(TypedDict):
     """A line of a replay."""
 
-    file: str = ABSENT
+    file: NotRequired[str]
     line: Tally
 
 
-class DeadLetter(Output):
+class DeadLetter(Stamp):
     """An event that could not be used."""
 
     type: Literal["dead_letter"]
@@ -151,13 +142,3 @@ class DeadLetter(Output):
     excerpt: str
     original_base64: str
     """The first 64 KiB of the record."""
-
-
-OUTPUTS: dict[str, tuple[type[Shape], ...]] = {
-    "decision": (Decision, InvalidDecision),
-    "preview": (Preview, InvalidPreview),
-    "ack": (Ack,),
-    "risk": (Risk,),
-    "dead_letter": (DeadLetter,),
-}
-"""Each type's shapes, the usual one first."""

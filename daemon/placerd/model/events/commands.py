@@ -1,157 +1,26 @@
-"""Everything that can be sent to a cell: reports, requests and commands."""
+"""An operator's commands."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-import orjson
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
 from placerd.model import limits
-from placerd.model.errors import Invalid, shown
+from placerd.model.errors import Invalid
+from placerd.model.events.base import Request, SmallJson
 from placerd.model.policy import NodePolicy, PolicyChange
-from placerd.model.spec import Selection, Spec
+from placerd.model.spec import Selection
 from placerd.model.values import (
     CLOSED,
-    Capacity,
-    Count,
-    DiskBytes,
     Flag,
-    Generation,
-    Json,
     Labels,
     LabelValue,
     Name,
     Number,
     PositiveCount,
     Priority,
-    Seconds,
-    Whole,
-    encoded,
     read_by,
 )
-
-_OPEN = ConfigDict(extra="ignore", use_attribute_docstrings=True)
-
-
-def _metric(value: object) -> object:
-    if type(value) not in (int, float):
-        raise Invalid(f"must be a number, not {shown(value)}")
-    return value
-
-
-_Metric = Annotated[float, *read_by(_metric, {"type": "number"})]
-_MetricName = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
-_Metrics = Annotated[dict[_MetricName, _Metric], Field(max_length=limits.METRICS)]
-_RunningName = Annotated[str, Field(max_length=limits.RUNNING_CHARACTERS)]
-_Running = Annotated[tuple[_RunningName, ...], Field(max_length=limits.RUNNING)]
-
-
-def _within_size(text: bytes) -> bytes:
-    if len(text) > limits.DATA_BYTES:
-        raise Invalid(f"is {len(text):,} bytes, over the limit of 16 KiB")
-    return text
-
-
-def _small(value: Json) -> Json:
-    _within_size(orjson.dumps(value))
-    return value
-
-
-_SmallJson = Annotated[Json, AfterValidator(_small)]
-
-
-@dataclass(slots=True, kw_only=True)
-class Event:
-    __pydantic_config__ = CLOSED
-
-    body: bytes = field(init=False, default=b"", compare=False, repr=False)
-
-
-@dataclass(slots=True, kw_only=True)
-class Clock(Event):
-    """Moves the clock of a replay."""
-
-
-@dataclass(slots=True, kw_only=True)
-class Heartbeat(Event):
-    """A node's report of itself. An absent field keeps its value, and an unknown one is ignored."""
-
-    __pydantic_config__ = _OPEN
-
-    node: Name
-    ready: Flag = True
-    labels: Labels | None = None
-    capacity: Capacity | None = None
-    disk_free: DiskBytes | None = None
-    metrics: _Metrics | None = None
-    facts: _SmallJson | None = None
-    running: _Running | None = None
-    """What runs on the node, each as `workload/replica`."""
-
-    @property
-    def describes(self) -> bool:
-        """Whether it carries more than a reading."""
-        return not (self.labels is None and self.capacity is None and self.facts is None)
-
-
-@dataclass(slots=True, kw_only=True)
-class ReplicaStatus(Event):
-    """An agent's report that a replica started or failed to."""
-
-    __pydantic_config__ = _OPEN
-
-    node: Name
-    workload: Name
-    replica: Count
-    state: Literal["started", "failed"]
-    generation: Generation | None = None
-
-
-@dataclass(slots=True, kw_only=True)
-class Request(Event):
-    """Something that gets exactly one answer."""
-
-    id: Name
-    """Chosen by the sender. Sending it again changes nothing."""
-    dry_run: Flag = False
-
-
-@dataclass(slots=True, kw_only=True)
-class WorkloadRequest(Request):
-    workload: Name
-    if_generation: Generation | None = None
-    """Reject unless the workload's generation is this. 0 means that it does not exist."""
-
-
-def _data(value: object) -> bytes:
-    return _within_size(encoded(value, sort_keys=True))
-
-
-Data = Annotated[bytes, *read_by(_data, {})]
-GivenSpec = Annotated[Spec, *read_by(lambda spec: spec, {})]
-"""On the wire a spec's fields stand beside the event's own; the decoder reads them apart."""
-
-
-@dataclass(slots=True, kw_only=True)
-class Place(WorkloadRequest):
-    """Creates a workload, or replaces the whole of its spec."""
-
-    spec: GivenSpec
-    labels: Labels = field(default_factory=dict)
-    """What affinity, spread and pools match."""
-    data: Data | None = None
-    """Any JSON, returned in the workload's decisions."""
-    wait_s: Seconds = 0
-    """How long to keep trying if it cannot be placed now."""
-    priority: Priority = 0
-    """Among waiting requests, higher ones are tried first."""
-    explain: Annotated[Whole, Field(ge=0, le=limits.EXPLAINED_NODES)] = 1
-    """How many nodes the answer's `considered` details."""
-
-
-@dataclass(slots=True, kw_only=True)
-class Release(WorkloadRequest):
-    """Removes a workload and frees its room."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -162,6 +31,8 @@ class Command(Request):
 @dataclass(slots=True, kw_only=True)
 class PolicySet(Command):
     """Changes some keys of the cell's policy."""
+
+    TYPE = "policy.set"
 
     policy: PolicyChange
 
@@ -175,15 +46,21 @@ class NodeCommand(Command):
 class Cordon(NodeCommand):
     """Keeps new replicas off a node."""
 
+    TYPE = "node.cordon"
+
 
 @dataclass(slots=True, kw_only=True)
 class Uncordon(NodeCommand):
     """Ends a cordon or a drain."""
 
+    TYPE = "node.uncordon"
+
 
 @dataclass(slots=True, kw_only=True)
 class Drain(NodeCommand):
     """Cordons a node and moves its replicas away."""
+
+    TYPE = "node.drain"
 
     max_moves: PositiveCount = 2
     """The most handovers in flight at once."""
@@ -193,10 +70,14 @@ class Drain(NodeCommand):
 class NodeRemove(NodeCommand):
     """Forgets an empty node."""
 
+    TYPE = "node.remove"
+
 
 @dataclass(slots=True, kw_only=True)
 class Rebalance(Command):
     """Makes the fewest moves that mend a workload's breaches and risks."""
+
+    TYPE = "workload.rebalance"
 
     workload: Name
 
@@ -219,6 +100,8 @@ _Allowed = Annotated[
 @dataclass(slots=True, kw_only=True)
 class Pool(NamedCommand):
     """Gives the selected nodes labels and policy, and may set them aside."""
+
+    TYPE = "pool.put"
 
     selection: GivenSelection
     labels: Labels = field(default_factory=dict)
@@ -243,6 +126,8 @@ class Pool(NamedCommand):
 @dataclass(slots=True, kw_only=True)
 class PoolDelete(NamedCommand):
     """Removes a pool."""
+
+    TYPE = "pool.delete"
 
 
 def _as_priorities(value: object) -> object:
@@ -279,14 +164,12 @@ class Rule:
         if self.kind != "node" and (self.nodes or self.strict):
             raise Invalid("is only for node rules", "nodes" if self.nodes else "strict")
 
-    def as_json(self) -> Json:
-        of_nodes = {"nodes": self.nodes, "strict": self.strict} if self.kind == "node" else {}
-        return {"name": self.name, "kind": self.kind, "workloads": self.workloads, **of_nodes}
-
 
 @dataclass(slots=True, kw_only=True)
 class RulePut(Command):
     """Creates or replaces a rule, unless that would add a conflict."""
+
+    TYPE = "rule.put"
 
     rule: Annotated[Rule, *read_by(lambda rule: rule, {})]
 
@@ -294,6 +177,8 @@ class RulePut(Command):
 @dataclass(slots=True, kw_only=True)
 class RuleDelete(NamedCommand):
     """Removes a rule."""
+
+    TYPE = "rule.delete"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -303,7 +188,7 @@ class FilterUse:
     __pydantic_config__ = CLOSED
 
     name: Name
-    args: _SmallJson = field(default_factory=dict)
+    args: SmallJson = field(default_factory=dict)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -315,6 +200,8 @@ class WeigherUse(FilterUse):
 class Profile(NamedCommand):
     """A named set of filters and weighers that requests can ask for."""
 
+    TYPE = "profile.put"
+
     filters: Annotated[tuple[FilterUse, ...], Field(max_length=limits.PROFILE_ENTRIES)] = ()
     weighers: Annotated[tuple[WeigherUse, ...], Field(max_length=limits.PROFILE_ENTRIES)] = ()
 
@@ -322,3 +209,5 @@ class Profile(NamedCommand):
 @dataclass(slots=True, kw_only=True)
 class ProfileDelete(NamedCommand):
     """Removes a profile. Workloads that used it are moved by the default one."""
+
+    TYPE = "profile.delete"

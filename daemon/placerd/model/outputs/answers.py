@@ -1,44 +1,51 @@
 """What a cell answers to each question."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, NotRequired
 
-from pydantic import Field
+from typing_extensions import TypedDict
 
-from placerd.schema.parts import (
-    ABSENT,
+from placerd.model.outputs.parts import (
     Amounts,
     Conflict,
+    Moving,
     Placement,
     RiskState,
-    Shape,
     Tally,
     Time,
 )
 
 
-class Answer(Shape):
+class Answer(TypedDict):
     type: Literal["answer"]
     request: str | None
     as_of: Tally
     """The last `seq` that it reflects."""
 
 
-class Refusal(Shape):
+class Refusal(TypedDict):
     """What was sent is invalid, or cannot be answered now."""
 
     type: Literal["answer"]
     outcome: str
     """Such as `invalid` or `unavailable`."""
     error: str
-    request: str | None = ABSENT
-    as_of: Tally = ABSENT
-    field: str | None = ABSENT
+    request: NotRequired[str | None]
+    as_of: NotRequired[Tally]
+    field: NotRequired[str | None]
     """The path of the field at fault."""
-    accepted: bool | None = ABSENT
+    accepted: NotRequired[bool | None]
     """For an event that timed out, whether Kafka has it. Null is unknown."""
 
 
-class Node(Shape):
+class NodeExtras(TypedDict):
+    metrics: NotRequired[dict[str, float]]
+    """Always present, unless the question was `brief`."""
+    facts: NotRequired[dict[str, Any]]
+    """Always present, unless the question was `brief`."""
+
+
+class ListedNode(NodeExtras):
     node: str
     online: bool
     cordoned: bool
@@ -54,25 +61,21 @@ class Node(Shape):
     allocatable: Amounts
     used: Amounts
     disk_free: float | None
-    metrics: dict[str, float] = ABSENT
-    """Always present, unless the question was `brief`."""
-    facts: dict[str, Any] = ABSENT
-    """Always present, unless the question was `brief`."""
     last_seen: Time
 
 
-class _Listing(Answer):
-    total: Tally = ABSENT
+class ListingAnswer(Answer):
+    total: NotRequired[Tally]
     """How many were found. Present if the question had a `limit`."""
 
 
-class NodesAnswer(_Listing):
+class NodesAnswer(ListingAnswer):
     """The nodes that were selected, by name."""
 
-    nodes: list[Node]
+    nodes: list[ListedNode]
 
 
-class Workload(Shape):
+class ListedWorkload(TypedDict):
     workload: str
     placements: list[Placement]
     missing: Tally
@@ -84,7 +87,7 @@ class Workload(Shape):
     """The fields of its request that say where it may run, as they were sent."""
 
 
-class BriefWorkload(Shape):
+class BriefWorkload(TypedDict):
     workload: str
     replicas: Tally
     missing: Tally
@@ -93,7 +96,7 @@ class BriefWorkload(Shape):
     needs: Amounts
 
 
-class Waiting(Shape):
+class Waiting(TypedDict):
     workload: str
     request: str
     priority: int
@@ -101,16 +104,16 @@ class Waiting(Shape):
     needs: Amounts
 
 
-class WorkloadsAnswer(_Listing):
+class WorkloadsAnswer(ListingAnswer):
     """The workloads by name, and the waiting requests in the order in which they are tried."""
 
-    workloads: list[Workload | BriefWorkload]
+    workloads: list[ListedWorkload | BriefWorkload]
     waiting: list[Waiting]
-    total_waiting: Tally = ABSENT
+    total_waiting: NotRequired[Tally]
     """How many waiting requests were found. Present if the question had a `limit`."""
 
 
-class Domain(Shape):
+class Domain(TypedDict):
     """Sums over a provider's, region's or zone's nodes."""
 
     name: str
@@ -142,12 +145,12 @@ class _Trial(Answer):
     """How many replicas each zone would gain."""
 
 
-class Simulated(Shape):
+class Simulated(TypedDict):
     """One workload, with either its placements or the reason that it has none."""
 
     workload: str
-    placements: list[Placement] = ABSENT
-    unplaced: str = ABSENT
+    placements: NotRequired[list[Placement]]
+    unplaced: NotRequired[str]
 
 
 class SimulateAnswer(_Trial):
@@ -156,15 +159,14 @@ class SimulateAnswer(_Trial):
     placed: list[Simulated]
 
 
-class Displaced(Shape):
+class Displaced(Moving):
     """One replica, with either its new node or the reason that it has none."""
 
     workload: str
     replica: Tally
-    from_: str = Field(alias="from")
-    node: str = ABSENT
-    zone: str | None = ABSENT
-    unplaced: str = ABSENT
+    node: NotRequired[str]
+    zone: NotRequired[str | None]
+    unplaced: NotRequired[str]
 
 
 class FailAnswer(_Trial):
@@ -176,18 +178,12 @@ class FailAnswer(_Trial):
     """Whether so many would be offline that nothing is replaced."""
 
 
-class FailedCheck(Shape):
+class FailedCheck(TypedDict):
     check: str
     reason: str
 
 
-class ExplainAnswer(Answer):
-    """How one node stands with one workload now."""
-
-    workload: str
-    node: str
-    judged: Literal["placed", "waiting", "given"]
-    """Whose spec was judged: the workload's, its waiting request's, or that in `place`."""
+class Standing(TypedDict):
     replicas: list[Tally]
     """Those that the node holds or, for a request, would take."""
     eligible: bool
@@ -196,19 +192,28 @@ class ExplainAnswer(Answer):
     why: str
 
 
-class RisksAnswer(_Listing):
+class ExplainAnswer(Standing, Answer):
+    """How one node stands with one workload now."""
+
+    workload: str
+    node: str
+    judged: Literal["placed", "waiting", "given"]
+    """Whose spec was judged: the workload's, its waiting request's, or that in `place`."""
+
+
+class RisksAnswer(ListingAnswer):
     """The risks that are firing, by key."""
 
     risks: list[RiskState]
 
 
-class ListedRule(Shape):
+class ListedRule(TypedDict):
     name: str
     kind: Literal["node", "together", "apart"]
-    workloads: list[str]
-    nodes: dict[str, int] = ABSENT
+    workloads: Sequence[str]
+    nodes: NotRequired[dict[str, int]]
     """For a node rule: priorities by node."""
-    strict: bool = ABSENT
+    strict: NotRequired[bool]
 
 
 class RulesAnswer(Answer):
@@ -216,15 +221,3 @@ class RulesAnswer(Answer):
 
     rules: list[ListedRule]
     conflicts: list[Conflict]
-
-
-ANSWERS: dict[str, type[Shape]] = {
-    "query.nodes": NodesAnswer,
-    "query.workloads": WorkloadsAnswer,
-    "query.domains": DomainsAnswer,
-    "query.simulate": SimulateAnswer,
-    "query.fail": FailAnswer,
-    "query.explain": ExplainAnswer,
-    "query.risks": RisksAnswer,
-    "query.rules": RulesAnswer,
-}

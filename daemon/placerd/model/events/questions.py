@@ -7,7 +7,9 @@ from pydantic import Field
 
 from placerd.model import limits
 from placerd.model.errors import Invalid
-from placerd.model.events import Data, Event, GivenSelection, GivenSpec, Rule
+from placerd.model.events.base import Event
+from placerd.model.events.commands import GivenSelection, Rule
+from placerd.model.events.requests import Data, GivenSpec
 from placerd.model.expressions import Affinity, Match, check_size
 from placerd.model.values import Count, Flag, Generation, Labels, Name, Priority, Seconds, Whole
 
@@ -27,6 +29,8 @@ class Listing(Question):
 class QueryNodes(Listing):
     """Lists the nodes that a selection and required node affinity pick."""
 
+    TYPE = "query.nodes"
+
     selection: GivenSelection
     affinity: Annotated[tuple[Affinity, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
     brief: Flag = False
@@ -41,6 +45,8 @@ class QueryNodes(Listing):
 @dataclass(slots=True, kw_only=True)
 class QueryWorkloads(Listing):
     """Lists workloads and waiting requests."""
+
+    TYPE = "query.workloads"
 
     workload: Name | None = None
     node: Name | None = None
@@ -64,10 +70,14 @@ class QueryWorkloads(Listing):
 class QueryDomains(Question):
     """Sums up the providers, regions and zones."""
 
+    TYPE = "query.domains"
+
 
 @dataclass(slots=True, kw_only=True)
 class QuerySimulate(Question):
     """Places `count` separate workloads in turn, without keeping them."""
+
+    TYPE = "query.simulate"
 
     spec: GivenSpec
     count: Count = 1
@@ -86,12 +96,16 @@ class QuerySimulate(Question):
 class QueryFail(Question):
     """Rehearses the loss of the selected nodes."""
 
+    TYPE = "query.fail"
+
     selection: GivenSelection
 
 
 @dataclass(slots=True, kw_only=True)
 class QueryExplain(Question):
     """Says why a workload is, or is not, on one node."""
+
+    TYPE = "query.explain"
 
     workload: Name
     node: Name
@@ -103,10 +117,14 @@ class QueryExplain(Question):
 class QueryRisks(Listing):
     """Lists the risks that are firing."""
 
+    TYPE = "query.risks"
+
 
 @dataclass(slots=True, kw_only=True)
 class QueryRules(Question):
     """Lists the rules and their conflicts."""
+
+    TYPE = "query.rules"
 
     rules: tuple[Rule, ...] | None = None
     """Rules to check instead of the stored ones."""

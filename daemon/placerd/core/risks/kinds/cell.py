@@ -1,0 +1,37 @@
+"""The risks of the cell as a whole, and of its rules."""
+
+from typing import NamedTuple
+
+from placerd.core.liveness import is_mass_outage
+from placerd.core.risks.rule import MOST_NAMED, Finding, RiskRule, Scene
+from placerd.model.words import Level
+from placerd.state.rules.conflicts import Conflict
+
+
+class Blamed(NamedTuple):
+    rule: str
+    conflict: Conflict
+
+
+def _mass_outage(scene: Scene, cell: str) -> Finding | None:
+    fleet = scene.state.fleet
+    offline = int(fleet.offline[fleet.all].sum())
+    nodes = len(fleet)
+    if not is_mass_outage(offline, nodes):
+        return None
+    message = (
+        f"{offline:,} of the {nodes:,} nodes of cell {cell} are offline, so nothing is replaced. "
+        "Suspect the network or the heartbeat path first; remove nodes that are gone for good."
+    )
+    return Finding(message, {"cell": cell, "offline": offline, "nodes": nodes})
+
+
+def _rule_conflict(scene: Scene, blamed: Blamed) -> Finding:
+    rule, conflict = blamed
+    rules = list(conflict.rules[:MOST_NAMED])
+    message = f"Rule {rule} cannot hold: {conflict.message}."
+    return Finding(message, {"rule": rule, "code": conflict.code, "rules": rules})
+
+
+OF_CELL: tuple[RiskRule[str], ...] = (RiskRule("mass_outage", (Level.CRITICAL,), _mass_outage),)
+OF_RULE: tuple[RiskRule[Blamed], ...] = (RiskRule("rule_conflict", (Level.WARN,), _rule_conflict),)

@@ -1,0 +1,109 @@
+"""The risks of a node."""
+
+from collections.abc import Collection
+
+from placerd.core.risks.rule import MOST_NAMED, Finding, RiskRule, Scene, shared_zone
+from placerd.model.limits import RESOURCES
+from placerd.model.outputs.parts import RiskDetails
+from placerd.model.quantities import BASIC, in_order, readable
+from placerd.model.wording import counted, listed
+from placerd.model.words import Level
+from placerd.state.nodes import Node
+from placerd.state.workloads import MOST_FAILURES, Replica
+
+
+def _about(node: Node, more: RiskDetails) -> RiskDetails:
+    return {"node": node.name, **shared_zone([node.zone]), **more}
+
+
+def _offline(scene: Scene, node: Node) -> Finding | None:
+    if node.online:
+        return None
+    is_silent = node.description.silent
+    cause = "has stopped sending heartbeats" if is_silent else "reports that it is not ready"
+    message = (
+        f"{node.name} {cause}, and holds {counted(node.load, 'replica')}. "
+        "Check the node and its agent; if it is gone for good, drain it and remove it."
+    )
+    level = Level.INFO if node.description.cordoned else Level.WARN
+    return Finding(message, _about(node, {"replicas": node.load}), level)
+
+
+def _overdrawn(scene: Scene, node: Node) -> Finding | None:
+    if not (resources := node.overdrawn()):
+        return None
+    names = in_order(resources)
+    excess = listed([f"{readable(name, -(node.free(name) or 0))} {name}" for name in names])
+    refused = "new replicas" if set(names) & set(BASIC) else "new replicas that need more"
+    remedy = "free disk space" if "disk" in names else "restore the node's capacity"
+    message = (
+        f"{node.name} is over what it may allocate by {excess}, and takes no {refused}. "
+        f"Move or shrink a workload, or {remedy}."
+    )
+    return Finding(message, _about(node, {"resources": names[:RESOURCES]}))
+
+
+def _drain_blocked(scene: Scene, node: Node) -> Finding | None:
+    if not node.description.drain:
+        return None
+    state = scene.state
+    is_capped = len(node.leaving) >= (node.description.drain or 0) and not state.policy.pause_moves
+    stuck = sorted({r.workload.name for r in node.replicas if not _will_leave(r, is_capped)})
+    if not stuck:
+        return None
+    remedy = "Add room or ease their constraints, release them, or uncordon the node."
+    if not any(state.workloads[name].spec.movable for name in stuck):
+        remedy = "Release what is not movable, send it again as movable, or uncordon the node."
+    elif state.policy.pause_moves:
+        remedy = "Moves are paused: set the policy's pause_moves to false."
+    elif any(state.workloads[name].failures for name in stuck):
+        remedy = "Replicas failed to start elsewhere: mend the cause, then send the request again."
+    message = f"The drain of {node.name} cannot move {listed(stuck)}. {remedy}"
+    return Finding(message, _about(node, {"workloads": stuck[:MOST_NAMED]}))
+
+
+def _will_leave(replica: Replica, is_capped: bool) -> bool:
+    """Whether it waits only for other replicas, or for its own handover."""
+    workload, spec = replica.workload, replica.workload.spec
+    if not spec.movable or len(workload.failures.get(replica.number, ())) >= MOST_FAILURES:
+        return False
+    if spec.replicas == "all":
+        node = replica.node
+        return bool(node.leaving) or any(r.workload.spec.replicas != "all" for r in node.replicas)
+    return replica.number in workload.leaving or (spec.handover and is_capped)
+
+
+def _names(replicas: Collection[Replica]) -> set[str]:
+    return {f"{replica.workload.name}/{replica.number}" for replica in replicas}
+
+
+def _drift(scene: Scene, node: Node) -> Finding | None:
+    if node.reading.running is None:
+        return None
+    running = set(node.reading.running)
+    expected = _names(node.replicas)
+    absent = sorted(expected - running)
+    extra = [name[:300] for name in sorted(running - expected - _names(node.leaving))]
+    if not (absent or extra):
+        return None
+    faults = [f"does not run {listed(absent)}"] if absent else []
+    faults += [f"runs {listed(extra)} unasked"] if extra else []
+    message = (
+        f"{node.name} has disagreed with its placements for five minutes: "
+        f"it {', and '.join(faults)}. "
+        "Check that its agent is following the decisions."
+    )
+    return Finding(
+        message, _about(node, {"absent": absent[:MOST_NAMED], "extra": extra[:MOST_NAMED]})
+    )
+
+
+OF_NODE: tuple[RiskRule[Node], ...] = (
+    RiskRule("node_offline", (Level.WARN, Level.INFO), _offline, spares_newcomers=True),
+    RiskRule("node_overdrawn", (Level.WARN,), _overdrawn, spares_newcomers=True),
+    RiskRule(
+        "drain_blocked", (Level.WARN,), _drain_blocked, needs_rest=True, spares_newcomers=True
+    ),
+    # No workload counts as a newcomer on a node that reports what it runs.
+    RiskRule("drift", (Level.WARN,), _drift, after_ms=300_000, spares_newcomers=True),
+)

@@ -1,0 +1,147 @@
+"""The step that every input takes. Whatever goes wrong costs that input alone."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import TypeGuard
+
+from placerd.core import requests
+from placerd.core.exchange import Input
+from placerd.core.handlers.dead_letters import as_invalid, refuse
+from placerd.core.handlers.table import HANDLERS
+from placerd.core.request_ids import digest
+from placerd.core.requests import Decided
+from placerd.core.scheduler import Scheduler
+from placerd.core.state import Origin, State
+from placerd.model.decode import decode, parse
+from placerd.model.errors import Invalid
+from placerd.model.events.base import Event
+from placerd.model.events.reports import Heartbeat
+from placerd.model.events.requests import Place, Release
+
+_STEPS_AFTER_AN_EVENT = 64
+_MOST_REPLICAS_IN_A_RUN = 64  # so that no answer in it can be too large to publish
+
+
+def take(scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[], bool]) -> int:
+    """Take records in order, at least one, until `out_of_time`. How many were taken."""
+    taken = 0
+    while taken < len(records):
+        if _may_join_run(scheduler.state, records[taken].event):
+            taken += _take_run(scheduler, records[taken:], out_of_time)
+        else:
+            _take_one(scheduler, records[taken])
+            taken += 1
+        if out_of_time():
+            break
+    return taken
+
+
+def _origin(state: State, record: Input) -> Origin:
+    return Origin(min(record.time_ms, state.now_ms), record.traceparent, record.partition)
+
+
+def _take_one(scheduler: Scheduler, record: Input) -> None:
+    state = scheduler.state
+    mark = state.log.mark()
+    was_busy = scheduler.runner.is_busy
+    try:
+        event = record.event or decode(parse(record.value), record.value or b"", record.topic)
+        if isinstance(event, Exception):
+            raise event
+        is_inert = _is_inert(scheduler, event)
+        HANDLERS[type(event)](scheduler, event, _origin(state, record))
+        if is_inert:
+            return  # its changes can be read later, with those of many others
+    except Exception as error:
+        state.log.undo_to(mark)
+        _refuse(scheduler, record, error)
+    _follow_up(scheduler, was_busy)
+
+
+def _follow_up(scheduler: Scheduler, was_busy: bool) -> None:
+    """What one event sets off happens before the next, unless it is a lot or joins a backlog."""
+    scheduler.settle_briefly(0 if was_busy else _STEPS_AFTER_AN_EVENT)
+
+
+def _take_run(
+    scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[], bool]
+) -> int:
+    """Decide requests one after another, and then answer them all.
+
+    The result is that of `_take_one` for each, but the interpreter runs two short loops much
+    faster than one long one.
+    """
+    state = scheduler.state
+    mark = state.log.mark()
+    was_busy = scheduler.runner.is_busy
+    foresee = scheduler.runner.foresee
+    run: dict[str, Decided] = {}
+    is_quiet = True
+    place = 0
+    try:
+        for place, record in enumerate(records):
+            request = record.event
+            if place and not _may_join_run(state, request):
+                break
+            assert type(request) is Place
+            if request.id in run:
+                break
+            decided = run[request.id] = requests.decide(state, request, _origin(state, record))
+            is_quiet = _sets_nothing_off(scheduler, decided)
+            if not is_quiet or out_of_time():
+                break
+        for place, decided in enumerate(run.values()):  # noqa: B007 (it names the one that fails)
+            outcome = requests.answer(state, decided, foresee)
+            state.ids.remember(decided.request.id, state.seq, digest(decided.request.body), outcome)
+    except Exception as error:
+        state.log.undo_to(mark)
+        for record in islice(records, place):
+            _take_one(scheduler, record)
+        _refuse(scheduler, records[place], error)
+        return place + 1
+    if not is_quiet:
+        _follow_up(scheduler, was_busy)
+    return len(run)
+
+
+def _may_join_run(state: State, event: object) -> TypeGuard[Place]:
+    """Whether it is a small request that no earlier one in a run, answered or not, concerns."""
+    return (
+        type(event) is Place
+        and event.spec.replicas != "all"
+        and event.spec.replicas <= _MOST_REPLICAS_IN_A_RUN
+        and event.spec.pin is None
+        and event.explain <= 1
+        and not event.dry_run
+        and event.workload not in state.workloads
+        and event.workload not in state.waits
+        and event.id not in state.ids
+    )
+
+
+def _sets_nothing_off(scheduler: Scheduler, decided: Decided) -> bool:
+    if not decided.verdict.placed:
+        return False
+    workload = scheduler.state.workloads[decided.request.workload]
+    is_whole = len(workload.replicas) == workload.spec.replicas
+    return is_whole and not scheduler.runner.queue.depends_on_arrival(workload)
+
+
+def _is_inert(scheduler: Scheduler, event: Event) -> bool:
+    """Whether it is known to set nothing off."""
+    queue = scheduler.runner.queue
+    if type(event) is Heartbeat:
+        node = scheduler.state.fleet.by_name.get(event.node)
+        if node is None or not (event.ready and node.online):
+            return False
+        return not queue.tasks or not (event.describes or queue.depends_on_reading(node))
+    return type(event) is Release and not queue.tasks
+
+
+def _refuse(scheduler: Scheduler, record: Input, error: Exception) -> None:
+    state = scheduler.state
+    raw = {}
+    with suppress(Invalid):  # then `error` says so
+        raw = parse(record.value)
+    refuse(state, as_invalid(error, scheduler.on_failure), record, raw, _origin(state, record))

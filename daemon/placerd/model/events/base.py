@@ -1,0 +1,54 @@
+"""What all events share."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar
+
+import orjson
+from pydantic import AfterValidator
+
+from placerd.model import limits
+from placerd.model.errors import Invalid
+from placerd.model.values import (
+    CLOSED,
+    Flag,
+    Json,
+    Name,
+)
+
+
+def within_size(text: bytes) -> bytes:
+    if len(text) > limits.DATA_BYTES:
+        raise Invalid(f"is {len(text):,} bytes, over the limit of 16 KiB")
+    return text
+
+
+def _small(value: Json) -> Json:
+    within_size(orjson.dumps(value))
+    return value
+
+
+SmallJson = Annotated[Json, AfterValidator(_small)]
+
+
+@dataclass(slots=True, kw_only=True)
+class Event:
+    __pydantic_config__ = CLOSED
+    TYPE: ClassVar[str]
+
+    body: bytes = field(init=False, default=b"", compare=False, repr=False)
+
+
+@dataclass(slots=True, kw_only=True)
+class Clock(Event):
+    """Moves the clock of a replay."""
+
+    TYPE = "clock"
+
+
+@dataclass(slots=True, kw_only=True)
+class Request(Event):
+    """Something that gets exactly one answer."""
+
+    id: Name
+    """Chosen by the sender. Sending it again changes nothing."""
+    dry_run: Flag = False

@@ -1,0 +1,74 @@
+"""What nodes say about themselves and their replicas."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from placerd.model import limits
+from placerd.model.errors import Invalid, shown
+from placerd.model.events.base import Event, SmallJson
+from placerd.model.values import (
+    Capacity,
+    Count,
+    DiskBytes,
+    Flag,
+    Generation,
+    Labels,
+    Name,
+    read_by,
+)
+
+_OPEN = ConfigDict(extra="ignore", use_attribute_docstrings=True)
+
+
+def _metric(value: object) -> object:
+    if type(value) not in (int, float):
+        raise Invalid(f"must be a number, not {shown(value)}")
+    return value
+
+
+_Metric = Annotated[float, *read_by(_metric, {"type": "number"})]
+_MetricName = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
+_Metrics = Annotated[dict[_MetricName, _Metric], Field(max_length=limits.METRICS)]
+_RunningName = Annotated[str, Field(max_length=limits.RUNNING_CHARACTERS)]
+_Running = Annotated[tuple[_RunningName, ...], Field(max_length=limits.RUNNING)]
+
+
+@dataclass(slots=True, kw_only=True)
+class Heartbeat(Event):
+    """A node's report of itself. An absent field keeps its value, and an unknown one is ignored."""
+
+    TYPE = "node.heartbeat"
+
+    __pydantic_config__ = _OPEN
+
+    node: Name
+    ready: Flag = True
+    labels: Labels | None = None
+    capacity: Capacity | None = None
+    disk_free: DiskBytes | None = None
+    metrics: _Metrics | None = None
+    facts: SmallJson | None = None
+    running: _Running | None = None
+    """What runs on the node, each as `workload/replica`."""
+
+    @property
+    def describes(self) -> bool:
+        """Whether it carries more than a reading."""
+        return not (self.labels is None and self.capacity is None and self.facts is None)
+
+
+@dataclass(slots=True, kw_only=True)
+class ReplicaStatus(Event):
+    """An agent's report that a replica started or failed to."""
+
+    TYPE = "replica.status"
+
+    __pydantic_config__ = _OPEN
+
+    node: Name
+    workload: Name
+    replica: Count
+    state: Literal["started", "failed"]
+    generation: Generation | None = None

@@ -1,0 +1,62 @@
+"""Requests to place and release workloads."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field
+
+from placerd.model import limits
+from placerd.model.events.base import Request, within_size
+from placerd.model.spec import Spec
+from placerd.model.values import (
+    Generation,
+    Labels,
+    Name,
+    Priority,
+    Seconds,
+    Whole,
+    encoded,
+    read_by,
+)
+
+
+@dataclass(slots=True, kw_only=True)
+class WorkloadRequest(Request):
+    workload: Name
+    if_generation: Generation | None = None
+    """Reject unless the workload's generation is this. 0 means that it does not exist."""
+
+
+def _data(value: object) -> bytes:
+    return within_size(encoded(value, sort_keys=True))
+
+
+Data = Annotated[bytes, *read_by(_data, {})]
+GivenSpec = Annotated[Spec, *read_by(lambda spec: spec, {})]
+"""On the wire a spec's fields stand beside the event's own; the decoder reads them apart."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Place(WorkloadRequest):
+    """Creates a workload, or replaces the whole of its spec."""
+
+    TYPE = "workload.place"
+
+    spec: GivenSpec
+    labels: Labels = field(default_factory=dict)
+    """What affinity, spread and pools match."""
+    data: Data | None = None
+    """Any JSON, returned in the workload's decisions."""
+    wait_s: Seconds = 0
+    """How long to keep trying if it cannot be placed now."""
+    priority: Priority = 0
+    """Among waiting requests, higher ones are tried first."""
+    explain: Annotated[Whole, Field(ge=0, le=limits.EXPLAINED_NODES)] = 1
+    """How many nodes the answer's `considered` details."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Release(WorkloadRequest):
+    """Removes a workload and frees its room."""
+
+    TYPE = "workload.release"

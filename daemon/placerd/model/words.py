@@ -1,0 +1,52 @@
+"""The fixed words of outputs and metrics."""
+
+from enum import StrEnum, auto
+
+
+class Cause(StrEnum):
+    """Why a decision was made."""
+
+    # Within one priority, what nobody asked for is done in this order.
+    REQUEST = auto()
+    REBALANCE = auto()
+    HANDOVER = auto()
+    RETRY = auto()
+    DRAIN = auto()
+    NODE_LOSS = auto()
+    WAIT = auto()
+    FLEET = auto()
+
+
+class Outcome(StrEnum):
+    PLACED = auto()
+    REJECTED = auto()
+    WAITING = auto()
+    CANCELLED = auto()
+    RELEASED = auto()
+    APPLIED = auto()
+    INVALID = auto()
+
+
+class Level(StrEnum):
+    """How grave a risk is."""
+
+    CRITICAL = auto()
+    WARN = auto()
+    INFO = auto()
+
+
+class Reason(StrEnum):
+    """Why a request was rejected, where that is not the name of a check."""
+
+    UNKNOWN_PROFILE = auto()
+    UNKNOWN_NODE = auto()
+    UNMOVABLE = auto()
+    TOO_LARGE = auto()
+    TOO_FEW_NODES = auto()
+    CELL_FULL = auto()
+    IF_GENERATION = auto()
+    WAIT_EXPIRED = auto()
+    ERROR = auto()
+    NO_NODES = auto()
+    OTHER_RESOURCE = auto()
+    OTHER = auto()

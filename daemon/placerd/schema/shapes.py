@@ -1,0 +1,26 @@
+"""Which shapes each output and answer has."""
+
+from placerd.model.outputs import answers, published
+
+OUTPUTS: dict[str, tuple[type, ...]] = {
+    "decision": (published.Decision, published.InvalidDecision),
+    "preview": (published.Decision, published.InvalidDecision),
+    "ack": (published.Ack,),
+    "risk": (published.RiskOutput,),
+    "dead_letter": (published.DeadLetter,),
+}
+"""Each type's shapes, the usual one first."""
+
+DESCRIPTIONS = {"preview": "What a dry run would have decided. Agents ignore it."}
+"""For a type that borrows the shapes of another."""
+
+ANSWERS: dict[str, type] = {
+    "query.nodes": answers.NodesAnswer,
+    "query.workloads": answers.WorkloadsAnswer,
+    "query.domains": answers.DomainsAnswer,
+    "query.simulate": answers.SimulateAnswer,
+    "query.fail": answers.FailAnswer,
+    "query.explain": answers.ExplainAnswer,
+    "query.risks": answers.RisksAnswer,
+    "query.rules": answers.RulesAnswer,
+}
