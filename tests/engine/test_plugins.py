@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from placerd.core import Cell
-from placerd.placement.plugins import PluginError, Plugins
+from placerd.placement.applied import PluginError
+from placerd.placement.plugins import Plugins
 from placerd.plugins import Reads, node_filter, node_weigher, vector_filter, vector_weigher
 from placerd.service.telemetry.metrics import Metrics
 from tests.support.scenario import Sim, nodes_of

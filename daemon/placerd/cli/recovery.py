@@ -93,7 +93,7 @@ def _run(
 
     from redis.exceptions import RedisError
 
-    from placerd.placement.plugins import PluginError
+    from placerd.placement.applied import PluginError
     from placerd.recovery import RecoveryError
     from placerd.service.settings import SettingsError, load_settings
     from placerd.store import HeadMoved, NewerFormat, connect

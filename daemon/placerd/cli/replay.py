@@ -25,7 +25,7 @@ def replay(
     from placerd.core import Cell
     from placerd.core.replay import Replay
     from placerd.importers.yaml_nodes import BadFile
-    from placerd.placement.plugins import PluginError
+    from placerd.placement.applied import PluginError
 
     try:
         player, out = Replay(Cell(cell)), sys.stdout.buffer

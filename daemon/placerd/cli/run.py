@@ -34,7 +34,7 @@ def run(
     """Run the daemon. Flags win over PLACERD_* variables, and those over the file."""
     import uvloop
 
-    from placerd.placement.plugins import PluginError
+    from placerd.placement.applied import PluginError
     from placerd.service.settings import SettingsError, load_settings
     from placerd.service.telemetry.logs import configure_logging, mask
 

@@ -19,7 +19,8 @@ from placerd.model.events.questions import Question
 from placerd.model.outputs.answers import Answer, Refusal
 from placerd.model.values import Json, is_name
 from placerd.model.words import Outcome
-from placerd.placement.plugins import PluginError, Plugins
+from placerd.placement.applied import PluginError
+from placerd.placement.plugins import Plugins
 from placerd.state.nodes import Node
 
 

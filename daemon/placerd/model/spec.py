@@ -1,13 +1,16 @@
 """What a workload asks of its nodes."""
 
-from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
+from typing import Annotated, Literal, cast
+from weakref import WeakValueDictionary
 
 from pydantic import Field
 
 from placerd.model import limits
 from placerd.model.errors import Invalid, shown
 from placerd.model.expressions import Affinity, Spread, check_size
+from placerd.model.quantities import Amounts
 from placerd.model.values import (
     CLOSED,
     NAME_SCHEMA,
@@ -70,7 +73,70 @@ class Selection:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Spec(Selection):
+class Demands(Selection):
+    """The fields of a request that say what one replica asks of its node."""
+
+    needs: Needs = ()
+    """The resources of each replica."""
+    affinity: Annotated[tuple[Affinity, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
+    spread: Annotated[tuple[Spread, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
+    exact: Flag = False
+    """Take a whole empty node whose capacity equals each need."""
+    profile: Name = "default"
+
+
+_DEMANDS = tuple(each.name for each in fields(Demands))
+_demands_of = attrgetter(*_DEMANDS)
+_TEMPLATES: WeakValueDictionary[bytes, "Template"] = WeakValueDictionary()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, weakref_slot=True)
+class Template(Demands):
+    """What one replica asks for. Equal ones are one object, if they come from `template_of`."""
+
+    key: bytes = field(compare=False, repr=False)
+    node_affinity: tuple[Affinity, ...] = field(compare=False, repr=False)
+    peer_affinity: tuple[Affinity, ...] = field(compare=False, repr=False)
+    follows: tuple[Affinity, ...] = field(compare=False, repr=False)
+    """Its required `workload` entries."""
+    avoids: tuple[Affinity, ...] = field(compare=False, repr=False)
+    """Its required `workload-anti` entries."""
+    cache_keys: list[bytes] = field(default_factory=list, compare=False, repr=False)
+    """Filled in by the caches, on first use."""
+
+    def need(self, resource: str) -> int:
+        return dict(self.needs).get(resource, 0)
+
+    def sized(self, needs: Amounts, exact: bool) -> "Template":
+        """This one, for a replica that still holds what an earlier one asked for."""
+        if (needs, exact) == (self.needs, self.exact):
+            return self
+        return template_of(replace(self, needs=needs, exact=exact))
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its node affinity reads something that changes with most heartbeats."""
+        return any(test.is_measured for entry in self.node_affinity for test in entry.match)
+
+
+def template_of(demands: Demands) -> Template:
+    values = _demands_of(demands)
+    key = encoded(values)
+    if (template := _TEMPLATES.get(key)) is None:
+        required = [entry for entry in demands.affinity if entry.required]
+        template = _TEMPLATES[key] = Template(
+            **dict(zip(_DEMANDS, values, strict=True)),
+            key=key,
+            node_affinity=tuple([entry for entry in demands.affinity if entry.kind == "node"]),
+            peer_affinity=tuple([entry for entry in demands.affinity if entry.kind != "node"]),
+            follows=tuple([entry for entry in required if entry.kind == "workload"]),
+            avoids=tuple([entry for entry in required if entry.kind == "workload-anti"]),
+        )
+    return template
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Spec(Demands):
     """A request without its names, labels and data. Workloads that ask alike share one."""
 
     replicas: Replicas = 1
@@ -78,51 +144,36 @@ class Spec(Selection):
     per_node: PositiveCount = 1
     min_replicas: Count | None = None
     """Place as many as fit, or nothing if fewer than this do."""
-    needs: Needs = ()
-    """The resources of each replica."""
-    affinity: Annotated[tuple[Affinity, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
-    spread: Annotated[tuple[Spread, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
-    exact: Flag = False
-    """Take a whole empty node whose capacity equals each need."""
     prefer: Name | None = None
     """A node that wins when it is eligible and holds none of this workload."""
     target: Name | None = None
     """The only node for new replicas. It must pass every check."""
     pin: Pin | None = None
     """A node, or one for each replica, that is used whatever the checks say."""
-    profile: Name = "default"
     on_node_loss: Literal["keep", "replace"] = "keep"
     movable: Flag = True
     handover: Flag = False
     """Book a moving replica on both nodes until the new one reports that it started."""
 
-    # Derived once, because every decision reads them.
     text: bytes = field(init=False, default=b"", compare=False, repr=False)
-    scope_key: bytes = field(init=False, default=b"", compare=False, repr=False)
-    node_affinity: tuple[Affinity, ...] = field(init=False, default=(), compare=False, repr=False)
-    peer_affinity: tuple[Affinity, ...] = field(init=False, default=(), compare=False, repr=False)
+    template: Annotated[Template, *read_by(lambda template: template, {})] = field(
+        init=False, default=cast(Template, None), compare=False, repr=False
+    )
 
     def __post_init__(self) -> None:
         self._check_counts()
+        self.derive()
         if self.affinity or self.spread:
-            self._sort_entries()
-        scope = (self.selector, self.pattern, self.regex, self.nodes, self.exclude)
-        if scope != ((), None, None, None, ()) or self.node_affinity:
-            self._derive("scope_key", encoded((scope, self.node_affinity)))
+            check_size(self.affinity, self.spread)
+            self._check_effort()
 
-    def _sort_entries(self) -> None:
-        check_size(self.affinity, self.spread)
-        if self.affinity:
-            self._derive("node_affinity", tuple([e for e in self.affinity if e.kind == "node"]))
-            self._derive("peer_affinity", tuple([e for e in self.affinity if e.kind != "node"]))
-        self._check_effort()
-
-    def _derive(self, name: str, value: object) -> None:
-        object.__setattr__(self, name, value)
+    def derive(self) -> None:
+        object.__setattr__(self, "template", template_of(self))
 
     def _check_effort(self) -> None:
         """Each of these entries is judged again for each replica."""
-        entries, most = len(self.spread) + len(self.peer_affinity), limits.REPLICAS_TIMES_ENTRIES
+        entries = len(self.spread) + len(self.template.peer_affinity)
+        most = limits.REPLICAS_TIMES_ENTRIES
         if self.replicas != "all" and self.replicas * entries > most:
             problem = f"times {entries} spread and workload affinity entries"
             raise Invalid(f"{problem} is over the limit of {most:,}", "replicas")
@@ -152,8 +203,3 @@ class Spec(Selection):
         if isinstance(self.pin, str):
             return (self.pin,) * int(self.replicas)
         return self.pin or ()
-
-    @property
-    def is_measured(self) -> bool:
-        """Whether its node affinity reads something that changes with most heartbeats."""
-        return any(test.is_measured for entry in self.node_affinity for test in entry.match)

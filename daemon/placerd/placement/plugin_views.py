@@ -10,7 +10,7 @@ import orjson
 from numpy.typing import NDArray
 
 from placerd.model.quantities import plain, plain_amounts
-from placerd.placement.room import NO_HEADROOM, Size
+from placerd.placement.sizes import NO_HEADROOM, Size
 from placerd.state import nodes
 from placerd.state.columns import Rows
 from placerd.state.fleet import BOUNDLESS, Fleet

@@ -14,9 +14,10 @@ _FEW_NODES = 64
 class Domains:
     """One topology's domains, numbered. Number 0 gathers the nodes that are in none."""
 
-    __slots__ = ("_codes", "count", "names")
+    __slots__ = ("_codes", "count", "names", "topology")
 
     def __init__(self, fleet: Fleet, topology: str) -> None:
+        self.topology = topology
         self._codes: Array | None = None  # for `node`, a domain's number is its row plus one
         self.names: Sequence[str | None] = ()
         self.count = len(fleet) + 1

@@ -170,6 +170,8 @@ class Fleet:
             self._tie_breaks[row] = self._tie_breaks.item(row) - (sign << _LOAD_SHIFT)
         if replica.exact:
             self.exact_replicas += sign
+            if self.exact_replicas == sign:  # the first makes the `exact` check apply to all
+                self.described.add(row)
             self._write(node)
         else:
             self.load[row] = node.load

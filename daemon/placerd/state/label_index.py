@@ -10,6 +10,8 @@ from placerd.state.workloads import Replica, Workload
 
 _CHEAP = 48  # a count that visits more than this is kept, and updated from then on
 _MOST_KEPT = 512
+_MOST_OWN = 64
+_NOBODY = Tally()
 
 Holders = dict[tuple[str, str], Tally]
 """By kind and topology, the replicas that have a required entry with some match."""
@@ -22,6 +24,7 @@ class LabelIndex:
         self._labelled: dict[str, dict[str, set[Workload]]] = {}
         self._kept: MatchIndex[Tally] = MatchIndex()
         self._everyone = Tally()
+        self._own: dict[Workload, Tally] = {}
         self.required: MatchIndex[Holders] = MatchIndex()
         self.attracted = 0  # how often a replica is held by a required `workload` entry
 
@@ -30,6 +33,7 @@ class LabelIndex:
             self._labelled.setdefault(key, {}).setdefault(value, set()).add(workload)
 
     def strike(self, workload: Workload) -> None:
+        self._own.pop(workload, None)
         for key, value in workload.labels.items():
             by_value = self._labelled[key]
             by_value[value].remove(workload)
@@ -46,10 +50,12 @@ class LabelIndex:
         """Add a replica, or with a `sign` of -1 take it away."""
         workload = replica.workload
         self._everyone.add(replica.node, sign)
+        if workload in self._own:
+            self._own[workload].add(replica.node, sign)
         if self._kept:
             for tally in self._kept.matching(workload.labels):
                 tally.add(replica.node, sign)
-        for entry in workload.spec.peer_affinity:
+        for entry in workload.spec.template.peer_affinity:
             if entry.required:
                 self._count_holder(entry, replica, sign)
 
@@ -68,6 +74,23 @@ class LabelIndex:
         """The kind, topology and holders of each required entry that matches `labels`."""
         found = self.required.matching(labels)
         return [(*entry, tally) for holders in found for entry, tally in holders.items()]
+
+    def repelling(self, labels: dict[str, str]) -> list[tuple[str, Tally]]:
+        """The topology and holders of each required `workload-anti` entry that matches."""
+        if not self.required:
+            return []
+        found = self.holders_against(labels)
+        return [(topology, tally) for kind, topology, tally in found if kind == "workload-anti"]
+
+    def own(self, workload: Workload) -> Tally:
+        """A workload's replicas. Valid until they next change."""
+        if not workload.replicas:
+            return _NOBODY
+        if workload not in self._own:
+            if len(self._own) >= _MOST_OWN:
+                del self._own[next(iter(self._own))]
+            self._own[workload] = _tally([workload], ())[0]
+        return self._own[workload]
 
     def tallies(self, match: Match) -> tuple[Tally, Tally | None]:
         """The replicas that match, as one tally less another.

@@ -12,8 +12,8 @@ from placerd.model.events import commands
 from placerd.model.events.commands import Command, Pool, Profile, RulePut
 from placerd.model.wording import counted
 from placerd.model.words import Cause
+from placerd.placement.applied import PluginError
 from placerd.placement.plan.rebalance import rebalance
-from placerd.placement.plugins import PluginError
 from placerd.state.nodes import Node
 from placerd.state.rules.conflicts import Conflict, find_conflicts
 

@@ -17,7 +17,7 @@ from placerd.model.outputs.published import (
 )
 from placerd.model.values import Json, is_name
 from placerd.model.words import Cause, Outcome
-from placerd.placement.plugins import PluginError
+from placerd.placement.applied import PluginError
 
 _KEPT_BYTES = 64 << 10
 _KEY_BYTES = 4 << 10

@@ -1,6 +1,7 @@
 """Answers to read-only questions."""
 
 from collections.abc import Callable, Collection
+from dataclasses import fields
 
 import numpy as np
 import orjson
@@ -15,16 +16,20 @@ from placerd.model.expressions import Affinity
 from placerd.model.outputs import answers
 from placerd.model.outputs.answers import Answer, ListingAnswer
 from placerd.model.quantities import in_order, plain, plain_amounts
-from placerd.model.spec import Selection
+from placerd.model.spec import Selection, Spec
 from placerd.model.times import rfc3339
-from placerd.placement.checks.catalogue import CLOSED_BITS
-from placerd.placement.choose.scope import Scope
+from placerd.placement.checks.catalogue import asked
+from placerd.placement.checks.check import OnUpdate
+from placerd.placement.checks.selection import (
+    SCOPE_CHECKS,
+)
 from placerd.placement.plan.counts import missing
 from placerd.state.nodes import FAILURE_DOMAINS, Node
 from placerd.state.rules.conflicts import find_conflicts
 from placerd.state.workloads import Workload
 
 _QUICK_ITEMS = 2000
+_SELECTING = [c for c in SCOPE_CHECKS if c.follows_template and c.on_update is OnUpdate.JUDGED]
 
 
 def is_slow(state: State, question: questions.Question) -> bool:
@@ -109,8 +114,13 @@ def _risks(
 def _selected(
     state: State, selection: Selection, affinity: tuple[Affinity, ...] = ()
 ) -> list[Node]:
-    failed = Scope(state.fleet, selection, affinity).failed
-    rows = np.flatnonzero(failed & ~np.uint16(CLOSED_BITS) == 0).tolist()
+    given = {each.name: getattr(selection, each.name) for each in fields(Selection)}
+    asking = Workload("", Spec(**given, affinity=affinity), {})
+    fleet = state.fleet
+    refused = np.zeros(len(fleet), bool)
+    for check, what in asked(_SELECTING, state, asking):
+        refused |= check.refuses(fleet, what, fleet.all)
+    rows = np.flatnonzero(~refused).tolist()
     return sorted((state.fleet.nodes[row] for row in rows), key=lambda node: node.name)
 
 

@@ -141,7 +141,7 @@ class Assessor:
         seq = state.seq
         self.dirty.track(name, workload)
         self._judge(OF_WORKLOAD, name, workload, workload.labels if workload else {})
-        if seq != state.seq and workload and workload.spec.is_measured:
+        if seq != state.seq and workload and workload.spec.template.is_measured:
             self.reported_nodes.update(replica.node.name for replica in workload.replicas.values())
 
     def accept_survey(self, survey: Json) -> None:

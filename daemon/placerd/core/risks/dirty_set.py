@@ -96,7 +96,9 @@ class DirtySet:
             for replica in changes.booked
             if (name := replica.workload.name) in unmoved
             and replica.workload.spec.replicas == 1
-            and not (replica.pinned or replica.exact or replica.workload.spec.node_affinity)
+            and not (
+                replica.pinned or replica.exact or replica.workload.spec.template.node_affinity
+            )
             and replica.node.reading.running is None
             and state.rules.ties(name) is UNTIED
         }
@@ -156,7 +158,9 @@ class DirtySet:
                 self.workloads.update(ties.members, here & state.rules.rivals(workload.name))
             for _, topology, holders in state.index.holders_against(workload.labels):
                 for node in _near(holders, None if is_anywhere else nodes, topology):
-                    bound = (r.workload for r in node.replicas if r.workload.spec.peer_affinity)
+                    bound = (
+                        r.workload for r in node.replicas if r.workload.spec.template.peer_affinity
+                    )
                     self.workloads.update(other.name for other in bound)
 
     @property
@@ -175,7 +179,7 @@ class DirtySet:
 
     def track(self, name: str, workload: Workload | None) -> None:
         """Note which changes to the fleet concern a workload that is being looked at."""
-        if workload and workload.spec.node_affinity and workload.spec.is_measured:
+        if workload and workload.spec.template.node_affinity and workload.spec.template.is_measured:
             self._measured.add(name)
         else:
             self._measured.discard(name)

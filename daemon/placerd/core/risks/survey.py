@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
+from dataclasses import replace
 
 from placerd.core.state import State
 from placerd.core.work.rehearsal import Rehearsal, losing
 from placerd.core.work.runner import can_move
-from placerd.model.quantities import in_order
+from placerd.model.quantities import Amounts, in_order
 from placerd.model.values import Json
+from placerd.placement.applied import PluginError
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.fit_cache import FitCache
-from placerd.placement.plugins import PluginError
-from placerd.placement.room import slots
+from placerd.placement.sizes import slots
 from placerd.state.nodes import Node
 from placerd.state.rules.book import UNTIED
 from placerd.state.workloads import Workload
@@ -76,7 +77,8 @@ def _needs_only_room(state: State, workload: Workload) -> bool:
         chooser = Chooser(state, workload)
     except PluginError:
         return False
-    return not (chooser.depends_on_peers or chooser.fit.filters or workload.failures)
+    is_matched = state.index.holders_against(workload.labels)
+    return chooser.is_room_only and not (is_matched or workload.failures)
 
 
 def _surely_fit(
@@ -99,7 +101,11 @@ def _surely_fit(
     count = sum(node.load for node in {*nodes, *lost})
     room = slots(state.fleet, needs, count) * ~state.fleet.among(nodes)
     for workload in {state.scope_key(workload): workload for workload in at_stake}.values():
-        reason = FitCache(state.fleet, state.scope(workload), needs, False, []).refresh()[0]
+        reason = FitCache(state, state.scope(workload), _sized(workload, needs)).refresh()[0]
         if room[reason == 0].sum() < count:
             return False
     return True
+
+
+def _sized(workload: Workload, needs: Amounts) -> Workload:
+    return Workload(workload.name, replace(workload.spec, needs=needs), workload.labels)

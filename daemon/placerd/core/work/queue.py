@@ -11,8 +11,8 @@ from typing import NamedTuple
 from placerd.core.changes import Changes
 from placerd.model.expressions import Match, matches
 from placerd.model.quantities import BASIC
+from placerd.placement.applied import PluginError
 from placerd.placement.choose.caches import CachedInventory
-from placerd.placement.plugin_views import Reads
 from placerd.state.match_index import MatchIndex
 from placerd.state.nodes import Node
 from placerd.state.rules.book import UNTIED
@@ -96,7 +96,7 @@ class Queue:
         is_tied = inventory.rules.ties(wanted.name) is not UNTIED
         if is_tied:
             self._tied.add(task)
-        if is_tied or spec.spread or spec.peer_affinity or spec.replicas == "all":
+        if is_tied or spec.spread or spec.template.peer_affinity or spec.replicas == "all":
             self._fleet_wide.add(task)
 
     def _unfile(self, task: Task, wanted: Workload) -> None:
@@ -219,7 +219,7 @@ class Queue:
                 self.wake(self._tied)
         gone = [*changes.freed, *(replica for node in changes.nodes for replica in node.replicas)]
         specs = {id(r.workload.spec): r.workload.spec for r in gone}.values()
-        entries = (entry for spec in specs for entry in spec.peer_affinity)
+        entries = (entry for spec in specs for entry in spec.template.peer_affinity)
         for match in {e.match for e in entries if e.required and e.kind == "workload-anti"}:
             for tasks in self.tasks.values():
                 self.wake(c for c, wanted in tasks.items() if matches(match, wanted.labels))
@@ -228,12 +228,15 @@ class Queue:
 def _matches_of(workload: Workload) -> set[Match]:
     spec = workload.spec
     of_spread = (match for spread in spec.spread if (match := spread.match) is not None)
-    return {*of_spread, *(entry.match for entry in spec.peer_affinity if entry.required)}
+    return {*of_spread, *(entry.match for entry in spec.template.peer_affinity if entry.required)}
 
 
 def _is_volatile(inventory: CachedInventory, workload: Workload) -> bool:
-    reads = inventory.filters_read(workload.spec.profile)
-    return workload.spec.is_measured or bool(reads & (Reads.READINGS | Reads.USAGE))
+    """Whether more than a node's description and room can make it eligible."""
+    try:
+        return inventory.fit(workload).is_volatile
+    except PluginError:  # the task meets it again, and reports it
+        return False
 
 
 def _has_room(node: Node, like: Workload) -> bool:

@@ -1,66 +1,79 @@
-"""The checks that a node must pass, as codes that sort in the contract's order."""
+"""Every check, in the contract's order. A node's first failed check is held as a one-byte code."""
+
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from placerd.placement.checks.check import Check, Input, Inputs, OnUpdate
+from placerd.placement.checks.filters import FILTERS
+from placerd.placement.checks.peers import PEER_CHECKS
+from placerd.placement.checks.room import ROOM_CHECKS
+from placerd.placement.checks.selection import SCOPE_CHECKS
+from placerd.placement.checks.site import Site
+from placerd.state.workloads import Workload
+
+C = TypeVar("C", bound=Check[Any])
+
+FIT_CHECKS = (FILTERS, *ROOM_CHECKS)
+CHECKS: tuple[Check[Any], ...] = (*SCOPE_CHECKS, *FIT_CHECKS, *PEER_CHECKS)
+
 ELIGIBLE = 0
-EXCLUDED, CORDONED, OFFLINE, NODES, PATTERN, SELECTOR, NODE_AFFINITY, POOL, NODE_RULE = range(1, 10)
-FIRST_FILTER = 10  # one code for each plugin filter of a request
-EXACT, UNVERIFIED = 50, 51
-FIRST_RESOURCE = 60  # one code for each resource of a request
-TOGETHER, APART, WORKLOAD_AFFINITY, WORKLOAD_ANTI_AFFINITY, SPREAD = range(200, 205)
+CODES = dict(zip(CHECKS, accumulate((c.width for c in CHECKS), initial=1), strict=False))
+"""Each check's first code."""
+BY_CODE = {code + part: check for check, code in CODES.items() for part in range(check.width)}
+NAMES = {code: check.name for check, code in CODES.items() if check.width == 1}
 
-NAMES = {
-    EXCLUDED: "excluded",
-    CORDONED: "cordoned",
-    OFFLINE: "offline",
-    NODES: "nodes",
-    PATTERN: "pattern",
-    SELECTOR: "selector",
-    NODE_AFFINITY: "node_affinity",
-    POOL: "pool",
-    NODE_RULE: "node_rule",
-    EXACT: "exact",
-    UNVERIFIED: "unverified",
-    TOGETHER: "together",
-    APART: "apart",
-    WORKLOAD_AFFINITY: "workload_affinity",
-    WORKLOAD_ANTI_AFFINITY: "workload_anti_affinity",
-    SPREAD: "spread",
-}
+assert max(BY_CODE) < 256 and len(SCOPE_CHECKS) <= 16
+assert not any(check.reads & {Input.ROOM, Input.PEERS} for check in SCOPE_CHECKS)
+assert not any(Input.PEERS in check.reads for check in FIT_CHECKS)
 
-MEANINGS = {
-    EXCLUDED: "it is on the request's deny list",
-    CORDONED: "it takes no new replicas",
-    OFFLINE: "it is silent or not ready",
-    NODES: "the request names other hosts",
-    PATTERN: "its name does not match",
-    SELECTOR: "it lacks a label that the request asks for",
-    NODE_AFFINITY: "no required entry holds for it",
-    POOL: "it is set aside for other work, or this work is confined elsewhere",
-    NODE_RULE: "a strict rule does not list it",
-    EXACT: "a whole machine is asked for or already taken",
-    UNVERIFIED: "it has not reported its capacity",
-    TOGETHER: "the workload's group runs elsewhere",
-    APART: "a workload that must be kept away runs there or needs it",
-    WORKLOAD_AFFINITY: "a workload that must be near is not",
-    WORKLOAD_ANTI_AFFINITY: "a workload that must not be near is",
-    SPREAD: "its domain is over the limit, or it is in none",
-}
+# Those that other code treats in a way of their own.
+_CODE_OF = {check.name: code for check, code in CODES.items()}
+EXCLUDED = _CODE_OF["excluded"]
+CORDONED = _CODE_OF["cordoned"]
+NODES = _CODE_OF["nodes"]
+SELECTOR = _CODE_OF["selector"]
+POOL = _CODE_OF["pool"]
+EXACT = _CODE_OF["exact"]
+UNVERIFIED = _CODE_OF["unverified"]
+ROOM = _CODE_OF["room"]
+TOGETHER = _CODE_OF["together"]
+WORKLOAD_AFFINITY = _CODE_OF["workload_affinity"]
+SPREAD = _CODE_OF["spread"]
+
+_RESOURCES = range(ROOM, ROOM + BY_CODE[ROOM].width)
 
 
-def bit(check: int) -> int:
-    """The bit that stands for one of checks 1 to 9 in a set of them."""
-    return 1 << (check - 1)
+def asked(checks: Iterable[C], site: Site, workload: Workload) -> list[tuple[C, Any]]:
+    """Those of `checks` that concern the workload, each with what it asks."""
+    return [(c, what) for c in checks if (what := c.asks(site, workload)) is not None]
 
 
-CLOSED_BITS = bit(CORDONED) | bit(OFFLINE)
-FIRST_IN_SET = np.array([(bits & -bits).bit_length() for bits in range(1 << NODE_RULE)], np.uint8)
+def inputs_of(bound: Iterable[tuple[Check[Any], Any]]) -> Inputs:
+    return frozenset().union(*(check.reads | check.also_reads(what) for check, what in bound))
 
 
-def is_resource(check: int) -> bool:
-    return FIRST_RESOURCE <= check < TOGETHER
+def is_in_scope_tier(code: int) -> bool:
+    return code <= len(SCOPE_CHECKS)
 
+
+def is_resource(code: int) -> bool:
+    return code in _RESOURCES
+
+
+def bit(code: int) -> int:
+    """The bit that stands for a scope check in a set of them."""
+    return 1 << (code - 1)
+
+
+CLOSED_BITS = sum(bit(CODES[c]) for c in SCOPE_CHECKS if c.on_update is OnUpdate.WAIVED)
+"""The checks that only keep new replicas out."""
+FIRST_IN_SET = np.array(
+    [(bits & -bits).bit_length() for bits in range(1 << len(SCOPE_CHECKS))], np.uint8
+)
 
 _ONE = np.array(1, np.uint8)
 _AS_ARRAYS = [np.array(check, np.uint8) for check in range(256)]

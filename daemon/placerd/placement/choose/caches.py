@@ -1,64 +1,91 @@
 """What each kind of workload sees of the fleet, cached."""
 
-from collections.abc import Hashable
-from functools import reduce
-from operator import or_
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from placerd.model.events.commands import FilterUse
+from placerd.model.values import encoded
+from placerd.placement.applied import Applied, Kind, cache_key
+from placerd.placement.checks import catalogue as checks
+from placerd.placement.checks.check import Inputs
+from placerd.placement.checks.peers import PEER_CHECKS
+from placerd.placement.checks.selection import (
+    SCOPE_CHECKS,
+)
+from placerd.placement.checks.site import Site
 from placerd.placement.choose.fit_cache import FitCache
-from placerd.placement.choose.scope import Scope
-from placerd.placement.plugin_views import Reads
-from placerd.placement.plugins import Applied, Kind, Plugins, cache_key
-from placerd.state.columns import Recent
-from placerd.state.inventory import Inventory
+from placerd.placement.choose.scope import Scope, preferred_entries
+from placerd.placement.plugins import Plugins
+from placerd.state.columns import Mask, Recent
+from placerd.state.domains import Domains
 from placerd.state.workloads import Workload
 
+Asks = Callable[[Site, Workload], Any]
 
-class CachedInventory(Inventory):
+_CACHED = (*SCOPE_CHECKS, *checks.FIT_CHECKS)
+_SCOPE_BY_WORKLOAD = [check.asks for check in SCOPE_CHECKS if not check.follows_template]
+_FIT_BY_WORKLOAD = [check.asks for check in _CACHED if not check.follows_template]
+
+
+class CachedInventory(Site):
     def __init__(self, plugins: Plugins) -> None:
         super().__init__()
         self.plugins = plugins
         self._scopes: Recent[Scope] = Recent(96)
-        self._fit: Recent[FitCache] = Recent(96)
+        self._fits: Recent[FitCache] = Recent(96)
         self._applied: Recent[Applied] = Recent(96)
 
     def _set_setting(self, key: tuple[type, str], command: Any) -> None:
         super()._set_setting(key, command)
-        self._scopes.clear()  # a key holds only a setting's name
+        self._scopes.clear()  # a key may hold only a setting's name
+        self._fits.clear()
+
+    def _template_keys(self, workload: Workload) -> list[bytes]:
+        """What the workload's template adds to the key of its scope, and to that of its fit."""
+        keys = workload.spec.template.cache_keys
+        if not keys:
+            for tier in (SCOPE_CHECKS, _CACHED):
+                asked = [check.asks(self, workload) for check in tier if check.follows_template]
+                keys.append(encoded([asked, preferred_entries(workload)]))
+        return keys
+
+    def _key(self, workload: Workload, tier: int, more: list[Asks]) -> Hashable:
+        keys = workload.spec.template.cache_keys or self._template_keys(workload)
+        key: list[Hashable] = [keys[tier], self.rules.ties(workload.name).node_rule_names]
+        for asks in more:
+            key.append(asks(self, workload))
+        return tuple(key)
 
     def scope_key(self, workload: Workload) -> Hashable:
-        """Equal for workloads to which checks 1 to 9 are the same."""
-        pools = self.pools.admitting(workload.labels)
-        return workload.spec.scope_key, pools, self.rules.ties(workload.name).node_rule_names
+        """Equal for workloads that have the same scope."""
+        return self._key(workload, 0, _SCOPE_BY_WORKLOAD)
+
+    def fit_key(self, workload: Workload) -> Hashable:
+        """Equal for workloads whose replicas would fit on the same nodes."""
+        return self._key(workload, 1, _FIT_BY_WORKLOAD)
 
     def scope(self, workload: Workload) -> Scope:
         key = self.scope_key(workload)
-        return self._scopes.get(key) or self._scopes.add(key, self._new_scope(workload))
-
-    def _new_scope(self, workload: Workload) -> Scope:
-        spec, pools = workload.spec, None
-        if self.pools.any_reserves:
-            pools = tuple(
-                self.pools.by_name[name] for name in self.pools.admitting(workload.labels)
-            )
-        node_rules = self.rules.ties(workload.name).node_rules
-        return Scope(self.fleet, spec, spec.node_affinity, pools, node_rules)
+        return self._scopes.get(key) or self._scopes.add(key, Scope(self, workload))
 
     def fit(self, workload: Workload) -> FitCache:
-        spec, scope = workload.spec, self.scope(workload)
-        filters = self.filters(workload) if self.profiles else []
-        key = (scope, spec.needs, spec.exact, *filters)
-        return self._fit.get(key) or self._fit.add(
-            key, FitCache(self.fleet, scope, spec.needs, spec.exact, filters)
+        key = self._key(workload, 1, _FIT_BY_WORKLOAD)
+        return self._fits.get(key) or self._fits.add(
+            key, FitCache(self, self.scope(workload), workload)
         )
 
-    def filters(self, workload: Workload) -> list[Applied]:
-        return [self._apply("filter", use, workload) for use in self._uses(workload.spec.profile)]
+    def inputs(self, workload: Workload) -> Inputs:
+        """All that the checks read for this workload."""
+        of_peers = checks.asked(PEER_CHECKS, self, workload)
+        inputs = self.fit(workload).inputs
+        return inputs | checks.inputs_of(of_peers) if of_peers else inputs
 
-    def filters_read(self, profile: str) -> Reads:
-        reads = (self.plugins.reads(use.name) for use in self._uses(profile))
-        return reduce(or_, reads, Reads.NOTHING_ELSE)
+    def viable(self, workload: Workload, domains: Domains) -> Mask:
+        return self.fit(workload).viable(domains)
+
+    def filters(self, workload: Workload) -> tuple[Applied, ...]:
+        uses = self._uses(workload.spec.profile)
+        return tuple([self._apply("filter", use, workload) for use in uses])
 
     def _uses(self, profile: str) -> list[FilterUse]:
         names = [name for name in dict.fromkeys(("default", profile)) if name in self.profiles]

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from placerd.placement.checks import catalogue as checks
+from placerd.placement.checks.peer_view import Peers
+from placerd.placement.checks.peers import PEER_CHECKS
+from placerd.placement.checks.room import unverified
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.fit_cache import REFUSED
-from placerd.placement.choose.peers import Peers
 from placerd.state.columns import Array, Mask, Rows
 from placerd.state.nodes import Node
-from placerd.state.workloads import Replica, Workload
+from placerd.state.workloads import Workload
 
 
 class Rank(NamedTuple):
@@ -31,10 +33,7 @@ class Choice(NamedTuple):
 
 
 class Chooser:
-    """While one is in use, the workload's replicas must be booked and unbooked through it.
-
-    Nodes other than `target` count under `nodes`, and those to `avoid` under `excluded`.
-    """
+    """Nodes other than `target` count under `nodes`, and those to `avoid` under `excluded`."""
 
     def __init__(
         self,
@@ -43,9 +42,11 @@ class Chooser:
         target: str | None = None,
         avoid: Collection[str] = (),
     ) -> None:
-        self.inventory, self.fleet = inventory, inventory.fleet
+        self.inventory = inventory
+        self.fleet = inventory.fleet
         self.workload = workload
-        self.target, self._avoid = target, avoid
+        self.target = target
+        self._avoid = avoid
         self.fit = inventory.fit(workload)
         self._weighers = inventory.weighers(workload) if inventory.profiles else []
         self._peers: Peers | None = None
@@ -53,36 +54,22 @@ class Chooser:
     @property
     def peers(self) -> Peers:
         if self._peers is None:
-            self._peers = Peers(self.inventory, self.workload, self.fit)
+            self._peers = Peers(self.inventory, self.workload)
         return self._peers
 
     @property
     def depends_on_peers(self) -> bool:
-        """Whether any of checks 14 to 18 can refuse a node."""
-        workload, inventory = self.workload, self.inventory
-        ties = inventory.rules.ties(workload.name)
-        return bool(
-            workload.spec.peer_affinity
-            or workload.spec.spread
-            or ties.together
-            or ties.apart
-            or (inventory.index.required and inventory.index.holders_against(workload.labels))
-        )
+        return bool(checks.asked(PEER_CHECKS, self.inventory, self.workload))
 
-    def book(self, replica: Replica) -> None:
-        self.inventory.book(replica)
-        if self._peers and not replica.is_leaving:
-            self._peers.own.add(replica.node, 1)
-
-    def unbook(self, replica: Replica) -> None:
-        self.inventory.unbook(replica)
-        if self._peers and not replica.is_leaving:
-            self._peers.own.add(replica.node, -1)
+    @property
+    def is_room_only(self) -> bool:
+        """Whether a booking can matter to the next replica only by the room that it takes."""
+        return self.fit.is_room_only and not self.depends_on_peers
 
     def choose(self, allowed: Mask | None = None) -> Choice:
         """The best eligible node. One that is not `allowed` counts under `spread`."""
         reason, key = self.fit.refresh()
-        refusals = self.refusals()
+        refusals = self.refusals(self.fleet.all)
         if allowed is not None:
             refusals.append((checks.SPREAD, ~allowed))
         for check, fails in refusals:
@@ -95,13 +82,21 @@ class Chooser:
             return self._best_by(ranks, reason, key)
         return Choice(self.fleet.nodes[row], reason, key)
 
-    def refusals(self) -> list[tuple[int, Mask]]:
-        """The checks that are not cached, each with the nodes that fail it."""
-        refusals = list(self.peers.failures(self.fleet.all)) if self.depends_on_peers else []
+    def refusals(self, rows: Rows) -> list[tuple[int, Mask]]:
+        """The checks that are not cached, each with the rows that fail it."""
+        refusals = self._peer_refusals(rows)
         if self.target is not None:
-            refusals.append((checks.NODES, ~self.fleet.named([self.target])))
+            refusals.append((checks.NODES, ~self.fleet.named([self.target])[rows]))
         if self._avoid:
-            refusals.append((checks.EXCLUDED, self.fleet.named(self._avoid)))
+            refusals.append((checks.EXCLUDED, self.fleet.named(self._avoid)[rows]))
+        return refusals
+
+    def _peer_refusals(self, rows: Rows) -> list[tuple[int, Mask]]:
+        refusals = []
+        for check in PEER_CHECKS:
+            if (what := check.asks(self.inventory, self.workload)) is not None:
+                for fails in check.refuses(self.peers, what, rows):
+                    refusals.append((checks.CODES[check], fails))
         return refusals
 
     def _best_by(self, ranks: list[Rank], reason: Array, key: Array) -> Choice:
@@ -115,20 +110,27 @@ class Chooser:
         return Choice(self.fleet.nodes[rows[key[rows].argmax()]], reason, key, tuple(merits))
 
     def ranks(self) -> list[Rank]:
-        """Those of ranks 1 to 7 that can tell nodes apart. The key decides after them."""
-        spec, fit, ranks = self.workload.spec, self.fit, []
+        """The ranks that can tell nodes apart. The key decides after them."""
+        spec = self.workload.spec
+        fit = self.fit
+        ranks = []
         scope = fit.scope
         if spec.prefer and (node := self.fleet.by_name.get(spec.prefer)):
-            row = -1 if node in self.peers.own.by_node else node.row
+            row = -1 if node in self.inventory.index.own(self.workload).by_node else node.row
             ranks.append(Rank("is the preferred node", lambda rows: rows == row))
         if scope.has_priority:
             ranks.append(Rank("has the highest priority in its node rule", scope.priority.take))
         if scope.has_set_aside:
             ranks.append(Rank("is set aside for this workload", scope.set_aside.take))
         if fit.any_unverified:
-            ranks.append(Rank("has reported its capacity", lambda rows: ~fit.unverified(rows)))
+            ranks.append(
+                Rank(
+                    "has reported its capacity",
+                    lambda rows: ~unverified(self.fleet, fit.needs_disk, rows),
+                )
+            )
         if scope.has_preferred or (
-            spec.peer_affinity and not all(e.required for e in spec.affinity)
+            spec.template.peer_affinity and not all(e.required for e in spec.affinity)
         ):
             ranks.append(Rank("has the most preferred affinity", self._preferred))
         if self.workload.replicas:
@@ -162,8 +164,8 @@ class Chooser:
         """Every check that one node fails, in order."""
         rows: Rows = np.array([node.row])
         bits = self.fit.scope.failed.item(node.row)
-        failed = [check for check in range(1, checks.FIRST_FILTER) if bits & checks.bit(check)]
-        later = list(self.fit.failures(rows))
-        if self.depends_on_peers:
-            later += self.peers.failures(rows, is_staying)
-        return list(dict.fromkeys(failed + [check for check, fails in later if fails[0]]))
+        failed = [code for code in range(1, bits.bit_length() + 1) if bits & checks.bit(code)]
+        self.peers.is_staying = is_staying
+        later = self.fit.failures(rows) + self._peer_refusals(rows)
+        self.peers.is_staying = False
+        return list(dict.fromkeys(failed + [code for code, fails in later if fails[0]]))

@@ -193,7 +193,7 @@ def explain_check(chooser: Chooser, node: Node, check: int) -> str:
     """The check's name, and what failing it means for this node."""
     name = chooser.fit.check_name(check)
     if not checks.is_resource(check):
-        return f"{name}: {checks.MEANINGS.get(check, 'the filter refused it')}"
+        return f"{name}: {checks.BY_CODE[check].meaning}"
     need, free = chooser.fit.checked[name], node.free(name) or 0
     if free < 0:
         return f"{name}: it is overdrawn by {readable(name, -free)}"

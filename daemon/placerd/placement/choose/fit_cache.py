@@ -1,23 +1,24 @@
-"""Checks 1 to 13 and the last ranks, cached for one size of replica within one scope."""
+"""The scope and fit checks and the last ranks, cached for one size of replica within one scope."""
 
-from functools import reduce
-from operator import or_
 from typing import Any
 
 import numpy as np
 
-from placerd.model.quantities import BASIC, Amounts
 from placerd.placement.checks import catalogue as checks
+from placerd.placement.checks.check import STEADY
+from placerd.placement.checks.room import fits_when_empty
+from placerd.placement.checks.site import Site
 from placerd.placement.choose.scope import Scope
-from placerd.placement.plugins import Applied
-from placerd.placement.room import NO_HEADROOM, Size
+from placerd.placement.sizes import NO_HEADROOM, Size, checked_needs
 from placerd.state.columns import Array, Derived, Mask, Rows
 from placerd.state.domains import Domains
-from placerd.state.fleet import BOUNDLESS, TIE_BREAK_BITS, Fleet
+from placerd.state.fleet import TIE_BREAK_BITS
+from placerd.state.workloads import Workload
 
 REFUSED = 0
+_PLAIN_CHECKS = {checks.EXACT, checks.UNVERIFIED, checks.ROOM}
 
-# A node's key packs ranks 8 to 10 into one integer, so that the best node is one argmax.
+# A node's key packs headroom, load and name into one integer, so that the best node is one argmax.
 # These give its upper part for each headroom, with null last under either strategy.
 _SPREAD_KEYS = np.array([*range(1, NO_HEADROOM + 1), 0], np.int64) << TIE_BREAK_BITS
 _PACK_KEYS = np.array([*range(NO_HEADROOM, 0, -1), 0], np.int64) << TIE_BREAK_BITS
@@ -29,17 +30,25 @@ _FEW_ROWS = 28  # up to here, a Python loop costs less than the calls into NumPy
 class FitCache(Derived):
     """For each node, the first check that it fails, and its key: REFUSED if it fails any."""
 
-    def __init__(
-        self, fleet: Fleet, scope: Scope, needs: Amounts, exact: bool, filters: list[Applied]
-    ) -> None:
-        super().__init__(fleet.nodes, fleet.changed)
-        self._fleet = fleet
+    def __init__(self, site: Site, scope: Scope, workload: Workload) -> None:
+        super().__init__(site.fleet.nodes, site.fleet.changed)
+        self._fleet = site.fleet
         self.scope = scope
-        self.needs = needs
-        self.exact = exact
-        self.filters = filters
-        self._size = Size(needs, exact)
-        self.checked = {name: need for name, need, _ in self._size.checked}
+        self.needs = workload.spec.needs
+        self.exact = workload.spec.exact
+        self._checks = checks.asked(checks.FIT_CHECKS, site, workload)
+        self.inputs = scope.inputs | checks.inputs_of(self._checks)
+        others = [pair for pair in self._checks if checks.CODES[pair[0]] not in _PLAIN_CHECKS]
+        self.is_room_only = not others
+        # Whether more than a new description or more room can make a node eligible.
+        self.is_volatile = not scope.inputs | checks.inputs_of(others) <= STEADY
+        self._names = checks.NAMES | {
+            code: name
+            for check, what in self._checks
+            for code, name in enumerate(check.parts(what), checks.CODES[check])
+        }
+        self._size = Size(self.needs, self.exact)
+        self.checked = dict(checked_needs(self.needs))
         self.needs_disk = self.checked["disk"] > 0
         self._tie_breaks: Array | None = None
         self._cells: tuple[Any, ...] = ()
@@ -61,14 +70,13 @@ class FitCache(Derived):
             self._described_position = self._fleet.described.position
 
     def _only_room_changed(self) -> bool:
-        """Whether check 13 on the ranked resources is the only one to judge again."""
+        """Whether room for the ranked resources is all that there is to judge again."""
         fleet = self._fleet
-        if self._described_position != fleet.described.position or fleet.exact_replicas:
+        if self._described_position != fleet.described.position:
             return False
         if not self._cells:
-            if self.exact or self.filters or self.scope.log is not fleet.described:
-                return False
-            if fleet.traits().rejects_unknown:
+            applying = [checks.CODES[c] for c, what in self._checks if c.applies(fleet, what)]
+            if applying != [checks.ROOM] or self.scope.log is not fleet.described:
                 return False
             self._cells = self._take_cells()
         return self.needs_disk or not fleet.resource("disk").overdrawn
@@ -78,7 +86,7 @@ class FitCache(Derived):
         columns = (*self.columns, self.scope.first_failed, fleet.packs, fleet.tie_breaks())
         resources = [
             (check, need, *fleet.resource(name).cells)
-            for check, (name, need) in enumerate(self.checked.items(), checks.FIRST_RESOURCE)
+            for check, (name, need) in enumerate(self.checked.items(), checks.ROOM)
             if need or name != "disk"
         ]
         return (*(column.data for column in columns), resources)
@@ -114,57 +122,32 @@ class FitCache(Derived):
         return reason, key
 
     def failures(self, rows: Rows) -> list[tuple[int, Mask]]:
-        """Each of checks 10 to 13 that can refuse a node, in order, and the rows that it does."""
-        fleet, found = self._fleet, []
-        for check, applied in enumerate(self.filters, checks.FIRST_FILTER):
-            found.append((check, ~applied.refresh()[0][rows]))
-        if self.exact:
-            found.append((checks.EXACT, (fleet.load[rows] > 0) | ~self._fits_when_empty(rows)))
-        elif fleet.exact_replicas:
-            found.append((checks.EXACT, fleet.taken_whole[rows]))
-        if fleet.traits().rejects_unknown:
-            found.append((checks.UNVERIFIED, self.unverified(rows) & fleet.rejects_unknown[rows]))
-        if not self.exact:
-            for check, (name, need, held) in enumerate(self._size.checked, checks.FIRST_RESOURCE):
-                resource = fleet.resource(name)
-                if need or resource.overdrawn:
-                    found.append((check, resource.room[rows] < held))
-        return found
+        """Each fit check that can refuse a node, in order, and the rows that it does."""
+        fleet = self._fleet
+        return [
+            (code, fails)
+            for check, what in self._checks
+            if check.applies(fleet, what)
+            for code, fails in enumerate(check.refuses(fleet, what, rows), checks.CODES[check])
+            if fails is not None
+        ]
 
     @property
     def any_unverified(self) -> bool:
         traits = self._fleet.traits()
         return traits.lacks_cpu_or_memory or (self.needs_disk and traits.lacks_disk)
 
-    def unverified(self, rows: Rows) -> Mask:
-        names = BASIC if self.needs_disk else BASIC[:2]
-        unknown = (self._fleet.resource(name).capacity[rows] == BOUNDLESS for name in names)
-        unverified: Mask = reduce(or_, unknown)
-        return unverified
-
-    def _fits_when_empty(self, rows: Rows) -> Mask:
-        fits = np.ones_like(self._fleet.load[rows], bool)
-        for name, need in self.needs:
-            resource = self._fleet.resource(name)
-            fits &= (
-                resource.capacity[rows] == need if self.exact else resource.largest[rows] >= need
-            )
-        return fits
-
-    def viable(self, topology: str, domains: Domains) -> Mask:
-        """The domains with a node that passes checks 1 to 9 and would fit the replica if empty."""
-        known = self._viable.get(topology)
+    def viable(self, domains: Domains) -> Mask:
+        """The domains with a node that is in scope and would fit the replica if empty."""
+        known = self._viable.get(domains.topology)
         # Domains are numbered anew when their column is made again, and then have new names.
         if known and known[0] == self.scope.log.position and known[1] is domains.names:
             return known[2]
-        viable: Mask = (
-            domains.sums((self.scope.failed == 0) & self._fits_when_empty(self._fleet.all)) > 0
-        )
+        fits = fits_when_empty(self._fleet, self.needs, self.exact, self._fleet.all)
+        viable: Mask = domains.sums((self.scope.failed == 0) & fits) > 0
         viable[0] = False
-        self._viable[topology] = self.scope.log.position, domains.names, viable
+        self._viable[domains.topology] = self.scope.log.position, domains.names, viable
         return viable
 
-    def check_name(self, check: int) -> str:
-        if checks.is_resource(check):
-            return list(self.checked)[check - checks.FIRST_RESOURCE]
-        return checks.NAMES.get(check) or self.filters[check - checks.FIRST_FILTER].name
+    def check_name(self, code: int) -> str:
+        return self._names[code]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from placerd.placement.checks import catalogue as checks
+from placerd.placement.checks.peer_view import Counts
 from placerd.placement.choose.chooser import Chooser
-from placerd.placement.choose.peers import Counts
-from placerd.placement.room import slots
+from placerd.placement.sizes import slots
 from placerd.state.columns import Array, Mask
 from placerd.state.nodes import Node
 from placerd.state.workloads import Replica
@@ -17,7 +17,7 @@ def can_dead_end(chooser: Chooser) -> bool:
     """Whether where one replica goes can matter to the next in any way but by its room."""
     if not chooser.depends_on_peers:
         return False
-    ties = chooser.peers.ties
+    ties = chooser.inventory.rules.ties(chooser.workload.name)
     return bool(ties.together or ties.apart or any(c.counts_own for c in _counted(chooser)))
 
 
@@ -34,18 +34,18 @@ def search(chooser: Chooser, numbers: list[int]) -> list[Node] | None:
         if node:
             now_ms = chooser.inventory.now_ms
             path.append(chooser.workload.new_replica(numbers[len(path)], node, now_ms))
-            chooser.book(path[-1])
+            chooser.inventory.book(path[-1])
             tried.append(None)
         elif path:
             dead.add(_as_set(path))
-            chooser.unbook(last := path.pop())
+            chooser.inventory.unbook(last := path.pop())
             tried.pop()
             alike = _interchangeable(chooser, last.node, len(numbers) - len(path))
             tried[-1] = alike if tried[-1] is None else tried[-1] | alike
         else:
             break
     for replica in path:
-        chooser.unbook(replica)
+        chooser.inventory.unbook(replica)
     return [replica.node for replica in path] if len(path) == len(numbers) else None
 
 
@@ -62,7 +62,7 @@ def _next_try(chooser: Chooser, count: int, tried: Mask | None) -> Node | None:
 
 def _counted(chooser: Chooser) -> list[Counts]:
     spec = chooser.workload.spec
-    entries = [(e.topology, e.match) for e in spec.peer_affinity if e.required]
+    entries = [(e.topology, e.match) for e in spec.template.peer_affinity if e.required]
     spreads = [(spread.topology, spread.match) for spread in spec.spread]
     return [chooser.peers.counts(topology, match) for topology, match in (*entries, *spreads)]
 
@@ -84,9 +84,10 @@ def _usable_slots(chooser: Chooser, count: int) -> Array:
         if np.minimum(counts.domains.sums(room), most).sum() < count:
             return room * 0
         room = np.minimum(room, counts.domains.to_nodes(most, everywhere))
-    starts_group = peers.ties.together and not chooser.inventory.nodes_of(peers.ties.members)
+    ties = chooser.inventory.rules.ties(chooser.workload.name)
+    starts_group = ties.together and not chooser.inventory.nodes_of(ties.members)
     shared = ["node"] if starts_group else []
-    for entry in peers.required("workload"):
+    for entry in chooser.workload.spec.template.follows:
         if not peers.counts(entry.topology, entry.match).by_domain[1:].any():
             shared.append(entry.topology)
     for domains in map(peers.domains, shared):  # the first replica's domain must hold them all
@@ -97,7 +98,7 @@ def _usable_slots(chooser: Chooser, count: int) -> Array:
 def _caps(chooser: Chooser, room: Array) -> list[tuple[Counts, Array]]:
     """For each entry that counts the workload's own replicas, how many more each domain takes."""
     peers, caps, unlimited = chooser.peers, [], int(room.sum())
-    for entry in peers.required("workload-anti"):
+    for entry in chooser.workload.spec.template.avoids:
         if (counts := peers.counts(entry.topology, entry.match)).counts_own:
             most = np.ones(counts.domains.count, np.int64)
             most[0] = unlimited
@@ -113,8 +114,9 @@ def _caps(chooser: Chooser, room: Array) -> list[tuple[Counts, Array]]:
 
 def _interchangeable(chooser: Chooser, node: Node, count: int) -> Mask:
     """The nodes that would lead to the same dead end as `node`."""
-    fleet, peers = chooser.fleet, chooser.peers
-    if peers.ties.apart or chooser.fit.filters:
+    fleet = chooser.fleet
+    inventory = chooser.inventory
+    if inventory.rules.ties(chooser.workload.name).apart or not chooser.fit.is_room_only:
         return fleet.named([node.name])
     traits = [_slots(chooser, count)]
     for domains, by_domain, _ in _counted(chooser):

@@ -1,13 +1,12 @@
 """The smallest single changes that would place a rejected request.
 
 The columns say which changes could be enough. Where only room is at stake that is exact; any
-other change is tried with the real planner, within a limit, before it is offered.
+other change is tried with the real planner, within a bound, before it is offered.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import partial
-from typing import NamedTuple
 
 import orjson
 
@@ -21,23 +20,18 @@ from placerd.model.outputs.parts import (
 from placerd.model.quantities import BASIC, plain_amounts, readable
 from placerd.model.values import Json
 from placerd.model.wording import counted, listed
+from placerd.placement.applied import PluginError
 from placerd.placement.checks import catalogue as checks
+from placerd.placement.checks.check import Relaxation
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.explain.near_misses import NearMisses
 from placerd.placement.plan.request import Ask, Verdict, place
-from placerd.placement.plugins import PluginError
 
 _FREE_TRIALS = 3
 _TRIAL_REPLICAS = 256  # after the free trials, how many replicas may be tried in all
 _LEAST_TRIAL_COST = 8
 _MOST_SPELLINGS = 64
 _MOST_RULES = 4
-
-
-class _Drop(NamedTuple):
-    check: int
-    change: Json
-    what: str
 
 
 Foresee = Callable[[Callable[[], None]], bool]
@@ -71,8 +65,7 @@ class _Hinter:
 
     def find(self) -> list[Hint]:
         found = [*self._fewer_replicas(), *self._smaller_needs(), *self._uncordon()]
-        if not self._misses.is_exact or self._ask.spec.scope_key:
-            found += [*self._respellings(), *self._drops()]
+        found += [*self._respellings(), *self._drops()]
         if not found and (self._inventory.pools.any_reserves or self._inventory.rules.stored):
             found += [*self._pool_labels(), *self._rules_to_delete()]
         return found or list(self._all_needs_smaller())
@@ -114,7 +107,9 @@ class _Hinter:
         return {"needs": plain_amounts(pair for pair in needs.items() if pair[1])}
 
     def _smaller_needs(self) -> Iterator[Hint]:
-        for name, _ in () if self._ask.spec.exact else self._ask.spec.needs:
+        if self._ask.spec.exact:
+            return
+        for name, _ in self._ask.spec.needs:
             most = self._misses.most_that_fits(name)
             if most and not self._works(self._needs_with({name: most})):
                 most = self._largest_that_works(name, self._misses.rooms_below(name, most))
@@ -155,10 +150,14 @@ class _Hinter:
     def _respellings(self) -> Iterator[Hint]:
         """A selector's value that no node has may be a slip for one that some do."""
         selector = dict(self._ask.spec.selector)
-        for key, value in selector.items() if self._misses.could_mend(checks.SELECTOR) else ():
+        if not (selector and self._misses.could_mend(checks.SELECTOR)):
+            return
+        for key, value in selector.items():
             label = self._inventory.fleet.label(key)
             known = label.present(_MOST_SPELLINGS)
-            for near in () if value in known else get_close_matches(value, known, n=1):
+            if value in known:
+                continue
+            for near in get_close_matches(value, known, n=1):
                 if self._try(change := {"selector": selector | {key: near}}) is not None:
                     yield _hint(change, f"select {key}={near}, not {key}={value}")
 
@@ -186,55 +185,23 @@ class _Hinter:
                 yield {"change": change, "message": f"delete the {rule.kind} rule {rule.name}"}
 
     def _drops(self) -> Iterator[Hint]:
-        mended = set()
-        for check, change, what in self._droppable():
-            is_broader = what == "the whole selector" and check in mended
-            could_help = not is_broader and self._misses.could_mend(check)
-            if could_help and self._try(change) is not None:
-                mended.add(check)
-                yield _hint(change, f"drop {what}")
-
-    def _droppable(self) -> Iterator[_Drop]:
         spec = self._ask.spec
         given = orjson.loads(spec.text)
-        for field, check in _FIELD_CHECKS.items():
-            if field in given:
-                yield _Drop(check, {field: None}, f"`{field}`")
-        for key, value in spec.selector:
-            rest = {k: v for k, v in spec.selector if k != key}
-            yield _Drop(checks.SELECTOR, {"selector": rest or None}, f"the selector {key}={value}")
-        if len(spec.selector) > 1:
-            yield _Drop(checks.SELECTOR, {"selector": None}, "the whole selector")
-        yield from self._droppable_affinity(given.get("affinity", []))
-        for n, spread in enumerate(spec.spread):
-            change = {"spread": _without(given["spread"], [n])}
-            yield _Drop(checks.SPREAD, change, f"the spread over {spread.topology}")
-
-    def _droppable_affinity(self, given: list[Json]) -> Iterator[_Drop]:
-        required = [(n, entry) for n, entry in enumerate(self._ask.spec.affinity) if entry.required]
-        if of_nodes := [n for n, entry in required if entry.kind == "node"]:
-            change = {"affinity": _without(given, of_nodes)}
-            yield _Drop(checks.NODE_AFFINITY, change, "the required node affinity")
-        for n, entry in required:
-            if check := _AFFINITY_CHECKS.get(entry.kind):
-                what = f"the required {entry.kind} affinity (entry {n})"
-                yield _Drop(check, {"affinity": _without(given, [n])}, what)
+        found = [
+            (code, r) for check, code in checks.CODES.items() for r in check.relax(spec, given)
+        ]
+        found.sort(key=lambda pair: _place_of(*pair))
+        mended = set()
+        for code, (change, what, is_last_resort) in found:
+            could_help = not (is_last_resort and code in mended) and self._misses.could_mend(code)
+            if could_help and self._try(change) is not None:
+                mended.add(code)
+                yield _hint(change, f"drop {what}")
 
 
-_FIELD_CHECKS = {
-    "exclude": checks.EXCLUDED,
-    "nodes": checks.NODES,
-    "target": checks.NODES,
-    "pattern": checks.PATTERN,
-    "regex": checks.PATTERN,
-    "profile": checks.FIRST_FILTER,
-    "exact": checks.EXACT,
-}
-_AFFINITY_CHECKS = {
-    "workload": checks.WORKLOAD_AFFINITY,
-    "workload-anti": checks.WORKLOAD_ANTI_AFFINITY,
-}
-
-
-def _without(entries: list[Json], places: list[int]) -> list[Json] | None:
-    return [entry for n, entry in enumerate(entries) if n not in places] or None
+def _place_of(code: int, relaxation: Relaxation) -> tuple[int, int, int]:
+    """Whole fields first, and affinity entries in the order of the request."""
+    _, is_entry, entry = relaxation.what.partition("(entry ")
+    if is_entry:
+        return 1, checks.WORKLOAD_AFFINITY, int(entry[:-1])
+    return not relaxation.what.startswith("`"), code, 0

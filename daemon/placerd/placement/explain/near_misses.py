@@ -9,7 +9,7 @@ from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.plan.request import Ask
-from placerd.placement.room import slots
+from placerd.placement.sizes import slots
 from placerd.state.columns import Array, Mask
 from placerd.state.fleet import BOUNDLESS
 from placerd.state.nodes import Node
@@ -43,15 +43,16 @@ class NearMisses:
 
     def _survey(self, chooser: Chooser) -> None:
         fit, fleet = chooser.fit, self._fleet
-        self.is_exact: bool = not (fit.filters or chooser.depends_on_peers)
+        self.is_exact: bool = chooser.is_room_only
         self._checked = list(fit.checked)
         self._scope_bits = fit.scope.failed
         self._fails: dict[int, Mask] = {}
-        for check, fails in (*fit.failures(fleet.all), *chooser.refusals()):
-            if check < checks.FIRST_FILTER:
+        for check, fails in (*fit.failures(fleet.all), *chooser.refusals(fleet.all)):
+            if checks.is_in_scope_tier(check):
                 self._scope_bits = self._scope_bits | fails * np.uint16(checks.bit(check))
             elif check != checks.SPREAD or self._wanted == 1:  # a spread relents as others fill
-                check = checks.FIRST_FILTER if check < checks.EXACT else check
+                if not checks.is_resource(check):  # a hint drops all parts of a check at once
+                    check = checks.CODES[checks.BY_CODE[check]]
                 self._fails[check] = self._fails[check] | fails if check in self._fails else fails
         self._scope_bits = self._scope_bits.copy()
         self._in_scope = self._scope_bits == 0
@@ -68,7 +69,7 @@ class NearMisses:
 
     def _open_without(self, check: int) -> Mask:
         """The nodes that would be eligible if it were not for `check`."""
-        if check < checks.FIRST_FILTER:
+        if checks.is_in_scope_tier(check):
             other_bits = self._scope_bits & ~np.uint16(checks.bit(check))
             nodes: Mask = (other_bits == 0) & (self._failures == 0)
         else:
@@ -82,7 +83,7 @@ class NearMisses:
         return check == checks.EXACT or self._slots_on(self._open_without(check)) >= self._wanted
 
     def _open_but_for(self, name: str) -> Array:
-        check = checks.FIRST_RESOURCE + self._checked.index(name)
+        check = checks.ROOM + self._checked.index(name)
         return self._open_without(check).nonzero()[0]
 
     def most_that_fits(self, name: str) -> int | None:
@@ -119,7 +120,7 @@ class NearMisses:
         failures = self._failures.copy()
         share = np.ones(len(failures))
         for name, need in self._needs:
-            failures -= self._fails.get(checks.FIRST_RESOURCE + self._checked.index(name), False)
+            failures -= self._fails.get(checks.ROOM + self._checked.index(name), False)
             np.minimum(share, self._room[name] / need, out=share)
         share *= self._in_scope & (failures == 0)
         if not 0 < (best := share.max()) < 1:

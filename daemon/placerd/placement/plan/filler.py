@@ -39,7 +39,7 @@ class Filler:
     def _book(self, number: int, node: Node) -> Replica:
         chooser = self.chooser
         replica = chooser.workload.new_replica(number, node, chooser.inventory.now_ms)
-        chooser.book(replica)
+        chooser.inventory.book(replica)
         return replica
 
     def fill(self, numbers: list[int], fewest: int = 0) -> int:
@@ -56,7 +56,7 @@ class Filler:
     def _refill(self, booked: list[Replica], numbers: list[int], fewest: int) -> int:
         """Search for a larger set than the best node each time gave."""
         for replica in booked:
-            self.chooser.unbook(replica)
+            self.chooser.inventory.unbook(replica)
         nodes = [replica.node for replica in booked]
         least, most = max(len(booked) + 1, fewest), len(numbers)
         count = most

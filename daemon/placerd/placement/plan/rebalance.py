@@ -56,7 +56,7 @@ class _Rebalancer:
             ~inventory.fleet.named([replica.node.name, *failed_on]),
         )
         risks = self._risks().keys() if warily else None
-        chooser.unbook(replica)
+        chooser.inventory.unbook(replica)
         hold_old_end(inventory, self._workload, replica)
         placed = self._filler.place(
             replica.number, elsewhere if allowed is None else elsewhere & allowed
@@ -66,7 +66,6 @@ class _Rebalancer:
             drop_idle_ends(inventory, self._workload)
             return True
         inventory.log.undo_to(mark)
-        chooser.peers.recount()
         self._filler.first_placed = None
         return False
 

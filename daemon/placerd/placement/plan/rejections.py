@@ -2,10 +2,13 @@
 
 from collections.abc import Hashable
 
+from placerd.placement.checks.check import Input
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.request import Ask, Verdict, place
 from placerd.state.columns import Recent
-from placerd.state.rules.book import UNTIED
+from placerd.state.workloads import Workload
+
+_OF_NODES = {Input.NODE, Input.READINGS, Input.ROOM}
 
 
 class Rejections:
@@ -32,13 +35,11 @@ class Rejections:
 
     def _rests_on_spec_alone(self, ask: Ask) -> bool:
         """Whether its name and labels, and all but the nodes, have no part in the answer."""
-        inventory, spec = self._inventory, ask.spec
+        inventory = self._inventory
         return (
             bool(inventory.fleet.nodes)
             and ask.name not in inventory.workloads
-            and inventory.rules.ties(ask.name) is UNTIED
-            and spec.profile == "default"
+            and ask.spec.profile == "default"
             and "default" not in inventory.profiles
-            and not (spec.peer_affinity or spec.spread or inventory.pools.any_reserves)
-            and not (inventory.index.required and inventory.index.holders_against(ask.labels))
+            and inventory.inputs(Workload(*ask)) <= _OF_NODES
         )

@@ -14,6 +14,7 @@ from placerd.model.spec import Spec
 from placerd.model.wording import counted, listed
 from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
+from placerd.placement.checks.check import OnUpdate
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import Explanation, explain_check
@@ -24,7 +25,6 @@ from placerd.placement.plan.handover import drop_idle_ends, hold_old_end
 from placerd.state.nodes import Node
 from placerd.state.workloads import NO_FAILURES, Replica, Workload
 
-_WAIVED_FOR_KEPT = (checks.CORDONED, checks.OFFLINE, checks.UNVERIFIED)
 _MOST_UNKNOWN_NAMES = 32
 
 
@@ -149,11 +149,13 @@ class _Planner:
                 warning = f"the pin to {name} overrides {explain_check(chooser, node, check)}"
                 self._overridden.setdefault((node, check), warning)
             if former and former.node is node:
-                chooser.book(self._renewed(former, pinned=True))
+                chooser.inventory.book(self._renewed(former, pinned=True))
                 continue
             if former:
                 hold_old_end(self._inventory, workload, former)
-            chooser.book(workload.new_replica(number, node, self._inventory.now_ms, pinned=True))
+            chooser.inventory.book(
+                workload.new_replica(number, node, self._inventory.now_ms, pinned=True)
+            )
 
     def _renewed(self, former: Replica, pinned: bool = False) -> Replica:
         replica = self._workload.new_replica(former.number, former.node, former.since_ms, pinned)
@@ -172,12 +174,12 @@ class _Planner:
             else:
                 on_node[former.node] += 1
                 kept.append(self._renewed(former))
-                self._chooser.book(kept[-1])
+                self._chooser.inventory.book(kept[-1])
         if spec.replicas == "all":
             return kept
         room = spec.replicas - len(workload.replicas)
         for replica in islice(in_removal_order(workload, kept), -room) if room < 0 else ():
-            self._chooser.unbook(replica)
+            self._chooser.inventory.unbook(replica)
         for former in refused[: max(0, room)]:
             self._send_off(former)
         if workload.leaving:
@@ -190,11 +192,13 @@ class _Planner:
         return [name for name, need in self._workload.spec.needs if need > before.get(name, 0)]
 
     def _may_stay(self, former: Replica) -> bool:
-        grown, name_of = self._grown(former), self._chooser.fit.check_name
-        return all(
-            name_of(check) not in grown if checks.is_resource(check) else check in _WAIVED_FOR_KEPT
-            for check in self._chooser.failed_checks(former.node, is_staying=True)
-        )
+        grown = self._grown(former)
+        for code in self._chooser.failed_checks(former.node, is_staying=True):
+            on_update = checks.BY_CODE[code].on_update
+            has_grown = self._chooser.fit.check_name(code) in grown
+            if on_update is OnUpdate.JUDGED or (on_update is OnUpdate.IF_GROWN and has_grown):
+                return False
+        return True
 
     def _send_off(self, former: Replica) -> None:
         hold_old_end(self._inventory, self._workload, former)
@@ -207,12 +211,12 @@ class _Planner:
             former = self._before[replica.number]
             is_in_the_way = replica.node in shared and replica.number in self._workload.replicas
             if is_in_the_way and set(self._grown(former)).intersection(replica.node.overdrawn()):
-                self._chooser.unbook(replica)
+                self._chooser.inventory.unbook(replica)
                 self._send_off(former)
 
     def _mend_skew(self, kept: list[Replica]) -> None:
         for replica in skewed_replicas(self._chooser.peers, kept):
-            self._chooser.unbook(replica)
+            self._chooser.inventory.unbook(replica)
             self._send_off(self._before[replica.number])
             self._filler.place(replica.number)
 

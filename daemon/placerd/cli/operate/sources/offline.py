@@ -16,7 +16,7 @@ from placerd.core.replay import Replay
 from placerd.model.decode import parse
 from placerd.model.errors import Invalid
 from placerd.model.values import encoded
-from placerd.placement.plugins import PluginError
+from placerd.placement.applied import PluginError
 from placerd.recovery import RecoveryError
 from placerd.recovery.backup_file import is_backup, load_backup
 

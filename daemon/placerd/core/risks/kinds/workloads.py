@@ -117,7 +117,8 @@ def _rule_violated(scene: Scene, workload: Workload) -> Finding | None:
     message = (
         f"{workload.name} has {counted(len(broken), 'replica')} out of place. "
         f"Replica {first.number} is on {first.node.name}, "
-        f"which fails {checks.NAMES[check]}: {checks.MEANINGS[check]}. {_how_to_move(replicas)}"
+        f"which fails {checks.NAMES[check]}: {checks.BY_CODE[check].meaning}. "
+        + _how_to_move(replicas)
     )
     names = [checks.NAMES[check] for check in sorted(set(broken.values()))]
     return Finding(message, {"workload": workload.name, "checks": names, **_zone_of(replicas)})

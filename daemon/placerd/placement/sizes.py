@@ -14,16 +14,20 @@ _NO_NEEDS = dict.fromkeys(BASIC, 0)
 _PERMILLE, _NO_HEADROOM = np.array(1000), np.array(NO_HEADROOM)
 
 
+def checked_needs(needs: Amounts) -> Amounts:
+    """With the basic resources: even with no need, an overdrawn node takes nothing."""
+    return tuple((_NO_NEEDS | dict(needs)).items())
+
+
 class Size:
     """One size of replica, ready for arithmetic on columns."""
 
-    __slots__ = ("checked", "exact", "ranked")
+    __slots__ = ("exact", "ranked")
 
     def __init__(self, needs: Amounts, exact: bool) -> None:
         self.exact = exact
-        amounts = _NO_NEEDS | dict(needs)  # even with no need, an overdrawn node takes nothing
-        self.checked = [(name, need, np.array(need)) for name, need in amounts.items()]
-        self.ranked = [(name, held) for name, need, held in self.checked if need or name != "disk"]
+        checked = checked_needs(needs)
+        self.ranked = [(name, np.array(need)) for name, need in checked if need or name != "disk"]
 
     def headroom(self, fleet: Fleet, rows: Rows) -> Array:
         """The permille left of each node's tightest resource; negative where it does not fit."""
