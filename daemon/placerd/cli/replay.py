@@ -21,10 +21,10 @@ def replay(
 
     Exits with 1 if any event was dead-lettered.
     """
-    from placerd.cli.event_files import event_lines
     from placerd.core import Cell
     from placerd.core.replay import Replay
-    from placerd.importers.yaml_nodes import BadFile
+    from placerd.files.errors import BadFile
+    from placerd.files.events import event_lines
     from placerd.placement.applied import PluginError
 
     try:

@@ -10,7 +10,6 @@ from placerd.importers.common import (
     as_flag,
     as_text,
     checked,
-    documents,
     located,
     refuse_misspelling,
 )
@@ -46,7 +45,7 @@ def convert(sources: Sequence[Source], skip: Skip) -> Iterable[Json]:
     """Hosts come first, so that every service is placed on the whole cluster."""
     found: dict[str, dict[str, list[Json]]] = {"host": {}, "service": {}}
     for source in sources:
-        for line, document in documents(source):
+        for line, document in source.documents():
             for spec in document if isinstance(document, list) else [document]:
                 with located(source.name, line):
                     kind, name = _identity(spec)

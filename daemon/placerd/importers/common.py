@@ -7,7 +7,6 @@ from hashlib import blake2b
 
 import orjson
 
-from placerd.importers.documents import documents
 from placerd.importers.sources import ImportFailed, Source
 from placerd.model.catalogue import COMMANDS, REQUESTS
 from placerd.model.decode import read_event
@@ -22,7 +21,6 @@ __all__ = [
     "as_flag",
     "as_text",
     "checked",
-    "documents",
     "event_lines",
     "located",
     "refuse_misspelling",

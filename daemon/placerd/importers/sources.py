@@ -1,6 +1,11 @@
 """A file to import, and why one cannot be."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from placerd.files.documents import documents
+from placerd.files.errors import BadFile
+from placerd.files.text import decoded
 
 
 class ImportFailed(Exception):
@@ -18,8 +23,13 @@ class Source(NamedTuple):
     @classmethod
     def decoded(cls, name: str, content: bytes) -> "Source":
         try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise ImportFailed(name, line, "is not UTF-8 text; save it as UTF-8") from None
-        return cls(name, text.replace("\r\n", "\n").replace("\r", "\n"))
+            return cls(name, decoded(content))
+        except BadFile as error:
+            raise ImportFailed(name, error.line, str(error)) from None
+
+    def documents(self) -> Iterator[tuple[int, Any]]:
+        """Each YAML or JSON document that is not empty, with the line on which it starts."""
+        try:
+            yield from documents(self.text)
+        except BadFile as error:
+            raise ImportFailed(self.name, error.line, str(error)) from None

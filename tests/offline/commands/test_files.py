@@ -3,7 +3,7 @@ from io import BytesIO
 
 import pytest
 
-from placerd.cli.event_files import event_lines
+from placerd.files.events import event_lines
 from tests.offline.commands.support import objects, placerd
 
 A, B = ({"type": "node.heartbeat", "node": name} for name in "ab")
@@ -53,7 +53,7 @@ def test_yaml_names_and_labels_stay_as_typed():
         (f"{BEAT}x: \udce9", "-:3: not UTF-8"),
         (f"[\n{json.dumps(A)}\n{json.dumps(B)}]", "-:3: not JSON"),
         (f"[\n{json.dumps(A)},\n", "-:3: not JSON"),
-        ("[" * 100_000, "-:1: not JSON"),
+        ("[" * 100_000, "-:1: nested deeper"),
         (f'{json.dumps(A)}\n{{"type": "node.cordn"}}', "-:2: type: unknown"),
     ],
     ids=lambda text: text[-25:].encode(errors="replace").decode(),

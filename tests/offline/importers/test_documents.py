@@ -1,6 +1,6 @@
 import pytest
 
-from placerd.importers.common import ImportFailed, Source, as_text, documents
+from placerd.importers.common import ImportFailed, Source, as_text
 
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
     f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60)
@@ -8,7 +8,7 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
 
 
 def read(text):
-    return list(documents(Source("file", text)))
+    return list(Source("file", text).documents())
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from placerd.cli.event_files import event_lines
 from placerd.cli.operate.errors import BAD_INPUT, Failure
 from placerd.cli.screen import Json, Screen
-from placerd.importers.yaml_nodes import BadFile
+from placerd.files.errors import BadFile
+from placerd.files.events import event_lines
 from placerd.model.catalogue import COMMANDS, REQUESTS
 from placerd.model.decode import decode, parse, type_in
 from placerd.model.errors import Invalid

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
-from placerd.importers.common import ImportFailed, Skip, Source, checked, documents
+from placerd.importers.common import ImportFailed, Skip, Source, checked
 from placerd.importers.kubernetes.objects import KINDS, Object
 from placerd.model.errors import Invalid, from_validation, shown
 from placerd.model.values import Json
@@ -47,7 +47,7 @@ class Objects:
         self._origins: list[Origin] = []
         self._by_title: dict[str, Found[Object]] = {}
         for source in sources:
-            for line, document in documents(source):
+            for line, document in source.documents():
                 for item in _items(document):
                     self._add(item, Origin(source.name, line, _title(item)))
 

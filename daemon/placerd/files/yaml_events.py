@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import orjson
 
-from placerd.importers.yaml_nodes import BadFile, Node, yaml_documents
+from placerd.files.errors import BadFile
+from placerd.files.yaml_nodes import Node, yaml_documents
 from placerd.model import limits
 
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}

@@ -9,20 +9,13 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from placerd.files.errors import BadFile, too_deep
 from placerd.model import limits
 from placerd.model.errors import shown
 
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 _OTHER_TAGS = [f"tag:yaml.org,2002:{n}" for n in ("map", "seq", "int", "float", "bool", "null")]
 _ALIAS_GROWTH = 50
-
-
-class BadFile(Exception):
-    """A mistake after which the rest of a file cannot be read."""
-
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(problem)
-        self.line = line
 
 
 class Node(NamedTuple):
@@ -94,7 +87,7 @@ class _Composer:
 
     def _check_depth(self, depth: int, line: int) -> None:
         if depth > self._deepest + 1:  # a list around the whole does not count
-            raise BadFile(line, f"nested deeper than the limit of {self._deepest} levels")
+            raise too_deep(line, self._deepest)
 
 
 def _mapping(items: list[Node]) -> dict[str, Node]:

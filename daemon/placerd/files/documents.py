@@ -1,0 +1,55 @@
+"""The YAML or JSON documents in another system's file.
+
+An unquoted YAML scalar is a number or a boolean only if writing it back gives the same text.
+So `no`, `010`, `1.10` and `2024-01-01` stay text, and turning a scalar into text loses nothing.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from placerd.files.json_text import JsonText
+from placerd.files.yaml_nodes import Node, yaml_documents
+from placerd.model.errors import Invalid, shown
+
+_NESTING = 100
+_JSON_START = re.compile(r'(?:\[\s*)?\{\s*"')
+_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}|(-?[0-9]{1,17}\.[0-9]{1,17})")
+_WORDS = {"true": True, "false": False} | dict.fromkeys(("", "~", "null", "Null", "NULL"))
+
+
+def documents(text: str) -> Iterator[tuple[int, Any]]:
+    """Each document that is not empty, with the line on which it starts. Raises BadFile."""
+    decoder = json.JSONDecoder(object_pairs_hook=_mapping, parse_constant=str)
+    as_json = JsonText(text, decoder, _NESTING)
+    if as_json.starts_with(_JSON_START):
+        yield from ((found.line, found.value) for found in as_json.values())
+        return
+    for root in yaml_documents(text, _NESTING):
+        if (value := _value(root)) is not None:
+            yield root.line, value
+
+
+def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise Invalid(f"the key {shown(key)} is given twice")
+    return mapping
+
+
+def _value(node: Node) -> Any:
+    if isinstance(node.content, list):
+        return [_value(item) for item in node.content]
+    if isinstance(node.content, dict):
+        return {key: _value(item) for key, item in node.content.items()}
+    return _scalar(node.content) if node.is_plain else node.content
+
+
+def _scalar(text: str) -> Any:
+    if number := _NUMBER.fullmatch(text):
+        value = float(text) if number[1] else int(text)
+        return value if str(value) == text else text
+    return _WORDS.get(text, text)

@@ -1,0 +1,13 @@
+"""Why a file cannot be read."""
+
+
+class BadFile(Exception):
+    """A mistake after which the rest of a file cannot be read."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+def too_deep(line: int, deepest: int) -> BadFile:
+    return BadFile(line, f"nested deeper than the limit of {deepest} levels")
