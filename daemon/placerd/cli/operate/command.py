@@ -3,45 +3,19 @@
 import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
-from functools import partial
-from pathlib import Path
+from dataclasses import fields
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from placerd.cli.operate.errors import INTERRUPTED, Failure
+from placerd.cli.operate.where import Where
 from placerd.cli.screen import Screen
 
 if TYPE_CHECKING:
     from placerd.cli.operate.sources import Source
 
-_where = partial(typer.Option, rich_help_panel="Which cell")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
-
-
-@dataclass(frozen=True)
-class Where:
-    files: Annotated[
-        list[str] | None,
-        _where("--from", metavar="FILE", help="Use events or a backup, and no server."),
-    ] = None
-    http: Annotated[
-        str | None, _where(metavar="HOST:PORT", help="A daemon.", show_default="127.0.0.1:9464")
-    ] = None
-    kafka: Annotated[
-        str | None, _where(metavar="HOST:PORT", help="Kafka.", show_default="127.0.0.1:9092")
-    ] = None
-    cell: Annotated[str | None, _where(metavar="NAME", help="The fleet.", show_default="main")] = (
-        None
-    )
-    config: Annotated[
-        Path | None, _where(envvar="PLACERD_CONFIG", metavar="FILE", help="TOML settings.")
-    ] = None
-    assignments: Annotated[
-        list[str] | None, _where("--set", metavar="NAME=VALUE", help="Any other setting.")
-    ] = None
-    timeout: Annotated[float, _where(metavar="SECONDS", help="For each answer.")] = 30
 
 
 def command(work: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:

@@ -4,9 +4,9 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from placerd.cli.operate.command import Where
 from placerd.cli.operate.errors import BAD_INPUT, Failure
 from placerd.cli.operate.sources import Source
+from placerd.cli.operate.where import Where
 from placerd.cli.screen import Screen
 from placerd.model.errors import Invalid
 

@@ -7,10 +7,10 @@ from contextlib import aclosing, asynccontextmanager, suppress
 import aiohttp
 
 from placerd.cli.connecting import flag_settings
-from placerd.cli.operate.command import Where
 from placerd.cli.operate.errors import BAD_INPUT, UNREACHABLE, Failure
 from placerd.cli.operate.files import checked
 from placerd.cli.operate.sources import is_decision, look_back
+from placerd.cli.operate.where import Where
 from placerd.cli.screen import Json, Screen
 from placerd.client import Client, Decision, FellBehind, QueryFailed, Risk, SettingsError, Timeout
 from placerd.client.settings import ClientSettings
