@@ -16,6 +16,7 @@ _LINE_CHARACTERS = EVENT_BYTES + 1
 _DOCUMENT_CHARACTERS = 64 << 20
 _YAML_START = re.compile(r"""\s*(---|%YAML|-(\s|$)|\{ *\w+:|["']?\w+["']? *:(\s|$))""")
 _JSON_START = re.compile(r"\s*(\[|\{(.*[,\[{])?\s*$)")
+_SURELY_LAID_OUT = re.compile(r"\s*(\[\s*(\{|$)|\{\s*$)")  # as `jq .` or an editor leaves a .jsonl
 
 
 def event_lines(file: BinaryIO, name: str = "") -> Iterator[tuple[int, bytes]]:
@@ -27,11 +28,14 @@ def event_lines(file: BinaryIO, name: str = "") -> Iterator[tuple[int, bytes]]:
     lines = enumerate(iter(lambda: text.readline(_LINE_CHARACTERS), ""), 1)
     try:
         number, first = next((each for each in lines if not _is_skipped(each[1])), (0, ""))
+        if "\0" in first:  # as in UTF-16, where each later line would be a mistake of its own
+            require_utf_8("\n" * (number - 1) + first)
+        laid_out = _SURELY_LAID_OUT if name.lower().endswith(".jsonl") else _JSON_START
         if name.lower().endswith((".yaml", ".yml")) or _YAML_START.match(first):
             from placerd.files.yaml_events import yaml_events
 
             yield from yaml_events(_whole(text, number, first))
-        elif _JSON_START.match(first) and not name.lower().endswith(".jsonl"):
+        elif laid_out.match(first):
             yield from _json_events(_whole(text, number, first))
         else:
             yield from _one_a_line(text, chain([(number, first)], lines))

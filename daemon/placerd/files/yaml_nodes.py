@@ -33,10 +33,21 @@ def yaml_documents(text: str, deepest: int) -> Iterator[Node]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise BadFile(line, f"not YAML: {cause}") from None
+        raise BadFile(line, f"not YAML: {cause}{_unseen_cause(text, line)}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise BadFile(line, f"not YAML: {error.reason}; save the file as UTF-8") from None
+
+
+def _unseen_cause(text: str, line: int) -> str:
+    """The parser does not name the two mistakes that an editor does not show."""
+    lines = text.split("\n", line)[:line]
+    if lines[-1].lstrip(" ").startswith("\t"):
+        return "; indent with spaces, not tabs"
+    for number, each in reversed([*enumerate(lines, 1)][-2:]):  # it may be noticed a line late
+        if "\N{NO-BREAK SPACE}" in each:
+            return f"; line {number} has a no-break space, where a plain one may be meant"
+    return ""
 
 
 class _Composer:

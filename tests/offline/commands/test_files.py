@@ -31,6 +31,30 @@ def test_each_form_gives_the_same_events_with_their_lines(text, lines, save):
     assert read(save(text)) == list(zip(lines, [A, B], strict=True))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps([A, B]),
+        json.dumps([A, B], indent=1),
+        f"{json.dumps(A, indent=1)}\n{json.dumps(B)}",
+    ],
+)
+def test_json_lines_that_were_laid_out_are_read_despite_their_name(text):
+    events = event_lines(BytesIO(text.encode()), "events.jsonl")
+    assert [json.loads(event) for _, event in events] == [A, B]
+
+
+def test_a_cut_first_line_of_json_lines_costs_only_itself():
+    events = event_lines(BytesIO(f'{{"type": "x",\n{json.dumps(B)}'.encode()), "events.jsonl")
+    assert [event.decode() for _, event in events] == ['{"type": "x",', json.dumps(B)]
+
+
+def test_utf_16_is_one_mistake():
+    lines = f"{json.dumps(A)}\r\n{json.dumps(B)}\r\n".encode("utf-16")
+    result = placerd("nodes --from -", stdin=lines, status=2)
+    assert result.stderr == "placerd nodes: -:1: not UTF-8; save the file as UTF-8\n"
+
+
 def test_yaml_names_and_labels_stay_as_typed():
     typed = ["no", "on", "1e3", "1.10", "010", "2026-01-05", "12:30", "True", ""]
     labels = "".join(f"  k{n}: {text}\n" for n, text in enumerate(typed))
@@ -45,6 +69,8 @@ def test_yaml_names_and_labels_stay_as_typed():
         (f"{BEAT}---\n{BEAT}ready: no", "-:4: ready: must be true or false, not 'no'"),
         (BEAT + BEAT, "-:3: the key 'type' is given twice"),
         (f"{BEAT}labels: [", "-:4: not YAML"),
+        (f"{BEAT}labels:\n\tzone: a", "indent with spaces, not tabs"),
+        ("---\ntype:\xa0node.heartbeat\nnode: a", "line 2 has a no-break space"),
         (f"{BEAT}facts: !!python/name:os.system x", "-:3: the tag"),
         (f"{BEAT}facts: &a [*a]", "-:3: no anchor"),
         (f"{BEAT}facts:\n{BOMB}", "-:10: aliases grow the file"),
