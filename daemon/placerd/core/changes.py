@@ -1,7 +1,6 @@
 """What has changed since a reader last looked, taken from the undo log."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from placerd.model.events.commands import Rule, RulePut
@@ -15,6 +14,7 @@ class Changes:
     def __init__(self, changes: list[Change]) -> None:
         self.workloads: dict[str, None] = {}  # or their waits
         self.created: set[str] = set()  # those of them that were made where there was none
+        self.relabelled: dict[Workload, list[dict[str, str]]] = {}
         self.waits: dict[str, None] = {}
         self.booked: list[Replica] = []
         self.freed: list[Replica] = []
@@ -49,22 +49,23 @@ class Changes:
     def _workload(self, workload: Workload, old: object) -> None:
         self.workloads[workload.name] = None
 
+    def _definition(self, workload: Workload, old: Workload) -> None:
+        self.workloads[workload.name] = None
+        if old.labels != workload.labels:
+            self.relabelled.setdefault(workload, []).append(old.labels)
+
+    def _status(self, replica: Replica, old: object) -> None:
+        self.workloads[replica.workload.name] = None
+
+    def labels_of(self, workload: Workload) -> list[dict[str, str]]:
+        """Those that it has now, and any that it had during these changes."""
+        return [workload.labels, *self.relabelled.get(workload, ())]
+
     def _booking(self, replica: Replica, was_booked: bool) -> None:
         (self.freed if was_booked else self.booked).append(replica)
 
     def _wait(self, name: str, old: object) -> None:
         self.workloads[name] = self.waits[name] = None
-
-    @cached_property
-    def roomier_disks(self) -> dict[Node, bool]:
-        """The nodes whose reading freed some disk, and whether they had been overdrawn."""
-        found = {}
-        for node, old in self.readings.items():
-            if old.disk_free is not None and (used := node.disk_in_use_at(old)) > node.in_use(
-                "disk"
-            ):
-                found[node] = used > node.allocatable.get("disk", used)
-        return found
 
 
 _NOTES: dict[Kind, Callable[[Changes, Any, Any], None] | None] = {
@@ -75,6 +76,8 @@ _NOTES: dict[Kind, Callable[[Changes, Any, Any], None] | None] = {
     Kind.READING: Changes._reading,
     Kind.EXISTENCE: Changes._existence,
     Kind.WORKLOAD: Changes._workload,
+    Kind.DEFINITION: Changes._definition,
+    Kind.STATUS: Changes._status,
     Kind.BOOKING: Changes._booking,
     Kind.WAIT: Changes._wait,
     Kind.RISK: None,

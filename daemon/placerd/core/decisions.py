@@ -32,13 +32,16 @@ _SET_BYTES = 900_000  # a set that was published must also fit in the answers th
 _NONE: tuple[()] = ()
 
 
-def placement(replica: Replica) -> Placement:
-    node, workload = replica.node, replica.workload
+def placement(replica: Replica, needs: Amounts | None = None) -> Placement:
+    node = replica.node
+    workload = replica.workload
     entry: Placement = {"replica": replica.number, "node": node.name, "zone": node.zone}
-    if workload.leaving and (old_end := workload.leaving.get(replica.number)):
+    if needs is None and workload.old_ends and (old_end := workload.old_ends.get(replica.number)):
         entry["from"] = old_end.node.name
-    if replica.needs is not workload.spec.needs and replica.needs != workload.spec.needs:
-        entry["needs"] = plain_amounts(replica.needs)  # it was sent back before it could grow
+    if replica.template.needs != (workload.spec.needs if needs is None else needs):
+        entry["needs"] = plain_amounts(
+            replica.template.needs
+        )  # it was sent back before it could grow
     return entry
 
 
@@ -58,6 +61,7 @@ def decision(
     cause: Cause,
     outcome: Outcome,
     before: Mapping[int, Replica] | None = None,
+    needs: Amounts | None = None,
 ) -> Decision:
     """A decision with the workload as it is now, and how it differs from `before`."""
     workload = state.workloads.get(name)
@@ -78,7 +82,9 @@ def decision(
         "warnings": _NONE,
     }
     if before:
-        body["moves"], body["removed"] = _differences(before, workload.replicas if workload else {})
+        body["moves"], body["removed"] = _differences(
+            before, workload.replicas if workload else {}, needs
+        )
     add_spec(body, workload)
     return body
 
@@ -94,14 +100,14 @@ def add_spec(body: Decision, workload: Workload | None) -> None:
 
 
 def _differences(
-    before: Mapping[int, Replica], now: Mapping[int, Replica]
+    before: Mapping[int, Replica], now: Mapping[int, Replica], needs: Amounts | None
 ) -> tuple[list[Move], list[Placement]]:
     moves: list[Move] = []
     removed = []
     for number in sorted(before):
         former, replica = before[number], now.get(number)
         if replica is None:
-            removed.append(placement(former))
+            removed.append(placement(former, needs))
         elif replica.node is not former.node:
             moves.append({"replica": number, "from": former.node.name, "to": replica.node.name})
     return moves, removed

@@ -9,17 +9,14 @@ from placerd.model.events.requests import Place, Release, WorkloadRequest
 from placerd.model.outputs.published import (
     Decision,
 )
+from placerd.model.quantities import Amounts
 from placerd.model.times import milliseconds, rfc3339
 from placerd.model.wording import counted
 from placerd.model.words import Cause, Outcome, Reason
 from placerd.placement.explain.hints import Foresee, hints
 from placerd.placement.plan.counts import missing
-from placerd.placement.plan.request import Ask, Verdict, place, refusal
+from placerd.placement.plan.request import Verdict, place, refusal
 from placerd.state.workloads import Replica, Workload
-
-
-def ask_of(request: Place) -> Ask:
-    return Ask(request.workload, request.spec, request.labels, request.data)
 
 
 class Decided(NamedTuple):
@@ -29,13 +26,13 @@ class Decided(NamedTuple):
     origin: Origin
     verdict: Verdict
     mark: int  # of the undo log, before it was booked
-    old: Workload | None
+    needs_before: Amounts
     before: dict[int, Replica]
 
 
 def decide(state: State, request: Place, origin: Origin) -> Decided:
     if stale := _stale(state, request):
-        return Decided(request, origin, stale, state.log.mark(), None, {})
+        return Decided(request, origin, stale, state.log.mark(), (), {})
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)
     return _book(state, request, origin)
@@ -77,11 +74,12 @@ def _book(state: State, request: Place, origin: Origin) -> Decided:
     old = state.workloads.get(request.workload)
     mark = state.log.mark()
     before = dict(old.replicas) if old else {}
-    verdict = state.rejections.place(ask_of(request), request.explain)
+    needs_before = old.spec.needs if old else ()
+    verdict = state.rejections.place(Workload.asked_by(request), request.explain)
     if verdict.placed and (full := _past_limits(state, request.workload, old is None, len(before))):
         state.log.undo_to(mark)
         verdict = full
-    return Decided(request, origin, verdict, mark, old, before)
+    return Decided(request, origin, verdict, mark, needs_before, before)
 
 
 def _past_limits(state: State, name: str, is_new: bool, held: int) -> Verdict | None:
@@ -97,13 +95,15 @@ def _past_limits(state: State, name: str, is_new: bool, held: int) -> Verdict | 
 
 def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
     """Announce a request that was booked. The verdict, which is another if that cannot be done."""
-    request, origin, verdict, mark, old, before = decided
+    request, origin, verdict, mark, needs_before, before = decided
     if not verdict.placed:
         return verdict
     workload = state.workloads[request.workload]
-    if not request.dry_run and (workload is not old or workload.replicas != before):
+    if not request.dry_run and (verdict.is_update or workload.replicas != before):
         decisions.new_generation(state, workload, before)
-    body = decisions.decision(state, workload.name, request.id, cause, Outcome.PLACED, before)
+    body = decisions.decision(
+        state, workload.name, request.id, cause, Outcome.PLACED, before, needs_before
+    )
     decisions.explain(body, verdict)
     if request.dry_run:
         body["type"] = "preview"
@@ -129,7 +129,7 @@ def _publish_unplaced(
     decisions.explain(body, verdict)
     body["needs"] = decisions.encoded_needs(request.spec.needs)
     body["missing"] = _missing_of(state, request)
-    body["hints"] = hints(state, ask_of(request), verdict, foresee)
+    body["hints"] = hints(state, Workload.asked_by(request), verdict, foresee)
     if outcome == Outcome.WAITING:
         body["until"] = rfc3339(state.waits[request.workload].deadline_ms)
     decisions.publish_trimmed(state, body, origin, verdict.reason)
@@ -151,7 +151,8 @@ def _answer(
 def _missing_of(state: State, request: Place) -> int:
     """The replicas that the request asks for, less those that the workload holds."""
     old = state.workloads.get(request.workload)
-    asked = Workload(*ask_of(request), replicas=old.replicas if old else {})
+    asked = Workload.asked_by(request)
+    asked.replicas = old.replicas if old else {}
     return max(0, missing(state, asked))
 
 
@@ -212,7 +213,7 @@ def retry_wait(state: State, wait: Wait, foresee: Foresee) -> None:
             reject_wait(state, wait, verdict, foresee)
         return
     with state.log.trial():  # for the explanation alone: it must not start after its deadline
-        verdict = place(state, ask_of(request), request.explain)
+        verdict = place(state, Workload.asked_by(request), request.explain)
     if verdict.placed:
         verdict = refusal(Reason.WAIT_EXPIRED, "room appeared only after that")
     verdict.remark = f"it waited {request.wait_s:g} s in vain; {verdict.why}"

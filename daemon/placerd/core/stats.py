@@ -22,7 +22,7 @@ def take_stats(state: State) -> Stats:
     by_zone: dict[str | None, list[Node]] = {}
     for node in state.fleet.nodes:
         by_zone.setdefault(node.zone, []).append(node)
-    zones = {zone: _zone_stats(nodes) for zone, nodes in by_zone.items()}
+    zones = {zone: _zone_stats(state, nodes) for zone, nodes in by_zone.items()}
     nodes = dict.fromkeys(("online", "offline", "cordoned", "draining"), 0)
     nodes.update(Counter(map(_state_of, state.fleet.nodes)))
     risks = {(kind, level): 0 for kind, levels in LEVELS.items() for level in levels}
@@ -31,8 +31,12 @@ def take_stats(state: State) -> Stats:
     return Stats(nodes, zones, risks, len(state.workloads), replicas, len(state.waits))
 
 
-def _zone_stats(nodes: list[Node]) -> ZoneStats:
-    stats = ZoneStats(len(nodes), sum(h.online for h in nodes), sum(len(h.replicas) for h in nodes))
+def _zone_stats(state: State, nodes: list[Node]) -> ZoneStats:
+    stats = ZoneStats(
+        len(nodes),
+        sum(h.online for h in nodes),
+        sum(len(state.fleet.replicas_on[h]) for h in nodes),
+    )
     for name, unit in _RESOURCES.items():
         if reporting := [node for node in nodes if name in node.allocatable]:
             stats.allocatable[name] = sum(node.allocatable[name] for node in reporting) / unit

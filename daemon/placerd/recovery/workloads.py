@@ -2,19 +2,18 @@
 
 from dataclasses import replace
 
-from placerd.core.requests import ask_of
 from placerd.core.state import State, Wait
 from placerd.model.decode import read_spec
 from placerd.model.events.reports import ReplicaStatus
-from placerd.model.events.requests import Place, Release
+from placerd.model.events.requests import Place, Release, kept_of
 from placerd.model.quantities import plain_amounts
 from placerd.model.times import read_time_ms
 from placerd.model.values import Json, encoded
-from placerd.placement.plan.request import Ask
+from placerd.placement.plan.handover import as_old_end
 from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.nodes import Nodes
 from placerd.recovery.published import time_of
-from placerd.state.workloads import Replica, Workload
+from placerd.state.workloads import End, Replica, Setback, Workload, new_replica
 
 
 class Workloads:
@@ -36,10 +35,10 @@ class Workloads:
             self._forget(name)
         elif sets_spec and request:
             self._clear_doubts(name)
-            self._adopt(decision, ask_of(request), is_request=True)
+            self._adopt(decision, Workload.asked_by(request), is_request=True)
         elif old is None or old.generation != decision["generation"]:
             is_known = old and not sets_spec and self._is_next(old, decision)
-            ask = _ask_in(old) if old and is_known else self._guess(decision, old)
+            ask = old if old and is_known else self._guess(decision, old)
             self._adopt(decision, ask, is_request=not is_known)
         self._losses.discard(Loss.PLACEMENT, name)
 
@@ -92,26 +91,26 @@ class Workloads:
         self._losses.discard(Loss.SPEC, name)
         self._losses.discard(Loss.PLACEMENT, name)
 
-    def _guess(self, decision: Json, old: Workload | None) -> Ask:
+    def _guess(self, decision: Json, old: Workload | None) -> Workload:
         name, is_placed = decision["workload"], decision["outcome"] == "placed"
         self._losses.add(Loss.SPEC, name)
         likely = self._doubtful.pop(name, None)
         if likely and (not is_placed or plain_amounts(likely.spec.needs) == decision["needs"]):
-            return ask_of(likely)
+            return Workload.asked_by(likely)
         # Its constraints are unknown, so it must neither move nor grow.
         fields = {"replicas": len(decision["placements"]), "movable": False}
         spec = read_spec(fields | {"needs": decision["needs"]})
         data = encoded(decision["data"], sort_keys=True) if "data" in decision else None
-        return Ask(name, spec, old.labels if old else {}, data)
+        return Workload(spec, old.labels if old else {}, data, name=name)
 
-    def _adopt(self, decision: Json, ask: Ask, is_request: bool) -> None:
+    def _adopt(self, decision: Json, ask: Workload, is_request: bool) -> None:
         state, old = self._state, self._state.workloads.get(ask.name)
-        held, leaving = (dict(old.replicas), dict(old.leaving)) if old else ({}, {})
-        is_update = old is None or _ask_in(old) != ask
-        workload = Workload(*(_ask_in(old) if old and not is_update else ask))
+        held, leaving = (dict(old.replicas), dict(old.old_ends)) if old else ({}, {})
+        is_update = old is None or kept_of(old) != kept_of(ask)
+        workload = replace(old if old and not is_update else ask)
         workload.generation = decision["generation"]
         if old and not is_request:
-            workload.failures = _failures_after(decision, old)
+            workload.setbacks = _failures_after(decision, old)
         state.put_workload(ask.name, workload)
         for placed in decision["placements"]:
             number = placed["replica"]
@@ -119,16 +118,15 @@ class Workloads:
             replica = self._replica(decision, placed, workload, former, old_end)
             if is_request and (is_update or workload.spec.pinned_nodes):
                 replica.pinned = number < len(workload.spec.pinned_nodes)
-            if "needs" not in placed:
-                replica.needs = workload.spec.needs
-            if is_update:
-                replica.exact = workload.spec.exact
+            needs = replica.template.needs if "needs" in placed else workload.spec.needs
+            exact = workload.spec.exact if is_update else replica.template.exact
+            replica.template = workload.spec.template.sized(needs, exact)
             state.book(replica)
             if "from" in placed:
                 node = self._nodes.node(placed["from"])
                 ends = (end for end in (old_end, former) if end and end.node is node)
                 end = next(ends, None) or replace(replica, node=node)
-                state.book(replace(end, workload=workload, is_leaving=True))
+                state.book(as_old_end(replace(end, workload=workload)))
 
     def _replica(
         self,
@@ -143,22 +141,19 @@ class Workloads:
             return replace(former, workload=workload)
         self._changed_ms[workload.name, number] = time_ms = time_of(decision)
         if old_end and old_end.node is node and decision["cause"] in ("handover", "node_loss"):
-            replica = replace(old_end, workload=workload, is_leaving=False)  # it was sent back
+            replica = replace(old_end, workload=workload, end=End.ONLY)  # it was sent back
         else:
-            replica = workload.new_replica(number, node, time_ms)
+            replica = new_replica(workload, number, node, time_ms)
         replica.generation = decision["generation"]
         return replica
 
 
-def _ask_in(workload: Workload) -> Ask:
-    return Ask(workload.name, workload.spec, workload.labels, workload.data)
-
-
-def _failures_after(decision: Json, old: Workload) -> dict[int, tuple[str, ...]]:
+def _failures_after(decision: Json, old: Workload) -> dict[int, Setback]:
     """Only a failed start makes a `retry` or `handover` decision take a replica off its node."""
-    failures = dict(old.failures)
+    failures = {number: setback.failed_on for number, setback in old.setbacks.items()}
     if decision["cause"] in ("retry", "handover"):
         for left in (*decision["moves"], *decision["removed"]):
             node = left["node"] if "node" in left else left["from"]
             failures[left["replica"]] = (*failures.get(left["replica"], ()), node)
-    return failures
+    held = {placed["replica"] for placed in decision["placements"]}
+    return {number: Setback(nodes, number not in held) for number, nodes in failures.items()}

@@ -8,8 +8,8 @@ import numpy as np
 
 from placerd.model.quantities import BASIC
 from placerd.state.columns import Array, ChangeLog, Coded, Mask, PerNode, Recent, Rows
-from placerd.state.nodes import Node
-from placerd.state.workloads import Replica
+from placerd.state.nodes import Node, Reading
+from placerd.state.workloads import End, Replica
 
 BOUNDLESS = np.iinfo(np.int64).max // 1000
 """Stands for an unknown amount: above every limit, and still an int64 when taken as permille."""
@@ -18,6 +18,16 @@ TIE_BREAK_BITS = 50
 _LOAD_SHIFT = 22  # the bits below it hold the name's place
 _BEST_TIE_BREAK = (1 << TIE_BREAK_BITS) - 1
 _MOST_RESOURCES = 128
+_UNWRITTEN_DISK_MS = 300_000  # how long a new replica's disk may be absent from `disk_free`
+_OLD = End.OLD  # looking up a member is slow
+
+
+def _may_be_unwritten(replica: Replica, reading: Reading) -> bool:
+    if replica.end is End.NEW:
+        return True
+    if replica.arrived_ms is not None:
+        return reading.disk_free_ms - replica.arrived_ms < _UNWRITTEN_DISK_MS
+    return reading.disk_free_ms - replica.since_ms < _UNWRITTEN_DISK_MS and not replica.pinned
 
 
 class Resource:
@@ -83,12 +93,19 @@ class Traits(NamedTuple):
         return self.lacks_cpu_or_memory or self.lacks_disk
 
 
+class _Residents(dict[Node, set[Replica]]):
+    def __missing__(self, removed: Node) -> set[Replica]:
+        return set()
+
+
 class Fleet:
     """Rows are in no particular order, so nothing that is decided may depend on them."""
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.by_name: dict[str, Node] = {}
+        self.replicas_on = _Residents()
+        self.old_ends_on = _Residents()
         self.described = ChangeLog()  # labels, capacity, facts, state or policy changed
         self.changed = ChangeLog()  # that, or bookings or readings
         self.removals = 0  # each one renumbers a row
@@ -126,6 +143,8 @@ class Fleet:
         node.row = len(self.nodes)
         self.nodes.append(node)
         self.by_name[node.name] = node
+        self.replicas_on[node] = set()
+        self.old_ends_on[node] = set()
         self._names.insert(bisect_left(self._names, node.name), node.name)
         self._name_order = self._tie_breaks = None
         self.redescribe(node)
@@ -138,7 +157,7 @@ class Fleet:
         for resource in self._resources.values():
             resource.overdrawn.discard(node)
         node.row = -1
-        del self.by_name[node.name]
+        del self.by_name[node.name], self.replicas_on[node], self.old_ends_on[node]
         del self._names[bisect_left(self._names, node.name)]
         self._name_order = self._tie_breaks = self._traits = None
         self.removals += 1
@@ -163,26 +182,52 @@ class Fleet:
             resource.write(node)
 
     def count(self, replica: Replica, sign: int) -> None:
-        node, row = replica.node, replica.node.row
-        node.count(replica, sign)
+        node = replica.node
+        row = node.row
+        template = replica.template
+        residents = self.old_ends_on if replica.end is _OLD else self.replicas_on
+        if sign > 0:
+            residents[node].add(replica)
+        else:
+            residents[node].remove(replica)
+        node.count(template.needs, template.exact, sign)
         self.replicas += sign
         if self._tie_breaks is not None:
             self._tie_breaks[row] = self._tie_breaks.item(row) - (sign << _LOAD_SHIFT)
-        if replica.exact:
+        for name, need in template.needs:
+            if name == "disk" and _may_be_unwritten(replica, node.reading):
+                node.unwritten_disk += sign * need
+            if resource := self._resources.get(name):
+                resource.write_free(node)
+        self.load[row] = node.load
+        if template.exact:
             self.exact_replicas += sign
+            self._write(node)
             if self.exact_replicas == sign:  # the first makes the `exact` check apply to all
                 self.described.add(row)
-            self._write(node)
-        else:
-            self.load[row] = node.load
-            for name, _ in replica.needs:
-                if resource := self._resources.get(name):
-                    resource.write_free(node)
         self.changed.add(row)
 
-    def remeasure(self, node: Node) -> None:
-        self._resources["disk"].write_free(node)
-        self.changed.add(node.row)
+    def bookings_on(self, node: Node) -> tuple[Replica, ...]:
+        return *self.replicas_on[node], *self.old_ends_on[node]
+
+    def measure(self, node: Node, reading: Reading) -> None:
+        unwritten = self._unwritten_at(node, reading)
+        has_changed = unwritten != node.unwritten_disk or reading.differs_from(node.reading)
+        node.reading = reading
+        node.unwritten_disk = unwritten
+        if has_changed:
+            self._resources["disk"].write_free(node)
+            self.changed.add(node.row)
+
+    def disk_in_use_at(self, node: Node, reading: Reading) -> int:
+        """What would be in use, with today's replicas, if `reading` were the latest."""
+        return node.disk_in_use(reading.disk_free, self._unwritten_at(node, reading))
+
+    def _unwritten_at(self, node: Node, reading: Reading) -> int:
+        if "disk" not in node.used:
+            return 0
+        unwritten = (r for r in self.bookings_on(node) if _may_be_unwritten(r, reading))
+        return sum(replica.template.need("disk") for replica in unwritten)
 
     def resource(self, name: str) -> Resource:
         """Columns for a resource. Beyond the basic three they are made when one is first needed."""

@@ -3,16 +3,20 @@
 from typing import Any, TypeVar
 
 from placerd.model.events.commands import Command, Pool, Profile, RulePut
+from placerd.model.events.requests import KEPT_FIELDS, Definition, kept_of
 from placerd.model.policy import Policy
 from placerd.state.fleet import Fleet
 from placerd.state.label_index import LabelIndex
 from placerd.state.nodes import Node, NodeDescription, Reading
+from placerd.state.old_ends import OldEnds
 from placerd.state.pools import Pools, lay_over
 from placerd.state.rules.book import RuleBook
 from placerd.state.undo import Kind, UndoLog, put
-from placerd.state.workloads import Failures, Replica, Workload
+from placerd.state.workloads import NO_SETBACK, End, Replica, Setback, Setbacks, Status, Workload
 
 S = TypeVar("S", bound=Command)
+
+_OLD = End.OLD  # looking up a member is slow
 
 
 class Inventory:
@@ -22,6 +26,7 @@ class Inventory:
         self.policy = Policy()
         self.fleet = Fleet()
         self.index = LabelIndex()
+        self.old_ends = OldEnds()
         self.pools = Pools()
         self.rules = RuleBook()
         self.profiles: dict[str, Profile] = {}
@@ -54,7 +59,7 @@ class Inventory:
             )
 
     def set_reading(self, node: Node, reading: Reading) -> None:
-        self.log.change(Kind.READING, node, node.reading, reading, self._set_reading)
+        self.log.change(Kind.READING, node, node.reading, reading, self.fleet.measure)
 
     def put_setting(self, model: type[S], name: str, command: S | None) -> None:
         """Store a command under its name, or with None delete it."""
@@ -65,15 +70,28 @@ class Inventory:
         """Put `workload`, which has no replicas yet, in place of any other of that name."""
         old = self.workloads.get(name)
         if old is not None:
-            for replica in (*old.replicas.values(), *old.leaving.values()):
+            for replica in (*old.replicas.values(), *old.old_ends.values()):
                 self.unbook(replica)
         self.log.change(Kind.EXISTENCE, name, old, workload, self._set_workload)
 
     def set_generation(self, workload: Workload, generation: int) -> None:
         self.log.change(Kind.WORKLOAD, workload, workload.generation, generation, _set_generation)
 
-    def set_failures(self, workload: Workload, failures: Failures) -> None:
-        self.log.change(Kind.WORKLOAD, workload, workload.failures, failures, _set_failures)
+    def redefine(self, workload: Workload, definition: Definition) -> None:
+        """Its replicas keep their templates."""
+        old = Workload(*kept_of(workload), name=workload.name)
+        self.log.change(Kind.DEFINITION, workload, old, definition, self._set_definition)
+
+    def set_setbacks(self, workload: Workload, setbacks: Setbacks) -> None:
+        self.log.change(Kind.WORKLOAD, workload, workload.setbacks, setbacks, _set_setbacks)
+
+    def set_setback(self, workload: Workload, number: int, setback: Setback) -> None:
+        setbacks = dict(workload.setbacks)
+        put(setbacks, number, None if setback == NO_SETBACK else setback)
+        self.set_setbacks(workload, setbacks)
+
+    def set_status(self, replica: Replica, status: Status) -> None:
+        self.log.change(Kind.STATUS, replica, replica.status, status, _set_status)
 
     def book(self, replica: Replica) -> None:
         self.log.change(Kind.BOOKING, replica, False, True, self._set_booked)
@@ -98,12 +116,6 @@ class Inventory:
         node.description = description
         self.pools.describe(node, self.policy)
         self.fleet.redescribe(node)
-
-    def _set_reading(self, node: Node, reading: Reading) -> None:
-        old, unwritten = node.reading, node.unwritten_disk
-        node.take_reading(reading)
-        if unwritten != node.unwritten_disk or reading.differs_from(old):
-            self.fleet.remeasure(node)
 
     def _set_setting(self, key: tuple[type, str], command: Any) -> None:
         model, name = key
@@ -130,13 +142,35 @@ class Inventory:
         if workload:
             self.index.enrol(workload)
 
+    def _set_definition(self, workload: Workload, definition: Definition) -> None:
+        recounted = []
+        if workload.labels != definition.labels:
+            recounted = [*workload.replicas.values(), *workload.old_ends.values()]
+        for replica in recounted:
+            self._index_of(replica).count(replica, -1)
+        self.index.strike(workload)
+        for name in KEPT_FIELDS:
+            setattr(workload, name, getattr(definition, name))
+        self.index.enrol(workload)
+        for replica in recounted:
+            self._index_of(replica).count(replica, 1)
+
+    def _index_of(self, replica: Replica) -> LabelIndex | OldEnds:
+        return self.old_ends if replica.end is End.OLD else self.index
+
     def _set_booked(self, replica: Replica, is_booked: bool) -> None:
-        workload, sign = replica.workload, 1 if is_booked else -1
-        held = workload.leaving if replica.is_leaving else workload.replicas
-        put(held, replica.number, replica if is_booked else None)
-        self.fleet.count(replica, sign)
-        if not replica.is_leaving:
+        sign = 1 if is_booked else -1
+        if replica.end is _OLD:
+            held = replica.workload.old_ends
+            self.old_ends.count(replica, sign)
+        else:
+            held = replica.workload.replicas
             self.index.count(replica, sign)
+        if is_booked:
+            held[replica.number] = replica
+        else:
+            del held[replica.number]
+        self.fleet.count(replica, sign)
 
     def nodes_of(self, names: frozenset[str]) -> set[Node]:
         """The nodes that hold a replica of any of these workloads."""
@@ -148,5 +182,9 @@ def _set_generation(workload: Workload, generation: int) -> None:
     workload.generation = generation
 
 
-def _set_failures(workload: Workload, failures: Failures) -> None:
-    workload.failures = failures
+def _set_setbacks(workload: Workload, setbacks: Setbacks) -> None:
+    workload.setbacks = setbacks
+
+
+def _set_status(replica: Replica, status: Status) -> None:
+    replica.status = status

@@ -55,7 +55,7 @@ class LabelIndex:
         if self._kept:
             for tally in self._kept.matching(workload.labels):
                 tally.add(replica.node, sign)
-        for entry in workload.spec.template.peer_affinity:
+        for entry in replica.template.peer_affinity:
             if entry.required:
                 self._count_holder(entry, replica, sign)
 

@@ -4,14 +4,12 @@ from typing import NamedTuple
 
 from placerd.model.events.commands import Pool
 from placerd.model.policy import Policy
-from placerd.model.quantities import BASIC, plain_amounts
+from placerd.model.quantities import BASIC, Amounts, plain_amounts
 from placerd.model.values import Json
-from placerd.state.workloads import Replica
 
 FAILURE_DOMAINS = ("zone", "region", "provider")
 
 _DEFAULT_POLICY = Policy()
-_UNWRITTEN_DISK_MS = 300_000  # how long a new replica's disk may be absent from `disk_free`
 
 
 class NodeDescription(NamedTuple):
@@ -45,10 +43,6 @@ class Reading(NamedTuple):
         )
 
 
-def _may_be_unwritten(replica: Replica, reading: Reading) -> bool:
-    return reading.disk_free_ms - replica.since_ms < _UNWRITTEN_DISK_MS and not replica.pinned
-
-
 class Node:
     """A node with its pools applied and its bookings summed."""
 
@@ -57,12 +51,11 @@ class Node:
         "description",
         "exact_replicas",
         "labels",
-        "leaving",
+        "load",
         "name",
         "policy",
         "pools",
         "reading",
-        "replicas",
         "row",
         "unwritten_disk",
         "used",
@@ -80,10 +73,9 @@ class Node:
         self.zone: str | None = None
         self.allocatable: dict[str, int] = {}
         self.used: dict[str, int] = {}
-        self.unwritten_disk = 0
+        self.unwritten_disk = 0  # booked, and perhaps not yet missing from `disk_free`
         self.exact_replicas = 0
-        self.replicas: set[Replica] = set()
-        self.leaving: set[Replica] = set()
+        self.load = 0
 
     def __repr__(self) -> str:
         return f"Node({self.name!r})"
@@ -91,10 +83,6 @@ class Node:
     @property
     def online(self) -> bool:
         return self.description.ready and not self.description.silent
-
-    @property
-    def load(self) -> int:
-        return len(self.replicas) + len(self.leaving)
 
     def domain(self, topology: str) -> str | None:
         if topology == "node":
@@ -114,44 +102,24 @@ class Node:
         else:
             self.allocatable = {r: self.policy.allocatable(r, held) for r, held in capacity.items()}
 
-    def count(self, replica: Replica, sign: int) -> None:
+    def count(self, needs: Amounts, exact: bool, sign: int) -> None:
         """Add a booking, or with a `sign` of -1 take it away."""
-        held = self.leaving if replica.is_leaving else self.replicas
-        if sign > 0:
-            held.add(replica)
-        else:
-            held.remove(replica)
+        self.load += sign
         used = self.used
-        for resource, need in replica.needs:
+        for resource, need in needs:
             used[resource] = total = used.get(resource, 0) + sign * need
             if not total:
                 del used[resource]
-            if resource == "disk" and _may_be_unwritten(replica, self.reading):
-                self.unwritten_disk += sign * need
-        if replica.exact:
+        if exact:
             self.exact_replicas += sign
             self._size()
 
-    def take_reading(self, reading: Reading) -> None:
-        self.reading = reading
-        self.unwritten_disk = self._unwritten_at(reading)
-
-    def _unwritten_at(self, reading: Reading) -> int:
-        if "disk" not in self.used:
-            return 0
-        unwritten = (r for r in (*self.replicas, *self.leaving) if _may_be_unwritten(r, reading))
-        return sum(dict(replica.needs).get("disk", 0) for replica in unwritten)
-
     def in_use(self, resource: str) -> int:
         if resource == "disk":
-            return self._disk_in_use(self.reading.disk_free, self.unwritten_disk)
+            return self.disk_in_use(self.reading.disk_free, self.unwritten_disk)
         return self.used.get(resource, 0)
 
-    def disk_in_use_at(self, reading: Reading) -> int:
-        """What would be in use, with today's replicas, if `reading` were the latest."""
-        return self._disk_in_use(reading.disk_free, self._unwritten_at(reading))
-
-    def _disk_in_use(self, disk_free: int | None, unwritten: int) -> int:
+    def disk_in_use(self, disk_free: int | None, unwritten: int) -> int:
         booked = self.used.get("disk", 0)
         if disk_free is None or self.exact_replicas:
             return booked

@@ -19,6 +19,8 @@ class Kind(StrEnum):
     READING = auto()  # a node
     EXISTENCE = auto()  # a workload's name
     WORKLOAD = auto()  # a workload
+    DEFINITION = auto()  # a workload
+    STATUS = auto()  # a replica
     BOOKING = auto()  # a replica
     WAIT = auto()  # a workload's name
     RISK = auto()  # its key

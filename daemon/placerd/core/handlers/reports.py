@@ -11,7 +11,7 @@ from placerd.placement.plan.filler import Filler
 from placerd.placement.plan.handover import send_back
 from placerd.placement.plan.mover import Moved
 from placerd.state.nodes import Node, NodeDescription, Reading
-from placerd.state.workloads import MOST_FAILURES, Replica
+from placerd.state.workloads import MOST_FAILURES, Replica, Setback
 
 _NEW_NODE = NodeDescription({}, {})
 
@@ -64,7 +64,7 @@ def take_status(state: State, status: ReplicaStatus) -> None:
         return
     if status.state == "failed":
         _failed(state, replica)
-    elif old_end := replica.workload.leaving.get(replica.number):
+    elif old_end := replica.workload.old_ends.get(replica.number):
         state.unbook(old_end)
         why = f"replica {replica.number} started on {status.node}, and left {old_end.node.name}"
         moved = Moved(replica.workload, dict(replica.workload.replicas), None)
@@ -74,10 +74,10 @@ def take_status(state: State, status: ReplicaStatus) -> None:
 def _failed(state: State, replica: Replica) -> None:
     workload, number, spec = replica.workload, replica.number, replica.workload.spec
     before = dict(workload.replicas)
-    failed_on = (*workload.failures.get(number, ()), replica.node.name)
-    state.set_failures(workload, {**workload.failures, number: failed_on})
+    failed_on = (*replica.failed_on, replica.node.name)
+    state.set_setback(workload, number, Setback(failed_on))
     why = f"replica {number} failed to start on {replica.node.name}"
-    if number in workload.leaving:
+    if number in workload.old_ends:
         send_back(state, replica)
         decisions.announce(
             state, Moved(workload, before, None), Cause.HANDOVER, f"{why}, so goes back"
@@ -87,6 +87,7 @@ def _failed(state: State, replica: Replica) -> None:
     filler = Filler(Chooser(state, workload, avoid=failed_on), explain=1)
     is_fixed = replica.pinned or not spec.movable or spec.replicas == "all"
     if is_fixed or len(failed_on) >= MOST_FAILURES or not filler.place(number):
+        state.set_setback(workload, number, Setback(failed_on, is_given_up=True))
         why += ", and is given up until the next request"
     explanation = filler.first_placed or filler.first_stuck
     decisions.announce(state, Moved(workload, before, explanation), Cause.RETRY, why)

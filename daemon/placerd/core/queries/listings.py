@@ -42,7 +42,14 @@ def find_workloads(state: State, question: QueryWorkloads) -> tuple[Collection[s
     waiting: Collection[str] = state.waits
     if question.node is not None:
         node = state.fleet.by_name.get(question.node)
-        names = {r.workload.name for r in (*node.replicas, *node.leaving)} if node else ()
+        names = (
+            {
+                r.workload.name
+                for r in (*state.fleet.replicas_on[node], *state.fleet.old_ends_on[node])
+            }
+            if node
+            else ()
+        )
         waiting = [name for name in names if name in waiting]
     if (only := question.workload) is not None:
         names, waiting = [only] * (only in names), [only] * (only in waiting)

@@ -115,7 +115,7 @@ def _selected(
     state: State, selection: Selection, affinity: tuple[Affinity, ...] = ()
 ) -> list[Node]:
     given = {each.name: getattr(selection, each.name) for each in fields(Selection)}
-    asking = Workload("", Spec(**given, affinity=affinity), {})
+    asking = Workload(Spec(**given, affinity=affinity), name="")
     fleet = state.fleet
     refused = np.zeros(len(fleet), bool)
     for check, what in asked(_SELECTING, state, asking):
@@ -210,30 +210,30 @@ def _domains(state: State, head: Answer) -> answers.DomainsAnswer:
     nodes = state.fleet.sorted_nodes()
     return {
         **head,
-        "providers": _domains_of(nodes, "provider"),
-        "regions": _domains_of(nodes, "region"),
-        "zones": _domains_of(nodes, "zone"),
+        "providers": _domains_of(state, nodes, "provider"),
+        "regions": _domains_of(state, nodes, "region"),
+        "zones": _domains_of(state, nodes, "zone"),
         "unlabeled_nodes": sum(all(n.domain(t) is None for t in FAILURE_DOMAINS) for n in nodes),
         "total_nodes": len(nodes),
     }
 
 
-def _domains_of(nodes: list[Node], topology: str) -> list[answers.Domain]:
+def _domains_of(state: State, nodes: list[Node], topology: str) -> list[answers.Domain]:
     members: dict[str, list[Node]] = {}
     for node in nodes:
         if (name := node.domain(topology)) is not None:
             members.setdefault(name, []).append(node)
-    return [_domain(name, members[name]) for name in sorted(members)]
+    return [_domain(state, name, members[name]) for name in sorted(members)]
 
 
-def _domain(name: str, nodes: list[Node]) -> answers.Domain:
+def _domain(state: State, name: str, nodes: list[Node]) -> answers.Domain:
     return {
         "name": name,
         "node_ids": [node.name for node in nodes],
         "nodes": len(nodes),
         "online_nodes": sum(node.online for node in nodes),
         "schedulable_nodes": sum(not node.description.cordoned for node in nodes),
-        "replicas": sum(len(node.replicas) for node in nodes),
+        "replicas": sum(len(state.fleet.replicas_on[node]) for node in nodes),
         "cpu": plain("cpu", sum(node.description.capacity.get("cpu", 0) for node in nodes)),
         "memory": plain(
             "memory", sum(node.description.capacity.get("memory", 0) for node in nodes)

@@ -10,6 +10,7 @@ from placerd.core.state import State
 from placerd.core.work.rehearsal import losing
 from placerd.model.errors import Invalid
 from placerd.model.events.questions import QuerySimulate
+from placerd.model.events.requests import kept_of
 from placerd.model.outputs.answers import (
     Answer,
     Displaced,
@@ -18,7 +19,7 @@ from placerd.model.outputs.answers import (
     Simulated,
 )
 from placerd.placement.plan.mover import in_drain_order
-from placerd.placement.plan.request import Ask, place
+from placerd.placement.plan.request import place
 from placerd.state.nodes import Node
 from placerd.state.workloads import Replica, Workload
 
@@ -36,7 +37,7 @@ def simulate(state: State, question: QuerySimulate, head: Answer) -> SimulateAns
     with state.log.trial():
         for _, name in zip(range(question.count), _unused_names(state, question), strict=False):
             if why_not is None or len(results) == 1:  # only the first can be bound by rules
-                verdict = place(state, Ask(name, spec, question.labels, question.data), explain=0)
+                verdict = place(state, Workload(*kept_of(question), name=name), explain=0)
                 why_not = None if verdict.placed else verdict.why
             if why_not:
                 results.append({"workload": name, "unplaced": why_not})
@@ -57,8 +58,13 @@ def _unused_names(state: State, question: QuerySimulate) -> Iterator[str]:
             yield name
 
 
-def displaced_from(nodes: Collection[Node]) -> list[Replica]:
-    replicas = [r for node in nodes for r in node.replicas if r.workload.spec.replicas != "all"]
+def displaced_from(state: State, nodes: Collection[Node]) -> list[Replica]:
+    replicas = [
+        r
+        for node in nodes
+        for r in state.fleet.replicas_on[node]
+        if r.workload.spec.replicas != "all"
+    ]
     return sorted(replicas, key=lambda r: (in_drain_order(r.workload), r.number))
 
 
@@ -67,7 +73,7 @@ def fail(
 ) -> FailAnswer:
     results = []
     zones = Counter[str]()
-    displaced = displaced_from(nodes)
+    displaced = displaced_from(state, nodes)
     with losing(state, nodes, already_lost) as rehearsal:
         for former in displaced:
             workload, node = former.workload, former.workload.replicas[former.number].node

@@ -1,10 +1,10 @@
 """Why a workload is, or is not, on one node: the engine's own checks, under an undo."""
 
+from dataclasses import replace
 from typing import Literal
 
 import orjson
 
-from placerd.core.requests import ask_of
 from placerd.core.state import State
 from placerd.model.decode import read_event, read_spec
 from placerd.model.errors import Invalid, shown
@@ -23,7 +23,7 @@ from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import explain_check
 from placerd.placement.plan.counts import missing
-from placerd.placement.plan.request import Ask, place
+from placerd.placement.plan.request import place
 from placerd.state.nodes import Node
 from placerd.state.workloads import Replica, Workload
 
@@ -62,7 +62,7 @@ def _given(question: QueryExplain) -> Place:
 def _of_request(state: State, request: Place, node: Node) -> Standing:
     """Book as many as fit, since a node may take the first replicas and refuse the next."""
     lenient = read_spec(orjson.loads(request.spec.text) | {"min_replicas": 0})
-    ask: Ask = ask_of(request)._replace(spec=lenient)
+    ask: Workload = replace(Workload.asked_by(request), spec=lenient)
     with state.log.trial():
         verdict = place(state, ask)
         if verdict.is_final or verdict.reason == Reason.UNMOVABLE:
@@ -72,7 +72,7 @@ def _of_request(state: State, request: Place, node: Node) -> Standing:
             }
             return _verdict([], [refusal], f"no node can take {ask.name}")
         if not verdict.placed:
-            state.put_workload(ask.name, Workload(*ask))
+            state.put_workload(ask.name, replace(ask))
         return _of_workload(state, state.workloads[ask.name], node, request)
 
 
@@ -131,7 +131,7 @@ def _failed(chooser: Chooser, node: Node, is_staying: bool = False) -> list[Fail
     if chooser.target not in (None, node.name):
         name = checks.NAMES[checks.NODES]
         failed.append({"check": name, "reason": f"{name}: the target is {chooser.target}"})
-    if not is_staying and any(node.name in on for on in chooser.workload.failures.values()):
+    if not is_staying and any(node.name in s.failed_on for s in chooser.workload.setbacks.values()):
         name = checks.NAMES[checks.EXCLUDED]
         failed.append({"check": name, "reason": f"{name}: a replica failed to start there"})
     return failed

@@ -11,7 +11,7 @@ from placerd.model.events.requests import Place
 from placerd.model.policy import Policy
 from placerd.model.values import Json, encoded
 from placerd.state.nodes import Node, NodeDescription, Reading
-from placerd.state.workloads import Replica, Workload
+from placerd.state.workloads import End, Replica, Setback, Workload, new_replica
 
 
 def encode_cell(state: State, name: str) -> bytes:
@@ -67,10 +67,10 @@ def encode_workload(state: State, name: str) -> bytes | None:
         record["labels"] = workload.labels
     if workload.data:
         record["data"] = orjson.Fragment(workload.data)
-    if workload.leaving:
-        record["leaving"] = _encode_replicas(workload.leaving)
-    if workload.failures:
-        record["failures"] = sorted(workload.failures.items())
+    if workload.old_ends:
+        record["leaving"] = _encode_replicas(workload.old_ends)
+    if workload.setbacks:
+        record["failures"] = sorted((n, s.failed_on) for n, s in workload.setbacks.items())
     return encoded(record)
 
 
@@ -82,8 +82,8 @@ def _encode_replicas(replicas: dict[int, Replica]) -> list[list[Any]]:
             [number, replica.node.name, replica.since_ms, replica.generation, replica.pinned]
         )
         spec = replica.workload.spec
-        if replica.needs != spec.needs or replica.exact != spec.exact:
-            rows[-1] += replica.needs, replica.exact
+        if replica.template.needs != spec.needs or replica.template.exact != spec.exact:
+            rows[-1] += replica.template.needs, replica.template.exact
     return rows
 
 
@@ -93,17 +93,22 @@ def load_workload(state: State, name: str, record: bytes | None) -> None:
         return
     values = orjson.loads(record)
     data = encoded(values["data"]) if "data" in values else None
-    workload = Workload(name, read_spec(values["spec"]), values.get("labels", {}), data)
+    workload = Workload(read_spec(values["spec"]), values.get("labels", {}), data, name=name)
     workload.generation = values["generation"]
     if "failures" in values:
-        workload.failures = {number: tuple(nodes) for number, nodes in values["failures"]}
+        held = {row[0] for row in values["replicas"]}
+        workload.setbacks = {
+            number: Setback(tuple(nodes), number not in held)
+            for number, nodes in values["failures"]
+        }
     state.put_workload(name, workload)
     for part in ("replicas", "leaving"):
         for number, node_name, since_ms, generation, pinned, *own in values.get(part, ()):
-            replica = workload.new_replica(number, _known_node(state, node_name), since_ms, pinned)
-            replica.generation, replica.is_leaving = generation, part == "leaving"
+            replica = new_replica(workload, number, _known_node(state, node_name), since_ms, pinned)
+            replica.generation = generation
+            replica.end = End.OLD if part == "leaving" else End.ONLY
             if own:
-                replica.needs, replica.exact = tuple(map(tuple, own[0])), own[1]
+                replica.template = replica.template.sized(tuple(map(tuple, own[0])), own[1])
             state.book(replica)
 
 

@@ -65,7 +65,12 @@ _TABLES = (
     Table("readings", _OF_NODE, formats.encode_reading, _each(formats.load_reading)),
     Table(
         "workloads",
-        {Kind.EXISTENCE: str, Kind.WORKLOAD: _NAME},
+        {
+            Kind.EXISTENCE: str,
+            Kind.WORKLOAD: _NAME,
+            Kind.DEFINITION: _NAME,
+            Kind.STATUS: attrgetter("workload.name"),
+        },
         formats.encode_workload,
         _each(formats.load_workload),
     ),

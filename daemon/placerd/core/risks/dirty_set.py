@@ -1,6 +1,7 @@
 """From what changed to the subjects whose risks may have changed with it."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain
 
 from placerd.core.changes import Changes
 from placerd.core.risks.kinds.nodes import OF_NODE
@@ -62,7 +63,7 @@ class DirtySet:
         for replicas in (booked, changes.freed):
             self.nodes.update([replica.node.name for replica in replicas])
             if self._state.index.required or self._state.rules.stored:
-                self._suspect_peers(replicas)
+                self._suspect_peers(replicas, changes.labels_of)
         if changes.workloads or changes.nodes or changes.settings:
             self.is_survey_due = True
         if changes.nodes:
@@ -97,7 +98,9 @@ class DirtySet:
             if (name := replica.workload.name) in unmoved
             and replica.workload.spec.replicas == 1
             and not (
-                replica.pinned or replica.exact or replica.workload.spec.template.node_affinity
+                replica.pinned
+                or replica.template.exact
+                or replica.workload.spec.template.node_affinity
             )
             and replica.node.reading.running is None
             and state.rules.ties(name) is UNTIED
@@ -141,25 +144,40 @@ class DirtySet:
                     self.nodes.add(node.name)
                 self.is_survey_due |= old.disk_free is not None or new.disk_free is not None
             if is_remeasured and self._measured:
-                self.workloads.update(self._measured & {r.workload.name for r in node.replicas})
+                self.workloads.update(
+                    self._measured & {r.workload.name for r in self._state.fleet.replicas_on[node]}
+                )
             if is_remeasured and (self._measured or self._state.profiles):
                 self.is_survey_due = True
         if self._measured:
             self._watchers.nodes_changed()
 
-    def _suspect_peers(self, replicas: Iterable[Replica], is_anywhere: bool = False) -> None:
+    def _suspect_peers(
+        self,
+        replicas: Iterable[Replica],
+        labels_of: Callable[[Workload], list[dict[str, str]]],
+        is_anywhere: bool = False,
+    ) -> None:
         """The workloads whose rules or required affinity concern these replicas."""
         state, nodes_of = self._state, dict[Workload, set[Node]]()
         for replica in replicas:
             nodes_of.setdefault(replica.workload, set()).add(replica.node)
         for workload, nodes in nodes_of.items():
             if (ties := state.rules.ties(workload.name)) is not UNTIED:
-                here = {replica.workload.name for node in nodes for replica in node.replicas}
+                here = {
+                    replica.workload.name
+                    for node in nodes
+                    for replica in self._state.fleet.replicas_on[node]
+                }
                 self.workloads.update(ties.members, here & state.rules.rivals(workload.name))
-            for _, topology, holders in state.index.holders_against(workload.labels):
+            for _, topology, holders in chain(
+                *map(state.index.holders_against, labels_of(workload))
+            ):
                 for node in _near(holders, None if is_anywhere else nodes, topology):
                     bound = (
-                        r.workload for r in node.replicas if r.workload.spec.template.peer_affinity
+                        r.workload
+                        for r in self._state.fleet.replicas_on[node]
+                        if r.workload.spec.template.peer_affinity
                     )
                     self.workloads.update(other.name for other in bound)
 
@@ -171,9 +189,13 @@ class DirtySet:
         """Turn one changed node or view into dirty workloads."""
         if self._residences:
             node, is_relabelled = self._residences.popitem()
-            self.workloads.update([replica.workload.name for replica in node.replicas])
+            self.workloads.update(
+                [replica.workload.name for replica in self._state.fleet.replicas_on[node]]
+            )
             if is_relabelled:
-                self._suspect_peers(node.replicas, is_anywhere=True)
+                self._suspect_peers(
+                    self._state.fleet.replicas_on[node], lambda w: [w.labels], is_anywhere=True
+                )
         else:
             self.workloads.update(self._watchers.compare_one())
 

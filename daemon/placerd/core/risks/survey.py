@@ -33,7 +33,7 @@ def survey_zones(state: State, lost: Collection[Node]) -> Json:
 def _stranded(
     state: State, zone: str, nodes: list[Node], lost: Collection[Node]
 ) -> list[str] | None:
-    residents = {replica.workload for node in nodes for replica in node.replicas}
+    residents = {replica.workload for node in nodes for replica in state.fleet.replicas_on[node]}
     kinds = [alike for alike in _by_kind(state, residents) if can_move(alike[0])]
     may_leave = [alike for alike in kinds if state.scope(alike[0]).open_domains("zone") - {zone}]
     movers, leavers = [alike[0] for alike in kinds], [alike[0] for alike in may_leave]
@@ -63,7 +63,7 @@ def _by_kind(state: State, workloads: Iterable[Workload]) -> Iterable[list[Workl
     kinds: dict[Hashable, list[Workload]] = defaultdict(list)
     for workload in workloads:
         is_tied = state.rules.stored and state.rules.ties(workload.name) is not UNTIED
-        is_its_own = labels_matter or is_tied or workload.failures
+        is_its_own = labels_matter or is_tied or workload.setbacks
         kinds[workload if is_its_own else workload.spec.text].append(workload)
     return kinds.values()
 
@@ -78,7 +78,7 @@ def _needs_only_room(state: State, workload: Workload) -> bool:
     except PluginError:
         return False
     is_matched = state.index.holders_against(workload.labels)
-    return chooser.is_room_only and not (is_matched or workload.failures)
+    return chooser.is_room_only and not (is_matched or workload.setbacks)
 
 
 def _surely_fit(
@@ -108,4 +108,4 @@ def _surely_fit(
 
 
 def _sized(workload: Workload, needs: Amounts) -> Workload:
-    return Workload(workload.name, replace(workload.spec, needs=needs), workload.labels)
+    return replace(workload, spec=replace(workload.spec, needs=needs))

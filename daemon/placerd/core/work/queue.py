@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Collection, Hashable, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from enum import IntEnum
 from heapq import heappop, heappush
@@ -72,7 +73,8 @@ class Queue:
         for task, wanted in self.tasks.pop(workload, {}).items():
             self._unfile(task, wanted)
         if tasks:
-            self.tasks[workload] = tasks
+            # Copies, as an update changes a workload before it is filed again.
+            tasks = self.tasks[workload] = {task: copy(wanted) for task, wanted in tasks.items()}
             for task, wanted in tasks.items():
                 self._file(task, wanted)
             self.wake(tasks if wake else ())
@@ -81,11 +83,11 @@ class Queue:
         spec, inventory = wanted.spec, self._inventory
         key = inventory.scope_key(wanted), spec.needs, spec.exact, spec.profile
         if key not in self._queues:
-            like = Workload(wanted.name, spec, wanted.labels)
+            like = Workload(spec, wanted.labels, name=wanted.name)
             self._queues[key] = _Line(key, like)
             if _is_volatile(inventory, like):
                 self._volatile.add(self._queues[key])
-            if like.need("disk"):
+            if spec.template.need("disk"):
                 self._needing_disk.add(self._queues[key])
         queue = self._queue_of[task] = self._queues[key]
         insort(queue.tasks, task)
@@ -181,17 +183,28 @@ class Queue:
         opened = freed.union(changes.nodes)
         self._offer(opened, self._queues.values())
         self._offer(remeasured.union(r.node for r in changes.booked), self._volatile)
-        for node, was_overdrawn in changes.roomier_disks.items():
+        roomier_disks = self._roomier_disks(changes)
+        for node, was_overdrawn in roomier_disks.items():
             self._offer({node}, self._queues.values() if was_overdrawn else self._needing_disk)
         if changes.nodes:
             self.wake(self._fleet_wide)
         elif remeasured:
             self.wake(self._fleet_wide.intersection(c for q in self._volatile for c in q.tasks))
-        for node in opened.union(changes.roomier_disks):
+        for node in opened.union(roomier_disks):
             self._wake_residents(node)
         for node in remeasured if self._volatile else ():
             self.wake(c for c in self._updates_on(node) if self._queue_of[c] in self._volatile)
         self._wake_peers(changes)
+
+    def _roomier_disks(self, changes: Changes) -> dict[Node, bool]:
+        """The nodes whose reading freed some disk, and whether they had been overdrawn."""
+        found = {}
+        for node, old in changes.readings.items():
+            if old.disk_free is not None:
+                used = self._inventory.fleet.disk_in_use_at(node, old)
+                if used > node.in_use("disk"):
+                    found[node] = used > node.allocatable.get("disk", used)
+        return found
 
     def _offer(self, changed: set[Node], queues: Collection[_Line]) -> None:
         nodes = [h for h in changed if h.row >= 0 and h.online and not h.description.cordoned]
@@ -207,19 +220,27 @@ class Queue:
 
     def _updates_on(self, node: Node) -> Iterator[Task]:
         """The waits of workloads that are on the node, and so need no more room to stay."""
-        for replica in node.replicas:
+        for replica in self._inventory.fleet.replicas_on[node]:
             if tasks := self.tasks.get(replica.workload.name):
                 yield from (task for task in tasks if task.phase == Phase.WAIT)
 
     def _wake_peers(self, changes: Changes) -> None:
         for workload in {replica.workload for replica in (*changes.booked, *changes.freed)}:
-            for watching in self._by_match.matching(workload.labels) if self._by_match else ():
-                self.wake(watching)
+            for labels in changes.labels_of(workload):
+                for watching in self._by_match.matching(labels):
+                    self.wake(watching)
             if self._tied and self._inventory.rules.ties(workload.name) is not UNTIED:
                 self.wake(self._tied)
-        gone = [*changes.freed, *(replica for node in changes.nodes for replica in node.replicas)]
-        specs = {id(r.workload.spec): r.workload.spec for r in gone}.values()
-        entries = (entry for spec in specs for entry in spec.template.peer_affinity)
+        gone = [
+            *changes.freed,
+            *(
+                replica
+                for node in changes.nodes
+                for replica in self._inventory.fleet.replicas_on[node]
+            ),
+        ]
+        specs = {r.template.key: r.template for r in gone}.values()
+        entries = (entry for spec in specs for entry in spec.peer_affinity)
         for match in {e.match for e in entries if e.required and e.kind == "workload-anti"}:
             for tasks in self.tasks.values():
                 self.wake(c for c, wanted in tasks.items() if matches(match, wanted.labels))

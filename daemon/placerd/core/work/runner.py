@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from placerd.core import decisions
 from placerd.core.changes import Changes, Feed
 from placerd.core.exchange import OnFailure
-from placerd.core.requests import ask_of, reject_wait, retry_wait
+from placerd.core.requests import reject_wait, retry_wait
 from placerd.core.state import State
 from placerd.core.work.queue import Phase, Queue, Task
 from placerd.model.wording import listed
@@ -68,7 +68,13 @@ class Runner:
         self._unsorted += workloads
 
     def review_residents(self, nodes: Iterable[Node]) -> None:
-        self.review({replica.workload.name for node in nodes for replica in node.replicas})
+        self.review(
+            {
+                replica.workload.name
+                for node in nodes
+                for replica in self._state.fleet.replicas_on[node]
+            }
+        )
 
     def notice(self, changes: Changes) -> None:
         for node in changes.nodes:
@@ -91,7 +97,7 @@ class Runner:
         tasks = {}
         if wait := self._state.waits.get(name):
             task = Task(Phase.WAIT, "", (-wait.request.priority, wait.seq), name)
-            tasks[task] = Workload(*ask_of(wait.request))
+            tasks[task] = Workload.asked_by(wait.request)
         if (workload := self._state.workloads.get(name)) is None:
             return tasks
         spec = workload.spec
@@ -187,9 +193,13 @@ class Runner:
     def _drain(self, workload: Workload, node: Node) -> None:
         state, why = self._state, f"{node.name} is being drained"
         if workload.spec.replicas == "all":
-            if not node.leaving and all(r.workload.spec.replicas == "all" for r in node.replicas):
+            if not self._state.fleet.old_ends_on[node] and all(
+                r.workload.spec.replicas == "all" for r in self._state.fleet.replicas_on[node]
+            ):
                 before = dict(workload.replicas)
-                for replica in [r for r in node.replicas if r.workload is workload]:
+                for replica in [
+                    r for r in self._state.fleet.replicas_on[node] if r.workload is workload
+                ]:
                     remove(state, replica)
                 decisions.announce(state, Moved(workload, before, None), Cause.DRAIN, why)
             return
@@ -197,7 +207,7 @@ class Runner:
         movers = _replicas_on({node}, group or [workload])
         ready = [replica for replica in movers if _is_ready_to_leave(replica)]
         if node.online and any(replica.workload.spec.handover for replica in ready):
-            places = (node.description.drain or 0) - len(node.leaving)
+            places = (node.description.drain or 0) - len(self._state.fleet.old_ends_on[node])
             ready = ready if group and places > 0 else ready[: max(0, places)]
         if ready and not (group and len(ready) < len(movers)):
             self._report(workload, self._move(ready, bool(group)), Cause.DRAIN, why)
@@ -216,7 +226,7 @@ class Runner:
         """A replica that was being handed over to a lost node still runs where it came from."""
         before = dict(workload.replicas)
         for replica in movers:
-            old_end = workload.leaving.get(replica.number)
+            old_end = workload.old_ends.get(replica.number)
             if replica.workload is workload and old_end and old_end.node.online:
                 send_back(self._state, replica)
         return None if workload.replicas == before else Result([Moved(workload, before, None)])
@@ -240,8 +250,8 @@ def can_move(workload: Workload) -> bool:
 
 def _is_ready_to_leave(replica: Replica) -> bool:
     workload = replica.workload
-    has_given_up = len(workload.failures.get(replica.number, ())) >= MOST_FAILURES
-    return can_move(workload) and replica.number not in workload.leaving and not has_given_up
+    has_given_up = len(replica.failed_on) >= MOST_FAILURES
+    return can_move(workload) and replica.number not in workload.old_ends and not has_given_up
 
 
 def _replicas_on(nodes: Collection[Node], workloads: list[Workload]) -> list[Replica]:

@@ -1,6 +1,6 @@
 """Read-only questions about a cell."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -9,9 +9,9 @@ from placerd.model import limits
 from placerd.model.errors import Invalid
 from placerd.model.events.base import Event
 from placerd.model.events.commands import GivenSelection, Rule
-from placerd.model.events.requests import Data, GivenSpec
+from placerd.model.events.requests import Definition
 from placerd.model.expressions import Affinity, Match, check_size
-from placerd.model.values import Count, Flag, Generation, Labels, Name, Priority, Seconds, Whole
+from placerd.model.values import Count, Flag, Generation, Name, Priority, Seconds, Whole
 
 
 @dataclass(slots=True, kw_only=True)
@@ -74,17 +74,14 @@ class QueryDomains(Question):
 
 
 @dataclass(slots=True, kw_only=True)
-class QuerySimulate(Question):
+class QuerySimulate(Definition, Question):
     """Places `count` separate workloads in turn, without keeping them."""
 
     TYPE = "query.simulate"
 
-    spec: GivenSpec
     count: Count = 1
     workload: Name = "simulated"
-    labels: Labels = field(default_factory=dict)
     # Taken so that any request can be pasted in. None of them changes where replicas go.
-    data: Data | None = None
     wait_s: Seconds = 0
     priority: Priority = 0
     explain: Annotated[Whole, Field(ge=0, le=limits.EXPLAINED_NODES)] = 1

@@ -1,6 +1,7 @@
 """Requests to place and release workloads."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Annotated
 
 from pydantic import Field
@@ -36,17 +37,29 @@ GivenSpec = Annotated[Spec, *read_by(lambda spec: spec, {})]
 """On the wire a spec's fields stand beside the event's own; the decoder reads them apart."""
 
 
-@dataclass(slots=True, kw_only=True)
-class Place(WorkloadRequest):
-    """Creates a workload, or replaces the whole of its spec."""
+@dataclass
+class Definition:
+    """The fields of a request that its workload keeps. One that is added here is stored too."""
 
-    TYPE = "workload.place"
+    __slots__ = ()
 
     spec: GivenSpec
     labels: Labels = field(default_factory=dict)
     """What affinity, spread and pools match."""
     data: Data | None = None
     """Any JSON, returned in the workload's decisions."""
+
+
+KEPT_FIELDS = tuple(each.name for each in fields(Definition))
+kept_of = attrgetter(*KEPT_FIELDS)
+
+
+@dataclass(slots=True, kw_only=True)
+class Place(Definition, WorkloadRequest):
+    """Creates a workload, or replaces the whole of its spec."""
+
+    TYPE = "workload.place"
+
     wait_s: Seconds = 0
     """How long to keep trying if it cannot be placed now."""
     priority: Priority = 0

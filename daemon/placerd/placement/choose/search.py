@@ -8,7 +8,7 @@ from placerd.placement.choose.chooser import Chooser
 from placerd.placement.sizes import slots
 from placerd.state.columns import Array, Mask
 from placerd.state.nodes import Node
-from placerd.state.workloads import Replica
+from placerd.state.workloads import Replica, new_replica
 
 _SPARE_STEPS = 200
 
@@ -33,7 +33,7 @@ def search(chooser: Chooser, numbers: list[int]) -> list[Node] | None:
         node = None if is_known_dead else _next_try(chooser, len(numbers) - len(path), tried[-1])
         if node:
             now_ms = chooser.inventory.now_ms
-            path.append(chooser.workload.new_replica(numbers[len(path)], node, now_ms))
+            path.append(new_replica(chooser.workload, numbers[len(path)], node, now_ms))
             chooser.inventory.book(path[-1])
             tried.append(None)
         elif path:

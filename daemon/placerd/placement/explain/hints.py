@@ -5,6 +5,7 @@ other change is tried with the real planner, within a bound, before it is offere
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 
@@ -25,7 +26,8 @@ from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.check import Relaxation
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.explain.near_misses import NearMisses
-from placerd.placement.plan.request import Ask, Verdict, place
+from placerd.placement.plan.request import Verdict, place
+from placerd.state.workloads import Workload
 
 _FREE_TRIALS = 3
 _TRIAL_REPLICAS = 256  # after the free trials, how many replicas may be tried in all
@@ -38,7 +40,9 @@ Foresee = Callable[[Callable[[], None]], bool]
 """Makes a command's change and all that follows from it. False if that cannot be foreseen."""
 
 
-def hints(inventory: CachedInventory, ask: Ask, verdict: Verdict, foresee: Foresee) -> list[Hint]:
+def hints(
+    inventory: CachedInventory, ask: Workload, verdict: Verdict, foresee: Foresee
+) -> list[Hint]:
     if verdict.is_final or not inventory.fleet.nodes:
         return []
     if verdict.hints is not None:
@@ -56,7 +60,7 @@ def _hint(change: Json, message: str) -> Hint:
 
 class _Hinter:
     def __init__(
-        self, inventory: CachedInventory, ask: Ask, verdict: Verdict, foresee: Foresee
+        self, inventory: CachedInventory, ask: Workload, verdict: Verdict, foresee: Foresee
     ) -> None:
         self._inventory, self._ask, self._verdict = inventory, ask, verdict
         self._foresee = foresee
@@ -79,12 +83,12 @@ class _Hinter:
         if self.trials > _FREE_TRIALS and self._spent > _TRIAL_REPLICAS:
             return None
         fields = {k: v for k, v in (orjson.loads(spec.text) | change).items() if v is not None}
-        ask = self._ask._replace(labels=fields.pop("labels", self._ask.labels))
+        ask = replace(self._ask, labels=fields.pop("labels", self._ask.labels))
         with inventory.log.trial():
             if command and not self._foresee(command):
                 return None
             try:
-                if place(inventory, ask._replace(spec=read_spec(fields))).placed:
+                if place(inventory, replace(ask, spec=read_spec(fields))).placed:
                     return len(inventory.workloads[self._ask.name].replicas)
             except (Invalid, PluginError):
                 pass

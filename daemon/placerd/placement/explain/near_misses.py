@@ -1,6 +1,7 @@
 """For a rejected request, the nodes that only one check keeps out, and the room that they have."""
 
 from bisect import bisect_left
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from placerd.model.events.commands import Pool
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
-from placerd.placement.plan.request import Ask
 from placerd.placement.sizes import slots
 from placerd.state.columns import Array, Mask
 from placerd.state.fleet import BOUNDLESS
@@ -24,7 +24,7 @@ class NearMisses:
     What it says would fit is certain when `is_exact`, and otherwise only worth trying.
     """
 
-    def __init__(self, inventory: CachedInventory, ask: Ask) -> None:
+    def __init__(self, inventory: CachedInventory, ask: Workload) -> None:
         self._fleet, self._needs = inventory.fleet, ask.spec.needs
         old, spec = inventory.workloads.get(ask.name), ask.spec
         # Pinned replicas need no room, nor may those that an update keeps.
@@ -34,7 +34,7 @@ class NearMisses:
         try:
             if old:
                 inventory.put_workload(ask.name, None)
-            self._survey(Chooser(inventory, Workload(*ask), spec.target))
+            self._survey(Chooser(inventory, replace(ask), spec.target))
         finally:
             inventory.log.undo_to(mark)
         self.is_exact &= not (

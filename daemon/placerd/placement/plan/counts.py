@@ -17,9 +17,9 @@ from placerd.state.workloads import Replica, Workload
 
 def free_numbers(workload: Workload, how_many: int, taken: Collection[int] = ()) -> list[int]:
     """The lowest replica numbers that are not held, given up or `taken`."""
-    if not (workload.replicas or workload.failures or taken):
+    if not (workload.replicas or workload.setbacks or taken):
         return list(range(how_many))
-    used = {*workload.replicas, *workload.failures, *taken}
+    used = {*workload.replicas, *workload.setbacks, *taken}
     return list(islice((n for n in count() if n not in used), max(0, how_many)))
 
 
@@ -45,7 +45,7 @@ def top_up(filler: Filler, fewest: int = 0, first: Collection[int] = ()) -> None
         _fill_every_node(filler)
         return
     held = len(workload.replicas)
-    given_up = len(workload.given_up()) if workload.failures else 0
+    given_up = len(workload.given_up()) if workload.setbacks else 0
     new = free_numbers(workload, workload.spec.replicas - held - given_up - len(first), first)
     filler.fill([*first, *new], fewest - held)
 
@@ -54,7 +54,7 @@ def _fill_every_node(filler: Filler) -> None:
     inventory, workload = filler.chooser.inventory, filler.chooser.workload
     vacant = vacancies(inventory, workload)
     for number in workload.given_up():
-        if node := inventory.fleet.by_name.get(workload.failures[number][-1]):
+        if node := inventory.fleet.by_name.get(workload.setback(number).failed_on[-1]):
             vacant[node.row] = max(0, vacant[node.row] - 1)
     wanted = min(int(vacant.sum()), limits.REPLICAS - len(workload.replicas))
     # With no node to serve, one try still gives the explanation of why not.

@@ -5,7 +5,7 @@ from placerd.placement.choose.explanation import Explanation
 from placerd.placement.choose.search import can_dead_end, search
 from placerd.state.columns import Mask
 from placerd.state.nodes import Node
-from placerd.state.workloads import Replica
+from placerd.state.workloads import Replica, new_replica
 
 
 class Filler:
@@ -38,7 +38,7 @@ class Filler:
 
     def _book(self, number: int, node: Node) -> Replica:
         chooser = self.chooser
-        replica = chooser.workload.new_replica(number, node, chooser.inventory.now_ms)
+        replica = new_replica(chooser.workload, number, node, chooser.inventory.now_ms)
         chooser.inventory.book(replica)
         return replica
 

@@ -13,7 +13,7 @@ from placerd.placement.plan.filler import Filler
 from placerd.placement.plan.handover import drop_idle_ends, hold_old_end
 from placerd.state.columns import Mask
 from placerd.state.nodes import Node
-from placerd.state.workloads import Replica, Workload
+from placerd.state.workloads import Replica, Workload, new_replica
 
 _MOST_NODES_TRIED_FOR_A_GROUP = 32
 
@@ -30,11 +30,11 @@ class Result(NamedTuple):
 
 
 def in_drain_order(workload: Workload) -> tuple[int, str]:
-    return -workload.need("memory"), workload.name
+    return -workload.spec.template.need("memory"), workload.name
 
 
 def _failed_on(replicas: Iterable[Replica]) -> set[str]:
-    return {name for r in replicas for name in r.workload.failures.get(r.number, ())}
+    return {name for r in replicas for name in r.failed_on}
 
 
 def _lift(inventory: CachedInventory, replicas: Iterable[Replica]) -> list[Replica]:
@@ -139,7 +139,7 @@ def _book_all(inventory: CachedInventory, movers: list[Replica], node: Node) -> 
             if Chooser(inventory, former.workload).failed_checks(node):
                 refused.append(former)
             else:
-                inventory.book(former.workload.new_replica(former.number, node, inventory.now_ms))
+                inventory.book(new_replica(former.workload, former.number, node, inventory.now_ms))
         if len(refused) == len(waiting):
             inventory.log.undo_to(mark)
             return False

@@ -33,7 +33,7 @@ def rebalance(inventory: CachedInventory, workload: Workload) -> list[Moved]:
 
 def may_rebalance(replica: Replica) -> bool:
     spec = replica.workload.spec
-    is_fixed = replica.pinned or replica.number in replica.workload.leaving
+    is_fixed = replica.pinned or replica.number in replica.workload.old_ends
     return spec.movable and spec.replicas != "all" and not is_fixed
 
 
@@ -50,7 +50,7 @@ class _Rebalancer:
     def _move(self, replica: Replica, allowed: Mask | None = None, warily: bool = False) -> bool:
         """Move one replica to the best other node; if `warily`, only where that starts no risk."""
         inventory, chooser = self._inventory, self._filler.chooser
-        failed_on = self._workload.failures.get(replica.number, ())
+        failed_on = replica.failed_on
         mark, elsewhere = (
             inventory.log.mark(),
             ~inventory.fleet.named([replica.node.name, *failed_on]),
@@ -71,7 +71,7 @@ class _Rebalancer:
 
     def _is_typical(self, replica: Replica) -> bool:
         """Whether, if it has nowhere to go, neither have the others."""
-        return replica.number not in self._workload.failures
+        return replica.number not in self._workload.setbacks
 
     def mend_breaches(self) -> None:
         broken = breaches(self._inventory, self._workload)

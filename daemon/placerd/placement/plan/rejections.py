@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from placerd.placement.checks.check import Input
 from placerd.placement.choose.caches import CachedInventory
-from placerd.placement.plan.request import Ask, Verdict, place
+from placerd.placement.plan.request import Verdict, place
 from placerd.state.columns import Recent
 from placerd.state.workloads import Workload
 
@@ -19,7 +19,7 @@ class Rejections:
         self._verdicts: Recent[Verdict] = Recent(96)
         self._position = -1
 
-    def place(self, ask: Ask, explain: int) -> Verdict:
+    def place(self, ask: Workload, explain: int) -> Verdict:
         """As `request.place`, but a rejection may be the same object as an earlier one."""
         inventory = self._inventory
         if self._position != inventory.fleet.changed.position:
@@ -33,7 +33,7 @@ class Rejections:
             self._verdicts.add(key, verdict)
         return verdict
 
-    def _rests_on_spec_alone(self, ask: Ask) -> bool:
+    def _rests_on_spec_alone(self, ask: Workload) -> bool:
         """Whether its name and labels, and all but the nodes, have no part in the answer."""
         inventory = self._inventory
         return (
@@ -41,5 +41,5 @@ class Rejections:
             and ask.name not in inventory.workloads
             and ask.spec.profile == "default"
             and "default" not in inventory.profiles
-            and inventory.inputs(Workload(*ask)) <= _OF_NODES
+            and inventory.inputs(ask) <= _OF_NODES
         )

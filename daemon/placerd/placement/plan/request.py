@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import NamedTuple
 
 from placerd.model import limits
 from placerd.model.errors import shown
@@ -21,20 +20,11 @@ from placerd.placement.choose.explanation import Explanation, explain_check
 from placerd.placement.plan.breaches import skewed_replicas
 from placerd.placement.plan.counts import in_removal_order, missing, top_up
 from placerd.placement.plan.filler import Filler
-from placerd.placement.plan.handover import drop_idle_ends, hold_old_end
+from placerd.placement.plan.handover import as_old_end, drop_idle_ends, hold_old_end
 from placerd.state.nodes import Node
-from placerd.state.workloads import NO_FAILURES, Replica, Workload
+from placerd.state.workloads import NO_SETBACKS, Replica, Workload, new_replica
 
 _MOST_UNKNOWN_NAMES = 32
-
-
-class Ask(NamedTuple):
-    """What a request wants."""
-
-    name: str
-    spec: Spec
-    labels: dict[str, str]
-    data: bytes | None = None
 
 
 @dataclass(slots=True)
@@ -46,6 +36,7 @@ class Verdict:
     reason: str = ""  # of a rejection, for metrics
     fitted: int = 0  # of a rejection, how many replicas had a node
     is_final: bool = False  # no change in the fleet's room would help
+    is_update: bool = False
     hints: list[Hint] | None = None  # of a rejection, once they have been worked out
 
     @property
@@ -57,7 +48,7 @@ def refusal(reason: Reason, why: str) -> Verdict:
     return Verdict(False, why, reason=reason, is_final=True)
 
 
-def place(inventory: CachedInventory, ask: Ask, explain: int | None = None) -> Verdict:
+def place(inventory: CachedInventory, ask: Workload, explain: int | None = None) -> Verdict:
     """Make the workload what `ask` says, or change nothing."""
     spec = ask.spec
     if spec.profile != "default" and spec.profile not in inventory.profiles:
@@ -86,7 +77,7 @@ def _unknown_names(inventory: CachedInventory, spec: Spec) -> list[str]:
 
 def unverified_warnings(workload: Workload, before: dict[int, Replica]) -> dict[Node, str]:
     """A warning for each node that the workload newly uses without a check of its room."""
-    needs_disk = workload.need("disk") > 0
+    needs_disk = workload.spec.template.need("disk") > 0
     known = {replica.node for replica in before.values()}
     return {
         node: f"{node.name} is unverified: it has not reported its {listed(unknown)}"
@@ -96,21 +87,23 @@ def unverified_warnings(workload: Workload, before: dict[int, Replica]) -> dict[
 
 
 class _Planner:
-    def __init__(self, inventory: CachedInventory, ask: Ask, explain: int | None) -> None:
+    def __init__(self, inventory: CachedInventory, ask: Workload, explain: int | None) -> None:
         self._inventory = inventory
         old = inventory.workloads.get(ask.name)
         self._before = dict(old.replicas) if old else {}
         self._is_unchanged = old is not None and _is_unchanged(old, ask)
-        if old and self._is_unchanged:
-            self._workload = old
-            if old.failures:
-                inventory.set_failures(old, NO_FAILURES)
-        else:
-            self._workload = Workload(*ask, generation=old.generation if old else 0)
-            old_ends = list(old.leaving.values()) if old else ()
+        self._workload = old or replace(ask)
+        if old is None:
             inventory.put_workload(ask.name, self._workload)
+        elif old.setbacks:
+            inventory.set_setbacks(old, NO_SETBACKS)
+        if old and not self._is_unchanged:
+            old_ends = list(old.old_ends.values())
+            for replica in (*old.replicas.values(), *old_ends):
+                inventory.unbook(replica)
+            inventory.redefine(old, ask)
             for old_end in old_ends:
-                inventory.book(replace(old_end, workload=self._workload))
+                inventory.book(as_old_end(old_end))
         self._chooser = Chooser(inventory, self._workload, ask.spec.target)
         self._filler = Filler(self._chooser, explain)
         self._overridden: dict[tuple[Node, int], str] = {}
@@ -126,7 +119,7 @@ class _Planner:
         top_up(self._filler, spec.fewest_replicas, self._moving)
         if kept and spec.spread and spec.replicas != "all":
             self._mend_skew(kept)
-        if workload.leaving:
+        if workload.old_ends:
             drop_idle_ends(self._inventory, workload)
         if not spec.movable and (moved := self._moved()):
             replica = self._before[moved[0]]
@@ -154,11 +147,11 @@ class _Planner:
             if former:
                 hold_old_end(self._inventory, workload, former)
             chooser.inventory.book(
-                workload.new_replica(number, node, self._inventory.now_ms, pinned=True)
+                new_replica(workload, number, node, self._inventory.now_ms, pinned=True)
             )
 
     def _renewed(self, former: Replica, pinned: bool = False) -> Replica:
-        replica = self._workload.new_replica(former.number, former.node, former.since_ms, pinned)
+        replica = new_replica(self._workload, former.number, former.node, former.since_ms, pinned)
         replica.generation = former.generation
         return replica
 
@@ -182,13 +175,13 @@ class _Planner:
             self._chooser.inventory.unbook(replica)
         for former in refused[: max(0, room)]:
             self._send_off(former)
-        if workload.leaving:
+        if workload.old_ends:
             self._make_room_for_old_ends(kept)
         self._moving.sort()
         return [replica for replica in kept if replica.number in workload.replicas]
 
     def _grown(self, former: Replica) -> list[str]:
-        before = dict(former.needs)
+        before = dict(former.template.needs)
         return [name for name, need in self._workload.spec.needs if need > before.get(name, 0)]
 
     def _may_stay(self, former: Replica) -> bool:
@@ -206,7 +199,7 @@ class _Planner:
 
     def _make_room_for_old_ends(self, kept: list[Replica]) -> None:
         """A kept replica may have grown into the room of one that runs on until its handover."""
-        shared = {old_end.node for old_end in self._workload.leaving.values()}
+        shared = {old_end.node for old_end in self._workload.old_ends.values()}
         for replica in reversed(kept):
             former = self._before[replica.number]
             is_in_the_way = replica.node in shared and replica.number in self._workload.replicas
@@ -243,7 +236,7 @@ class _Planner:
         if self._chooser.fit.any_unverified:
             unverified = unverified_warnings(self._workload, self._before).items()
             warnings += [w for h, w in unverified if (h, checks.UNVERIFIED) not in self._overridden]
-        return Verdict(True, why, explanation, warnings)
+        return Verdict(True, why, explanation, warnings, is_update=not self._is_unchanged)
 
     def _stuck(self) -> Verdict:
         explanation, fitted = self._filler.first_stuck, self._filler.fitted
@@ -260,7 +253,7 @@ class _Planner:
         return Verdict(False, why, explanation, reason=explanation.rejection_label, fitted=fitted)
 
 
-def _is_unchanged(old: Workload, ask: Ask) -> bool:
+def _is_unchanged(old: Workload, ask: Workload) -> bool:
     if (old.spec, old.labels, old.data) != (ask.spec, ask.labels, ask.data):
         return False
     pinned = [old.replicas.get(number) for number in range(len(ask.spec.pinned_nodes))]

@@ -47,8 +47,17 @@ def _drain_blocked(scene: Scene, node: Node) -> Finding | None:
     if not node.description.drain:
         return None
     state = scene.state
-    is_capped = len(node.leaving) >= (node.description.drain or 0) and not state.policy.pause_moves
-    stuck = sorted({r.workload.name for r in node.replicas if not _will_leave(r, is_capped)})
+    is_capped = (
+        len(scene.state.fleet.old_ends_on[node]) >= (node.description.drain or 0)
+        and not state.policy.pause_moves
+    )
+    stuck = sorted(
+        {
+            r.workload.name
+            for r in scene.state.fleet.replicas_on[node]
+            if not _will_leave(scene, r, is_capped)
+        }
+    )
     if not stuck:
         return None
     remedy = "Add room or ease their constraints, release them, or uncordon the node."
@@ -56,21 +65,23 @@ def _drain_blocked(scene: Scene, node: Node) -> Finding | None:
         remedy = "Release what is not movable, send it again as movable, or uncordon the node."
     elif state.policy.pause_moves:
         remedy = "Moves are paused: set the policy's pause_moves to false."
-    elif any(state.workloads[name].failures for name in stuck):
+    elif any(state.workloads[name].setbacks for name in stuck):
         remedy = "Replicas failed to start elsewhere: mend the cause, then send the request again."
     message = f"The drain of {node.name} cannot move {listed(stuck)}. {remedy}"
     return Finding(message, _about(node, {"workloads": stuck[:MOST_NAMED]}))
 
 
-def _will_leave(replica: Replica, is_capped: bool) -> bool:
+def _will_leave(scene: Scene, replica: Replica, is_capped: bool) -> bool:
     """Whether it waits only for other replicas, or for its own handover."""
     workload, spec = replica.workload, replica.workload.spec
-    if not spec.movable or len(workload.failures.get(replica.number, ())) >= MOST_FAILURES:
+    if not spec.movable or len(replica.failed_on) >= MOST_FAILURES:
         return False
     if spec.replicas == "all":
         node = replica.node
-        return bool(node.leaving) or any(r.workload.spec.replicas != "all" for r in node.replicas)
-    return replica.number in workload.leaving or (spec.handover and is_capped)
+        return bool(scene.state.fleet.old_ends_on[node]) or any(
+            r.workload.spec.replicas != "all" for r in scene.state.fleet.replicas_on[node]
+        )
+    return replica.number in workload.old_ends or (spec.handover and is_capped)
 
 
 def _names(replicas: Collection[Replica]) -> set[str]:
@@ -81,9 +92,12 @@ def _drift(scene: Scene, node: Node) -> Finding | None:
     if node.reading.running is None:
         return None
     running = set(node.reading.running)
-    expected = _names(node.replicas)
+    expected = _names(scene.state.fleet.replicas_on[node])
     absent = sorted(expected - running)
-    extra = [name[:300] for name in sorted(running - expected - _names(node.leaving))]
+    extra = [
+        name[:300]
+        for name in sorted(running - expected - _names(scene.state.fleet.old_ends_on[node]))
+    ]
     if not (absent or extra):
         return None
     faults = [f"does not run {listed(absent)}"] if absent else []
