@@ -14,7 +14,7 @@ def test_case(path):
 
 
 def test_every_folder_has_cases():
-    assert {path.parent.name for path in CASES} == {"basics", "constraints", "lifecycle"}
+    assert {path.parent.name for path in CASES} == {"basics", "constraints", "lifecycle", "moves"}
 
 
 def test_a_wrong_answer_fails_its_case():

@@ -8,7 +8,7 @@ import orjson
 
 from placerd.model import limits
 from placerd.model.catalogue import REPORTS, REQUESTS
-from placerd.model.decode import decode, parse, type_in
+from placerd.model.decode import decode, needs_control, parse, type_in
 from placerd.model.errors import Invalid, shown
 from placerd.model.values import Json, is_name
 from placerd_consumers import Record
@@ -46,7 +46,7 @@ def _topic(event: Json) -> str:
     kind = type_in(event)
     if kind in REPORTS:
         return "heartbeats"
-    return "requests" if kind in REQUESTS and "pin" not in event else "control"
+    return "requests" if kind in REQUESTS and not needs_control(event) else "control"
 
 
 def _encoded(event: Json) -> bytes:

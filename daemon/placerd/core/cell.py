@@ -119,7 +119,7 @@ class Cell:
 
     def survey(self) -> Json:
         """Rehearse the loss of each zone, for `accept_survey`. It changes nothing, but is slow."""
-        return survey_zones(self.state, self._lost())
+        return survey_zones(self.state, self._lost(), self.on_failure)
 
     def accept_survey(self, result: Json) -> None:
         self.scheduler.assessor.accept_survey(result)
@@ -157,7 +157,7 @@ class Cell:
             return dict(self.refusal(raw, as_invalid(error, self.on_failure)))
 
     def answer(self, question: Question, firing: Callable[[], list[Risk]]) -> Answer:
-        return questions.answer(self.state, question, self._lost(), firing)
+        return questions.answer(self.state, question, self._lost(), firing, self.on_failure)
 
     def refusal(self, raw: Json, error: Invalid) -> Refusal:
         return {

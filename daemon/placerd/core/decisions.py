@@ -1,6 +1,6 @@
 """Writing and publishing decisions and acks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -23,25 +23,33 @@ from placerd.model.times import rfc3339
 from placerd.model.values import encoded
 from placerd.model.wording import listed
 from placerd.model.words import Cause, Outcome
+from placerd.placement.choose.explanation import Explanation
+from placerd.placement.plan import warnings
 from placerd.placement.plan.counts import missing
-from placerd.placement.plan.mover import Moved
-from placerd.placement.plan.request import Verdict, unverified_warnings
-from placerd.state.workloads import Replica, Workload
+from placerd.placement.plan.draft import Plan
+from placerd.placement.plan.verify import Step
+from placerd.state.workloads import Phase, Replica, Workload
 
 _SET_BYTES = 900_000  # a set that was published must also fit in the answers that repeat it
+_FAILED = Phase.FAILED  # looking up a member is slow
 _NONE: tuple[()] = ()
 
 
-def placement(replica: Replica, needs: Amounts | None = None) -> Placement:
+def _place_of(replica: Replica, needs: Amounts) -> Placement:
     node = replica.node
-    workload = replica.workload
     entry: Placement = {"replica": replica.number, "node": node.name, "zone": node.zone}
-    if needs is None and workload.old_ends and (old_end := workload.old_ends.get(replica.number)):
+    if replica.template.needs != needs:  # it was sent back before it could grow
+        entry["needs"] = plain_amounts(replica.template.needs)
+    return entry
+
+
+def placement(replica: Replica) -> Placement:
+    workload = replica.workload
+    entry = _place_of(replica, workload.spec.needs)
+    if workload.old_ends and (old_end := workload.old_ends.get(replica.number)):
         entry["from"] = old_end.node.name
-    if replica.template.needs != (workload.spec.needs if needs is None else needs):
-        entry["needs"] = plain_amounts(
-            replica.template.needs
-        )  # it was sent back before it could grow
+    if replica.status.phase is _FAILED:
+        entry["failed"] = True
     return entry
 
 
@@ -55,17 +63,11 @@ def encoded_needs(needs: Amounts) -> orjson.Fragment:
 
 
 def decision(
-    state: State,
-    name: str,
-    request_id: str | None,
-    cause: Cause,
-    outcome: Outcome,
-    before: Mapping[int, Replica] | None = None,
-    needs: Amounts | None = None,
+    state: State, name: str, request_id: str | None, cause: Cause, outcome: Outcome, why: str
 ) -> Decision:
-    """A decision with the workload as it is now, and how it differs from `before`."""
+    """A decision with the workload as it is now."""
     workload = state.workloads.get(name)
-    body: Decision = {  # type: ignore[typeddict-item]
+    body: Decision = {
         "type": "decision",
         "seq": state.seq + 1,
         "time": rfc3339(state.now_ms),
@@ -78,13 +80,10 @@ def decision(
         "moves": _NONE,
         "removed": _NONE,
         "missing": missing(state, workload) if workload else 0,
+        "why": why,
         "hints": _NONE,
         "warnings": _NONE,
     }
-    if before:
-        body["moves"], body["removed"] = _differences(
-            before, workload.replicas if workload else {}, needs
-        )
     add_spec(body, workload)
     return body
 
@@ -99,34 +98,30 @@ def add_spec(body: Decision, workload: Workload | None) -> None:
             body["on_node_loss"] = "replace"
 
 
-def _differences(
-    before: Mapping[int, Replica], now: Mapping[int, Replica], needs: Amounts | None
-) -> tuple[list[Move], list[Placement]]:
+def add_steps(body: Decision, steps: Iterable[Step], needs_before: Amounts) -> None:
     moves: list[Move] = []
     removed = []
-    for number in sorted(before):
-        former, replica = before[number], now.get(number)
-        if replica is None:
-            removed.append(placement(former, needs))
-        elif replica.node is not former.node:
+    for _, number, former, replica in sorted(steps, key=lambda step: step.number):
+        if former and replica is None:
+            removed.append(_place_of(former, needs_before))
+        elif former and replica and replica.node is not former.node:
             moves.append({"replica": number, "from": former.node.name, "to": replica.node.name})
-    return moves, removed
+    body["moves"] = moves
+    body["removed"] = removed
 
 
-def explain(body: Decision, verdict: Verdict) -> None:
-    body["why"], body["warnings"] = verdict.why, verdict.warnings
-    if verdict.explanation:
+def add_findings(body: Decision, explanation: Explanation | None) -> None:
+    if explanation:
         findings: Findings = body
-        findings.update(verdict.explanation.findings)
+        findings.update(explanation.findings)
 
 
-def new_generation(state: State, workload: Workload, before: Mapping[int, Replica]) -> None:
+def new_generation(state: State, workload: Workload, steps: Iterable[Step]) -> None:
     """Credit a change to the decision that is about to be published."""
     seq = state.seq + 1
     state.set_generation(workload, seq)
-    for number, replica in workload.replicas.items():
-        if not replica.generation:  # a new object, which an undo would discard
-            former = before.get(number)
+    for _, _, former, replica in steps:
+        if replica:  # a new object, which an undo would discard
             replica.generation = (
                 former.generation if former and former.node is replica.node else seq
             )
@@ -198,17 +193,31 @@ def _leave_out_zones(body: Decision) -> str:
     return "zones"
 
 
-def announce(state: State, moved: Moved, cause: Cause, why: str) -> None:
-    """Publish a change that nobody asked for."""
-    workload, before, explanation = moved
-    new_generation(state, workload, before)
-    body = decision(state, workload.name, None, cause, Outcome.PLACED, before)
-    warnings = list(unverified_warnings(workload, before).values())
-    explain(
-        body,
-        Verdict(True, f"{why}; {explanation.why}" if explanation else why, explanation, warnings),
-    )
+def announce(
+    state: State,
+    workload: Workload,
+    cause: Cause,
+    why: str,
+    steps: Sequence[Step] = (),
+    explanation: Explanation | None = None,
+) -> None:
+    """Publish a change to one workload that no request asked for."""
+    new_generation(state, workload, steps)
+    why = f"{why}; {explanation.why}" if explanation else why
+    body = decision(state, workload.name, None, cause, Outcome.PLACED, why)
+    add_steps(body, steps, workload.spec.needs)
+    add_findings(body, explanation)
+    unverified = warnings.of_unverified(workload, steps).values()
+    body["warnings"] = [*unverified, *warnings.of_pools(state, workload, steps)]
     publish_trimmed(state, body, None)
+
+
+def announce_plan(
+    state: State, plan: Plan, why: str, explanations: Mapping[Workload, Explanation] = {}
+) -> None:
+    """Publish a decision for each workload that a plan changed."""
+    for workload, steps in plan.by_workload().items():
+        announce(state, workload, plan.cause, why, steps, explanations.get(workload))
 
 
 def ack(state: State, request_id: str, outcome: Outcome) -> Ack:

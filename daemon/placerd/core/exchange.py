@@ -16,7 +16,7 @@ from placerd.model.words import Level
 InputTopic = Literal["heartbeats", "requests", "control"]
 OutputTopic = Literal["decisions", "risks", "dead-letters"]
 
-STATE_FORMAT = 1
+STATE_FORMAT = 2
 """The version of the stored records. Raise it, with a migration, when their meaning changes."""
 
 _READ_AHEAD_BYTES = 4096

@@ -4,21 +4,56 @@ Both are measured on the listening clock of the node's heartbeat partition, whic
 the daemon is reading that partition and is up to date. So its own troubles expire nobody.
 """
 
+from copy import copy
 from dataclasses import dataclass, field
+from itertools import chain
 
 from placerd.core.changes import Changes
 from placerd.core.state import State
 from placerd.core.timers import Timers
 from placerd.model.policy import Policy
 from placerd.model.times import milliseconds
+from placerd.state.fleet import Fleet
 from placerd.state.nodes import Node
 
 _MASS_OUTAGE_PERCENT = 55
 _MASS_OUTAGE_NODES = 3
 
 
-def is_mass_outage(offline: int, nodes: int) -> bool:
+def outage(fleet: Fleet) -> tuple[int, int]:
+    """How many nodes are offline, of how many. A cordoned node that holds nothing is neither."""
+    rows = fleet.all
+    counts = ~fleet.cordoned[rows] | (fleet.load[rows] > 0)
+    return int((counts & fleet.offline[rows]).sum()), int(counts.sum())
+
+
+def is_mass_outage(fleet: Fleet) -> bool:
+    offline, nodes = outage(fleet)
     return offline >= _MASS_OUTAGE_NODES and offline * 100 > _MASS_OUTAGE_PERCENT * nodes
+
+
+def may_change_outage(changes: Changes) -> bool:
+    bookings = chain(changes.booked, changes.freed)
+    return bool(changes.nodes) or any(replica.node.description.cordoned for replica in bookings)
+
+
+class Outlook:
+    """Which nodes are lost. As it stands, that never changes."""
+
+    def __init__(self, lost: set[Node]) -> None:
+        self.lost = lost
+        self.lost_or_found: set[Node] = set()  # for the reader to empty
+
+    def notice(self, changes: Changes) -> None:
+        pass
+
+    def catch_up(self) -> bool:
+        """Whether that may have changed the state."""
+        return False
+
+    def fork(self) -> "Outlook":
+        """A copy, for a dry run to use up."""
+        return Outlook(set(self.lost))
 
 
 @dataclass(slots=True)
@@ -29,23 +64,29 @@ class _Partition:
     just_heard: set[Node] = field(default_factory=set)
     just_offline: set[Node] = field(default_factory=set)
 
+    def fork(self) -> "_Partition":
+        return _Partition(
+            self.clock_ms, self.timers.copy(), {*self.just_heard}, {*self.just_offline}
+        )
 
-class Liveness:
+
+class Liveness(Outlook):
     """With `is_replay`, there is one listening clock and it is the cell's own."""
 
     def __init__(self, state: State, is_replay: bool) -> None:
+        super().__init__(set())
         self._state = state
+        self._is_fork = False
         self._is_replay = is_replay
         self._partitions: dict[int, _Partition] = {}
-        self._partition_of: dict[Node, _Partition] = {}
+        self._partition_of: dict[Node, int] = {}
         self._heard_ms: dict[Node, int] = {}
         self._offline_ms: dict[Node, int] = {}
         self.offline: set[Node] = {node for node in state.fleet.nodes if not node.online}
-        self.is_mass_outage = is_mass_outage(len(self.offline), len(state.fleet))
-        self.lost: set[Node] = set()
-        self.lost_or_found: set[Node] = set()  # for the reader to empty
+        self.is_mass_outage = is_mass_outage(state.fleet)
         for node in state.fleet.nodes:
-            partition = self._partition_of[node] = self._partition(node.reading.partition)
+            self._partition_of[node] = node.reading.partition
+            partition = self._partition(node.reading.partition)
             if not node.description.silent:
                 partition.just_heard.add(node)
             if not node.online:
@@ -55,10 +96,11 @@ class Liveness:
         return self._partitions.get(number) or self._partitions.setdefault(number, _Partition())
 
     def hear(self, node: Node) -> None:
-        partition, earlier = self._partition(node.reading.partition), self._partition_of.get(node)
-        if partition is not earlier:
+        number = node.reading.partition
+        partition = self._partition(number)
+        if number != self._partition_of.get(node):
             self._forget(node)
-            self._partition_of[node] = partition
+            self._partition_of[node] = number
             if not node.online:
                 self.offline.add(node)
                 self._start_delay(node)
@@ -73,13 +115,13 @@ class Liveness:
         self._end_delay(node)
         self.offline.discard(node)
         self._heard_ms.pop(node, None)
-        if partition := self._partition_of.pop(node, None):
-            partition.just_heard.discard(node)
+        if (number := self._partition_of.pop(node, None)) is not None:
+            self._partitions[number].just_heard.discard(node)
 
     def _end_delay(self, node: Node) -> None:
         self._offline_ms.pop(node, None)
-        if partition := self._partition_of.get(node):
-            partition.just_offline.discard(node)
+        if (number := self._partition_of.get(node)) is not None:
+            self._partitions[number].just_offline.discard(node)
         self._set_lost(node, False)
 
     def _start_delay(self, node: Node) -> None:
@@ -88,7 +130,7 @@ class Liveness:
             self._offline_ms[node] = self._state.now_ms
             self._arm(node)
         else:
-            self._partition_of[node].just_offline.add(node)
+            self._partitions[self._partition_of[node]].just_offline.add(node)
 
     def _set_lost(self, node: Node, is_lost: bool) -> None:
         if is_lost != (node in self.lost):
@@ -105,7 +147,9 @@ class Liveness:
             elif node not in self.offline:
                 self.offline.add(node)
                 self._start_delay(node)
-        if self.is_mass_outage != is_mass_outage(len(self.offline), len(self._state.fleet)):
+        may_change = self.is_mass_outage or len(self.offline) >= _MASS_OUTAGE_NODES
+        may_change = may_change and may_change_outage(changes)
+        if may_change and self.is_mass_outage != is_mass_outage(self._state.fleet):
             self.is_mass_outage = not self.is_mass_outage
             for node in self.offline:
                 self._start_delay(node)
@@ -113,7 +157,8 @@ class Liveness:
             for node in self._state.fleet.sorted_nodes():
                 self._judge(node)
 
-    def listened(self, number: int, elapsed_ms: int) -> None:
+    def listened(self, number: int, elapsed_ms: int) -> bool:
+        """Whether any timer was due."""
         partition = self._partition(number)
         partition.clock_ms += elapsed_ms
         for nodes, dates in (
@@ -124,13 +169,24 @@ class Liveness:
                 dates[node] = partition.clock_ms
                 self._arm(node)
             nodes.clear()
-        self._expire(partition)
-
-    def follow_replay(self) -> bool:
-        """Bring a replay's listening clock up to the cell's. Whether any timer was due."""
-        partition = self._partition(0)
-        partition.clock_ms = self._state.now_ms
         return self._expire(partition)
+
+    def catch_up(self) -> bool:
+        """Bring a replay's listening clock up to the cell's, or date a fork's news at once."""
+        if self._is_replay:
+            partition = self._partition(0)
+            partition.clock_ms = self._state.now_ms
+            return self._expire(partition)
+        return self._is_fork and any(self.listened(n, 0) for n in sorted(self._partitions))
+
+    def fork(self) -> "Liveness":
+        other = copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, dict | set):
+                setattr(other, name, value.copy())
+        other._partitions = {number: each.fork() for number, each in self._partitions.items()}
+        other._is_fork = True
+        return other
 
     def next_replay_ms(self) -> int | None:
         return self._partition(0).timers.next_ms()
@@ -153,18 +209,20 @@ class Liveness:
         return offline_ms + milliseconds(self._state.policy.replace_after_s)
 
     def _judge(self, node: Node) -> None:
-        clock_ms = self._partition_of[node].clock_ms
+        clock_ms = self._partitions[self._partition_of[node]].clock_ms
         silent_at_ms, lost_at_ms = self._silent_at_ms(node), self._lost_at_ms(node)
         if silent_at_ms is not None or not self._state.policy.heartbeat_timeout_s:
             is_silent = silent_at_ms is not None and silent_at_ms <= clock_ms
             if is_silent != node.description.silent:
                 self._state.describe_node(node, node.description._replace(silent=is_silent))
+                if node.online:
+                    self._state.give_another_try(node)
         self._set_lost(node, lost_at_ms is not None and lost_at_ms <= clock_ms)
         self._arm(node)
 
     def _arm(self, node: Node) -> None:
         """A timer that fires too early is set again, so a heartbeat need not move it."""
-        timers = self._partition_of[node].timers
+        timers = self._partitions[self._partition_of[node]].timers
         if not node.description.silent and (due_ms := self._silent_at_ms(node)) is not None:
             timers.set_by(node.name, due_ms)
         if node not in self.lost and (due_ms := self._lost_at_ms(node)) is not None:

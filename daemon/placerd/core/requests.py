@@ -15,8 +15,13 @@ from placerd.model.wording import counted
 from placerd.model.words import Cause, Outcome, Reason
 from placerd.placement.explain.hints import Foresee, hints
 from placerd.placement.plan.counts import missing
-from placerd.placement.plan.request import Verdict, place, refusal
-from placerd.state.workloads import Replica, Workload
+from placerd.placement.plan.draft import Draft
+from placerd.placement.plan.request import place
+from placerd.placement.plan.verdict import Verdict, refusal
+from placerd.state.workloads import Workload
+
+_PLACED = Outcome.PLACED  # looking up a member is slow
+_REQUEST = Cause.REQUEST
 
 
 class Decided(NamedTuple):
@@ -26,22 +31,21 @@ class Decided(NamedTuple):
     origin: Origin
     verdict: Verdict
     mark: int  # of the undo log, before it was booked
-    needs_before: Amounts
-    before: dict[int, Replica]
+    needs_before: Amounts | None  # None for a new workload
 
 
 def decide(state: State, request: Place, origin: Origin) -> Decided:
     if stale := _stale(state, request):
-        return Decided(request, origin, stale, state.log.mark(), (), {})
+        return Decided(request, origin, stale, state.log.mark(), None)
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)
     return _book(state, request, origin)
 
 
 def answer(state: State, decided: Decided, foresee: Foresee) -> Outcome:
-    verdict = _publish_placed(state, decided, Cause.REQUEST)
+    verdict = _publish_placed(state, decided, _REQUEST)
     if verdict.placed:
-        return Outcome.PLACED
+        return _PLACED
     request = decided.request
     origin = decided.origin
     outcome = Outcome.REJECTED
@@ -73,13 +77,13 @@ def _book(state: State, request: Place, origin: Origin) -> Decided:
     """If the request can be placed, do that. If not, change nothing."""
     old = state.workloads.get(request.workload)
     mark = state.log.mark()
-    before = dict(old.replicas) if old else {}
-    needs_before = old.spec.needs if old else ()
+    held = len(old.replicas) if old else 0
+    needs_before = old.spec.needs if old else None
     verdict = state.rejections.place(Workload.asked_by(request), request.explain)
-    if verdict.placed and (full := _past_limits(state, request.workload, old is None, len(before))):
+    if verdict.placed and (full := _past_limits(state, request.workload, old is None, held)):
         state.log.undo_to(mark)
         verdict = full
-    return Decided(request, origin, verdict, mark, needs_before, before)
+    return Decided(request, origin, verdict, mark, needs_before)
 
 
 def _past_limits(state: State, name: str, is_new: bool, held: int) -> Verdict | None:
@@ -95,16 +99,17 @@ def _past_limits(state: State, name: str, is_new: bool, held: int) -> Verdict | 
 
 def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
     """Announce a request that was booked. The verdict, which is another if that cannot be done."""
-    request, origin, verdict, mark, needs_before, before = decided
+    request, origin, verdict, mark, needs_before = decided
     if not verdict.placed:
         return verdict
     workload = state.workloads[request.workload]
-    if not request.dry_run and (verdict.is_update or workload.replicas != before):
-        decisions.new_generation(state, workload, before)
-    body = decisions.decision(
-        state, workload.name, request.id, cause, Outcome.PLACED, before, needs_before
-    )
-    decisions.explain(body, verdict)
+    if verdict.is_change and not request.dry_run:
+        decisions.new_generation(state, workload, verdict.steps)
+    body = decisions.decision(state, workload.name, request.id, cause, _PLACED, verdict.why)
+    if needs_before is not None:
+        decisions.add_steps(body, verdict.steps, needs_before)
+    decisions.add_findings(body, verdict.explanation)
+    body["warnings"] = verdict.warnings
     if request.dry_run:
         body["type"] = "preview"
         state.log.undo_to(mark)
@@ -125,8 +130,9 @@ def _publish_unplaced(
     origin: Origin,
     foresee: Foresee,
 ) -> None:
-    body = _answer(state, request, cause, outcome)
-    decisions.explain(body, verdict)
+    body = _answer(state, request, cause, outcome, verdict.why)
+    decisions.add_findings(body, verdict.explanation)
+    body["warnings"] = verdict.warnings
     body["needs"] = decisions.encoded_needs(request.spec.needs)
     body["missing"] = _missing_of(state, request)
     body["hints"] = hints(state, Workload.asked_by(request), verdict, foresee)
@@ -136,13 +142,9 @@ def _publish_unplaced(
 
 
 def _answer(
-    state: State,
-    request: WorkloadRequest,
-    cause: Cause,
-    outcome: Outcome,
-    before: dict[int, Replica] | None = None,
+    state: State, request: WorkloadRequest, cause: Cause, outcome: Outcome, why: str
 ) -> Decision:
-    body = decisions.decision(state, request.workload, request.id, cause, outcome, before)
+    body = decisions.decision(state, request.workload, request.id, cause, outcome, why)
     if request.dry_run:
         body["type"] = "preview"
     return body
@@ -150,38 +152,43 @@ def _answer(
 
 def _missing_of(state: State, request: Place) -> int:
     """The replicas that the request asks for, less those that the workload holds."""
+    ask = Workload.asked_by(request)
     old = state.workloads.get(request.workload)
-    asked = Workload.asked_by(request)
-    asked.replicas = old.replicas if old else {}
-    return max(0, missing(state, asked))
+    if old is None:
+        return missing(state, ask)
+    if request.spec.replicas != "all":
+        return max(0, request.spec.replicas - len(old.replicas))
+    with state.log.trial():
+        state.redefine(old, ask)
+        return missing(state, old)
 
 
 def release(state: State, request: Release, origin: Origin) -> Outcome:
     if stale := _stale(state, request):
-        body = _answer(state, request, Cause.REQUEST, Outcome.REJECTED)
-        body["why"] = stale.why
+        body = _answer(state, request, Cause.REQUEST, Outcome.REJECTED, stale.why)
         decisions.publish_trimmed(state, body, origin, stale.reason)
         return Outcome.REJECTED
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)
-    old, mark = state.workloads.get(request.workload), state.log.mark()
-    before = dict(old.replicas) if old else {}
-    if old:
-        state.put_workload(old.name, None)
-    body = _answer(state, request, Cause.REQUEST, Outcome.RELEASED, before)
+    old = state.workloads.get(request.workload)
     verb = "would be" if request.dry_run else "was"
-    body["why"] = f"it {verb} released" if old else "there was no such workload"
-    decisions.add_spec(body, old)
-    if request.dry_run:
-        state.log.undo_to(mark)
+    why = f"it {verb} released" if old else "there was no such workload"
+    with Draft(state, Cause.REQUEST) as draft:
+        if old:
+            draft.release(old)
+        steps = draft.steps() if request.dry_run else draft.commit().steps
+        body = _answer(state, request, Cause.REQUEST, Outcome.RELEASED, why)
+    if old:
+        decisions.add_steps(body, steps, old.spec.needs)
+        decisions.add_spec(body, old)
     decisions.publish_trimmed(state, body, origin)
     return Outcome.RELEASED
 
 
 def answer_again(state: State, request: WorkloadRequest, outcome: Outcome, origin: Origin) -> None:
-    body = _answer(state, request, Cause.REQUEST, outcome)
+    why = "this id was answered before, so nothing changed"
+    body = _answer(state, request, Cause.REQUEST, outcome, why)
     body["duplicate"] = True
-    body["why"] = "this id was answered before, so nothing changed"
     decisions.publish_trimmed(state, body, origin)
 
 
@@ -197,8 +204,8 @@ def _origin_of(state: State, wait: Wait) -> Origin:
 def _cancel_wait(state: State, newer: WorkloadRequest) -> None:
     if wait := state.waits.get(newer.workload):
         _end_wait(state, wait, Outcome.CANCELLED)
-        body = _answer(state, wait.request, Cause.WAIT, Outcome.CANCELLED)
-        body["why"] = f"the newer request {newer.id} took its place"
+        why = f"the newer request {newer.id} took its place"
+        body = _answer(state, wait.request, Cause.WAIT, Outcome.CANCELLED, why)
         decisions.publish_trimmed(state, body, _origin_of(state, wait))
 
 

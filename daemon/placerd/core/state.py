@@ -50,10 +50,16 @@ class Risk(NamedTuple):
     details: RiskDetails
     since_ms: int = 0
     resolved_ms: int | None = None  # kept for a day, until its key is tombstoned
+    published_ms: int = 0
+    published_workloads: list[str] = []  # noqa: RUF012  # those that it named then
 
     @property
     def key(self) -> str:
         return f"{self.kind}/{self.subject}"
+
+    def resolved(self, now_ms: int) -> "Risk":
+        """The little that is kept of it."""
+        return Risk(self.kind, self.subject, self.level, "", {}, {}, self.since_ms, now_ms)
 
 
 class State(CachedInventory):

@@ -6,27 +6,33 @@ from heapq import heapify, heappop, heappush
 
 class Timers:
     def __init__(self) -> None:
-        self._due_ms: dict[str, int] = {}
+        self.due_ms: dict[str, int] = {}
         self._heap: list[tuple[int, str]] = []  # also holds deadlines that were since replaced
 
     def set(self, key: str, due_ms: int | None) -> None:
         if due_ms is None:
-            self._due_ms.pop(key, None)
-        elif self._due_ms.get(key) != due_ms:
-            self._due_ms[key] = due_ms
+            self.due_ms.pop(key, None)
+        elif self.due_ms.get(key) != due_ms:
+            self.due_ms[key] = due_ms
             heappush(self._heap, (due_ms, key))
-            if len(self._heap) > 2 * len(self._due_ms) + 64:
-                self._heap = [(due, key) for key, due in self._due_ms.items()]
+            if len(self._heap) > 2 * len(self.due_ms) + 64:
+                self._heap = [(due, key) for key, due in self.due_ms.items()]
                 heapify(self._heap)
+
+    def copy(self) -> "Timers":
+        other = Timers()
+        other.due_ms = self.due_ms.copy()
+        other._heap = self._heap.copy()
+        return other
 
     def set_by(self, key: str, due_ms: int) -> None:
         """Set the deadline, unless it already has an earlier one."""
-        if due_ms < self._due_ms.get(key, due_ms + 1):
+        if due_ms < self.due_ms.get(key, due_ms + 1):
             self.set(key, due_ms)
 
     def next_ms(self) -> int | None:
         heap = self._heap
-        while heap and self._due_ms.get(heap[0][1]) != heap[0][0]:
+        while heap and self.due_ms.get(heap[0][1]) != heap[0][0]:
             heappop(heap)
         return heap[0][0] if heap else None
 
@@ -34,7 +40,7 @@ class Timers:
         keys = []
         while (due_ms := self.next_ms()) is not None and due_ms <= now_ms:
             keys.append(key := heappop(self._heap)[1])
-            del self._due_ms[key]
+            del self.due_ms[key]
         return keys
 
 

@@ -23,7 +23,7 @@ PARTS: dict[str, type] = {"spec": Spec, "selection": Selection, "rule": Rule}
 """Fields of an event whose own fields stand beside the event's on the wire."""
 
 _OPAQUE = ("data", "facts", "args")  # the sender's own JSON, in which null is a value
-_LONGEST_SHARED_SPEC = 4096
+SHARED_SPEC_BYTES = 4096
 
 
 def parse(value: bytes | None) -> Json:
@@ -56,11 +56,18 @@ def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
     if len(body) > limits.EVENT_BYTES:  # it may be stored like this, and must then load again
         raise Invalid("the event is over the limit of 1 MiB once its numbers are written in full")
     del given["type"]
-    if topic == "requests" and "pin" in given:
-        raise Invalid("is allowed only on the control topic", "pin")
+    if topic == "requests" and (privileged := needs_control(given)):
+        raise Invalid("is allowed only on the control topic", privileged)
     event = _reader(kind).read(given)
     event.body = body
     return event
+
+
+def needs_control(request: Json) -> str | None:
+    """The field, if any, for which a request must be sent on the control topic."""
+    if request.get("pin") is not None:
+        return "pin"
+    return "all_pools" if request.get("all_pools") is True else None
 
 
 def type_in(raw: Json) -> str:
@@ -76,7 +83,7 @@ def read_event(value: bytes) -> Event:
 def read_spec(given: Json) -> Spec:
     """The spec with these fields. Equal ones that arrive close together are one object."""
     text = encoded(given, sort_keys=True)
-    return _spec(text) if len(text) > _LONGEST_SHARED_SPEC else _shared_spec(text)
+    return _spec(text) if len(text) > SHARED_SPEC_BYTES else _shared_spec(text)
 
 
 def _spec(text: bytes) -> Spec:

@@ -150,17 +150,20 @@ class Spread:
     selector: LabelPairs | None = None
     """Count the replicas of every workload with these labels, not this workload's alone."""
 
-    @property
-    def skew(self) -> int | None:
-        return 1 if self.max is None and self.max_skew is None else self.max_skew
+    def __post_init__(self) -> None:
+        self.derive()
+
+    def derive(self) -> None:
+        if self.max is None and self.max_skew is None:
+            object.__setattr__(self, "max_skew", 1)
 
     @property
     def match(self) -> Match | None:
-        return None if self.selector is None else _match_of(self.selector)
+        return None if self.selector is None else match_of(self.selector)
 
 
 @lru_cache(maxsize=1024)
-def _match_of(selector: LabelPairs) -> Match:
+def match_of(selector: LabelPairs) -> Match:
     return tuple(Expression(key=key, values=(value,)) for key, value in selector)
 
 

@@ -1,7 +1,4 @@
-"""The fixed limits. Past one an event is refused, with the limit named.
-
-Stored events are decoded again on loading, so a limit may be raised but never lowered.
-"""
+"""The fixed limits. Past one an event is refused, with the limit named."""
 
 EVENT_BYTES = 1 << 20
 NESTING = 32

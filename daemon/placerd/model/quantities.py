@@ -75,11 +75,26 @@ def _parsed(resource: str, value: str | float) -> int:
         raise Invalid(f"{text!r} means thousandths of a byte; did you mean '{text[:-1]}Mi'?")
     if resource not in BASIC and above % below:
         raise Invalid(f"must be a whole number, not {shown(value)}")
-    held = -(-(above * 1000 if resource == "cpu" else above) // below)  # rounded up
+    held = _held(resource, above, below)
     most, limit = _most(resource)
     if held > most:
         raise Invalid(f"{shown(value)} is over the limit of {limit}")
     return held
+
+
+def _held(resource: str, above: int, below: int) -> int:
+    return -(-(above * 1000 if resource == "cpu" else above) // below)  # rounded up
+
+
+def _resource(name: str) -> str:
+    """Taken for a resource of its own, "CPU" would match nothing and say little about why."""
+    return name.lower() if name.lower() in BASIC else name
+
+
+def held_amounts(given: dict[str, object]) -> dict[str, int]:
+    """As `amounts`, of what is known to be valid."""
+    ratios = {_resource(name): _ratio(value) or (0, 1) for name, value in given.items()}
+    return {resource: _held(resource, *ratios[resource]) for resource in in_order(ratios)}
 
 
 def amounts(given: dict[str, object]) -> dict[str, int]:
@@ -88,8 +103,7 @@ def amounts(given: dict[str, object]) -> dict[str, int]:
         raise Invalid(f"has more than the limit of {limits.RESOURCES} resources")
     read: dict[str, int] = {}
     for name, value in given.items():
-        # Taken for a resource of its own, "CPU" would match nothing and say little about why.
-        resource = name.lower() if name.lower() in BASIC else name
+        resource = _resource(name)
         if resource in read:
             raise Invalid("is given twice", resource)
         try:

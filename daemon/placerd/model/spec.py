@@ -22,6 +22,8 @@ from placerd.model.values import (
     Needs,
     PositiveCount,
     Regex,
+    Seconds,
+    Stored,
     encoded,
     is_name,
     read_by,
@@ -50,6 +52,7 @@ Replicas = Annotated[
 Pin = Annotated[
     str | tuple[str, ...],
     *read_by(_pin, {"anyOf": [NAME_SCHEMA, {"type": "array", "items": NAME_SCHEMA}]}),
+    Stored(lambda pin: pin if isinstance(pin, str) else tuple(pin)),
 ]
 _NodeNames = Annotated[tuple[Name, ...], Field(max_length=limits.NAMED_NODES)]
 
@@ -83,6 +86,8 @@ class Demands(Selection):
     exact: Flag = False
     """Take a whole empty node whose capacity equals each need."""
     profile: Name = "default"
+    all_pools: Flag = False
+    """Let an "all" workload into pools that are set aside. Only on the control topic."""
 
 
 _DEMANDS = tuple(each.name for each in fields(Demands))
@@ -101,6 +106,8 @@ class Template(Demands):
     """Its required `workload` entries."""
     avoids: tuple[Affinity, ...] = field(compare=False, repr=False)
     """Its required `workload-anti` entries."""
+    selectors: frozenset[LabelPairs] = field(compare=False, repr=False)
+    """Those of its spreads."""
     cache_keys: list[bytes] = field(default_factory=list, compare=False, repr=False)
     """Filled in by the caches, on first use."""
 
@@ -131,6 +138,7 @@ def template_of(demands: Demands) -> Template:
             peer_affinity=tuple([entry for entry in demands.affinity if entry.kind != "node"]),
             follows=tuple([entry for entry in required if entry.kind == "workload"]),
             avoids=tuple([entry for entry in required if entry.kind == "workload-anti"]),
+            selectors=frozenset([s.selector for s in demands.spread if s.selector is not None]),
         )
     return template
 
@@ -154,6 +162,8 @@ class Spec(Demands):
     movable: Flag = True
     handover: Flag = False
     """Book a moving replica on both nodes until the new one reports that it started."""
+    handover_timeout_s: Annotated[Seconds, Field(gt=0)] | None = None
+    """A handover that takes this long counts as failed."""
 
     text: bytes = field(init=False, default=b"", compare=False, repr=False)
     template: Annotated[Template, *read_by(lambda template: template, {})] = field(
@@ -183,12 +193,20 @@ class Spec(Demands):
             if self.pin is not None:
                 raise Invalid('cannot be used with "replicas": "all"', "pin")
             return
-        if self.per_node != 1:
-            raise Invalid('needs "replicas": "all"', "per_node")
+        if self.per_node != 1 or self.all_pools:
+            raise Invalid('needs "replicas": "all"', "all_pools" if self.all_pools else "per_node")
         if (self.min_replicas or 0) > self.replicas:
             raise Invalid(f"is more than replicas ({self.replicas})", "min_replicas")
         if isinstance(self.pin, tuple) and len(self.pin) > self.replicas:
             raise Invalid(f"names too many nodes, as replicas is {self.replicas}", "pin")
+
+    def means_the_same(self, other: "Spec") -> bool:
+        """Whether they differ at most in a default that one of them spells out."""
+        return self is other or _meaning_of(self) == _meaning_of(other)
+
+    @property
+    def spelt_min_replicas(self) -> int | None:
+        return self.min_replicas if self.replicas == "all" else self.fewest_replicas
 
     @property
     def fewest_replicas(self) -> int:
@@ -203,3 +221,8 @@ class Spec(Demands):
         if isinstance(self.pin, str):
             return (self.pin,) * int(self.replicas)
         return self.pin or ()
+
+
+_meaning_of = attrgetter(
+    "spelt_min_replicas", *(f.name for f in fields(Spec) if f.compare and f.name != "min_replicas")
+)

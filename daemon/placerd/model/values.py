@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import orjson
 from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, Strict, WithJsonSchema
@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, Strict, 
 from placerd.model import limits
 from placerd.model.errors import Invalid, shown
 from placerd.model.patterns import glob_matcher, regex_matcher
-from placerd.model.quantities import Amounts, amount, amounts
+from placerd.model.quantities import Amounts, amount, amounts, held_amounts
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -106,6 +106,21 @@ def _compiling(compiler: Callable[[str], object]) -> AfterValidator:
     return AfterValidator(check)
 
 
+class Stored(NamedTuple):
+    """Annotates a value whose stored JSON needs converting, and says how: with no checks."""
+
+    load: Callable[[Any], object]
+    is_first_step: bool = False  # the result is then loaded as the annotated type
+
+
+def _as_texts(labels: Json) -> dict[str, str | None]:
+    return {key: json_text(value) for key, value in labels.items()}
+
+
+def _held_needs(needs: Json) -> Amounts:
+    return tuple([pair for pair in held_amounts(needs).items() if pair[1]])
+
+
 def read_by(read: Callable[[Any], object], schema: Json) -> tuple[PlainValidator, WithJsonSchema]:
     """Annotations for a value that `read` checks and converts, and that `schema` describes."""
     return PlainValidator(read), WithJsonSchema(schema)
@@ -122,11 +137,15 @@ _LABELS_SCHEMA = _map_schema(_TEXT_SCHEMA, limits.LABELS)
 _AMOUNTS_SCHEMA = _map_schema(_QUANTITY_SCHEMA, limits.RESOURCES)
 
 Name = Annotated[str, *read_by(_name, NAME_SCHEMA)]
-LabelValue = Annotated[str, *read_by(_label_value, _TEXT_SCHEMA)]
-Labels = Annotated[dict[str, str], *read_by(_labels, _LABELS_SCHEMA)]
-LabelPairs = Annotated[tuple[tuple[str, str], ...], *read_by(_label_pairs, _LABELS_SCHEMA)]
+LabelValue = Annotated[str, *read_by(_label_value, _TEXT_SCHEMA), Stored(json_text)]
+Labels = Annotated[dict[str, str], *read_by(_labels, _LABELS_SCHEMA), Stored(_as_texts)]
+LabelPairs = Annotated[
+    tuple[tuple[str, str], ...],
+    *read_by(_label_pairs, _LABELS_SCHEMA),
+    Stored(lambda labels: tuple(sorted(_as_texts(labels).items()))),
+]
 Capacity = Annotated[dict[str, int], *read_by(_capacity, _AMOUNTS_SCHEMA)]
-Needs = Annotated[Amounts, *read_by(_needs, _AMOUNTS_SCHEMA)]
+Needs = Annotated[Amounts, *read_by(_needs, _AMOUNTS_SCHEMA), Stored(_held_needs)]
 DiskBytes = Annotated[int, *read_by(partial(amount, "disk"), _QUANTITY_SCHEMA)]
 Glob = Annotated[str, _compiling(glob_matcher)]
 Regex = Annotated[str, _compiling(regex_matcher)]

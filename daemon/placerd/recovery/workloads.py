@@ -9,11 +9,11 @@ from placerd.model.events.requests import Place, Release, kept_of
 from placerd.model.quantities import plain_amounts
 from placerd.model.times import read_time_ms
 from placerd.model.values import Json, encoded
-from placerd.placement.plan.handover import as_old_end
+from placerd.placement.plan.draft import as_old_end
 from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.nodes import Nodes
 from placerd.recovery.published import time_of
-from placerd.state.workloads import End, Replica, Setback, Workload, new_replica
+from placerd.state.workloads import End, Replica, Setback, Workload
 
 
 class Workloads:
@@ -143,7 +143,7 @@ class Workloads:
         if old_end and old_end.node is node and decision["cause"] in ("handover", "node_loss"):
             replica = replace(old_end, workload=workload, end=End.ONLY)  # it was sent back
         else:
-            replica = new_replica(workload, number, node, time_ms)
+            replica = Replica(workload, number, node, workload.spec.template, time_ms)
         replica.generation = decision["generation"]
         return replica
 

@@ -31,6 +31,7 @@ class Inventory:
         self.rules = RuleBook()
         self.profiles: dict[str, Profile] = {}
         self.workloads: dict[str, Workload] = {}
+        self._given_up_somewhere: set[Workload] = set()  # of "all"
         self._settings: dict[type, dict[str, Any]] = {
             Pool: self.pools.by_name,
             RulePut: self.rules.stored,
@@ -83,12 +84,19 @@ class Inventory:
         self.log.change(Kind.DEFINITION, workload, old, definition, self._set_definition)
 
     def set_setbacks(self, workload: Workload, setbacks: Setbacks) -> None:
-        self.log.change(Kind.WORKLOAD, workload, workload.setbacks, setbacks, _set_setbacks)
+        self.log.change(Kind.WORKLOAD, workload, workload.setbacks, setbacks, self._set_setbacks)
 
     def set_setback(self, workload: Workload, number: int, setback: Setback) -> None:
         setbacks = dict(workload.setbacks)
         put(setbacks, number, None if setback == NO_SETBACK else setback)
         self.set_setbacks(workload, setbacks)
+
+    def give_another_try(self, node: Node) -> None:
+        """Forget that replicas of "all" were given up on a node, which may have been mended."""
+        for workload in sorted(self._given_up_somewhere, key=lambda workload: workload.name):
+            for number in workload.given_up():
+                if workload.setback(number).failed_on[-1] == node.name:
+                    self.set_setback(workload, number, NO_SETBACK)
 
     def set_status(self, replica: Replica, status: Status) -> None:
         self.log.change(Kind.STATUS, replica, replica.status, status, _set_status)
@@ -138,9 +146,12 @@ class Inventory:
     def _set_workload(self, name: str, workload: Workload | None) -> None:
         if old := self.workloads.get(name):
             self.index.strike(old)
+            self._note_given_up(old, False)
         put(self.workloads, name, workload)
         if workload:
             self.index.enrol(workload)
+            if workload.setbacks:
+                self._note_given_up(workload, True)
 
     def _set_definition(self, workload: Workload, definition: Definition) -> None:
         recounted = []
@@ -152,8 +163,19 @@ class Inventory:
         for name in KEPT_FIELDS:
             setattr(workload, name, getattr(definition, name))
         self.index.enrol(workload)
+        self._note_given_up(workload, True)
         for replica in recounted:
             self._index_of(replica).count(replica, 1)
+
+    def _set_setbacks(self, workload: Workload, setbacks: Setbacks) -> None:
+        workload.setbacks = setbacks
+        self._note_given_up(workload, True)
+
+    def _note_given_up(self, workload: Workload, exists: bool) -> None:
+        if exists and workload.spec.replicas == "all" and workload.given_up():
+            self._given_up_somewhere.add(workload)
+        else:
+            self._given_up_somewhere.discard(workload)
 
     def _index_of(self, replica: Replica) -> LabelIndex | OldEnds:
         return self.old_ends if replica.end is End.OLD else self.index
@@ -180,10 +202,6 @@ class Inventory:
 
 def _set_generation(workload: Workload, generation: int) -> None:
     workload.generation = generation
-
-
-def _set_setbacks(workload: Workload, setbacks: Setbacks) -> None:
-    workload.setbacks = setbacks
 
 
 def _set_status(replica: Replica, status: Status) -> None:

@@ -6,6 +6,7 @@ from itertools import chain
 from placerd.model.expressions import Affinity, Expression, Match, matches
 from placerd.state.domains import Tally
 from placerd.state.match_index import MatchIndex
+from placerd.state.spread_index import SpreadIndex
 from placerd.state.workloads import Replica, Workload
 
 _CHEAP = 48  # a count that visits more than this is kept, and updated from then on
@@ -13,8 +14,8 @@ _MOST_KEPT = 512
 _MOST_OWN = 64
 _NOBODY = Tally()
 
-Holders = dict[tuple[str, str], Tally]
-"""By kind and topology, the replicas that have a required entry with some match."""
+Holders = dict[str, tuple[Affinity, Tally]]
+"""By topology, an entry with some match, and the replicas that have one like it."""
 
 
 class LabelIndex:
@@ -24,16 +25,21 @@ class LabelIndex:
         self._labelled: dict[str, dict[str, set[Workload]]] = {}
         self._kept: MatchIndex[Tally] = MatchIndex()
         self._everyone = Tally()
+        self.spreads = SpreadIndex()
         self._own: dict[Workload, Tally] = {}
-        self.required: MatchIndex[Holders] = MatchIndex()
-        self.attracted = 0  # how often a replica is held by a required `workload` entry
+        self.following: MatchIndex[Holders] = MatchIndex()  # required `workload` entries
+        self.avoiding: MatchIndex[Holders] = MatchIndex()  # required `workload-anti` entries
 
     def enrol(self, workload: Workload) -> None:
+        if workload.spec.spread:
+            self.spreads.enrol(workload)
         for key, value in workload.labels.items():
             self._labelled.setdefault(key, {}).setdefault(value, set()).add(workload)
 
     def strike(self, workload: Workload) -> None:
         self._own.pop(workload, None)
+        if workload.spec.spread:
+            self.spreads.strike(workload)
         for key, value in workload.labels.items():
             by_value = self._labelled[key]
             by_value[value].remove(workload)
@@ -55,32 +61,27 @@ class LabelIndex:
         if self._kept:
             for tally in self._kept.matching(workload.labels):
                 tally.add(replica.node, sign)
-        for entry in replica.template.peer_affinity:
-            if entry.required:
-                self._count_holder(entry, replica, sign)
+        for entry in replica.template.follows:
+            _count_holder(self.following, entry, replica, sign)
+        for entry in replica.template.avoids:
+            _count_holder(self.avoiding, entry, replica, sign)
 
-    def _count_holder(self, entry: Affinity, replica: Replica, sign: int) -> None:
-        holders = self.required.get(entry.match) or self.required.add(entry.match, {})
-        key = entry.kind, entry.topology
-        self.attracted += sign * (entry.kind == "workload")
-        tally = holders.get(key) or holders.setdefault(key, Tally())
-        tally.add(replica.node, sign)
-        if not tally.by_node:
-            del holders[key]
-            if not holders:
-                self.required.remove(entry.match)
+    def attracting(self, labels: dict[str, str]) -> list[tuple[Affinity, Tally]]:
+        """Each required `workload` entry that matches, with its holders."""
+        return [pair for holders in self.following.matching(labels) for pair in holders.values()]
 
-    def holders_against(self, labels: dict[str, str]) -> list[tuple[str, str, Tally]]:
-        """The kind, topology and holders of each required entry that matches `labels`."""
-        found = self.required.matching(labels)
-        return [(*entry, tally) for holders in found for entry, tally in holders.items()]
+    def repelling(self, labels: dict[str, str]) -> list[tuple[Affinity, Tally]]:
+        """Each required `workload-anti` entry that matches, with its holders."""
+        return [pair for holders in self.avoiding.matching(labels) for pair in holders.values()]
 
-    def repelling(self, labels: dict[str, str]) -> list[tuple[str, Tally]]:
-        """The topology and holders of each required `workload-anti` entry that matches."""
-        if not self.required:
-            return []
-        found = self.holders_against(labels)
-        return [(topology, tally) for kind, topology, tally in found if kind == "workload-anti"]
+    def matching(self, match: Match, among: Collection[Workload]) -> list[Workload]:
+        """Those of some workloads that match, found from whichever side is the smaller."""
+        candidates: Iterable[Workload] = among
+        if positive := tuple([test for test in match if not test.is_negative]):
+            sets = self._candidates(positive)
+            if len(sets) < len(among) and sum(map(len, sets)) < len(among):
+                candidates = (each for each in chain.from_iterable(sets) if each in among)
+        return [workload for workload in candidates if matches(match, workload.labels)]
 
     def own(self, workload: Workload) -> Tally:
         """A workload's replicas. Valid until they next change."""
@@ -139,6 +140,16 @@ class LabelIndex:
         if len(self._kept) >= _MOST_KEPT:
             self._kept.remove(self._kept.oldest())
         return self._kept.add(match, tally)
+
+
+def _count_holder(index: MatchIndex[Holders], entry: Affinity, replica: Replica, sign: int) -> None:
+    holders = index.get(entry.match) or index.add(entry.match, {})
+    _, tally = holders.get(entry.topology) or holders.setdefault(entry.topology, (entry, Tally()))
+    tally.add(replica.node, sign)
+    if not tally.by_node:
+        del holders[entry.topology]
+        if not holders:
+            index.remove(entry.match)
 
 
 def _tally(candidates: Iterable[Workload], match: Match) -> tuple[Tally, int]:

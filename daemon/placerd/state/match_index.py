@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from placerd.model.expressions import Match, matches
 
+T = TypeVar("T")
 V = TypeVar("V")
 _Anchor = tuple[str | None, str | None]  # a label and its value; a label alone; or neither
 
@@ -37,11 +38,22 @@ class MatchIndex(Generic[V]):
             if not self._filed[anchor]:
                 del self._filed[anchor]
 
+    def add_to(self: "MatchIndex[set[T]]", match: Match, item: T) -> None:
+        (self.get(match) or self.add(match, set())).add(item)
+
+    def remove_from(self: "MatchIndex[set[T]]", match: Match, item: T) -> None:
+        items = self._entries[match][0]
+        items.remove(item)
+        if not items:
+            self.remove(match)
+
     def oldest(self) -> Match:
         return next(iter(self._entries))
 
     def matching(self, labels: Mapping[str, str]) -> list[V]:
         """The value of each match that holds for `labels`."""
+        if not self._entries:
+            return []
         anchors: list[_Anchor] = [(None, None), *labels.items(), *zip(labels, repeat(None))]
         found = []
         for filed in filter(None, map(self._filed.get, anchors)):

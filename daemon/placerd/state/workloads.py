@@ -94,9 +94,3 @@ class Replica:
     @property
     def failed_on(self) -> tuple[str, ...]:
         return self.workload.setback(self.number).failed_on
-
-
-def new_replica(
-    workload: Workload, number: int, node: Node, now_ms: int, pinned: bool = False
-) -> Replica:
-    return Replica(workload, number, node, workload.spec.template, now_ms, pinned)

@@ -8,7 +8,6 @@ from typing import TypeVar
 import orjson
 
 from placerd.core import decisions
-from placerd.core.changes import Feed
 from placerd.core.exchange import Output
 from placerd.core.handlers.commands import Refused, apply_command
 from placerd.core.scheduler import Scheduler
@@ -28,11 +27,10 @@ def take_command(scheduler: Scheduler, command: Command, origin: Origin) -> Outc
     state = scheduler.state
     mark = state.log.mark()
     published = len(state.outputs)
-    feed = Feed(state.log)
-    trial = scheduler.runner.understudy() if command.dry_run else None
+    trial = scheduler.runner.fork() if command.dry_run else None
     refused = attempt(state, command)
     if trial:
-        trial.finish(feed)
+        trial.settle()
     decided = state.outputs[published:]
     if trial:
         state.log.undo_to(mark)

@@ -11,7 +11,6 @@ from placerd.model.errors import shown
 from placerd.model.events import commands
 from placerd.model.events.commands import Command, Pool, Profile, RulePut
 from placerd.model.wording import counted
-from placerd.model.words import Cause
 from placerd.placement.applied import PluginError
 from placerd.placement.plan.rebalance import rebalance
 from placerd.state.nodes import Node
@@ -74,6 +73,7 @@ def _cordon(state: State, command: commands.Cordon) -> None:
 def _uncordon(state: State, command: commands.Uncordon) -> None:
     node = _node_of(state, command)
     state.describe_node(node, node.description._replace(cordoned=False, drain=None))
+    state.give_another_try(node)
 
 
 @_applies(commands.Drain)
@@ -93,8 +93,8 @@ def _remove_node(state: State, command: commands.NodeRemove) -> None:
 @_applies(commands.Rebalance)
 def _rebalance(state: State, command: commands.Rebalance) -> None:
     _require("workload", command.workload, state.workloads)
-    for moved in rebalance(state, state.workloads[command.workload]):
-        decisions.announce(state, moved, Cause.REBALANCE, f"{command.workload} was rebalanced")
+    plan, explanations = rebalance(state, state.workloads[command.workload], command.level)
+    decisions.announce_plan(state, plan, f"{command.workload} was rebalanced", explanations)
 
 
 @_applies(Pool)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from placerd.core import requests
-from placerd.core.handlers import acks, reports
+from placerd.core.handlers import acks, replica_status, reports
 from placerd.core.handlers.commands import APPLIERS
 from placerd.core.request_ids import digest
 from placerd.core.scheduler import Scheduler
@@ -45,7 +45,7 @@ def _heartbeat(scheduler: Scheduler, beat: Heartbeat, origin: Origin) -> None:
 
 
 def _status(scheduler: Scheduler, status: ReplicaStatus, origin: Origin) -> None:
-    reports.take_status(scheduler.state, status)
+    replica_status.take_status(scheduler.state, status)
 
 
 def _place(scheduler: Scheduler, request: Place, origin: Origin) -> Outcome:

@@ -7,6 +7,7 @@ import numpy as np
 import orjson
 
 from placerd.core.decisions import placements
+from placerd.core.exchange import OnFailure
 from placerd.core.queries import listings, simulation, why_not
 from placerd.core.risks.board import risk_json
 from placerd.core.state import Risk, State, Wait
@@ -57,6 +58,7 @@ def answer(
     question: questions.Question,
     lost: Collection[Node],
     firing: Callable[[], list[Risk]],
+    on_failure: OnFailure,
 ) -> Answer:
     head: ListingAnswer = {"type": "answer", "request": question.id, "as_of": state.seq}
     match question:
@@ -69,7 +71,9 @@ def answer(
         case questions.QuerySimulate():
             return simulation.simulate(state, question, head)
         case questions.QueryFail():
-            return simulation.fail(state, _selected(state, question.selection), lost, head)
+            return simulation.fail(
+                state, _selected(state, question.selection), lost, on_failure, head
+            )
         case questions.QueryExplain():
             return why_not.explain(state, question, head)
         case questions.QueryRules():

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator
 from itertools import count
 
 from placerd.core.decisions import placements
+from placerd.core.exchange import OnFailure
 from placerd.core.liveness import is_mass_outage
 from placerd.core.state import State
-from placerd.core.work.rehearsal import losing
+from placerd.core.work.rehearsal import losing, why_stranded
 from placerd.model.errors import Invalid
 from placerd.model.events.questions import QuerySimulate
 from placerd.model.events.requests import kept_of
@@ -18,10 +19,10 @@ from placerd.model.outputs.answers import (
     SimulateAnswer,
     Simulated,
 )
-from placerd.placement.plan.mover import in_drain_order
+from placerd.placement.plan.movability import in_drain_order
 from placerd.placement.plan.request import place
 from placerd.state.nodes import Node
-from placerd.state.workloads import Replica, Workload
+from placerd.state.workloads import Workload
 
 _MOST_SIMULATED_REPLICAS = 100_000
 
@@ -58,39 +59,36 @@ def _unused_names(state: State, question: QuerySimulate) -> Iterator[str]:
             yield name
 
 
-def displaced_from(state: State, nodes: Collection[Node]) -> list[Replica]:
-    replicas = [
-        r
-        for node in nodes
-        for r in state.fleet.replicas_on[node]
-        if r.workload.spec.replicas != "all"
-    ]
-    return sorted(replicas, key=lambda r: (in_drain_order(r.workload), r.number))
-
-
 def fail(
-    state: State, nodes: list[Node], already_lost: Collection[Node], head: Answer
+    state: State,
+    nodes: list[Node],
+    already_lost: Collection[Node],
+    on_failure: OnFailure,
+    head: Answer,
 ) -> FailAnswer:
+    residents = (replica for node in nodes for replica in state.fleet.replicas_on[node])
+    displaced = [replica for replica in residents if replica.workload.spec.replicas != "all"]
     results = []
-    zones = Counter[str]()
-    displaced = displaced_from(state, nodes)
-    with losing(state, nodes, already_lost) as rehearsal:
-        for former in displaced:
-            workload, node = former.workload, former.workload.replicas[former.number].node
+    with losing(state, nodes, already_lost, on_failure) as runner:
+        for former in sorted(displaced, key=lambda r: (-r.workload.priority, in_drain_order(r))):
+            name = former.workload.name
+            node = former.workload.replicas[former.number].node
             result: Displaced = {
-                "workload": workload.name,
+                "workload": name,
                 "replica": former.number,
                 "from": former.node.name,
             }
             if node is former.node:
-                result["unplaced"] = rehearsal.stuck.get(workload.name) or _why_stuck(workload)
+                result["unplaced"] = why_stranded(runner, name)
             else:
                 result["node"] = node.name
                 result["zone"] = node.zone
-                zones.update([] if node.zone is None else [node.zone])
             results.append(result)
-        offline = sum(not node.online for node in state.fleet.nodes)
-    is_mass = is_mass_outage(offline, len(state.fleet))
+    with state.log.trial():
+        for node in nodes:
+            state.describe_node(node, node.description._replace(ready=False))
+        is_mass = is_mass_outage(state.fleet)
+    zones = Counter(zone for result in results if (zone := result.get("zone")) is not None)
     return {
         **head,
         "placed": results,
@@ -99,7 +97,3 @@ def fail(
         "lost_nodes": len(nodes),
         "mass_outage": is_mass,
     }
-
-
-def _why_stuck(workload: Workload) -> str:
-    return "its group cannot move as one" if workload.spec.movable else "it is not movable"

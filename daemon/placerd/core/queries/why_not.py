@@ -1,5 +1,6 @@
 """Why a workload is, or is not, on one node: the engine's own checks, under an undo."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
 
@@ -20,11 +21,12 @@ from placerd.model.values import encoded
 from placerd.model.wording import counted, listed
 from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
+from placerd.placement.checks.peer_view import Move
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import explain_check
 from placerd.placement.plan.counts import missing
 from placerd.placement.plan.request import place
-from placerd.state.nodes import Node
+from placerd.state.nodes import FAILURE_DOMAINS, Node
 from placerd.state.workloads import Replica, Workload
 
 _MOST_REPLICAS_TRIED = 64
@@ -78,19 +80,33 @@ def _of_request(state: State, request: Place, node: Node) -> Standing:
 
 def _of_workload(state: State, workload: Workload, node: Node, request: Place | None) -> Standing:
     here = [replica for replica in workload.in_order() if replica.node is node]
-    numbers, is_all = [replica.number for replica in here], workload.spec.replicas == "all"
-    target = workload.spec.target if request else None  # later moves ignore it
+    numbers = [replica.number for replica in here]
+    is_all = workload.spec.replicas == "all"
     lacks = len(here) < workload.spec.per_node if is_all else missing(state, workload) > 0
     holds = f"{node.name} {'would take' if request else 'holds'} {counted(len(here), 'replica')}"
     if lacks or not workload.replicas:
-        failed = _failed(Chooser(state, workload, target), node)
+        avoid = _avoided_next(workload, node, len(here))
+        failed = _failed(Chooser(state, workload, workload.spec.target, avoid), node)
         verb = "cannot take" if failed else "passes every check for"
         why = f"{holds}, and {verb} another" if here else f"{node.name} {verb} the next replica"
         return _verdict(numbers, failed, why)
     if here:
-        failed = _failed_in_place_of(state, here[-1], node, None)
+        with state.log.trial():
+            state.unbook(here[-1])
+            failed = _failed(Chooser(state, workload), node, is_staying=True)
         return _verdict(numbers, failed, f"{holds}, though it fails a check" if failed else holds)
-    return _instead_of_another(state, workload, node, target)
+    return _instead_of_another(state, workload, node, workload.spec.target if request else None)
+
+
+def _avoided_next(workload: Workload, node: Node, held_here: int) -> Collection[str]:
+    """A new replica has no failures, but the next may be one that was given up."""
+    spec = workload.spec
+    given_up = [workload.setback(number).failed_on for number in sorted(workload.given_up())]
+    if spec.replicas == "all":
+        spent = held_here + sum(failed_on[-1] == node.name for failed_on in given_up)
+        return [node.name] if spent >= spec.per_node > held_here else ()
+    is_any_new = len(workload.replicas) + len(given_up) < spec.replicas
+    return given_up[0] if given_up and not is_any_new else ()
 
 
 def _instead_of_another(
@@ -99,10 +115,10 @@ def _instead_of_another(
     """All replicas have a node, so judge the one that this node comes closest to taking."""
     nearest_first = sorted(
         workload.in_order(),
-        key=lambda r: [r.node.domain(t) != node.domain(t) for t in ("zone", "region", "provider")],
+        key=lambda r: [r.node.domain(t) != node.domain(t) for t in FAILURE_DOMAINS],
     )
     tried = (
-        (_failed_in_place_of(state, replica, node, target), replica)
+        (_failed_as_move(state, replica, node, target), replica)
         for replica in nearest_first[:_MOST_REPLICAS_TRIED]
     )
     failed, replica = min(tried, key=lambda attempt: len(attempt[0]))
@@ -112,12 +128,14 @@ def _instead_of_another(
     return _verdict([], [], f"{node.name} passes every check, {_ranking(state, replica, node)}")
 
 
-def _failed_in_place_of(
+def _failed_as_move(
     state: State, replica: Replica, node: Node, target: str | None
 ) -> list[FailedCheck]:
     with state.log.trial():
         state.unbook(replica)
-        return _failed(Chooser(state, replica.workload, target), node, replica.node is node)
+        chooser = Chooser(state, replica.workload, target, replica.failed_on)
+        chooser.judge_move(Move(replica))
+        return _failed(chooser, node)
 
 
 def _failed(chooser: Chooser, node: Node, is_staying: bool = False) -> list[FailedCheck]:
@@ -131,9 +149,9 @@ def _failed(chooser: Chooser, node: Node, is_staying: bool = False) -> list[Fail
     if chooser.target not in (None, node.name):
         name = checks.NAMES[checks.NODES]
         failed.append({"check": name, "reason": f"{name}: the target is {chooser.target}"})
-    if not is_staying and any(node.name in s.failed_on for s in chooser.workload.setbacks.values()):
+    if node.name in chooser.avoid:
         name = checks.NAMES[checks.EXCLUDED]
-        failed.append({"check": name, "reason": f"{name}: a replica failed to start there"})
+        failed.append({"check": name, "reason": f"{name}: the replica failed to start there"})
     return failed
 
 
@@ -144,7 +162,7 @@ def _ranking(state: State, replica: Replica, node: Node) -> str:
     with state.log.trial():
         state.unbook(replica)
         both = state.fleet.named([node.name, holder.name])
-        choice = Chooser(state, replica.workload).choose(both)
+        choice = Chooser(state, replica.workload).choose(full=~both)
     if choice.node is not holder:
         return (
             f"and would now be chosen over {holder.name} for replica {replica.number}; "

@@ -1,147 +1,165 @@
-"""Each table's records. A change here needs a new STATE_FORMAT and a migration."""
+"""The fields of each table's records. A change of meaning needs a new format and a migration."""
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, fields
 
 import orjson
 
 from placerd.core.state import Risk, State, Wait
-from placerd.model.decode import read_event, read_spec
-from placerd.model.events.requests import Place
+from placerd.model.events.requests import Definition, Place
 from placerd.model.policy import Policy
-from placerd.model.values import Json, encoded
+from placerd.model.stored import default_of, load_event, load_fields
+from placerd.model.values import Json
+from placerd.model.words import Level
 from placerd.state.nodes import Node, NodeDescription, Reading
-from placerd.state.workloads import End, Replica, Setback, Workload, new_replica
+from placerd.state.workloads import End, Phase, Replica, Setback, Status, Workload
+
+_BESIDE_SPEC = [(each.name, default_of(each)) for each in fields(Definition) if each.name != "spec"]
+_ONLY = End.ONLY  # looking up a member is slow
+_UNREPORTED = Status()
 
 
-def encode_cell(state: State, name: str) -> bytes:
+def cell_record(state: State, name: str) -> Json:
+    return asdict(state.policy) if name == "policy" else {"seq": state.seq, "now_ms": state.now_ms}
+
+
+def load_cell(state: State, name: str, record: Json | None) -> None:
     if name == "policy":
-        return encoded(asdict(state.policy))
-    return encoded({"seq": state.seq, "now_ms": state.now_ms})
+        state.set_policy(Policy(**record or {}))
+    elif record:
+        state.seq = record["seq"]
+        state.now_ms = max(state.now_ms, record["now_ms"])
 
 
-def load_cell(state: State, name: str, record: bytes | None) -> None:
-    values = orjson.loads(record or b"{}")
-    if name == "policy":
-        state.set_policy(Policy(**values))
+def node_record(state: State, name: str) -> Json | None:
+    node = state.fleet.by_name.get(name)
+    return node.description._asdict() if node else None
+
+
+def load_node(state: State, name: str, record: Json | None) -> None:
+    if record is None:  # it is removed last, once its replicas are
+        return
+    if node := state.fleet.by_name.get(name):
+        state.describe_node(node, NodeDescription(**record))
     else:
-        state.seq, state.now_ms = values["seq"], max(state.now_ms, values["now_ms"])
+        state.add_node(name, NodeDescription(**record))
 
 
-def encode_node(state: State, name: str) -> bytes | None:
+def reading_record(state: State, name: str) -> Json | None:
     node = state.fleet.by_name.get(name)
-    return encoded(node.description._asdict()) if node else None
+    return node.reading._asdict() if node else None
 
 
-def load_node(state: State, name: str, record: bytes | None) -> None:
-    if record is not None:
-        description = NodeDescription(**orjson.loads(record))
-        if node := state.fleet.by_name.get(name):
-            state.describe_node(node, description)
-        else:
-            state.add_node(name, description)
-
-
-def encode_reading(state: State, name: str) -> bytes | None:
-    node = state.fleet.by_name.get(name)
-    return encoded(node.reading._asdict()) if node else None
-
-
-def load_reading(state: State, name: str, record: bytes | None) -> None:
+def load_reading(state: State, name: str, record: Json | None) -> None:
     if record is not None and (node := state.fleet.by_name.get(name)):
-        values = orjson.loads(record)
-        running = None if values["running"] is None else tuple(values["running"])
-        state.set_reading(node, Reading(**values | {"running": running}))
+        record["running"] = None if record["running"] is None else tuple(record["running"])
+        state.set_reading(node, Reading(**record))
 
 
-def encode_workload(state: State, name: str) -> bytes | None:
+def workload_record(state: State, name: str) -> Json | None:
+    """Fields that have their defaults are left out."""
     workload = state.workloads.get(name)
     if workload is None:
         return None
+    bookings = workload.in_order()
+    if workload.old_ends:
+        bookings += [old_end for _, old_end in sorted(workload.old_ends.items())]
     record: Json = {
         "spec": orjson.Fragment(workload.spec.text),
         "generation": workload.generation,
-        "replicas": _encode_replicas(workload.replicas),
+        "replicas": [*map(_booking_record, bookings)],
     }
-    if workload.labels:
-        record["labels"] = workload.labels
-    if workload.data:
-        record["data"] = orjson.Fragment(workload.data)
-    if workload.old_ends:
-        record["leaving"] = _encode_replicas(workload.old_ends)
+    for field, default in _BESIDE_SPEC:
+        if (value := getattr(workload, field)) != default:
+            record[field] = orjson.Fragment(value) if type(value) is bytes else value
     if workload.setbacks:
-        record["failures"] = sorted((n, s.failed_on) for n, s in workload.setbacks.items())
-    return encoded(record)
+        setbacks = sorted(workload.setbacks.items())
+        record["setbacks"] = [{"number": number, **each._asdict()} for number, each in setbacks]
+    return record
 
 
-def _encode_replicas(replicas: dict[int, Replica]) -> list[list[Any]]:
-    rows: list[list[Any]] = []
-    for number in sorted(replicas):
-        replica = replicas[number]
-        rows.append(
-            [number, replica.node.name, replica.since_ms, replica.generation, replica.pinned]
-        )
-        spec = replica.workload.spec
-        if replica.template.needs != spec.needs or replica.template.exact != spec.exact:
-            rows[-1] += replica.template.needs, replica.template.exact
-    return rows
+def _booking_record(replica: Replica) -> Json:
+    record: Json = {
+        "number": replica.number,
+        "node": replica.node.name,
+        "since_ms": replica.since_ms,
+        "generation": replica.generation,
+    }
+    if replica.pinned:
+        record["pinned"] = True
+    if replica.end is not _ONLY:
+        record["end"] = replica.end
+    if replica.arrived_ms is not None:
+        record["arrived_ms"] = replica.arrived_ms
+    if replica.status != _UNREPORTED:
+        record["status"] = replica.status._asdict()
+    if replica.template is not replica.workload.spec.template:
+        record["needs"] = replica.template.needs
+        record["exact"] = replica.template.exact
+    return record
 
 
-def load_workload(state: State, name: str, record: bytes | None) -> None:
+def load_workload(state: State, name: str, record: Json | None) -> None:
     if record is None:
         state.put_workload(name, None)
         return
-    values = orjson.loads(record)
-    data = encoded(values["data"]) if "data" in values else None
-    workload = Workload(read_spec(values["spec"]), values.get("labels", {}), data, name=name)
-    workload.generation = values["generation"]
-    if "failures" in values:
-        held = {row[0] for row in values["replicas"]}
-        workload.setbacks = {
-            number: Setback(tuple(nodes), number not in held)
-            for number, nodes in values["failures"]
-        }
+    workload = Workload(*load_fields(Definition, record), name=name)
+    workload.generation = record["generation"]
+    if setbacks := record.get("setbacks"):
+        workload.setbacks = {each["number"]: _setback(each) for each in setbacks}
     state.put_workload(name, workload)
-    for part in ("replicas", "leaving"):
-        for number, node_name, since_ms, generation, pinned, *own in values.get(part, ()):
-            replica = new_replica(workload, number, _known_node(state, node_name), since_ms, pinned)
-            replica.generation = generation
-            replica.end = End.OLD if part == "leaving" else End.ONLY
-            if own:
-                replica.template = replica.template.sized(tuple(map(tuple, own[0])), own[1])
-            state.book(replica)
+    for booking in record["replicas"]:
+        state.book(_booking(state, workload, booking))
+
+
+def _setback(record: Json) -> Setback:
+    return Setback(tuple(record["failed_on"]), record["is_given_up"], record.get("parted_at"))
+
+
+def _booking(state: State, workload: Workload, record: Json) -> Replica:
+    template = workload.spec.template
+    if "needs" in record:
+        template = template.sized(tuple(map(tuple, record["needs"])), record["exact"])
+    node = _known_node(state, record["node"])
+    replica = Replica(workload, record["number"], node, template, record["since_ms"])
+    replica.generation = record["generation"]
+    replica.pinned = record.get("pinned", False)
+    replica.arrived_ms = record.get("arrived_ms")
+    if "end" in record:
+        replica.end = End(record["end"])
+    if status := record.get("status"):
+        replica.status = Status(**status | {"phase": Phase(status["phase"])})
+    return replica
 
 
 def _known_node(state: State, name: str) -> Node:
     """A node that is not known yet is one whose own record is still to come."""
-    return state.fleet.by_name.get(name) or state.add_node(
-        name, NodeDescription({}, {}, ready=False)
-    )
+    node = state.fleet.by_name.get(name)
+    return node or state.add_node(name, NodeDescription({}, {}, ready=False))
 
 
-def encode_wait(state: State, name: str) -> bytes | None:
+def wait_record(state: State, name: str) -> Json | None:
     if (wait := state.waits.get(name)) is None:
         return None
     traceparent = wait.traceparent and wait.traceparent.hex()
     request = orjson.Fragment(wait.request.body)
-    return encoded(wait._asdict() | {"request": request, "traceparent": traceparent})
+    return wait._asdict() | {"request": request, "traceparent": traceparent or None}
 
 
-def load_wait(state: State, name: str, record: bytes | None) -> None:
+def load_wait(state: State, name: str, record: Json | None) -> None:
     wait = None
     if record is not None:
-        values = orjson.loads(record)
-        request = read_event(encoded(values["request"]))
-        assert isinstance(request, Place)
-        traceparent = values["traceparent"] and bytes.fromhex(values["traceparent"])
-        wait = Wait(request, values["seq"], values["deadline_ms"], traceparent or None)
+        request = load_event(Place, record["request"])
+        traceparent = bytes.fromhex(record["traceparent"] or "") or None
+        wait = Wait(request, record["seq"], record["deadline_ms"], traceparent)
     state.put_wait(name, wait)
 
 
-def encode_risk(state: State, key: str) -> bytes | None:
+def risk_record(state: State, key: str) -> Json | None:
     risk = state.risks.get(key)
-    return risk and encoded(risk._asdict())
+    return risk._asdict() if risk else None
 
 
-def load_risk(state: State, key: str, record: bytes | None) -> None:
-    state.put_risk(key, None if record is None else Risk(**orjson.loads(record)))
+def load_risk(state: State, key: str, record: Json | None) -> None:
+    if record:
+        record["level"] = Level(record["level"])
+    state.put_risk(key, Risk(**record) if record else None)

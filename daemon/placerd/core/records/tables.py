@@ -4,11 +4,15 @@ from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from placerd.core.exchange import Records
+import orjson
+
+from placerd.core.exchange import STATE_FORMAT, Records
 from placerd.core.records import formats
+from placerd.core.records.migrations import migrated
 from placerd.core.state import State
-from placerd.model.decode import read_event
 from placerd.model.events.commands import Command, Pool, Profile, RulePut
+from placerd.model.stored import load_event
+from placerd.model.values import Json, encoded
 from placerd.state.undo import Change, Kind
 
 KeyOf = Callable[[Any], str | None]
@@ -23,59 +27,62 @@ class Table(NamedTuple):
     model: type[Command] | None = None  # of the commands that it stores
 
 
-def _each(
-    load: Callable[[State, str, bytes | None], None],
-) -> Callable[[State, Mapping[str, bytes | None]], None]:
-    def load_all(state: State, records: Mapping[str, bytes | None]) -> None:
-        for name, record in records.items():
-            load(state, name, record)
-
-    return load_all
-
-
-def _commands(table: str, model: type[Command]) -> Table:
-    """A table of commands that are stored as they were sent."""
+def _of_json(
+    table: str,
+    touched_by: Mapping[Kind, KeyOf],
+    record_of: Callable[[State, str], Json | None],
+    load: Callable[[State, str, Json | None], None],
+) -> Table:
+    """A table whose records are objects, each of which says its format."""
 
     def encode(state: State, name: str) -> bytes | None:
-        command = state.settings(model).get(name)
-        return command.body if command else None
+        if (record := record_of(state, name)) is None:
+            return None
+        record["format"] = STATE_FORMAT
+        return encoded(record)
 
-    def load(state: State, name: str, record: bytes | None) -> None:
-        command: Any = record and read_event(record)
-        state.put_setting(model, name, command)
+    def load_all(state: State, records: Mapping[str, bytes | None]) -> None:
+        for name, record in records.items():
+            load(state, name, None if record is None else migrated(table, orjson.loads(record)))
+
+    return Table(table, touched_by, encode, load_all)
+
+
+def _of_commands(table: str, model: type[Command]) -> Table:
+    """A table of commands that are stored as they were sent."""
+
+    def record_of(state: State, name: str) -> Json | None:
+        command = state.settings(model).get(name)
+        return {"command": orjson.Fragment(command.body)} if command else None
+
+    def load(state: State, name: str, record: Json | None) -> None:
+        state.put_setting(model, name, load_event(model, record["command"]) if record else None)
 
     touched_by: dict[Kind, KeyOf] = {Kind.SETTING: lambda key: key[1] if key[0] is model else None}
-    return Table(table, touched_by, encode, _each(load), model)
+    return _of_json(table, touched_by, record_of, load)._replace(model=model)
 
 
 _NAME = attrgetter("name")
+_OF_CELL: dict[Kind, KeyOf] = {Kind.POLICY: lambda _: "policy", Kind.SEQ: lambda _: "progress"}
 _OF_NODE: dict[Kind, KeyOf] = {Kind.MEMBERSHIP: _NAME, Kind.DESCRIPTION: _NAME}
+_OF_WORKLOAD: dict[Kind, KeyOf] = {
+    Kind.EXISTENCE: str,
+    Kind.WORKLOAD: _NAME,
+    Kind.DEFINITION: _NAME,
+    Kind.STATUS: attrgetter("workload.name"),
+}
 
 _TABLES = (
-    Table(
-        "cell",
-        {Kind.POLICY: lambda _: "policy", Kind.SEQ: lambda _: "progress"},
-        formats.encode_cell,
-        _each(formats.load_cell),
-    ),
-    _commands("pools", Pool),
-    _commands("rules", RulePut),
-    _commands("profiles", Profile),
-    Table("nodes", _OF_NODE, formats.encode_node, _each(formats.load_node)),
-    Table("readings", _OF_NODE, formats.encode_reading, _each(formats.load_reading)),
-    Table(
-        "workloads",
-        {
-            Kind.EXISTENCE: str,
-            Kind.WORKLOAD: _NAME,
-            Kind.DEFINITION: _NAME,
-            Kind.STATUS: attrgetter("workload.name"),
-        },
-        formats.encode_workload,
-        _each(formats.load_workload),
-    ),
-    Table("waits", {Kind.WAIT: str}, formats.encode_wait, _each(formats.load_wait)),
-    Table("risks", {Kind.RISK: str}, formats.encode_risk, _each(formats.load_risk)),
+    _of_json("cell", _OF_CELL, formats.cell_record, formats.load_cell),
+    _of_commands("pools", Pool),
+    _of_commands("rules", RulePut),
+    _of_commands("profiles", Profile),
+    _of_json("nodes", _OF_NODE, formats.node_record, formats.load_node),
+    _of_json("readings", _OF_NODE, formats.reading_record, formats.load_reading),
+    _of_json("workloads", _OF_WORKLOAD, formats.workload_record, formats.load_workload),
+    _of_json("waits", {Kind.WAIT: str}, formats.wait_record, formats.load_wait),
+    _of_json("risks", {Kind.RISK: str}, formats.risk_record, formats.load_risk),
+    # There are a million, so each is three words of text. A later form must not start with a digit.
     Table(
         "ids",
         {Kind.REQUEST_ID: str},

@@ -89,6 +89,10 @@ class Assessor:
                 self._postponed.add(name)
                 continue
             finding = None if subject is None else rule.find(self._scene, subject)
+            if subject is not None:
+                for due_ms in rule.due_ms(subject):
+                    if due_ms > self._state.now_ms:
+                        self._look_again.set_by(name, due_ms)
             if rule.after_ms and not self._has_lasted(rule, name, finding is not None):
                 finding = None
             if finding:

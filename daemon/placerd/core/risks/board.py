@@ -14,6 +14,7 @@ from placerd.model.outputs.published import (
 from placerd.model.times import rfc3339
 
 _TOMBSTONE_AFTER_MS = 86_400_000
+_REPEAT_AFTER_MS = 60_000
 
 
 def risk_json(risk: Risk, state: Literal["firing", "resolved"] = "firing") -> RiskState:
@@ -33,6 +34,10 @@ def _routing(risk: Risk) -> tuple[object, ...]:
     return risk.level, risk.labels, risk.details.get("zone")
 
 
+def _named(risk: Risk) -> list[str]:
+    return risk.details.get("workloads", [])
+
+
 class Board:
     def __init__(self, state: State, alarms: Alarms) -> None:
         self._state = state
@@ -41,19 +46,38 @@ class Board:
         for key, risk in state.risks.items():
             if risk.resolved_ms is not None:
                 self._timers.set(key, risk.resolved_ms + _TOMBSTONE_AFTER_MS)
+            elif _named(risk) != risk.published_workloads:
+                self._timers.set(key, risk.published_ms + _REPEAT_AFTER_MS)
 
     def _firing(self, kind: str, subject: str) -> Risk | None:
         return self._state.firing.get(subject, {}).get(kind)
 
     def dated(self, risk: Risk) -> Risk:
         old = self._firing(risk.kind, risk.subject)
-        return risk._replace(since_ms=old.since_ms if old else self._state.now_ms)
+        if old is None:
+            return risk._replace(since_ms=self._state.now_ms)
+        return risk._replace(
+            since_ms=old.since_ms,
+            published_ms=old.published_ms,
+            published_workloads=old.published_workloads,
+        )
+
+    def _is_news(self, old: Risk, risk: Risk) -> bool:
+        """Whether it names other workloads than it did, and may be published again by now."""
+        if _named(risk) == old.published_workloads:
+            return False
+        due_ms = old.published_ms + _REPEAT_AFTER_MS
+        if due_ms > self._state.now_ms:
+            self._timers.set(risk.key, due_ms)
+        return due_ms <= self._state.now_ms
 
     def fire(self, risk: Risk) -> None:
         old = self._firing(risk.kind, risk.subject)
         risk = self.dated(risk)
-        if old is None or _routing(old) != _routing(risk):
+        now_ms = self._state.now_ms
+        if old is None or _routing(old) != _routing(risk) or self._is_news(old, risk):
             self._publish(risk, "firing")
+            risk = risk._replace(published_ms=now_ms, published_workloads=_named(risk))
         if risk != old:
             self._state.put_risk(risk.key, risk)
 
@@ -62,8 +86,7 @@ class Board:
             return
         now_ms = self._state.now_ms
         self._publish(risk._replace(message=f"Resolved. It read: {risk.message}"), "resolved")
-        spent = risk._replace(message="", labels={}, details={}, resolved_ms=now_ms)
-        self._state.put_risk(risk.key, spent)
+        self._state.put_risk(risk.key, risk.resolved(now_ms))
         self._timers.set(risk.key, now_ms + _TOMBSTONE_AFTER_MS)
 
     def _publish(self, risk: Risk, state: Literal["firing", "resolved"]) -> None:
@@ -72,9 +95,12 @@ class Board:
         self._state.publish(output)
 
     def revisit(self, key: str) -> None:
-        """Tombstone a key, unless its risk has fired again."""
+        """Publish a change that was held back, or tombstone a key that has stayed resolved."""
         state = self._state
-        resolved_ms = risk.resolved_ms if (risk := state.risks.get(key)) else None
-        if resolved_ms is not None and resolved_ms + _TOMBSTONE_AFTER_MS <= state.now_ms:
+        if (risk := state.risks.get(key)) is None:
+            return
+        if risk.resolved_ms is None:
+            self.fire(risk)
+        elif risk.resolved_ms + _TOMBSTONE_AFTER_MS <= state.now_ms:
             state.publish(Output("risks", key.encode(), None, state.seq, type="tombstone"))
             state.put_risk(key, None)

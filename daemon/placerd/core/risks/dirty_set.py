@@ -1,7 +1,6 @@
 """From what changed to the subjects whose risks may have changed with it."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable
 
 from placerd.core.changes import Changes
 from placerd.core.risks.kinds.nodes import OF_NODE
@@ -10,9 +9,11 @@ from placerd.core.risks.watchers import Watchers
 from placerd.core.state import State
 from placerd.model.events.commands import Pool
 from placerd.model.policy import Policy
-from placerd.state.domains import Tally
+from placerd.model.values import LabelPairs
+from placerd.state.neighbours import bound_near, spreads_over
 from placerd.state.nodes import Node
 from placerd.state.rules.book import UNTIED
+from placerd.state.spread_index import Alike
 from placerd.state.workloads import Replica, Workload
 
 _SPARE_NEWCOMERS = all(rule.spares_newcomers for rules in (OF_WORKLOAD, OF_NODE) for rule in rules)
@@ -35,8 +36,8 @@ class DirtySet:
         self._residences: dict[Node, bool] = {}  # whether the node's labels changed too
         self._watchers = Watchers(state, (w for rule in OF_WORKLOAD for w in rule.watches))
         self._measured: set[str] = set()
-        self._draining: set[Node] = set()
-        self._suspect_all()
+        self._untracked: set[str] = set()  # sound newcomers that would have watched the fleet
+        self._mark_all()
         self.add_subjects(state.firing)  # which may be gone
         self.rules.update(state.rules.stored)
 
@@ -46,7 +47,7 @@ class DirtySet:
             dirty.update(names)
         self.is_cell |= self._state.name in names
 
-    def _suspect_all(self) -> None:
+    def _mark_all(self) -> None:
         for node in self._state.fleet.nodes:
             self._redescribed(node)
         self._residences.clear()
@@ -56,55 +57,79 @@ class DirtySet:
     def notice(self, changes: Changes) -> None:
         sound = self._sound(changes)
         self.workloads.update(changes.workloads.keys() - sound)
-        if self._draining:  # a replica may be freed to leave, or stuck, by its workload alone
-            nodes = self._state.nodes_of(frozenset(changes.workloads))
-            self.nodes.update(node.name for node in nodes & self._draining)
-        booked = [replica for replica in changes.booked if replica.workload.name not in sound]
-        for replicas in (booked, changes.freed):
-            self.nodes.update([replica.node.name for replica in replicas])
-            if self._state.index.required or self._state.rules.stored:
-                self._suspect_peers(replicas, changes.labels_of)
+        self._notice_bookings(changes, sound)
+        self.workloads.update(self._watchers.entangled_with(changes))
         if changes.workloads or changes.nodes or changes.settings:
             self.is_survey_due = True
         if changes.nodes:
             self._notice_nodes(changes.nodes)
         if changes.readings:
             self._notice_readings(changes)
+        if changes.settings:
+            self._notice_settings(changes)
+
+    def _notice_bookings(self, changes: Changes, sound: set[str]) -> None:
+        index = self._state.index
+        booked = [replica for replica in changes.booked if replica.workload.name not in sound]
+        replicas = booked + changes.freed
+        self.nodes.update([replica.node.name for replica in replicas])
+        self.is_cell |= any(replica.node.description.cordoned for replica in replicas)
+        if (
+            index.following
+            or index.avoiding
+            or index.spreads.by_selector
+            or self._state.rules.stored
+        ):
+            self._mark_peers(replicas, changes.labels_of)
+        if changes.booked or changes.freed:
+            self._watchers.room_changed()
+
+    def _notice_settings(self, changes: Changes) -> None:
+        state = self._state
+        self._fleet_changed()
         if Pool in changes.settings:
-            self._suspect_all()
-        if changes.rules or Pool in changes.settings:  # a scope's key holds only their names
-            self._watchers.nodes_changed()
+            self._mark_all()
         if Policy in changes.settings:
-            self.nodes.update(self._state.fleet.by_name)
+            self.nodes.update(state.fleet.by_name)
+            self.is_cell = True
         for name, old in changes.rules.items():
-            new = self._state.rules.stored.get(name)
+            new = state.rules.stored.get(name)
             named = (*(old.workloads if old else ()), *(new.rule.workloads if new else ()))
-            workloads, rules = self._state.rules.reach(named, lambda _: True)
+            workloads, rules = state.rules.reach(named, lambda _: True)
             self.workloads.update(workloads)
             self.rules.update([name], (rule.name for rule in rules))
 
     def _sound(self, changes: Changes) -> set[str]:
         """New workloads whose one replica has just passed every check, and so changes no risk.
 
-        Most requests are such. Whatever harms one later is changes of its own.
+        Most requests are such. Whatever harms one later is a change of its own.
         """
         state = self._state
-        if state.index.attracted or not _SPARE_NEWCOMERS:  # a newcomer can mend another's breach
+        if state.index.following or not _SPARE_NEWCOMERS:  # a newcomer can mend another's breach
             return set()
         unmoved = changes.created.difference([replica.workload.name for replica in changes.freed])
-        return {
-            name
-            for replica in changes.booked
-            if (name := replica.workload.name) in unmoved
-            and replica.workload.spec.replicas == 1
-            and not (
-                replica.pinned
-                or replica.template.exact
-                or replica.workload.spec.template.node_affinity
-            )
-            and replica.node.reading.running is None
-            and state.rules.ties(name) is UNTIED
-        }
+        has_spreads = bool(state.index.spreads.by_selector)
+        sound = set()
+        for replica in changes.booked:
+            workload = replica.workload
+            template = replica.template
+            if (
+                workload.name in unmoved
+                and workload.spec.replicas == 1
+                and not (replica.pinned or template.exact or template.node_affinity)
+                and replica.node.reading.running is None
+                and state.rules.ties(workload.name) is UNTIED
+                and not (has_spreads and any(spreads_over(state, workload)))
+            ):
+                sound.add(workload.name)
+                if template.spread:
+                    self._untracked.add(workload.name)
+        return sound
+
+    def _fleet_changed(self) -> None:
+        self._watchers.nodes_changed()
+        self.workloads |= self._untracked
+        self._untracked.clear()
 
     def _notice_nodes(self, nodes: Iterable[Node]) -> None:
         state = self._state
@@ -115,7 +140,7 @@ class DirtySet:
                 self.rules.update(state.rules.stored.keys() & state.firing.keys())
             self._redescribed(node)
         self.is_cell = True
-        self._watchers.nodes_changed()
+        self._fleet_changed()
 
     def _redescribed(self, node: Node) -> None:
         labels, zone = self._labels.pop(node, (None, None))
@@ -125,10 +150,7 @@ class DirtySet:
             if not self.zone_members[zone]:
                 del self.zone_members[zone]
         self.nodes.add(node.name)
-        self._draining.discard(node)
         if node.row >= 0:
-            if node.description.drain:
-                self._draining.add(node)
             self._labels[node] = node.labels, node.zone
             self._residences[node] = self._residences.get(node, False) or labels != node.labels
             if node.zone is not None:
@@ -136,7 +158,8 @@ class DirtySet:
                 self.zone_members.setdefault(node.zone, set()).add(node)
 
     def _notice_readings(self, changes: Changes) -> None:
-        firing, overdrawn = self._state.firing, self._state.fleet.resource("disk").overdrawn
+        firing = self._state.firing
+        overdrawn = self._state.fleet.resource("disk").overdrawn
         for node, old in changes.readings.items():
             is_remeasured = old.differs_from(new := node.reading)
             if is_remeasured or (old.disk_free is not None and "disk" in node.used):
@@ -150,36 +173,28 @@ class DirtySet:
             if is_remeasured and (self._measured or self._state.profiles):
                 self.is_survey_due = True
         if self._measured:
-            self._watchers.nodes_changed()
+            self._fleet_changed()
+        self._watchers.room_changed()
 
-    def _suspect_peers(
+    def _mark_peers(
         self,
         replicas: Iterable[Replica],
         labels_of: Callable[[Workload], list[dict[str, str]]],
         is_anywhere: bool = False,
     ) -> None:
-        """The workloads whose rules or required affinity concern these replicas."""
-        state, nodes_of = self._state, dict[Workload, set[Node]]()
+        """The workloads whose rules, required affinity or spread concern these replicas."""
+        state = self._state
+        nodes_of: dict[Workload, set[Node]] = {}
         for replica in replicas:
             nodes_of.setdefault(replica.workload, set()).add(replica.node)
+        counting: dict[LabelPairs, dict[bytes, Alike]] = {}
         for workload, nodes in nodes_of.items():
-            if (ties := state.rules.ties(workload.name)) is not UNTIED:
-                here = {
-                    replica.workload.name
-                    for node in nodes
-                    for replica in self._state.fleet.replicas_on[node]
-                }
-                self.workloads.update(ties.members, here & state.rules.rivals(workload.name))
-            for _, topology, holders in chain(
-                *map(state.index.holders_against, labels_of(workload))
-            ):
-                for node in _near(holders, None if is_anywhere else nodes, topology):
-                    bound = (
-                        r.workload
-                        for r in self._state.fleet.replicas_on[node]
-                        if r.workload.spec.template.peer_affinity
-                    )
-                    self.workloads.update(other.name for other in bound)
+            for labels in labels_of(workload):
+                bound = bound_near(state, workload.name, labels, None if is_anywhere else nodes)
+                self.workloads.update(replica.workload.name for replica in bound)
+                counting.update(state.index.spreads.counting(labels))
+        for by_template in counting.values():
+            self.workloads.update(owner.name for alike in by_template.values() for owner in alike)
 
     @property
     def can_widen(self) -> bool:
@@ -189,13 +204,10 @@ class DirtySet:
         """Turn one changed node or view into dirty workloads."""
         if self._residences:
             node, is_relabelled = self._residences.popitem()
-            self.workloads.update(
-                [replica.workload.name for replica in self._state.fleet.replicas_on[node]]
-            )
+            bookings = self._state.fleet.bookings_on(node)
+            self.workloads.update([replica.workload.name for replica in bookings])
             if is_relabelled:
-                self._suspect_peers(
-                    self._state.fleet.replicas_on[node], lambda w: [w.labels], is_anywhere=True
-                )
+                self._mark_peers(bookings, lambda workload: [workload.labels], is_anywhere=True)
         else:
             self.workloads.update(self._watchers.compare_one())
 
@@ -205,14 +217,5 @@ class DirtySet:
             self._measured.add(name)
         else:
             self._measured.discard(name)
+        self._untracked.discard(name)
         self._watchers.track(name, workload)
-
-
-def _near(holders: Tally, nodes: set[Node] | None, topology: str) -> Iterator[Node]:
-    """The holders' nodes that share a domain with one of `nodes`, or without those, all."""
-    if nodes is None:
-        return iter(holders.by_node)
-    if topology == "node":
-        return (node for node in nodes if node in holders.by_node)
-    domains = {node.domain(topology) for node in nodes} - {None}
-    return (node for node in holders.by_node if node.domain(topology) in domains)

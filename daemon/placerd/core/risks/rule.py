@@ -1,6 +1,6 @@
 """What a kind of risk is made of."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
@@ -36,7 +36,9 @@ class Watch:
     """
 
     key: Callable[[State, Workload], Hashable]  # None for a workload that it does not concern
-    view: Callable[[State, Workload], object]
+    view: Callable[[State, Workload], object] = lambda state, workload: object()  # always new
+    follows_room: bool = False  # bookings can change the view, and not only nodes
+    follows_peers: bool = False  # any replica that it is entangled with can change the risk
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class RiskRule(Generic[S]):
     """How long it must hold before it fires."""
     needs_rest: bool = False
     """Whether it can be judged only when every move that can be made has been."""
+    due_ms: Callable[[S], Iterable[int]] = lambda subject: ()
+    """When time alone can change what it finds."""
     watches: tuple[Watch, ...] = ()
     spares_newcomers: bool = False
     """Whether it is sure not to change when a new workload's one replica passes every check."""

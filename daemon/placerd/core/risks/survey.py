@@ -3,82 +3,98 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace
+from itertools import islice
 
+from placerd.core.exchange import OnFailure
+from placerd.core.risks.rule import MOST_NAMED
+from placerd.core.risks.stranding import would_be_stranded
 from placerd.core.state import State
-from placerd.core.work.rehearsal import Rehearsal, losing
-from placerd.core.work.runner import can_move
+from placerd.core.work.rehearsal import losing, why_stranded
+from placerd.core.work.runner import Runner
 from placerd.model.quantities import Amounts, in_order
 from placerd.model.values import Json
 from placerd.placement.applied import PluginError
+from placerd.placement.checks.check import Input
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.fit_cache import FitCache
+from placerd.placement.plan.movability import can_move
 from placerd.placement.sizes import slots
+from placerd.state.neighbours import is_depended_on
 from placerd.state.nodes import Node
 from placerd.state.rules.book import UNTIED
 from placerd.state.workloads import Workload
 
+_OF_NODES = {Input.NODE, Input.READINGS, Input.ROOM}
 
-def survey_zones(state: State, lost: Collection[Node]) -> Json:
-    """For each zone whose loss would strand replicas: one of their workloads, and why."""
+
+def survey_zones(state: State, lost: Collection[Node], on_failure: OnFailure) -> Json:
+    """For each zone whose loss would strand replicas: some of their workloads, and why."""
     zones: dict[str, list[Node]] = {}
     for node in state.fleet.sorted_nodes():
         if node.zone is not None:
             zones.setdefault(node.zone, []).append(node)
     if len(zones) < 2:
         return {}
-    found = {zone: _stranded(state, zone, zones[zone], lost) for zone in sorted(zones)}
+    found = {zone: _stranded(state, zone, zones[zone], lost, on_failure) for zone in sorted(zones)}
     return {zone: stranded for zone, stranded in found.items() if stranded}
 
 
 def _stranded(
-    state: State, zone: str, nodes: list[Node], lost: Collection[Node]
-) -> list[str] | None:
+    state: State, zone: str, nodes: list[Node], lost: Collection[Node], on_failure: OnFailure
+) -> tuple[list[str], str] | None:
     residents = {replica.workload for node in nodes for replica in state.fleet.replicas_on[node]}
     kinds = [alike for alike in _by_kind(state, residents) if can_move(alike[0])]
     may_leave = [alike for alike in kinds if state.scope(alike[0]).open_domains("zone") - {zone}]
-    movers, leavers = [alike[0] for alike in kinds], [alike[0] for alike in may_leave]
-    if not may_leave or _surely_fit(state, nodes, movers, leavers, lost):
+    movers = [alike[0] for alike in kinds]
+    if not may_leave or _surely_fit(state, nodes, movers, [alike[0] for alike in may_leave], lost):
         return None
     at_stake = {workload.name: workload for alike in may_leave for workload in alike}
-    seen = 0
+    certain: set[str] = set()
 
-    def is_settled(rehearsal: Rehearsal) -> bool:
-        """One replica that lacks only room is proof enough: later moves can free none."""
-        nonlocal seen
-        if len(rehearsal.stuck) == seen:
-            return False
-        seen, latest = len(rehearsal.stuck), at_stake.get(next(reversed(rehearsal.stuck)))
-        return latest is not None and _needs_only_room(state, latest) and _is_in(latest, zone)
+    def is_settled(runner: Runner) -> bool:
+        """A replica that lacks only room stays stranded: later moves can free none."""
+        latest = next(reversed(runner.refusals), None)
+        workload = at_stake.get(latest.workload) if latest else None
+        if (
+            workload
+            and workload.name not in certain
+            and _needs_only_room(state, workload)
+            and would_be_stranded(state, workload, zone)
+        ):
+            certain.add(workload.name)
+        return len(certain) >= MOST_NAMED
 
-    with losing(state, nodes, lost, is_settled) as rehearsal:
-        for name in (*reversed(rehearsal.stuck), *sorted(at_stake)):
-            if name in at_stake and _is_in(at_stake[name], zone):
-                return [name, rehearsal.stuck.get(name, "its group cannot move as one")]
-    return None
+    with losing(state, nodes, lost, on_failure, is_settled) as runner:
+        if len(certain) < MOST_NAMED:
+            stranded = (n for n in sorted(at_stake) if would_be_stranded(state, at_stake[n], zone))
+            certain = set(islice(stranded, MOST_NAMED))
+        names = sorted(certain)
+        return (names, why_stranded(runner, names[0])) if names else None
 
 
 def _by_kind(state: State, workloads: Iterable[Workload]) -> Iterable[list[Workload]]:
     """The workloads, in groups of which each would be judged like the first."""
-    labels_matter = state.pools.any_reserves or state.index.required or state.profiles
+    index = state.index
+    bound = index.following or index.avoiding or index.spreads.by_selector
+    labels_matter = bound or state.pools.any_reserves or state.profiles
     kinds: dict[Hashable, list[Workload]] = defaultdict(list)
+    is_alike: dict[bytes, bool] = {}
     for workload in workloads:
+        text = workload.spec.text
         is_tied = state.rules.stored and state.rules.ties(workload.name) is not UNTIED
-        is_its_own = labels_matter or is_tied or workload.setbacks
-        kinds[workload if is_its_own else workload.spec.text].append(workload)
+        is_its_own = bool(labels_matter or is_tied or workload.setbacks)
+        if not is_its_own and text not in is_alike:
+            is_alike[text] = state.inputs(workload) <= _OF_NODES
+        kinds[workload if is_its_own or not is_alike[text] else text].append(workload)
     return kinds.values()
-
-
-def _is_in(workload: Workload, zone: str) -> bool:
-    return any(replica.node.zone == zone for replica in workload.replicas.values())
 
 
 def _needs_only_room(state: State, workload: Workload) -> bool:
     try:
         chooser = Chooser(state, workload)
-    except PluginError:
+    except PluginError:  # the rehearsal meets it again, and reports it
         return False
-    is_matched = state.index.holders_against(workload.labels)
-    return chooser.is_room_only and not (is_matched or workload.setbacks)
+    return chooser.is_room_only and not (workload.setbacks or is_depended_on(state, workload))
 
 
 def _surely_fit(

@@ -1,40 +1,49 @@
 """Work that could not be done yet. It sleeps until something changes that could help."""
 
 from bisect import bisect_left, bisect_right, insort
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from copy import copy
-from dataclasses import dataclass, field
-from enum import IntEnum
+from dataclasses import dataclass, field, replace
 from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
 from placerd.core.changes import Changes
-from placerd.model.expressions import Match, matches
+from placerd.core.entanglements import Entanglements
+from placerd.core.work.reconciler import Need, Task, Until
+from placerd.model.expressions import matches
 from placerd.model.quantities import BASIC
+from placerd.model.words import Cause
 from placerd.placement.applied import PluginError
+from placerd.placement.checks.catalogue import asked
+from placerd.placement.checks.peers import PEER_CHECKS
 from placerd.placement.choose.caches import CachedInventory
 from placerd.state.match_index import MatchIndex
+from placerd.state.neighbours import own_matches
 from placerd.state.nodes import Node
 from placerd.state.rules.book import UNTIED
 from placerd.state.workloads import Workload
 
-
-class Phase(IntEnum):
-    DRAIN = 0
-    NODE_LOSS = 1
-    EVERY_NODE = 2
-    WAIT = 3
-    SHORT = 4
+_ORDER_OF_CAUSES = {cause: place for place, cause in enumerate(Cause)}
 
 
-class Task(NamedTuple):
-    """Tasks sort in the order in which they are done."""
+class _Turn(NamedTuple):
+    """A task's place in the queue: these sort in the order in which they get room."""
 
-    phase: Phase
+    has_other_nodes: bool  # an "all" workload has none, so it goes first
+    humility: int
+    cause_order: int
     node: str
-    rank: tuple[int, ...]
+    rank: int
     workload: str
+    task: Task
+
+
+def _turn(task: Task, need: Need) -> _Turn:
+    wanted = need.wanted
+    order = _ORDER_OF_CAUSES[task.cause]
+    is_all = wanted.spec.replicas == "all"
+    return _Turn(not is_all, -wanted.priority, order, task.node, need.rank, task.workload, task)
 
 
 @dataclass(slots=True, eq=False)
@@ -43,125 +52,159 @@ class _Line:
 
     key: Hashable
     like: Workload
-    tasks: list[Task] = field(default_factory=list)  # sorted
+    turns: list[_Turn] = field(default_factory=list)  # sorted
     hopeful: set[Node] = field(default_factory=set)  # changed nodes that may have room
-    turn: int = -1  # tells its current entry in the heap from earlier ones
+    ticket: int = -1  # tells its current entry in the heap from earlier ones
+
+
+class _Filed(NamedTuple):
+    turn: _Turn
+    line: _Line
+    wanted: Workload  # a copy, as an update changes a workload before it is filed again
 
 
 class Queue:
     def __init__(self, inventory: CachedInventory) -> None:
         self._inventory = inventory
-        self.tasks: dict[str, dict[Task, Workload]] = {}  # by workload; each with what it wants
-        self._queue_of: dict[Task, _Line] = {}
-        self._queues: dict[Hashable, _Line] = {}
+        self.tasks: dict[str, list[Task]] = {}  # by workload
+        self.counts = Counter[Cause]()
+        self._filed: dict[Task, _Filed] = {}
+        self._lines: dict[Hashable, _Line] = {}
         self._volatile: set[_Line] = set()  # a check of theirs reads measurements or bookings
         self._needing_disk: set[_Line] = set()
         self._by_match: MatchIndex[set[Task]] = MatchIndex()
         self._by_node: dict[str, set[Task]] = {}
         self._tied: set[Task] = set()
         self._fleet_wide: set[Task] = set()  # even a node that closes can help these
+        self.until: dict[Task, Until] = {}  # for those that wait on more than room
+        self._entangled = Entanglements(inventory)
+        self._entangled_as: dict[Task, Workload] = {}
         self._awake: set[Task] = set()
-        self._heap: list[tuple[Task, int, _Line | None]] = []
-        self._turns = count()
+        self._heap: list[tuple[_Turn, int, _Line | None]] = []
+        self._tickets = count()
 
     @property
     def is_awake(self) -> bool:
         return bool(self._heap)
 
-    def replace(self, workload: str, tasks: dict[Task, Workload], wake: bool = True) -> None:
+    def replace(self, workload: str, needs: dict[Task, Need], wake: bool = True) -> None:
         """Make these the workload's tasks."""
-        for task, wanted in self.tasks.pop(workload, {}).items():
-            self._unfile(task, wanted)
-        if tasks:
-            # Copies, as an update changes a workload before it is filed again.
-            tasks = self.tasks[workload] = {task: copy(wanted) for task, wanted in tasks.items()}
-            for task, wanted in tasks.items():
-                self._file(task, wanted)
-            self.wake(tasks if wake else ())
+        for task in self.tasks.pop(workload, ()):
+            self._unfile(task)
+        if needs:
+            self.tasks[workload] = list(needs)
+            for task, need in needs.items():
+                self._file(task, need)
+            if wake:
+                self.wake(needs)
 
-    def _file(self, task: Task, wanted: Workload) -> None:
-        spec, inventory = wanted.spec, self._inventory
-        key = inventory.scope_key(wanted), spec.needs, spec.exact, spec.profile
-        if key not in self._queues:
-            like = Workload(spec, wanted.labels, name=wanted.name)
-            self._queues[key] = _Line(key, like)
-            if _is_volatile(inventory, like):
-                self._volatile.add(self._queues[key])
+    def _line_of(self, wanted: Workload) -> _Line:
+        spec = wanted.spec
+        key = self._inventory.scope_key(wanted), spec.needs, spec.exact, spec.profile
+        if key not in self._lines:
+            line = self._lines[key] = _Line(key, wanted)
+            if _is_volatile(self._inventory, wanted):
+                self._volatile.add(line)
             if spec.template.need("disk"):
-                self._needing_disk.add(self._queues[key])
-        queue = self._queue_of[task] = self._queues[key]
-        insort(queue.tasks, task)
-        for match in _matches_of(wanted):
-            (self._by_match.get(match) or self._by_match.add(match, set())).add(task)
+                self._needing_disk.add(line)
+        return self._lines[key]
+
+    def _file(self, task: Task, need: Need) -> None:
+        inventory = self._inventory
+        wanted = replace(need.wanted)
+        spec = wanted.spec
+        filed = self._filed[task] = _Filed(_turn(task, need), self._line_of(wanted), wanted)
+        insort(filed.line.turns, filed.turn)
+        self.counts[task.cause] += 1
+        for match in own_matches(spec.affinity, spec.spread):
+            self._by_match.add_to(match, task)
         if task.node:
             self._by_node.setdefault(task.node, set()).add(task)
         is_tied = inventory.rules.ties(wanted.name) is not UNTIED
         if is_tied:
             self._tied.add(task)
-        if is_tied or spec.spread or spec.template.peer_affinity or spec.replicas == "all":
+        if is_tied or spec.replicas == "all" or asked(PEER_CHECKS, inventory, wanted):
             self._fleet_wide.add(task)
 
-    def _unfile(self, task: Task, wanted: Workload) -> None:
-        queue = self._queue_of.pop(task)
-        del queue.tasks[bisect_left(queue.tasks, task)]
-        if not queue.tasks:
-            del self._queues[queue.key]
-            self._volatile.discard(queue)
-            self._needing_disk.discard(queue)
-        for match in _matches_of(wanted):
-            watching = self._by_match.get(match) or set()
-            watching.remove(task)
-            if not watching:
-                self._by_match.remove(match)
+    def _unfile(self, task: Task) -> None:
+        turn, line, wanted = self._filed.pop(task)
+        del line.turns[bisect_left(line.turns, turn)]
+        self.counts[task.cause] -= 1
+        if not line.turns:
+            del self._lines[line.key]
+            self._volatile.discard(line)
+            self._needing_disk.discard(line)
+        for match in own_matches(wanted.spec.affinity, wanted.spec.spread):
+            self._by_match.remove_from(match, task)
         if task.node:
             self._by_node[task.node].remove(task)
             if not self._by_node[task.node]:
                 del self._by_node[task.node]
         self._tied.discard(task)
         self._fleet_wide.discard(task)
+        self._awake.discard(task)
+        if self.until.pop(task, None):
+            self._entangled.discard(self._entangled_as.pop(task))
+
+    def sleep(self, task: Task, until: Until) -> None:
+        """Say what a task that was just tried now waits for."""
+        if until is not Until.ROOM and task in self._filed:
+            self.until[task] = until
+            self._entangled_as[task] = workload = self._inventory.workloads[task.workload]
+            self._entangled.add(workload)
 
     def wake(self, tasks: Iterable[Task]) -> None:
         for task in tasks:
             if task not in self._awake:
                 self._awake.add(task)
-                heappush(self._heap, (task, next(self._turns), None))
+                heappush(self._heap, (self._filed[task].turn, next(self._tickets), None))
 
     def pop(self) -> Task | None:
         """The first task that is worth trying."""
         while self._heap:
-            task, turn, queue = heappop(self._heap)
-            if queue is None:
-                self._awake.remove(task)
-            elif turn == queue.turn and self._still_has_room(queue):
-                self._queue_up(queue, bisect_right(queue.tasks, task))
+            turn, ticket, line = heappop(self._heap)
+            filed = self._filed.get(turn.task)
+            is_current = filed is not None and filed.turn == turn
+            if line is None:
+                if not (is_current and turn.task in self._awake):
+                    continue
+            elif ticket == line.ticket and self._still_has_room(line):
+                self._queue_up(line, bisect_right(line.turns, turn))
             else:
                 continue
-            if task in self._queue_of:
-                return task
+            if is_current:
+                self._awake.discard(turn.task)
+                return turn.task
         return None
 
-    def _queue_up(self, queue: _Line, place: int) -> None:
-        if place < len(queue.tasks):
-            queue.turn = next(self._turns)
-            heappush(self._heap, (queue.tasks[place], queue.turn, queue))
+    def _queue_up(self, line: _Line, place: int) -> None:
+        if place < len(line.turns):
+            line.ticket = next(self._tickets)
+            heappush(self._heap, (line.turns[place], line.ticket, line))
         else:
-            queue.hopeful.clear()
+            line.hopeful.clear()
 
-    def _still_has_room(self, queue: _Line) -> bool:
-        failed = self._inventory.scope(queue.like).failed
-        while queue.hopeful:
-            node = next(iter(queue.hopeful))
-            if node.row >= 0 and not failed[node.row] and _has_room(node, queue.like):
+    def _still_has_room(self, line: _Line) -> bool:
+        failed = self._inventory.scope(line.like).failed
+        while line.hopeful:
+            node = next(iter(line.hopeful))
+            if node.row >= 0 and not failed[node.row] and _has_room(node, line.like):
                 return True
-            queue.hopeful.remove(node)
+            line.hopeful.remove(node)
         return False
 
     def depends_on_arrival(self, workload: Workload) -> bool:
         """Whether booking a new workload could wake anything."""
-        return bool(self.tasks) and bool(
+        if not self.tasks:
+            return False
+        concerned = self._entangled.concerned(
+            workload.name, workload.labels, workload.spec.template
+        )
+        return bool(
             self._volatile
-            or (self._by_match and self._by_match.matching(workload.labels))
+            or self._by_match.matching(workload.labels)
             or (self._tied and self._inventory.rules.ties(workload.name) is not UNTIED)
+            or (self.until and any(concerned))
         )
 
     def depends_on_reading(self, node: Node) -> bool:
@@ -169,6 +212,7 @@ class Queue:
         return bool(self.tasks) and bool(
             self._volatile
             or self._needing_disk
+            or Until.ANYTHING_IS_FREED in self.until.values()
             or node.name in self._by_node
             or node in self._inventory.fleet.resource("disk").overdrawn
             or any(self._updates_on(node))
@@ -178,23 +222,33 @@ class Queue:
         """Wake what the changes could help."""
         if not self.tasks:
             return
-        freed = {replica.node for replica in changes.freed}
-        remeasured = {h for h, old in changes.readings.items() if h.reading.differs_from(old)}
-        opened = freed.union(changes.nodes)
-        self._offer(opened, self._queues.values())
-        self._offer(remeasured.union(r.node for r in changes.booked), self._volatile)
+        opened = {replica.node for replica in changes.freed}.union(changes.nodes)
+        remeasured = {n for n, old in changes.readings.items() if n.reading.differs_from(old)}
         roomier_disks = self._roomier_disks(changes)
+        self._offer(opened, self._lines.values())
+        self._offer(remeasured.union(r.node for r in changes.booked), self._volatile)
         for node, was_overdrawn in roomier_disks.items():
-            self._offer({node}, self._queues.values() if was_overdrawn else self._needing_disk)
+            self._offer({node}, self._lines.values() if was_overdrawn else self._needing_disk)
         if changes.nodes:
             self.wake(self._fleet_wide)
+            self.wake(self.until)
         elif remeasured:
-            self.wake(self._fleet_wide.intersection(c for q in self._volatile for c in q.tasks))
+            volatile = (turn.task for line in self._volatile for turn in line.turns)
+            self.wake(self._fleet_wide.intersection(volatile))
         for node in opened.union(roomier_disks):
             self._wake_residents(node)
-        for node in remeasured if self._volatile else ():
-            self.wake(c for c in self._updates_on(node) if self._queue_of[c] in self._volatile)
+        if self._volatile:
+            updates = (task for node in remeasured for task in self._updates_on(node))
+            self.wake(task for task in updates if self._filed[task].line in self._volatile)
         self._wake_peers(changes)
+        if self.until:
+            self._wake_entangled(changes, bool(changes.freed or roomier_disks))
+
+    def _wake_entangled(self, changes: Changes, is_any_freed: bool) -> None:
+        for workload in self._entangled.concerned_by(changes):
+            self.wake(task for task in self.tasks.get(workload.name, ()) if task in self.until)
+        if is_any_freed:
+            self.wake(t for t, until in self.until.items() if until is Until.ANYTHING_IS_FREED)
 
     def _roomier_disks(self, changes: Changes) -> dict[Node, bool]:
         """The nodes whose reading freed some disk, and whether they had been overdrawn."""
@@ -206,12 +260,14 @@ class Queue:
                     found[node] = used > node.allocatable.get("disk", used)
         return found
 
-    def _offer(self, changed: set[Node], queues: Collection[_Line]) -> None:
-        nodes = [h for h in changed if h.row >= 0 and h.online and not h.description.cordoned]
-        for queue in queues if nodes else ():
-            if hopeful := [node for node in nodes if _has_room(node, queue.like)]:
-                queue.hopeful.update(hopeful)
-                self._queue_up(queue, 0)
+    def _offer(self, changed: set[Node], lines: Collection[_Line]) -> None:
+        nodes = [n for n in changed if n.row >= 0 and n.online and not n.description.cordoned]
+        if not nodes:
+            return
+        for line in lines:
+            if hopeful := [node for node in nodes if _has_room(node, line.like)]:
+                line.hopeful.update(hopeful)
+                self._queue_up(line, 0)
 
     def _wake_residents(self, node: Node) -> None:
         """A drain may wait for another replica to leave, and an update for room to grow in."""
@@ -222,34 +278,20 @@ class Queue:
         """The waits of workloads that are on the node, and so need no more room to stay."""
         for replica in self._inventory.fleet.replicas_on[node]:
             if tasks := self.tasks.get(replica.workload.name):
-                yield from (task for task in tasks if task.phase == Phase.WAIT)
+                yield from (task for task in tasks if task.cause is Cause.WAIT)
 
     def _wake_peers(self, changes: Changes) -> None:
+        inventory = self._inventory
+        redescribed = [r for node in changes.nodes for r in inventory.fleet.bookings_on(node)]
         for workload in {replica.workload for replica in (*changes.booked, *changes.freed)}:
             for labels in changes.labels_of(workload):
                 for watching in self._by_match.matching(labels):
                     self.wake(watching)
-            if self._tied and self._inventory.rules.ties(workload.name) is not UNTIED:
+            if self._tied and inventory.rules.ties(workload.name) is not UNTIED:
                 self.wake(self._tied)
-        gone = [
-            *changes.freed,
-            *(
-                replica
-                for node in changes.nodes
-                for replica in self._inventory.fleet.replicas_on[node]
-            ),
-        ]
-        specs = {r.template.key: r.template for r in gone}.values()
-        entries = (entry for spec in specs for entry in spec.peer_affinity)
-        for match in {e.match for e in entries if e.required and e.kind == "workload-anti"}:
-            for tasks in self.tasks.values():
-                self.wake(c for c, wanted in tasks.items() if matches(match, wanted.labels))
-
-
-def _matches_of(workload: Workload) -> set[Match]:
-    spec = workload.spec
-    of_spread = (match for spread in spec.spread if (match := spread.match) is not None)
-    return {*of_spread, *(entry.match for entry in spec.template.peer_affinity if entry.required)}
+        gone = {r.template.key: r.template for r in (*changes.freed, *redescribed)}.values()
+        for match in {entry.match for template in gone for entry in template.avoids}:
+            self.wake(t for t, filed in self._filed.items() if matches(match, filed.wanted.labels))
 
 
 def _is_volatile(inventory: CachedInventory, workload: Workload) -> bool:

@@ -19,6 +19,7 @@ from placerd.model.values import (
     Number,
     PositiveCount,
     Priority,
+    Stored,
     read_by,
 )
 
@@ -80,6 +81,8 @@ class Rebalance(Command):
     TYPE = "workload.rebalance"
 
     workload: Name
+    level: Flag = False
+    """Also even its replicas over zones, and then over nodes."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -93,7 +96,10 @@ def _as_list(value: object) -> object:
 
 GivenSelection = Annotated[Selection, *read_by(lambda selection: selection, {})]
 _Allowed = Annotated[
-    frozenset[LabelValue], Field(min_length=1), BeforeValidator(_as_list, list[LabelValue] | str)
+    frozenset[LabelValue],
+    Field(min_length=1),
+    BeforeValidator(_as_list, list[LabelValue] | str),
+    Stored(_as_list, is_first_step=True),
 ]
 
 
@@ -140,6 +146,7 @@ _RuleNodes = Annotated[
     dict[Name, Priority],
     Field(max_length=limits.NAMED_NODES),
     BeforeValidator(_as_priorities, dict[str, int] | list[str]),
+    Stored(_as_priorities),
 ]
 
 
@@ -158,11 +165,14 @@ class Rule:
     """For a node rule: allow no other node."""
 
     def __post_init__(self) -> None:
-        self.workloads = tuple(dict.fromkeys(self.workloads))
+        self.derive()
         if self.kind == "node" and not self.nodes:
             raise Invalid("a node rule needs at least one node", "nodes")
         if self.kind != "node" and (self.nodes or self.strict):
             raise Invalid("is only for node rules", "nodes" if self.nodes else "strict")
+
+    def derive(self) -> None:
+        self.workloads = tuple(dict.fromkeys(self.workloads))
 
 
 @dataclass(slots=True, kw_only=True)

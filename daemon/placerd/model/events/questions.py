@@ -11,7 +11,7 @@ from placerd.model.events.base import Event
 from placerd.model.events.commands import GivenSelection, Rule
 from placerd.model.events.requests import Definition
 from placerd.model.expressions import Affinity, Match, check_size
-from placerd.model.values import Count, Flag, Generation, Name, Priority, Seconds, Whole
+from placerd.model.values import Count, Flag, Generation, Name, Seconds, Whole
 
 
 @dataclass(slots=True, kw_only=True)
@@ -83,7 +83,6 @@ class QuerySimulate(Definition, Question):
     workload: Name = "simulated"
     # Taken so that any request can be pasted in. None of them changes where replicas go.
     wait_s: Seconds = 0
-    priority: Priority = 0
     explain: Annotated[Whole, Field(ge=0, le=limits.EXPLAINED_NODES)] = 1
     if_generation: Generation | None = None
     dry_run: Flag = True

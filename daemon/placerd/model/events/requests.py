@@ -15,6 +15,7 @@ from placerd.model.values import (
     Name,
     Priority,
     Seconds,
+    Stored,
     Whole,
     encoded,
     read_by,
@@ -32,7 +33,7 @@ def _data(value: object) -> bytes:
     return within_size(encoded(value, sort_keys=True))
 
 
-Data = Annotated[bytes, *read_by(_data, {})]
+Data = Annotated[bytes, *read_by(_data, {}), Stored(lambda value: encoded(value, sort_keys=True))]
 GivenSpec = Annotated[Spec, *read_by(lambda spec: spec, {})]
 """On the wire a spec's fields stand beside the event's own; the decoder reads them apart."""
 
@@ -48,6 +49,8 @@ class Definition:
     """What affinity, spread and pools match."""
     data: Data | None = None
     """Any JSON, returned in the workload's decisions."""
+    priority: Priority = 0
+    """Higher ones get room first: while the request waits, and for later moves and growth."""
 
 
 KEPT_FIELDS = tuple(each.name for each in fields(Definition))
@@ -62,8 +65,6 @@ class Place(Definition, WorkloadRequest):
 
     wait_s: Seconds = 0
     """How long to keep trying if it cannot be placed now."""
-    priority: Priority = 0
-    """Among waiting requests, higher ones are tried first."""
     explain: Annotated[Whole, Field(ge=0, le=limits.EXPLAINED_NODES)] = 1
     """How many nodes the answer's `considered` details."""
 

@@ -37,6 +37,8 @@ class Placement(_MayBeMoving):
     """As `region/zone`."""
     needs: NotRequired[Amounts]
     """What it has booked, if that differs from the workload's needs."""
+    failed: NotRequired[Literal[True]]
+    """Present if it failed and keeps its place, until the workload's next request starts it."""
 
 
 class Move(Moving):
@@ -129,15 +131,17 @@ class RiskDetails(TypedDict):
     missing: NotRequired[Tally]
     """The workload's replicas that have no node."""
     nodes: NotRequired[Tally | list[str]]
-    """For `replicas_missing`, its offline nodes; otherwise how many the zone or cell has."""
+    """For a workload, the nodes that the risk is about; otherwise how many there are."""
     offline: NotRequired[Tally]
     """How many of the cell's nodes are offline."""
     checks: NotRequired[list[str]]
     """The checks that a placement fails."""
+    topology: NotRequired[str]
+    """That of the spread whose limit is exceeded."""
     resources: NotRequired[list[str]]
     """The resources that are overdrawn."""
     workloads: NotRequired[list[str]]
-    """The workloads that block the drain."""
+    """The workloads that block the drain, would be stranded, or are held back."""
     absent: NotRequired[list[str]]
     """Replicas that the node should run and does not."""
     extra: NotRequired[list[str]]

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from placerd.model.spec import Spec
 from placerd.model.values import Json
-from placerd.placement.checks.peer_view import Peers
+from placerd.placement.checks.peer_view import Move, Peers
 from placerd.placement.checks.site import Site
 from placerd.state.columns import Mask, Rows
 from placerd.state.fleet import Fleet
@@ -110,6 +110,8 @@ class PeerCheck(Check[A]):
     """For a replica that is not booked."""
     breaks: Callable[[Peers, A, Sequence[Replica]], Iterable[Mask]] = lambda *_: ()
     """For replicas that are: those of them that fail it where they are."""
+    protects: Callable[[Peers, Move, Rows], Iterable[Mask]] = lambda *_: ()
+    """For a replica that moves unasked: the rows that would make others fail it."""
 
 
 def relax_affinity(kind: str) -> Relax:

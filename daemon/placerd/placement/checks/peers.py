@@ -1,17 +1,19 @@
 """The checks that depend on where other replicas are."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from placerd.model.expressions import Affinity, Spread
-from placerd.model.spec import Spec
-from placerd.model.values import Json
-from placerd.placement.checks.check import Input, PeerCheck, Relaxation, relax_affinity, without
-from placerd.placement.checks.peer_view import Peers, rows_of
+from placerd.model.expressions import Affinity, matches
+from placerd.placement.checks import spread
+from placerd.placement.checks.check import Input, PeerCheck, relax_affinity
+from placerd.placement.checks.peer_view import Move, Peers, rows_of
 from placerd.placement.checks.site import Site
 from placerd.state.columns import Mask, Rows
+from placerd.state.domains import Tally
+from placerd.state.neighbours import holders_near, will_follow_drain
 from placerd.state.nodes import Node
 from placerd.state.rules.book import Ties
 from placerd.state.rules.lookahead import spoken_for
@@ -42,13 +44,19 @@ def _rivals(site: Site, workload: Workload) -> frozenset[str] | None:
     return site.rules.rivals(workload.name) if site.rules.ties(workload.name).apart else None
 
 
+def _handing_over(site: Site, names: frozenset[str]) -> set[Node]:
+    """The nodes with an old end of any of these workloads."""
+    leaving = (workload for workload in site.old_ends.workloads if workload.name in names)
+    return {old_end.node for workload in leaving for old_end in workload.old_ends.values()}
+
+
 def _taken_by_rivals(peers: Peers, rivals: frozenset[str], rows: Rows) -> Iterator[Mask]:
     site = peers.site
 
     def names_of(workloads: frozenset[str]) -> set[str]:
         return {node.name for node in site.nodes_of(workloads)}
 
-    taken = names_of(rivals)
+    taken = names_of(rivals) | {node.name for node in _handing_over(site, rivals)}
     if not peers.is_staying:
         taken |= spoken_for(site.rules, peers.workload.name, names_of, site.fleet.by_name)
     yield site.fleet.named(taken)[rows]
@@ -57,33 +65,67 @@ def _taken_by_rivals(peers: Peers, rivals: frozenset[str], rows: Rows) -> Iterat
 def _beside_rivals(
     peers: Peers, rivals: frozenset[str], replicas: Sequence[Replica]
 ) -> Iterator[Mask]:
-    yield peers.fleet.among(peers.site.nodes_of(rivals))[rows_of(replicas)]
+    taken = peers.site.nodes_of(rivals)
+    if peers.is_strict:
+        taken |= _handing_over(peers.site, rivals)
+    yield peers.fleet.among(taken)[rows_of(replicas)]
 
 
 def _without_anchor(peers: Peers, entries: Entries, rows: Rows) -> Iterator[Mask]:
+    to_come = peers.move.to_come if peers.move else ()
     for entry in entries:
         domains, by_domain, counts_own = peers.counts(entry.topology, entry.match)
         refused = by_domain == 0
-        if counts_own and refused[1:].all():  # the first replica starts the group
+        starts_group = counts_own and refused[1:].all()
+        if starts_group or any(matches(entry.match, later.labels) for later in to_come):
             refused[:] = False
         refused[0] = True
         yield domains.to_nodes(refused, rows)
 
 
 def _stranded(peers: Peers, entries: Entries, replicas: Sequence[Replica]) -> Iterator[Mask]:
+    workload = peers.workload
+    was_parted = any(setback.parted_at for setback in workload.setbacks.values())
+    may_have_been_first = len(workload.replicas) == 1 and not (peers.is_strict or was_parted)
     for entry in entries:
         domains, by_domain, counts_own = peers.counts(entry.topology, entry.match)
         is_alone = by_domain <= counts_own
-        if counts_own and len(peers.workload.replicas) == 1:  # it may have started its own group
+        if counts_own and (may_have_been_first or by_domain[1:].sum() == 1):  # a group of one
             is_alone[:] = False
         is_alone[0] = True
         yield domains.to_nodes(is_alone, rows_of(replicas))
 
 
+def _leaving_followers(peers: Peers, move: Move, rows: Rows) -> Iterator[Mask]:
+    """Where it would leave a follower that stays without an anchor."""
+    if move.may_strand:
+        return
+    site = peers.site
+    left = move.former.node
+    for entry, holders in site.index.attracting(peers.workload.labels):
+        domains, by_domain, _ = peers.counts(entry.topology, entry.match)
+        origin = domains.number(left)
+        if origin and by_domain[origin] <= 1:
+            followers = holders_near(site, entry, holders, [left])
+            if any(
+                by_domain[origin] <= matches(entry.match, follower.workload.labels)
+                for follower in followers
+                if not will_follow_drain(follower)
+            ):
+                yield domains.to_nodes(np.arange(domains.count) != origin, rows)
+
+
 def _aversions(site: Site, workload: Workload) -> Entries | None:
     """Its own entries. It is asked with none if those of others concern it."""
     entries = workload.spec.template.avoids
-    return entries if entries or site.index.repelling(workload.labels) else None
+    if entries or site.index.repelling(workload.labels):
+        return entries
+    return () if site.old_ends.workloads and site.old_ends.repelling(workload.labels) else None
+
+
+def _avoided_old_ends(peers: Peers, entries: Entries) -> list[tuple[str, Replica]]:
+    found = [(entry.topology, end) for entry in entries for end in peers.old_ends(entry.match)]
+    return found + peers.site.old_ends.repelling(peers.workload.labels)
 
 
 def _near_avoided(peers: Peers, entries: Entries, rows: Rows) -> Iterator[Mask]:
@@ -91,7 +133,14 @@ def _near_avoided(peers: Peers, entries: Entries, rows: Rows) -> Iterator[Mask]:
     index = peers.site.index
     few_nodes: list[Node] = []
     counted = [(entry.topology, *index.tallies(entry.match)) for entry in entries]
-    counted += [(t, holders, None) for t, holders in index.repelling(peers.workload.labels)]
+    counted += [
+        (e.topology, holders, None) for e, holders in index.repelling(peers.workload.labels)
+    ]
+    if peers.site.old_ends.workloads:
+        tallies: dict[str, Tally] = defaultdict(Tally)
+        for topology, old_end in _avoided_old_ends(peers, entries):
+            tallies[topology].add(old_end.node, peers.is_in_the_way(old_end, topology))
+        counted += [(topology, tally, None) for topology, tally in tallies.items()]
     for topology, tally, but in counted:
         if topology == "node" and but is None and tally.is_short:
             few_nodes += tally.by_node
@@ -110,20 +159,21 @@ def _in_company(peers: Peers, entries: Entries, replicas: Sequence[Replica]) -> 
         has_company = by_domain > counts_own
         has_company[0] = False
         yield domains.to_nodes(has_company, rows_of(replicas))
+    if peers.is_strict and peers.site.old_ends.workloads:
+        yield _near_old_ends(peers, entries, replicas)
 
 
-def _over_limit(peers: Peers, spreads: tuple[Spread, ...], rows: Rows) -> Iterator[Mask]:
-    for spread in spreads:
-        domains, by_domain, counts_own = peers.counts(spread.topology, spread.match)
-        refused = by_domain > peers.most(spread, by_domain, not peers.is_staying) - counts_own
-        refused[0] = True
-        yield domains.to_nodes(refused, rows)
+def _near_old_ends(peers: Peers, entries: Entries, replicas: Sequence[Replica]) -> Mask:
+    held: dict[str, dict[str | None, set[Replica]]] = defaultdict(lambda: defaultdict(set))
+    for topology, old_end in _avoided_old_ends(peers, entries):
+        held[topology][old_end.node.domain(topology)].add(old_end)
 
+    def is_near(replica: Replica) -> bool:
+        own = {peers.workload.old_ends.get(replica.number)}
+        domains = ((topology, replica.node.domain(topology)) for topology in held)
+        return any(name is not None and not held[t][name] <= own for t, name in domains)
 
-def _relax_spread(spec: Spec, given: Json) -> Iterator[Relaxation]:
-    for place, spread in enumerate(spec.spread):
-        change = {"spread": without(given["spread"], [place])}
-        yield Relaxation(change, f"the spread over {spread.topology}")
+    return np.fromiter(map(is_near, replicas), bool)
 
 
 PEER_CHECKS: tuple[PeerCheck[Any], ...] = (
@@ -150,6 +200,7 @@ PEER_CHECKS: tuple[PeerCheck[Any], ...] = (
         asks=lambda site, workload: workload.spec.template.follows or None,
         refuses=_without_anchor,
         breaks=_stranded,
+        protects=_leaving_followers,
         relax=relax_affinity("workload"),
     ),
     PeerCheck(
@@ -166,7 +217,8 @@ PEER_CHECKS: tuple[PeerCheck[Any], ...] = (
         meaning="its domain is over the limit, or it is in none",
         reads=_BY_LABEL,
         asks=lambda site, workload: workload.spec.spread or None,
-        refuses=_over_limit,
-        relax=_relax_spread,
+        refuses=spread.over_limit,
+        protects=spread.upsetting_others,
+        relax=spread.relax,
     ),
 )

@@ -1,6 +1,6 @@
 """The checks that make a workload's scope: the nodes that it may use, whatever is booked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import and_, or_
 from typing import Any, NamedTuple
@@ -89,7 +89,7 @@ def _relax_node_affinity(spec: Spec, given: Json) -> Iterator[Relaxation]:
 
 
 class _Admission(NamedTuple):
-    admitting: tuple[str, ...]
+    admitting: tuple[str, ...] | None  # None is all
     confining: tuple[str, ...]
 
 
@@ -98,18 +98,25 @@ def _admission(site: Site, workload: Workload) -> _Admission | None:
     if not pools.any_reserves:
         return None
     admitting = pools.admitting(workload.labels)
-    return _Admission(admitting, tuple([n for n in admitting if pools.by_name[n].confine]))
+    confining = tuple([name for name in admitting if pools.by_name[name].confine])
+    return _Admission(None if workload.spec.all_pools else admitting, confining)
+
+
+def _pools_in_the_way(admission: _Admission, reserving: list[str]) -> Sequence[str]:
+    admitting, confining = admission
+    if confining and set(confining).isdisjoint(reserving):
+        return confining
+    return [] if admitting is None else [name for name in reserving if name not in admitting]
 
 
 def _kept_out(fleet: Fleet, admission: _Admission, rows: Rows) -> Mask:
-    admitting = set(admission.admitting)
-    confining = set(admission.confining)
+    return by_reserving_pools(fleet, lambda names: bool(_pools_in_the_way(admission, names)), rows)
 
-    def keeps_out(reserving: list[str]) -> bool:
-        is_confined_elsewhere = bool(confining) and confining.isdisjoint(reserving)
-        return is_confined_elsewhere or not admitting.issuperset(reserving)
 
-    return by_reserving_pools(fleet, keeps_out, rows)
+def pools_in_the_way(site: Site, workload: Workload, node: Node) -> Sequence[str]:
+    """The pools that keep the workload off the node."""
+    admission = _admission(site, workload)
+    return _pools_in_the_way(admission, _reserving_pools(node) or []) if admission else []
 
 
 def by_reserving_pools(fleet: Fleet, test: Callable[[list[str]], bool], rows: Rows) -> Mask:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from placerd.placement.checks import catalogue as checks
-from placerd.placement.checks.peer_view import Peers
+from placerd.placement.checks.peer_view import Move, Peers
 from placerd.placement.checks.peers import PEER_CHECKS
 from placerd.placement.checks.room import unverified
 from placerd.placement.choose.caches import CachedInventory
@@ -46,7 +46,7 @@ class Chooser:
         self.fleet = inventory.fleet
         self.workload = workload
         self.target = target
-        self._avoid = avoid
+        self.avoid = avoid
         self.fit = inventory.fit(workload)
         self._weighers = inventory.weighers(workload) if inventory.profiles else []
         self._peers: Peers | None = None
@@ -57,28 +57,32 @@ class Chooser:
             self._peers = Peers(self.inventory, self.workload)
         return self._peers
 
-    @property
-    def depends_on_peers(self) -> bool:
-        return bool(checks.asked(PEER_CHECKS, self.inventory, self.workload))
+    def peer_checks(self) -> set[str]:
+        """The names of those that concern the workload."""
+        return {check.name for check, _ in checks.asked(PEER_CHECKS, self.inventory, self.workload)}
 
     @property
     def is_room_only(self) -> bool:
         """Whether a booking can matter to the next replica only by the room that it takes."""
-        return self.fit.is_room_only and not self.depends_on_peers
+        return self.fit.is_room_only and not self.peer_checks()
 
-    def choose(self, allowed: Mask | None = None) -> Choice:
-        """The best eligible node. One that is not `allowed` counts under `spread`."""
+    def choose(self, among: Mask | None = None, full: Mask | None = None) -> Choice:
+        """The best eligible node. Those not `among` are passed over; `full` ones fail `spread`."""
         reason, key = self.fit.refresh()
         refusals = self.refusals(self.fleet.all)
-        if allowed is not None:
-            refusals.append((checks.SPREAD, ~allowed))
+        if full is not None:
+            refusals.append((checks.SPREAD, full))
         for check, fails in refusals:
             reason = checks.with_failures(reason, check, fails)
-        if refusals and len(key) and reason[key.argmax()]:
+        if refusals and len(key) and (among is not None or reason[key.argmax()]):
             key = key * np.logical_not(reason)
+        ranks = self.ranks()
+        if among is not None:
+            key = key * among
+            ranks.insert(0, Rank("is one of those that the plan could use", among.take))
         if not len(key) or key[row := key.argmax()] == REFUSED:
             return Choice(None, reason, key)
-        if ranks := self.ranks():
+        if ranks:
             return self._best_by(ranks, reason, key)
         return Choice(self.fleet.nodes[row], reason, key)
 
@@ -87,17 +91,26 @@ class Chooser:
         refusals = self._peer_refusals(rows)
         if self.target is not None:
             refusals.append((checks.NODES, ~self.fleet.named([self.target])[rows]))
-        if self._avoid:
-            refusals.append((checks.EXCLUDED, self.fleet.named(self._avoid)[rows]))
+        if self.avoid:
+            refusals.append((checks.EXCLUDED, self.fleet.named(self.avoid)[rows]))
         return refusals
 
     def _peer_refusals(self, rows: Rows) -> list[tuple[int, Mask]]:
         refusals = []
+        move = self._peers and self._peers.move
         for check in PEER_CHECKS:
             if (what := check.asks(self.inventory, self.workload)) is not None:
                 for fails in check.refuses(self.peers, what, rows):
                     refusals.append((checks.CODES[check], fails))
+            if move:
+                for fails in check.protects(self.peers, move, rows):
+                    refusals.append((checks.CODES[check], fails))
         return refusals
+
+    def judge_move(self, move: Move) -> None:
+        """From now on choose for this replica, which has been lifted."""
+        self.peers.move = move
+        self.peers.number = move.former.number
 
     def _best_by(self, ranks: list[Rank], reason: Array, key: Array) -> Choice:
         rows, merits = np.flatnonzero(reason == 0), []
@@ -132,14 +145,14 @@ class Chooser:
         if scope.has_preferred or (
             spec.template.peer_affinity and not all(e.required for e in spec.affinity)
         ):
-            ranks.append(Rank("has the most preferred affinity", self._preferred))
+            ranks.append(Rank("has the most preferred affinity", self.preferred))
         if self.workload.replicas:
             ranks += self._spreading()
         if self._weighers:
             ranks.append(Rank("has the best score from the profile's weighers", self._weighed))
         return ranks
 
-    def _preferred(self, rows: Array) -> Array:
+    def preferred(self, rows: Array) -> Array:
         total: Array = self.fit.scope.preferred[rows] + self.peers.preferred(rows)
         return total
 

@@ -43,8 +43,8 @@ class Explanation:
         if node is None:
             fit = chooser.fit
             findings = _fields(fit, self._refused, self._nodes, chooser.inventory.policy, [])
-            self._told = _why_none(findings["rejected"]), findings
-            self.rejection_label = self._metric_label(max(self._refused, default=0))
+            self._told = _why_none(findings["rejected"], findings["eligible"]), findings
+            self.rejection_label = metric_label(chooser, max(self._refused, default=0))
         else:
             self._merits = choice.merits
             self._in_use = _in_use(chooser.fit, node)
@@ -74,12 +74,6 @@ class Explanation:
         why = _why_chosen(node, self._merits, findings["eligible"], chosen["headroom_permille"])
         self._told = why, findings
         return self._told
-
-    def _metric_label(self, check: int) -> str:
-        """The check that stopped the nearest miss, without any name that a sender chose."""
-        name = self._chooser.fit.check_name(check) if check else Reason.NO_NODES
-        is_custom = checks.is_resource(check) and name not in ("cpu", "memory", "disk", "gpu")
-        return Reason.OTHER_RESOURCE if is_custom else name
 
     def _best(self, choice: Choice, count: int) -> list[Considered]:
         if not count:
@@ -189,6 +183,13 @@ def _dimension(
     }
 
 
+def metric_label(chooser: Chooser, check: int) -> str:
+    """The check's name, unless a sender chose it."""
+    name = chooser.fit.check_name(check) if check else Reason.NO_NODES
+    is_custom = checks.is_resource(check) and name not in (*BASIC, "gpu")
+    return Reason.OTHER_RESOURCE if is_custom else name
+
+
 def explain_check(chooser: Chooser, node: Node, check: int) -> str:
     """The check's name, and what failing it means for this node."""
     name = chooser.fit.check_name(check)
@@ -243,7 +244,9 @@ def _why_chosen(node: Node, merits: tuple[str, ...], eligible: int, headroom: in
     return f"of {eligible:,} eligible nodes, {name} {first}; among its equals it {last}"
 
 
-def _why_none(rejected: dict[str, int]) -> str:
+def _why_none(rejected: dict[str, int], eligible: int) -> str:
+    if eligible:
+        return f"the plan could use none of {counted(eligible, 'eligible node')}"
     if not rejected:
         return "no node has sent a heartbeat"
     counts = listed([f"{name} refused {count:,}" for name, count in rejected.items()], most=8)

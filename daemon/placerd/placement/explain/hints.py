@@ -23,10 +23,10 @@ from placerd.model.values import Json
 from placerd.model.wording import counted, listed
 from placerd.placement.applied import PluginError
 from placerd.placement.checks import catalogue as checks
-from placerd.placement.checks.check import Relaxation
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.explain.near_misses import NearMisses
-from placerd.placement.plan.request import Verdict, place
+from placerd.placement.plan.request import place
+from placerd.placement.plan.verdict import Verdict
 from placerd.state.workloads import Workload
 
 _FREE_TRIALS = 3
@@ -99,6 +99,10 @@ class _Hinter:
 
     def _fewer_replicas(self) -> Iterator[Hint]:
         spec, most = self._ask.spec, self._verdict.fitted
+        if spec.replicas == "all" and spec.min_replicas is None:
+            if most and self._try(change := {"min_replicas": most}) is not None:
+                yield _hint(change, "give min_replicas, to let it stop where it no longer fits")
+            return
         field = "replicas" if spec.min_replicas is None else "min_replicas"
         if most and not self._misses.is_exact:  # a search may find room for more than fitted
             most = self._try({"min_replicas": 1}) or most
@@ -191,21 +195,10 @@ class _Hinter:
     def _drops(self) -> Iterator[Hint]:
         spec = self._ask.spec
         given = orjson.loads(spec.text)
-        found = [
-            (code, r) for check, code in checks.CODES.items() for r in check.relax(spec, given)
-        ]
-        found.sort(key=lambda pair: _place_of(*pair))
-        mended = set()
-        for code, (change, what, is_last_resort) in found:
-            could_help = not (is_last_resort and code in mended) and self._misses.could_mend(code)
-            if could_help and self._try(change) is not None:
-                mended.add(code)
-                yield _hint(change, f"drop {what}")
-
-
-def _place_of(code: int, relaxation: Relaxation) -> tuple[int, int, int]:
-    """Whole fields first, and affinity entries in the order of the request."""
-    _, is_entry, entry = relaxation.what.partition("(entry ")
-    if is_entry:
-        return 1, checks.WORKLOAD_AFFINITY, int(entry[:-1])
-    return not relaxation.what.startswith("`"), code, 0
+        for check, code in checks.CODES.items():
+            is_mended = False
+            for change, what, is_last_resort in check.relax(spec, given):
+                could_help = not (is_last_resort and is_mended) and self._misses.could_mend(code)
+                if could_help and self._try(change) is not None:
+                    is_mended = True
+                    yield _hint(change, f"drop {what}")

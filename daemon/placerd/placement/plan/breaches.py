@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from placerd.model.expressions import Spread
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.peer_view import Peers
 from placerd.placement.checks.peers import PEER_CHECKS
@@ -20,12 +21,35 @@ def breaches(inventory: CachedInventory, workload: Workload) -> dict[int, int]:
     for replica in replicas:
         if bits := failed.item(replica.node.row) & ~checks.CLOSED_BITS:
             found[replica.number] = checks.FIRST_IN_SET.item(bits)
-    if replicas:
-        peers = Peers(inventory, workload)
-        for check, what in checks.asked(PEER_CHECKS, inventory, workload):
-            for fails in check.breaks(peers, what, replicas):
-                for place in fails.nonzero()[0].tolist():
-                    found.setdefault(replicas[place].number, checks.CODES[check])
+    for replica, code, _ in peer_breaches(inventory, workload, replicas):
+        found.setdefault(replica.number, code)
+    return found
+
+
+def peer_breaches(
+    inventory: CachedInventory, workload: Workload, replicas: list[Replica], is_strict: bool = False
+) -> Iterator[tuple[Replica, int, int]]:
+    """Each of `replicas` that fails a peer check, with the check and which of its entries."""
+    if not replicas:
+        return
+    peers = Peers(inventory, workload)
+    peers.is_strict = is_strict
+    for check, what in checks.asked(PEER_CHECKS, inventory, workload):
+        for entry, fails in enumerate(check.breaks(peers, what, replicas)):
+            for place in fails.nonzero()[0].tolist():
+                yield replicas[place], checks.CODES[check], entry
+
+
+def exceeded(peers: Peers) -> list[tuple[Spread, Array]]:
+    """Each spread that some of the workload's replicas exceed, with the count of each domain that
+    is over its limit, and 0 for the others."""
+    found = []
+    for spread in peers.workload.spec.spread:
+        _, by_domain, counts_own = peers.counts(spread.topology, spread.match)
+        over = by_domain * (by_domain > peers.most(spread, by_domain))
+        over[0] = 0
+        if counts_own and over.any() and over[peers.counts(spread.topology).by_domain > 0].any():
+            found.append((spread, over))
     return found
 
 

@@ -1,33 +1,50 @@
-"""How many replicas a workload should have, and which to add or give up."""
+"""How many replicas a workload should have, and which to add."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable
-from heapq import heapify, heappop, heappush
+from collections.abc import Collection
 from itertools import count, islice
 
 import numpy as np
 
 from placerd.model import limits
+from placerd.placement.checks.peer_view import Peers
+from placerd.placement.checks.spread import over_limit
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.filler import Filler
 from placerd.state.columns import Array
-from placerd.state.nodes import Node
-from placerd.state.workloads import Replica, Workload
+from placerd.state.workloads import Workload
 
 
 def free_numbers(workload: Workload, how_many: int, taken: Collection[int] = ()) -> list[int]:
     """The lowest replica numbers that are not held, given up or `taken`."""
     if not (workload.replicas or workload.setbacks or taken):
         return list(range(how_many))
-    used = {*workload.replicas, *workload.setbacks, *taken}
+    used = {*workload.replicas, *workload.given_up(), *taken}
     return list(islice((n for n in count() if n not in used), max(0, how_many)))
 
 
 def missing(inventory: CachedInventory, workload: Workload) -> int:
     """The replicas asked for less those held."""
     if workload.spec.replicas == "all":
-        return int(vacancies(inventory, workload).sum())
+        return _missing_of_all(inventory, workload)
     return workload.spec.replicas - len(workload.replicas)
+
+
+def _missing_of_all(inventory: CachedInventory, workload: Workload) -> int:
+    """It is not missing where its own spread or anti-affinity rules it out."""
+    vacant = vacancies(inventory, workload)
+    template = workload.spec.template
+    if not (template.spread or template.avoids):
+        return int(vacant.sum())
+    peers = Peers(inventory, workload)
+    everywhere = inventory.fleet.all
+    for refused in over_limit(peers, template.spread, everywhere):
+        vacant *= ~refused
+    for entry in template.avoids:
+        domains, by_domain, _ = peers.counts(entry.topology, entry.match)
+        by_domain += peers.held_back(entry.topology, entry.match)
+        by_domain[0] = 0
+        vacant *= domains.to_nodes(by_domain == 0, everywhere)
+    return peers.within_allowances(vacant)[1]
 
 
 def vacancies(inventory: CachedInventory, workload: Workload) -> Array:
@@ -59,39 +76,6 @@ def _fill_every_node(filler: Filler) -> None:
     wanted = min(int(vacant.sum()), limits.REPLICAS - len(workload.replicas))
     # With no node to serve, one try still gives the explanation of why not.
     for number in free_numbers(workload, max(wanted, not workload.replicas)):
-        if (replica := filler.place(number, vacant > 0)) is None:
+        if (replica := filler.place(number, vacant <= 0)) is None:
             break
         vacant[replica.node.row] -= 1
-
-
-def in_removal_order(workload: Workload, removable: Iterable[Replica]) -> Iterable[Replica]:
-    """From offline nodes, then the fullest zone, then the fullest node, then the highest number."""
-    in_zone = Counter(replica.node.zone for replica in workload.replicas.values())
-    on_node = Counter(replica.node for replica in workload.replicas.values())
-    numbers: dict[Node, list[int]] = {}
-    for replica in sorted(removable, key=lambda replica: replica.number):
-        numbers.setdefault(replica.node, []).append(replica.number)
-
-    def of_node(node: Node) -> tuple[bool, int, int, Node]:
-        return node.online, -on_node[node], -numbers[node][-1], node
-
-    def of_zone(zone: str | None) -> tuple[bool, int, int, int, str | None]:
-        online, fullness, number, _ = nodes[zone][0]
-        return online, -in_zone[zone], fullness, number, zone
-
-    # A removal changes only its own node's and zone's place, so heaps keep this n log n.
-    nodes: dict[str | None, list[tuple[bool, int, int, Node]]] = {}
-    for node in numbers:
-        heappush(nodes.setdefault(node.zone, []), of_node(node))
-    zones = [of_zone(zone) for zone in nodes]
-    heapify(zones)
-    while zones:
-        zone = heappop(zones)[-1]
-        node = heappop(nodes[zone])[-1]
-        yield workload.replicas[numbers[node].pop()]
-        in_zone[zone] -= 1
-        on_node[node] -= 1
-        if numbers[node]:
-            heappush(nodes[zone], of_node(node))
-        if nodes[zone]:
-            heappush(zones, of_zone(zone))

@@ -2,10 +2,12 @@
 
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import Explanation
-from placerd.placement.choose.search import can_dead_end, search
+from placerd.placement.plan.draft import Draft
+from placerd.placement.plan.search import can_dead_end, crossing_skews, search
 from placerd.state.columns import Mask
-from placerd.state.nodes import Node
-from placerd.state.workloads import Replica, new_replica
+from placerd.state.workloads import Replica
+
+_MOST_TRIED_IN_TURN = 4
 
 
 class Filler:
@@ -14,63 +16,64 @@ class Filler:
     With an `explain` of None it keeps none, which is quicker.
     """
 
-    __slots__ = ("_explain", "chooser", "first_placed", "first_stuck", "fitted")
+    __slots__ = ("_explain", "chooser", "draft", "first_placed", "first_stuck", "fitted")
 
-    def __init__(self, chooser: Chooser, explain: int | None) -> None:
+    def __init__(self, draft: Draft, chooser: Chooser, explain: int | None) -> None:
+        self.draft = draft
         self.chooser = chooser
         self._explain = explain
         self.first_placed: Explanation | None = None
         self.first_stuck: Explanation | None = None
         self.fitted = 0  # how many replicas the workload held when one found no node
 
-    def place(self, number: int, allowed: Mask | None = None) -> Replica | None:
+    def place(self, number: int, full: Mask | None = None) -> Replica | None:
         """Book one replica on the best eligible node."""
         chooser = self.chooser
-        choice = chooser.choose(allowed)
+        workload = chooser.workload
+        if workload.old_ends:
+            chooser.peers.number = number
+        choice = chooser.choose(None, full)
         if choice.node is None:
-            self.fitted = len(chooser.workload.replicas)
+            self.fitted = len(workload.replicas)
             if self.first_stuck is None and self._explain is not None:
                 self.first_stuck = Explanation(chooser, choice, self._explain)
             return None
         if self.first_placed is None and self._explain is not None:
             self.first_placed = Explanation(chooser, choice, self._explain)
-        return self._book(number, choice.node)
+        return self.draft.add(workload, number, choice.node)
 
-    def _book(self, number: int, node: Node) -> Replica:
-        chooser = self.chooser
-        replica = new_replica(chooser.workload, number, node, chooser.inventory.now_ms)
-        chooser.inventory.book(replica)
-        return replica
-
-    def fill(self, numbers: list[int], fewest: int = 0) -> int:
+    def fill(self, numbers: list[int], fewest: int = 0) -> None:
         """Book as many of these replicas as fit, in order. Fewer than `fewest` are of no use."""
-        booked = []
-        for number in numbers:
-            if (replica := self.place(number)) is None:
-                break
-            booked.append(replica)
-        if 0 < len(booked) < len(numbers) and can_dead_end(self.chooser):
-            return self._refill(booked, numbers, fewest)
-        return len(booked)
+        mark = len(self.chooser.inventory.log.changes)
+        for booked, number in enumerate(numbers):
+            if self.place(number) is None:
+                chooser = self.chooser
+                if can_dead_end(chooser) if booked else crossing_skews(chooser):
+                    self._refill(mark, booked, numbers, fewest)
+                return
 
-    def _refill(self, booked: list[Replica], numbers: list[int], fewest: int) -> int:
+    def _refill(self, mark: int, booked: int, numbers: list[int], fewest: int) -> None:
         """Search for a larger set than the best node each time gave."""
-        for replica in booked:
-            self.chooser.inventory.unbook(replica)
-        nodes = [replica.node for replica in booked]
-        least, most = max(len(booked) + 1, fewest), len(numbers)
-        count = most
+        workload = self.chooser.workload
+        nodes = [workload.replicas[number].node for number in numbers[:booked]]
+        self.chooser.inventory.log.undo_to(mark)
+        least = max(booked + 1, fewest)
+        count = most = len(numbers)
+        is_monotonic = not crossing_skews(self.chooser)  # or a set may fit where a smaller does not
         while least <= most:
-            if found := search(self.chooser, numbers[:count]):
-                nodes, least = found, count + 1
+            if found := search(self.draft, self.chooser, numbers[:count]):
+                nodes = found
+                least = count + 1
             else:
                 most = count - 1
-            count = (least + most + 1) // 2
-        if self.first_placed and len(nodes) > len(booked):
-            self.first_placed.say(
-                f"the best node for each replica in turn left room for only {len(booked):,}, "
-                "so a search chose these"
-            )
+            is_near_top = len(numbers) - most < _MOST_TRIED_IN_TURN
+            count = most if not is_monotonic and is_near_top else (least + most + 1) // 2
+        if len(nodes) > booked:
+            self.first_placed = self.first_placed or self.first_stuck
+            if self.first_placed:
+                self.first_placed.say(
+                    f"the best node for each replica in turn left room for only {booked:,}, "
+                    "so a search chose these"
+                )
         for number, node in zip(numbers, nodes, strict=False):
-            self._book(number, node)
-        return len(nodes)
+            self.draft.add(workload, number, node)

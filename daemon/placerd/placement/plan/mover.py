@@ -1,154 +1,223 @@
-"""Moving replicas that are already placed. A move that finds no node changes nothing."""
+"""Finding new nodes for replicas that are placed. Each move that it makes has been verified."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from placerd.model.wording import listed
+from placerd.placement.checks.peer_view import Move
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import Explanation
-from placerd.placement.plan.filler import Filler
-from placerd.placement.plan.handover import drop_idle_ends, hold_old_end
+from placerd.placement.plan.draft import Draft
+from placerd.placement.plan.movability import Warrant
+from placerd.placement.plan.search import interchangeable
+from placerd.placement.plan.shared_domains import SharedDomains
+from placerd.placement.plan.ties import Bond
 from placerd.state.columns import Mask
+from placerd.state.neighbours import is_depended_on
 from placerd.state.nodes import Node
-from placerd.state.workloads import Replica, Workload, new_replica
+from placerd.state.workloads import Replica, Workload
 
-_MOST_NODES_TRIED_FOR_A_GROUP = 32
-
-
-class Moved(NamedTuple):
-    workload: Workload
-    before: dict[int, Replica]
-    explanation: Explanation | None
+_SPARE_STEPS = 64
+_SPARE_STEPS_IN_A_DOMAIN = 24
+_MOST_DOMAINS_TRIED = 32
+_MOST_PAIRED = 6
 
 
-class Result(NamedTuple):
-    moved: list[Moved]
-    stuck: Explanation | None = None  # of the first replica that found no node
+class Wishes(NamedTuple):
+    """What a caller asks of a move, beyond its making nothing worse."""
+
+    bonds: Sequence[Bond] = ()
+    among: Callable[[Chooser, Replica], Mask] | None = None  # asked once the replica is lifted
+    avoid: Collection[str] = ()
+    may_strand: Collection[Replica] = ()
+    is_met: Callable[[], bool] = lambda: True
 
 
-def in_drain_order(workload: Workload) -> tuple[int, str]:
-    return -workload.spec.template.need("memory"), workload.name
+NO_WISHES = Wishes()
 
 
-def _failed_on(replicas: Iterable[Replica]) -> set[str]:
-    return {name for r in replicas for name in r.failed_on}
+class Mover:
+    """Works inside its caller's draft."""
+
+    def __init__(self, inventory: CachedInventory, warrant: Warrant) -> None:
+        self.inventory = inventory
+        self.warrant = warrant
+        self.explanations: dict[Workload, Explanation] = {}  # of each one's first move
+        self.stuck: Explanation | None = None  # of the last replica for which no node was eligible
+        self.refusal = ""  # why the last try failed
+
+    def move_all(self, movers: Sequence[Replica], wishes: Wishes = NO_WISHES) -> bool:
+        """Move every one of them, or none."""
+        with Draft(self.inventory, self.warrant.cause) as draft:
+            for replica in movers:
+                draft.lift(replica)
+                if self.warrant.hands_over:
+                    draft.hand_over(replica)
+            search = _Search(draft, movers, wishes)
+            if search.run():
+                draft.commit()
+                self.explanations = search.explanations | self.explanations
+                return True
+        self.stuck = search.stuck
+        self.refusal = search.refusal()
+        return False
+
+    def move_most(
+        self, movers: Sequence[Replica], most: int, wishes: Wishes = NO_WISHES
+    ) -> list[Replica]:
+        """Move as many as can be of one workload's replicas, up to `most`. Those that are left."""
+        if most > 1 and len(movers) > 1 and self.move_all(movers[:most], wishes):
+            return list(movers[most:])
+        is_simple = _is_simple(self.inventory, movers[0].workload)
+        fewest = max(0, len(movers) - most)
+        left = self._move_singly(movers, fewest, wishes, is_simple)
+        tried = len(movers)
+        while not is_simple and fewest < len(left) < tried:  # one may have made way for another
+            tried = len(left)
+            left = self._move_singly(left, fewest, wishes, is_simple)
+        if not is_simple and fewest + 2 <= len(left) <= _MOST_PAIRED and len(movers) > 2:
+            refusal = self.refusal
+            for pair in combinations(left, 2):
+                if self.move_all(pair, wishes):
+                    return [replica for replica in left if replica not in pair]
+            self.refusal = refusal
+        return left
+
+    def _move_singly(
+        self, movers: Sequence[Replica], fewest: int, wishes: Wishes, is_simple: bool
+    ) -> list[Replica]:
+        left: list[Replica] = []
+        hopeless: set[Node | None] = set()  # where one is stuck, so are those like it
+        for place, replica in enumerate(movers):
+            if len(left) + len(movers) - place <= fewest:
+                return [*left, *movers[place:]]
+            kind = None if is_simple else replica.node
+            is_typical = not (replica.failed_on or replica.workload.old_ends.get(replica.number))
+            if (is_typical and kind in hopeless) or not self.move_all([replica], wishes):
+                left.append(replica)
+                if is_typical:
+                    hopeless.add(kind)
+        return left
 
 
-def _lift(inventory: CachedInventory, replicas: Iterable[Replica]) -> list[Replica]:
-    lifted = list(replicas)
-    for replica in lifted:
-        inventory.unbook(replica)
-    return lifted
+def _is_simple(inventory: CachedInventory, workload: Workload) -> bool:
+    """Whether only room decides where its replicas can go."""
+    return Chooser(inventory, workload).is_room_only and not is_depended_on(inventory, workload)
 
 
-def _put_back(inventory: CachedInventory, lifted: list[Replica]) -> None:
-    for replica in lifted:
-        if replica.number not in replica.workload.replicas:
-            inventory.book(replica)
-    for workload in dict.fromkeys(replica.workload for replica in lifted):
-        drop_idle_ends(inventory, workload)
+class _Search:
+    """A bounded search for a node for each of some replicas that have been lifted."""
 
+    def __init__(self, draft: Draft, movers: Sequence[Replica], wishes: Wishes) -> None:
+        self._draft = draft
+        self._inventory = inventory = draft.inventory
+        self._movers = movers
+        self._wishes = wishes
+        self._to_come = Counter(replica.workload for replica in movers)
+        self._choosers = {workload: Chooser(inventory, workload) for workload in self._to_come}
+        self._avoided = {*wishes.avoid}
+        if wishes.bonds:
+            self._avoided.update(*(replica.failed_on for replica in movers))
+        self._shared: SharedDomains | None = None
+        self._explained_at: dict[Workload, int] = {}
+        self._worse: str | None = None
+        self.explanations: dict[Workload, Explanation] = {}
+        self.stuck: Explanation | None = None
 
-def move(
-    inventory: CachedInventory,
-    movers: list[Replica],
-    is_vacated: Callable[[Node], bool],
-    explain: int | None,
-) -> Result:
-    """Give as many as can be of one workload's `movers`, in order, the best other nodes.
+    def run(self) -> bool:
+        bonds = self._wishes.bonds
+        if not bonds:
+            return self._descend(None, _SPARE_STEPS)
+        self._shared = shared = SharedDomains(self._inventory, self._movers, bonds, self._avoided)
+        untried = np.ones(len(self._inventory.fleet), bool)
+        for _ in range(_MOST_DOMAINS_TRIED):
+            if (node := self._choose(0, untried)) is None:
+                break
+            domain = shared.around(self._movers[0], node)
+            if self._descend(domain, _SPARE_STEPS_IN_A_DOMAIN):
+                return True
+            untried &= ~domain
+        self._shared = None  # followers may yet join other anchors than their own
+        return self._descend(None, _SPARE_STEPS)
 
-    Its replicas on vacated nodes do not count for affinity or spread meanwhile.
-    """
-    workload, mark = movers[0].workload, inventory.log.mark()
-    before = dict(workload.replicas)
-    lifted = _lift(inventory, (r for r in before.values() if is_vacated(r.node)))
-    filler = Filler(Chooser(inventory, workload, avoid=_failed_on(movers)), explain)
-    count = filler.fill([replica.number for replica in movers])
-    if not count:
-        inventory.log.undo_to(mark)
-        return Result([], filler.first_stuck)
-    for former in movers[:count]:
-        hold_old_end(inventory, workload, former)
-    _put_back(inventory, lifted)
-    return Result([Moved(workload, before, filler.first_placed)], filler.first_stuck)
+    def refusal(self) -> str:
+        names = sorted(workload.name for workload in self._choosers)
+        if self._wishes.bonds:
+            return f"the tied replicas of {listed(names)} found no place for them all"
+        return self._worse or (self.stuck.why if self.stuck else "no move would gain anything")
 
+    def _descend(self, first: Mask | None, spare_steps: int) -> bool:
+        """Depth first, the best node first. The first mover must take one of `first`."""
+        log = self._inventory.log
+        start = log.mark()
+        movers = self._movers
+        path: list[tuple[int, Node]] = []
+        untried = [first]
+        for _ in range(2 * len(movers) + spare_steps):
+            depth = len(path)
+            if depth == len(movers) and self._is_sound():
+                return True
+            if depth < len(movers) and (node := self._choose(depth, untried[-1])):
+                path.append((log.mark(), node))
+                untried.append(None)
+                self._draft.add(movers[depth].workload, movers[depth].number, node)
+                self._to_come[movers[depth].workload] -= 1
+                continue
+            if not path or self._is_simple():
+                break
+            mark, node = path.pop()
+            log.undo_to(mark)
+            self._to_come[movers[depth - 1].workload] += 1
+            untried.pop()
+            others = ~self._alike(depth - 1, node)
+            untried[-1] = others if untried[-1] is None else untried[-1] & others
+        log.undo_to(start)
+        self._to_come = Counter(replica.workload for replica in movers)
+        return False
 
-def move_as_one(
-    inventory: CachedInventory,
-    movers: list[Replica],
-    is_vacated: Callable[[Node], bool],
-    explain: int | None,
-    allowed: Mask | None = None,
-) -> Result:
-    """Move replicas of several workloads to the best node that takes them all."""
-    mark = inventory.log.mark()
-    members = sorted(dict.fromkeys(replica.workload for replica in movers), key=in_drain_order)
-    before = {member: dict(member.replicas) for member in members}
-    others = (r for held in before.values() for r in held.values() if is_vacated(r.node))
-    lifted = _lift(inventory, dict.fromkeys((*movers, *others)))
-    for former in movers:
-        hold_old_end(inventory, former.workload, former)
-    candidates = _with_room_for_all(inventory, movers)
-    candidates &= True if allowed is None else allowed
-    explanation = None
-    for _ in range(_MOST_NODES_TRIED_FOR_A_GROUP):
-        node, explanation = _best_for_any(inventory, members, candidates, explain)
-        if node is None:
-            break
-        if _book_all(inventory, movers, node):
-            _put_back(inventory, lifted)
-            return Result([Moved(member, before[member], explanation) for member in members])
-        candidates[node.row], explanation = False, None
-    inventory.log.undo_to(mark)
-    return Result([], explanation)
+    def _is_simple(self) -> bool:
+        """Whether no other choice for one mover could help the next."""
+        has_history = any(replica.failed_on for replica in self._movers)
+        is_plain = not (has_history or self._wishes.bonds or self._wishes.among)
+        return is_plain and all(_is_simple(self._inventory, each) for each in self._choosers)
 
+    def _is_sound(self) -> bool:
+        self._worse = self._draft.verify(self._wishes.may_strand)
+        return self._worse is None and self._wishes.is_met()
 
-def _with_room_for_all(inventory: CachedInventory, movers: list[Replica]) -> Mask:
-    fleet, total = inventory.fleet, Counter[str]()
-    candidates = ~fleet.named(_failed_on(movers))
-    for replica in movers:
-        total.update(dict(replica.workload.spec.needs))
-    for workload in dict.fromkeys(replica.workload for replica in movers):
-        candidates &= inventory.fit(workload).refresh()[0] == 0
-    for name, need in total.items() if len(movers) > 1 else ():
-        candidates &= fleet.resource(name).free[fleet.all] >= min(need, np.iinfo(np.int64).max)
-    return candidates
+    def _choose(self, depth: int, untried: Mask | None) -> Node | None:
+        former = self._movers[depth]
+        workload = former.workload
+        wishes = self._wishes
+        chooser = self._choosers[workload]
+        to_come = +(self._to_come - Counter([workload])) if wishes.bonds else ()
+        chooser.judge_move(Move(former, to_come, former in wishes.may_strand))
+        chooser.avoid = self._avoided.union(former.failed_on)
+        masks = [] if untried is None else [untried]
+        if former.node.online and not former.node.description.cordoned:
+            masks.append(~chooser.fleet.among([former.node]))
+        if wishes.among:
+            masks.append(wishes.among(chooser, former))
+        if self._shared:
+            masks.append(self._shared.open_to(former))
+        choice = chooser.choose(np.logical_and.reduce(masks) if masks else None)
+        if choice.node is None:
+            self.stuck = self.stuck or Explanation(chooser, choice, 1)
+        elif self._explained_at.setdefault(workload, depth) == depth:
+            self.explanations[workload] = Explanation(chooser, choice, 1)
+        return choice.node
 
-
-def _best_for_any(
-    inventory: CachedInventory, members: list[Workload], candidates: Mask, explain: int | None
-) -> tuple[Node | None, Explanation | None]:
-    """The first member's best node, unless its affinity makes it wait for another member."""
-    for member in members:
-        chooser = Chooser(inventory, member)
-        if (choice := chooser.choose(candidates)).node:
-            break
-    if explain is None or (choice.node is None and chooser.choose().node):
-        return choice.node, None
-    return choice.node, Explanation(chooser, choice, explain)
-
-
-def _book_all(inventory: CachedInventory, movers: list[Replica], node: Node) -> bool:
-    mark, waiting = inventory.log.mark(), movers
-    while waiting:
-        refused = []
-        for former in waiting:
-            if Chooser(inventory, former.workload).failed_checks(node):
-                refused.append(former)
-            else:
-                inventory.book(new_replica(former.workload, former.number, node, inventory.now_ms))
-        if len(refused) == len(waiting):
-            inventory.log.undo_to(mark)
-            return False
-        waiting = refused
-    return True
-
-
-def group_of(inventory: CachedInventory, workload: Workload) -> list[Workload]:
-    """The workloads that must share a node with this one, itself included; none if it is free."""
-    ties = inventory.rules.ties(workload.name)
-    members = sorted(ties.members) if ties.together else ()
-    return [member for name in members if (member := inventory.workloads.get(name))]
+    def _alike(self, depth: int, node: Node) -> Mask:
+        """The nodes that would lead the mover at `depth` to the same dead end as this one."""
+        former = self._movers[depth]
+        inventory = self._inventory
+        is_special = self._wishes.bonds or self._wishes.among or former.workload.setbacks
+        if is_special or former.workload.old_ends or is_depended_on(inventory, former.workload):
+            return inventory.fleet.among([node])
+        chooser = Chooser(inventory, former.workload)
+        return interchangeable(chooser, node, len(self._movers) - depth)

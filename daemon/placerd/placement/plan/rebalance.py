@@ -1,118 +1,167 @@
 """The fewest moves that mend a workload's breaches and risks, or return it to a better node."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
+from placerd.model.expressions import Spread
+from placerd.model.words import Cause
+from placerd.placement.checks.peer_view import Peers
+from placerd.placement.checks.spread import lessened
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import Explanation
-from placerd.placement.plan.breaches import alternatives, breaches, crowded, skewed_replicas
-from placerd.placement.plan.counts import in_removal_order
-from placerd.placement.plan.filler import Filler
-from placerd.placement.plan.handover import drop_idle_ends, hold_old_end
-from placerd.placement.plan.mover import Moved, group_of, move_as_one
+from placerd.placement.plan.breaches import alternatives, breaches, crowded, exceeded
+from placerd.placement.plan.draft import Draft, Plan
+from placerd.placement.plan.movability import Warrant, in_drain_order, why_fixed
+from placerd.placement.plan.mover import Mover, Wishes
+from placerd.placement.plan.removal import in_removal_order
+from placerd.placement.plan.ties import Bond
 from placerd.state.columns import Mask
 from placerd.state.domains import Domains
+from placerd.state.neighbours import group_replicas
+from placerd.state.nodes import Node
 from placerd.state.workloads import Replica, Workload
 
+_WARRANT = Warrant(Cause.REBALANCE)
 _MOST_MOVERS_TRIED = 8
+_MOST_NODES_TRIED = 32  # of those whose replicas exceed a spread, in a row without a move
+_MOST_ROUNDS = 8
+
+_Among = Callable[[Chooser, Replica], Mask]
 
 
-def rebalance(inventory: CachedInventory, workload: Workload) -> list[Moved]:
-    if group := group_of(inventory, workload):
-        return _rebalance_group(inventory, group)
-    before = dict(workload.replicas)
+def rebalance(
+    inventory: CachedInventory, workload: Workload, level: bool
+) -> tuple[Plan, dict[Workload, Explanation]]:
     rebalancer = _Rebalancer(inventory, workload)
-    rebalancer.mend_breaches()
-    rebalancer.mend_spread()
-    rebalancer.climb()
-    rebalancer.mend_crowding()
-    return [Moved(workload, before, rebalancer.explanation)] if workload.replicas != before else []
+    with Draft(inventory, Cause.REBALANCE) as draft:
+        if group := group_replicas(inventory, workload.name):
+            _rebalance_group(rebalancer.mover, group)
+        else:
+            for _ in range(_MOST_ROUNDS):  # one kind of move may make way for another
+                moves = rebalancer.moves
+                rebalancer.mend_breaches()
+                while rebalancer.lessen_skew():
+                    pass
+                rebalancer.climb()
+                rebalancer.mend_crowding()
+                if level:
+                    rebalancer.level()
+                if rebalancer.moves == moves:
+                    break
+        return draft.commit(), rebalancer.mover.explanations
+
+
+def mendable_skew(inventory: CachedInventory, workload: Workload) -> Spread | None:
+    """A spread whose limit is exceeded, if a rebalance would lessen that."""
+    if not exceeded(Peers(inventory, workload)) or inventory.rules.ties(workload.name).together:
+        return None
+    with Draft(inventory, Cause.REBALANCE):
+        return _Rebalancer(inventory, workload).lessen_skew()
 
 
 def may_rebalance(replica: Replica) -> bool:
-    spec = replica.workload.spec
-    is_fixed = replica.pinned or replica.number in replica.workload.old_ends
-    return spec.movable and spec.replicas != "all" and not is_fixed
+    return why_fixed(replica, _WARRANT) is None
 
 
 class _Rebalancer:
     def __init__(self, inventory: CachedInventory, workload: Workload) -> None:
-        self._inventory, self._workload = inventory, workload
-        self._filler = Filler(Chooser(inventory, workload), explain=1)
-        self.explanation: Explanation | None = None
+        self._inventory = inventory
+        self._workload = workload
+        self._peers = Peers(inventory, workload)
+        self._uncrowded: set[int] = set()
+        self.mover = Mover(inventory, _WARRANT)
+        self.moves = 0
 
     def _movable(self) -> list[Replica]:
-        """Each replica moves at most once; one that has moved has no generation yet."""
-        return [r for r in self._workload.in_order() if r.generation and may_rebalance(r)]
+        return [replica for replica in self._workload.in_order() if may_rebalance(replica)]
 
-    def _move(self, replica: Replica, allowed: Mask | None = None, warily: bool = False) -> bool:
+    def _move(self, replica: Replica, among: _Among | None = None, warily: bool = False) -> bool:
         """Move one replica to the best other node; if `warily`, only where that starts no risk."""
-        inventory, chooser = self._inventory, self._filler.chooser
-        failed_on = replica.failed_on
-        mark, elsewhere = (
-            inventory.log.mark(),
-            ~inventory.fleet.named([replica.node.name, *failed_on]),
-        )
         risks = self._risks().keys() if warily else None
-        chooser.inventory.unbook(replica)
-        hold_old_end(inventory, self._workload, replica)
-        placed = self._filler.place(
-            replica.number, elsewhere if allowed is None else elsewhere & allowed
-        )
-        if placed and (risks is None or self._risks().keys() <= risks):
-            self.explanation = self.explanation or self._filler.first_placed
-            drop_idle_ends(inventory, self._workload)
-            return True
-        inventory.log.undo_to(mark)
-        self._filler.first_placed = None
-        return False
+        wishes = Wishes(among=among, is_met=lambda: risks is None or self._risks().keys() <= risks)
+        has_moved = self.mover.move_all([replica], wishes)
+        self.moves += has_moved
+        return has_moved
 
-    def _is_typical(self, replica: Replica) -> bool:
-        """Whether, if it has nowhere to go, neither have the others."""
-        return replica.number not in self._workload.setbacks
+    def _move_each(self, replicas: Iterator[Replica], move: Callable[[Replica], bool]) -> None:
+        """Where one is stuck, so are the others on its node, unless it has failures of its own."""
+        stuck: set[Node] = set()
+        for replica in replicas:
+            if replica.node not in stuck and not move(replica) and not replica.failed_on:
+                stuck.add(replica.node)
 
     def mend_breaches(self) -> None:
-        broken = breaches(self._inventory, self._workload)
-        for replica in reversed(self._movable()):
-            if replica.number in broken:
-                if not self._move(replica) and self._is_typical(replica):
-                    return
-                if self._filler.chooser.depends_on_peers:  # the move may have mended others too
-                    broken = breaches(self._inventory, self._workload)
+        inventory = self._inventory
+        workload = self._workload
+        unlabelled = {
+            replica.number
+            for spread in workload.spec.spread
+            for replica in workload.replicas.values()
+            if replica.node.domain(spread.topology) is None
+        }
+        broken = breaches(inventory, workload)
+        depends_on_peers = bool(Chooser(inventory, workload).peer_checks())
 
-    def mend_spread(self) -> None:
-        for replica in skewed_replicas(self._filler.chooser.peers, self._movable()):
-            if not self._move(replica):
-                return
+        def mend(replica: Replica) -> bool:
+            nonlocal broken
+            if (has_moved := self._move(replica)) and depends_on_peers:  # others may be mended too
+                broken = breaches(inventory, workload)
+            return has_moved
+
+        movable = reversed(self._movable())
+        self._move_each((r for r in movable if r.number in broken or r.number in unlabelled), mend)
+
+    def lessen_skew(self) -> Spread | None:
+        """Make one move that brings a spread nearer to its limits, from the fullest domain."""
+        for spread, over in exceeded(self._peers):
+            domains = self._peers.domains(spread.topology)
+            kinds = {(r.node, r.failed_on): r for r in self._movable()}.values()
+            fullness = {r: over.item(domains.number(r.node)) for r in kinds}
+            movers = sorted(filter(fullness.get, kinds), key=lambda r: (-fullness[r], -r.number))
+            for replica in movers[:_MOST_NODES_TRIED]:
+                if self._move(replica, partial(_lessening, spread)):
+                    return spread
+        return None
 
     def climb(self) -> None:
         """Move replicas to nodes of higher priority, short of gathering them all in one domain."""
         scope = self._inventory.scope(self._workload)
         if not scope.has_priority:
             return
-        for replica in sorted(self._movable(), key=lambda r: scope.priority.item(r.node.row)):
-            higher = scope.priority > scope.priority[replica.node.row]
-            has_moved = higher.any() and self._move(replica, higher, warily=True)
-            if not has_moved and self._is_typical(replica):
-                return
+
+        def higher(chooser: Chooser, replica: Replica) -> Mask:
+            nodes: Mask = scope.priority > scope.priority[replica.node.row]
+            return nodes
+
+        top = scope.priority.max()
+        lowest_first = sorted(self._movable(), key=lambda r: scope.priority.item(r.node.row))
+        below = (replica for replica in lowest_first if scope.priority[replica.node.row] < top)
+        self._move_each(below, lambda replica: self._move(replica, higher, warily=True))
 
     def _risks(self) -> dict[str, str]:
-        inventory, workload = self._inventory, self._workload
-        found = crowded(inventory, workload).items()
-        return {t: name for t, name in found if alternatives(inventory, workload, t, name)}
+        found = crowded(self._inventory, self._workload).items()
+        return {t: d for t, d in found if alternatives(self._inventory, self._workload, t, d)}
 
     def mend_crowding(self) -> None:
-        while (risks := self._risks()) and (movable := self._movable()):
-            typical = [replica for replica in movable if self._is_typical(replica)]
+        while risks := self._risks():
+            movable = [r for r in self._movable() if r.number not in self._uncrowded]
+            typical = [replica for replica in movable if not replica.failed_on]
             movers = self._one_of_each_domain(typical or movable)
-            outside = [self._outside(movers[0], topology) for topology in risks]
-            places = [np.logical_and.reduce(outside), *outside] if len(outside) > 1 else outside
+            places = (
+                [[*risks], *([topology] for topology in risks)] if len(risks) > 1 else [[*risks]]
+            )
             # A move that mends one risk and starts another needs a second, so it comes last.
-            tries = [(replica, allowed, True) for allowed in places for replica in movers]
-            tries += [(movers[0], allowed, False) for allowed in places]
-            if not any(self._move(*each) for each in tries):
+            tries = [(replica, outside, True) for outside in places for replica in movers]
+            tries += [(replica, outside, False) for outside in places for replica in movers[:1]]
+            for replica, outside, warily in tries:
+                if self._move(replica, partial(_outside, outside), warily):
+                    self._uncrowded.add(replica.number)
+                    break
+            else:
                 return
 
     def _one_of_each_domain(self, replicas: list[Replica]) -> list[Replica]:
@@ -121,33 +170,76 @@ class _Rebalancer:
             firsts.setdefault((replica.node.zone, replica.node.domain("provider")), replica)
         return list(firsts.values())[:_MOST_MOVERS_TRIED]
 
-    def _outside(self, replica: Replica, topology: str) -> Mask:
-        """The nodes in other labelled domains."""
-        domains = Domains(self._inventory.fleet, topology)
+    def level(self) -> None:
+        """Even the replicas over zones, and then over nodes."""
+        for topology in ("zone", "node"):
+            moves = -1
+            while moves != self.moves:
+                moves = self.moves
+                self._level(topology)
+
+    def _level(self, topology: str) -> None:
+        evener = partial(_evener, topology)
+        own_in = self._peers.own_in
+        eligible = self._inventory.fit(self._workload)
+
+        def may_go(replica: Replica) -> bool:
+            held = own_in(topology, self._inventory.fleet.all)
+            is_uneven = (held[eligible.refresh()[0] == 0] < held[replica.node.row] - 1).any()
+            return bool(is_uneven) and self._move(replica, evener, warily=True)
+
+        for _ in in_removal_order(self._workload, self._movable(), may_go=may_go):
+            pass
+
+
+def _lessening(spread: Spread, chooser: Chooser, replica: Replica) -> Mask:
+    return lessened(chooser.peers, spread, replica)
+
+
+def _outside(topologies: list[str], chooser: Chooser, replica: Replica) -> Mask:
+    """The nodes in other labelled domains."""
+    nodes = np.ones(len(chooser.fleet), bool)
+    for topology in topologies:
+        domains = Domains(chooser.fleet, topology)
         is_other = np.ones(domains.count, bool)
         is_other[[0, domains.number(replica.node)]] = False
-        return domains.to_nodes(is_other, self._inventory.fleet.all)
+        nodes &= domains.to_nodes(is_other, chooser.fleet.all)
+    return nodes
 
 
-def _rebalance_group(inventory: CachedInventory, group: list[Workload]) -> list[Moved]:
+def _evener(topology: str, chooser: Chooser, replica: Replica) -> Mask:
+    """The nodes on which a lifted replica has less company, and loses nothing that it prefers."""
+    row = replica.node.row
+    rows = np.arange(len(chooser.fleet))
+    held = chooser.peers.own_in(topology, rows)
+    in_zone = chooser.peers.own_in("zone", rows)
+    preferred = chooser.preferred(rows)
+    priority = chooser.fit.scope.priority
+    is_evener: Mask = (held < held[row]) & (in_zone <= in_zone[row])
+    is_evener &= (preferred >= preferred[row]) & (priority >= priority[row])
+    return is_evener
+
+
+def _rebalance_group(mover: Mover, group: list[Replica]) -> None:
     """Move a group to a node of higher priority, or else gather it where most of it is."""
-    replicas = [replica for member in group for replica in member.in_order()]
-    held = Counter(replica.node for replica in replicas)
-    is_broken = any(breaches(inventory, member) for member in group)
-    if not replicas:
-        return []
-    priority = inventory.scope(group[0]).priority.copy()
+    inventory = mover.inventory
+    group.sort(key=in_drain_order)
+    members = list(dict.fromkeys(replica.workload for replica in group))
+    held = Counter(replica.node for replica in group)
+    priority = inventory.scope(members[0]).priority.copy()
     best_held = max(priority.item(node.row) for node in held)
-    tries: list[tuple[list[Replica], Mask | None]] = [(replicas, priority > best_held)]
+    tries: list[tuple[list[Replica], Mask]] = [(group, priority > best_held)]
     for node in sorted(held, key=lambda node: (-priority.item(node.row), -held[node], node.name)):
-        if all(inventory.scope(member).selects(node) for member in group):
-            tries.append(([r for r in replicas if r.node is not node], None))
-    if is_broken:
-        tries.append((replicas, ~inventory.fleet.among(held)))
-    for movers, allowed in tries:
-        can_move = movers and all(map(may_rebalance, movers))
-        if can_move and (
-            moved := move_as_one(inventory, movers, lambda _: False, 1, allowed).moved
-        ):
-            return moved
-    return []
+        if all(inventory.scope(member).selects(node) for member in members):
+            tries.append(([r for r in group if r.node is not node], inventory.fleet.among([node])))
+    if any(breaches(inventory, member) for member in members):
+        tries.append((group, ~inventory.fleet.among(held)))
+    bonds = [Bond("node", frozenset(group))]
+    for movers, nodes in tries:
+        is_possible = movers and nodes.any() and all(map(may_rebalance, movers))
+        if is_possible and mover.move_all(movers, Wishes(bonds, partial(_just, nodes))):
+            return
+
+
+def _just(nodes: Mask, chooser: Chooser, replica: Replica) -> Mask:
+    return nodes

@@ -4,7 +4,8 @@ from collections.abc import Hashable
 
 from placerd.placement.checks.check import Input
 from placerd.placement.choose.caches import CachedInventory
-from placerd.placement.plan.request import Verdict, place
+from placerd.placement.plan.request import place
+from placerd.placement.plan.verdict import Verdict
 from placerd.state.columns import Recent
 from placerd.state.workloads import Workload
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from placerd.core.liveness import is_mass_outage
+from placerd.core.liveness import is_mass_outage, outage
 from placerd.core.risks.rule import MOST_NAMED, Finding, RiskRule, Scene
 from placerd.model.words import Level
 from placerd.state.rules.conflicts import Conflict
@@ -14,16 +14,24 @@ class Blamed(NamedTuple):
 
 
 def _mass_outage(scene: Scene, cell: str) -> Finding | None:
-    fleet = scene.state.fleet
-    offline = int(fleet.offline[fleet.all].sum())
-    nodes = len(fleet)
-    if not is_mass_outage(offline, nodes):
+    if not is_mass_outage(scene.state.fleet):
         return None
+    offline, nodes = outage(scene.state.fleet)
     message = (
         f"{offline:,} of the {nodes:,} nodes of cell {cell} are offline, so nothing is replaced. "
         "Suspect the network or the heartbeat path first; remove nodes that are gone for good."
     )
     return Finding(message, {"cell": cell, "offline": offline, "nodes": nodes})
+
+
+def _moves_paused(scene: Scene, cell: str) -> Finding | None:
+    if not scene.runner.is_held_by_pause:
+        return None
+    message = (
+        f"For over an hour, pause_moves has held back a drain or a replacement in cell {cell}. "
+        "If the pause is no longer meant, set it to false."
+    )
+    return Finding(message, {"cell": cell})
 
 
 def _rule_conflict(scene: Scene, blamed: Blamed) -> Finding:
@@ -33,5 +41,8 @@ def _rule_conflict(scene: Scene, blamed: Blamed) -> Finding:
     return Finding(message, {"rule": rule, "code": conflict.code, "rules": rules})
 
 
-OF_CELL: tuple[RiskRule[str], ...] = (RiskRule("mass_outage", (Level.CRITICAL,), _mass_outage),)
+OF_CELL: tuple[RiskRule[str], ...] = (
+    RiskRule("mass_outage", (Level.CRITICAL,), _mass_outage),
+    RiskRule("moves_paused", (Level.INFO,), _moves_paused, after_ms=3_600_001, needs_rest=True),
+)
 OF_RULE: tuple[RiskRule[Blamed], ...] = (RiskRule("rule_conflict", (Level.WARN,), _rule_conflict),)

@@ -3,13 +3,14 @@
 from collections.abc import Collection
 
 from placerd.core.risks.rule import MOST_NAMED, Finding, RiskRule, Scene, shared_zone
+from placerd.core.work.reconciler import Task
 from placerd.model.limits import RESOURCES
 from placerd.model.outputs.parts import RiskDetails
 from placerd.model.quantities import BASIC, in_order, readable
 from placerd.model.wording import counted, listed
-from placerd.model.words import Level
+from placerd.model.words import Cause, Level
 from placerd.state.nodes import Node
-from placerd.state.workloads import MOST_FAILURES, Replica
+from placerd.state.workloads import Replica
 
 
 def _about(node: Node, more: RiskDetails) -> RiskDetails:
@@ -47,41 +48,24 @@ def _drain_blocked(scene: Scene, node: Node) -> Finding | None:
     if not node.description.drain:
         return None
     state = scene.state
-    is_capped = (
-        len(scene.state.fleet.old_ends_on[node]) >= (node.description.drain or 0)
-        and not state.policy.pause_moves
-    )
-    stuck = sorted(
-        {
-            r.workload.name
-            for r in scene.state.fleet.replicas_on[node]
-            if not _will_leave(scene, r, is_capped)
-        }
-    )
-    if not stuck:
+    names = {replica.workload.name for replica in state.fleet.replicas_on[node]}
+    tasks = (Task(Cause.DRAIN, name, node.name) for name in sorted(names))
+    refusals = {t.workload: why for t in tasks if (why := scene.runner.refusals.get(t))}
+    if not refusals:
         return None
+    stuck = list(refusals)
     remedy = "Add room or ease their constraints, release them, or uncordon the node."
     if not any(state.workloads[name].spec.movable for name in stuck):
         remedy = "Release what is not movable, send it again as movable, or uncordon the node."
     elif state.policy.pause_moves:
-        remedy = "Moves are paused: set the policy's pause_moves to false."
+        remedy = "Set the policy's pause_moves to false."
     elif any(state.workloads[name].setbacks for name in stuck):
         remedy = "Replicas failed to start elsewhere: mend the cause, then send the request again."
-    message = f"The drain of {node.name} cannot move {listed(stuck)}. {remedy}"
+    message = (
+        f"The drain of {node.name} cannot move {listed(stuck)}. "
+        f"At its last try for {stuck[0]}, {refusals[stuck[0]]}. {remedy}"
+    )
     return Finding(message, _about(node, {"workloads": stuck[:MOST_NAMED]}))
-
-
-def _will_leave(scene: Scene, replica: Replica, is_capped: bool) -> bool:
-    """Whether it waits only for other replicas, or for its own handover."""
-    workload, spec = replica.workload, replica.workload.spec
-    if not spec.movable or len(replica.failed_on) >= MOST_FAILURES:
-        return False
-    if spec.replicas == "all":
-        node = replica.node
-        return bool(scene.state.fleet.old_ends_on[node]) or any(
-            r.workload.spec.replicas != "all" for r in scene.state.fleet.replicas_on[node]
-        )
-    return replica.number in workload.old_ends or (spec.handover and is_capped)
 
 
 def _names(replicas: Collection[Replica]) -> set[str]:

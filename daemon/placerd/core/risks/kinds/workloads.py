@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from functools import partial
 
+from placerd.core.risks.kinds.skew import SPREAD_SKEWED
 from placerd.core.risks.rule import MOST_NAMED, Finding, RiskRule, Scene, Watch, shared_zone
 from placerd.model.outputs.parts import RiskDetails
 from placerd.model.wording import counted, listed
@@ -11,13 +12,15 @@ from placerd.placement.checks import catalogue as checks
 from placerd.placement.plan.breaches import alternatives, breaches, crowded
 from placerd.placement.plan.counts import missing
 from placerd.placement.plan.rebalance import may_rebalance
-from placerd.state.workloads import Replica, Workload
+from placerd.state.workloads import Phase, Replica, Workload
+
+_STUCK_AFTER_MS = 1_800_000
 
 
 def _how_to_move(replicas: Collection[Replica]) -> str:
     if any(map(may_rebalance, replicas)):
         return "Send workload.rebalance; if it moves nothing, add room where the workload may run."
-    return 'These replicas are pinned, unmovable, in a handover or of "all": change the request.'
+    return 'These replicas are pinned, unmovable, failed, moving or of "all": change the request.'
 
 
 def _zone_of(replicas: Collection[Replica]) -> RiskDetails:
@@ -75,20 +78,27 @@ def _after_node_loss(workload: Workload) -> str:
     )
 
 
+def _is_running(replica: Replica) -> bool:
+    """Whether its node, or that of its old end, is online, and it has not failed there."""
+    old_end = replica.workload.old_ends.get(replica.number)
+    is_online = replica.node.online or (old_end is not None and old_end.node.online)
+    return is_online and replica.status.phase is not Phase.FAILED
+
+
 def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
-    offline = [replica for replica in workload.replicas.values() if not replica.node.online]
+    down = [replica for replica in workload.replicas.values() if not _is_running(replica)]
     short = missing(scene.state, workload)
-    if not (short or offline):
+    if not (short or down):
         return None
     name = workload.name
-    online = len(workload.replicas) - len(offline)
+    online = len(workload.replicas) - len(down)
     message = f"{name} has {online} of {counted(len(workload.replicas) + short, 'replica')} online."
-    nodes = sorted({replica.node.name for replica in offline})
-    if offline:
-        verb = "is" if len(nodes) == 1 else "are"
-        message += f" It has {len(offline):,} on {listed(nodes)}, which {verb} offline. "
+    if offline := [replica.node.name for replica in down if not replica.node.online]:
+        names = sorted(set(offline))
+        verb = "is" if len(names) == 1 else "are"
+        message += f" It has {len(offline):,} on {listed(names)}, which {verb} offline. "
         message += _after_node_loss(workload)
-    if workload.given_up():
+    if workload.given_up() or any(replica.status.phase is Phase.FAILED for replica in down):
         message += " Some failed to start: mend the cause, then send the request again."
     elif short:
         message += f" {short:,} found no node: add room, or dry-run the request to see why."
@@ -96,16 +106,38 @@ def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
         "workload": name,
         "online": online,
         "missing": short,
-        "nodes": nodes[:MOST_NAMED],
-        **_zone_of(offline),
+        "nodes": sorted({replica.node.name for replica in down})[:MOST_NAMED],
+        **_zone_of(down),
     }
     return Finding(message, details, Level.WARN if online else Level.CRITICAL)
 
 
 _EVERY_NODE = Watch(
     lambda state, workload: workload.name if workload.spec.replicas == "all" else None,
-    lambda state, workload: object(),  # any node may count
+    follows_peers=True,
 )
+
+
+def _stuck_at_ms(workload: Workload) -> list[int]:
+    return [
+        workload.replicas[number].since_ms + _STUCK_AFTER_MS + 1 for number in workload.old_ends
+    ]
+
+
+def _handover_stuck(scene: Scene, workload: Workload) -> Finding | None:
+    arriving = (workload.replicas[number] for number in sorted(workload.old_ends))
+    late_ms = scene.state.now_ms - _STUCK_AFTER_MS
+    if not (stuck := [r for r in arriving if not r.node.online or r.since_ms < late_ms]):
+        return None
+    first = stuck[0]
+    fault = "has taken over 30 minutes" if first.node.online else "goes to a node that is offline"
+    message = (
+        f"The handover of replica {first.number} of {workload.name} from "
+        f"{workload.old_ends[first.number].node.name} to {first.node.name} {fault}, and holds room "
+        "on both. Have its new agent report started or failed; if that node is gone, drain it."
+    )
+    nodes = sorted({replica.node.name for replica in stuck})[:MOST_NAMED]
+    return Finding(message, {"workload": workload.name, "nodes": nodes, **_zone_of(stuck)})
 
 
 def _rule_violated(scene: Scene, workload: Workload) -> Finding | None:
@@ -136,4 +168,8 @@ OF_WORKLOAD: tuple[RiskRule[Workload], ...] = (
         spares_newcomers=True,
     ),
     RiskRule("rule_violated", (Level.WARN,), _rule_violated, spares_newcomers=True),
+    RiskRule(
+        "handover_stuck", (Level.WARN,), _handover_stuck, due_ms=_stuck_at_ms, spares_newcomers=True
+    ),
+    SPREAD_SKEWED,
 )

@@ -1,0 +1,55 @@
+"""Bringing a record of an earlier format up to date. Each record says its own; the first did not.
+
+Records are migrated as they are loaded, and written in the newest format when they next change, so
+one table holds several formats. `gpu` is in whole cards in formats 1 and 2.
+"""
+
+from collections.abc import Callable
+
+from placerd.core.exchange import STATE_FORMAT
+from placerd.model.values import Json
+
+
+def _command_1(record: Json) -> Json:
+    return {"command": record}
+
+
+def _workload_1(record: Json) -> Json:
+    leaving = {row[0] for row in record.get("leaving", ())}
+    held = {row[0] for row in record["replicas"]}
+
+    def booking(row: list[object], end: str) -> Json:
+        names = ("number", "node", "since_ms", "generation", "pinned", "needs", "exact")
+        return dict(zip(names, row, strict=False)) | {"end": end}
+
+    replicas = [booking(row, "new" if row[0] in leaving else "only") for row in record["replicas"]]
+    replicas += [booking(row, "old") for row in record.pop("leaving", ())]
+    setbacks = [
+        {"number": number, "failed_on": nodes, "is_given_up": number not in held}
+        for number, nodes in record.pop("failures", ())
+    ]
+    return record | {"replicas": replicas, "setbacks": setbacks}
+
+
+def _risk_1(record: Json) -> Json:
+    return record | {"published_workloads": record["details"].get("workloads", [])}
+
+
+_MIGRATIONS: dict[tuple[str, int], Callable[[Json], Json]] = {
+    ("pools", 1): _command_1,
+    ("rules", 1): _command_1,
+    ("profiles", 1): _command_1,
+    ("workloads", 1): _workload_1,
+    ("risks", 1): _risk_1,
+}
+"""By table and the format that they leave. A table with none kept its fields."""
+
+
+def migrated(table: str, record: Json) -> Json:
+    written_in = record.pop("format", 1)
+    if written_in > STATE_FORMAT:
+        raise ValueError(f"a record of {table} is in format {written_in}; upgrade placerd")
+    for each in range(written_in, STATE_FORMAT):
+        if migrate := _MIGRATIONS.get((table, each)):
+            record = migrate(record)
+    return record

@@ -1,0 +1,47 @@
+"""Replacing the replicas of a node that has stayed offline."""
+
+from collections.abc import Sequence
+
+from placerd.core.work.evacuation import NODE_LOSS, evacuate, is_replaced, rank_of, until
+from placerd.core.work.reconciler import Need, Pending, Reconciler, Task, Work
+from placerd.model.wording import listed
+from placerd.model.words import Cause
+from placerd.placement.plan.draft import Draft
+from placerd.placement.plan.mover import Mover
+from placerd.state.workloads import End, Replica, Workload
+
+
+def _needs(work: Work, name: str, workload: Workload | None) -> Sequence[Need]:
+    if work.lost and workload and any(is_replaced(work, r) for r in workload.replicas.values()):
+        return [Need(workload, rank=rank_of(workload))]
+    return ()
+
+
+def _replace(work: Work, task: Task) -> Pending | None:
+    if work.is_paused:
+        return Pending("moves are paused")
+    state = work.state
+    workload = state.workloads[task.workload]
+    movers = [replica for replica in workload.in_order() if is_replaced(work, replica)]
+    if not movers:
+        return None
+    mover = Mover(state, NODE_LOSS)
+    refusal = None
+    with Draft(state, Cause.NODE_LOSS) as draft:
+        if returning := [replica for replica in movers if _runs_at_old_end(replica)]:
+            for replica in returning:
+                draft.send_back(replica)
+        else:
+            refusal = evacuate(work, mover, movers)
+        plan = draft.commit()
+    names = listed(sorted({replica.node.name for replica in movers}))
+    why = f"{names} stayed offline for {state.policy.replace_after_s:g} s"
+    work.publish(plan, why, mover.explanations)
+    return Pending(refusal, until(state, workload))
+
+
+def _runs_at_old_end(replica: Replica) -> bool:
+    return replica.end is End.NEW and replica.workload.old_ends[replica.number].node.online
+
+
+RECONCILER = Reconciler(Cause.NODE_LOSS, _needs, _replace, heeds_pause=True)

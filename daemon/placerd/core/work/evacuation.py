@@ -1,0 +1,106 @@
+"""Moving replicas off drained and lost nodes. Tied ones may be on both kinds at once."""
+
+from functools import partial
+
+from placerd.core.state import State
+from placerd.core.work.reconciler import Until, Work
+from placerd.model.words import Cause
+from placerd.placement.plan.movability import Warrant, why_fixed
+from placerd.placement.plan.mover import Mover, Wishes
+from placerd.placement.plan.ties import bundle_of
+from placerd.state.neighbours import is_depended_on, is_tied
+from placerd.state.nodes import Node
+from placerd.state.workloads import Replica, Workload
+
+DRAIN = Warrant(Cause.DRAIN, empties_node=True)
+NODE_LOSS = Warrant(Cause.NODE_LOSS, empties_node=True, is_urgent=True)
+
+_MOST_MOVED_JOINTLY = 16
+
+
+def is_replaced(work: Work, replica: Replica) -> bool:
+    node = replica.node
+    is_asked = replica.workload.spec.on_node_loss == "replace" and node in work.lost
+    return (is_asked or node in work.options.doomed) and not why_fixed(replica, NODE_LOSS)
+
+
+def is_leaving(work: Work, replica: Replica) -> bool:
+    is_drained = replica.node in work.draining and not why_fixed(replica, DRAIN)
+    return is_drained or is_replaced(work, replica)
+
+
+def rank_of(workload: Workload) -> int:
+    """Largest memory first."""
+    return -workload.spec.template.need("memory")
+
+
+def until(state: State, workload: Workload) -> Until:
+    is_bound = is_tied(state, workload) or is_depended_on(state, workload)
+    return Until.PEERS_CHANGE if is_bound else Until.ROOM
+
+
+def _places(work: Work, node: Node) -> int:
+    """How many more handovers its drain may start."""
+    return (node.description.drain or 0) - len(work.state.fleet.old_ends_on[node])
+
+
+def _is_capped(work: Work, replica: Replica, more: int = 1) -> bool:
+    node = replica.node
+    return replica.workload.spec.handover and node.online and _places(work, node) < more
+
+
+def evacuate(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
+    """Move one workload's `movers`, and what is tied to them. Why some cannot go, if so."""
+    leaving = partial(is_leaving, work)
+    refusals = []
+    singles = []
+    bundled: set[Replica] = set()
+    for replica in movers:
+        if replica in bundled:
+            continue
+        bundle = bundle_of(work.state, [replica], leaving)
+        bundled.update(bundle.replicas)
+        if not bundle.bonds:
+            singles.append(replica)
+        elif not any(_is_capped(work, each) for each in bundle.replicas):
+            tries = _tries(work, bundle.replicas, Wishes(bundle.bonds))
+            if not any(mover.move_all(bundle.replicas, wishes) for wishes in tries):
+                refusals.append(mover.refusal)
+    if singles and (refusal := _move_singles(work, mover, singles)):
+        refusals.append(refusal)
+    return refusals[-1] if refusals else None
+
+
+def _tries(work: Work, movers: list[Replica], wishes: Wishes) -> list[Wishes]:
+    """An anchor on a lost node is replaced beside its followers if it can be, and else anywhere."""
+    index = work.state.index
+    anchors = {r for r in movers if is_replaced(work, r) and index.attracting(r.workload.labels)}
+    return [wishes, wishes._replace(may_strand=anchors)] if anchors else [wishes]
+
+
+def _move_singles(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
+    first = movers[0]
+    most = len(movers)
+    if _is_capped(work, first, most):
+        most = _places(work, first.node)
+    stay = len(movers) - most
+    left = movers
+    for wishes in _tries(work, movers, Wishes()):
+        if len(left) > stay:
+            left = mover.move_most(left, len(left) - stay, wishes)
+    if len(left) <= stay:
+        return None
+    refusal = mover.refusal
+    return None if _move_with_siblings(work, mover, left) else refusal
+
+
+def _move_with_siblings(work: Work, mover: Mover, stuck: list[Replica]) -> bool:
+    """Replicas on different nodes may each stand in the way of another."""
+    workload = stuck[0].workload
+    if workload.spec.handover or not (workload.spec.spread or workload.spec.template.avoids):
+        return False
+    if len(workload.replicas) > _MOST_MOVED_JOINTLY * _MOST_MOVED_JOINTLY:
+        return False
+    leaving = [replica for replica in workload.in_order() if is_leaving(work, replica)]
+    is_worth_it = len(stuck) < len(leaving) <= _MOST_MOVED_JOINTLY
+    return is_worth_it and mover.move_all(leaving)

@@ -1,0 +1,94 @@
+"""What a cause of unasked decisions is made of."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from placerd.core import decisions
+from placerd.core.state import State
+from placerd.model.words import Cause
+from placerd.placement.choose.explanation import Explanation
+from placerd.placement.explain.hints import Foresee
+from placerd.placement.plan.draft import Plan
+from placerd.state.nodes import Node
+from placerd.state.workloads import Workload
+
+
+class Options(NamedTuple):
+    """How a runner differs from the leader's own."""
+
+    causes: Collection[Cause] = frozenset(Cause)
+    doomed: Collection[Node] = ()  # every movable replica on them is replaced, paused or not
+    publishes: bool = True
+
+
+@dataclass(slots=True)
+class Work:
+    """What a reconciler works with."""
+
+    state: State
+    options: Options
+    lost: Collection[Node]  # those whose `replace` workloads are due to move
+    draining: set[Node]
+    foresee: Foresee
+
+    @property
+    def is_paused(self) -> bool:
+        return self.state.policy.pause_moves and not self.options.doomed
+
+    def publish(
+        self, plan: Plan, why: str, explanations: Mapping[Workload, Explanation] = {}
+    ) -> None:
+        if self.options.publishes:
+            decisions.announce_plan(self.state, plan, why, explanations)
+        else:
+            for workload in plan.by_workload():
+                self.state.set_generation(workload, self.state.seq)  # so that it is looked at again
+
+
+class Need(NamedTuple):
+    """Something that a cause has to do for a workload. It is tried whenever room may have come."""
+
+    wanted: Workload
+    node: str = ""
+    rank: int = 0  # among the same cause's needs, after the node
+
+
+class Later(NamedTuple):
+    """When to ask the cause again what the workload needs."""
+
+    at_ms: int
+
+
+class Task(NamedTuple):
+    """A need in the queue."""
+
+    cause: Cause
+    workload: str
+    node: str
+
+
+class Until(Enum):
+    """What else, besides room for the workload, could let a task go on."""
+
+    ROOM = auto()
+    PEERS_CHANGE = auto()  # a replica that it is bound to, or any node
+    ANYTHING_IS_FREED = auto()  # that too
+
+
+class Pending(NamedTuple):
+    """A task that could not be finished."""
+
+    refusal: str | None  # None if it only waits for its turn
+    until: Until = Until.ROOM
+
+
+@dataclass(frozen=True)
+class Reconciler:
+    cause: Cause
+    needs: Callable[[Work, str, Workload | None], Sequence[Need | Later]]
+    """Given a name and the workload that has it, if any. Asked whenever that changes."""
+    do: Callable[[Work, Task], Pending | None]
+    on_error: Callable[[Work, Task, Exception], None] = lambda work, task, error: None
+    heeds_pause: bool = False

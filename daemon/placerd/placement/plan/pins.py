@@ -1,0 +1,37 @@
+"""Pinned replicas, which go where they are told whatever the checks say."""
+
+from collections.abc import Mapping
+
+from placerd.placement.choose.explanation import explain_check
+from placerd.placement.plan.filler import Filler
+from placerd.state.nodes import Node
+from placerd.state.workloads import Replica, Workload
+
+Overridden = dict[tuple[Node, int], str]
+"""A warning for each node and check that a pin overrode."""
+
+
+def pin(filler: Filler, lifted: Mapping[int, Replica]) -> Overridden:
+    draft = filler.draft
+    chooser = filler.chooser
+    workload = chooser.workload
+    overridden: Overridden = {}
+    for number, name in enumerate(workload.spec.pinned_nodes):
+        node = chooser.fleet.by_name[name]
+        chooser.peers.number = number
+        for check in chooser.failed_checks(node):
+            warning = f"the pin to {name} overrides {explain_check(chooser, node, check)}"
+            overridden.setdefault((node, check), warning)
+        former = lifted.get(number)
+        if former and former.node is node:
+            draft.put_back(former, template=workload.spec.template, pinned=True)
+            continue
+        if former:
+            draft.hand_over(former)
+        draft.add(workload, number, node, pinned=True)
+    return overridden
+
+
+def are_in_place(workload: Workload, nodes: tuple[str, ...]) -> bool:
+    pinned = (workload.replicas.get(number) for number in range(len(nodes)))
+    return tuple(replica and replica.node.name for replica in pinned) == nodes
