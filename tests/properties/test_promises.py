@@ -1,0 +1,29 @@
+"""Three promises, over the seeded stories.
+
+`python -m tests.tools.soak --check explain` plays many more for one of them.
+"""
+
+import pytest
+
+from tests.support.stories.promises import Defaults, DryRuns, Explanations
+from tests.support.stories.shrink import report
+from tests.support.stories.story import play
+
+
+def check(promise, stories):
+    for seed in range(stories):
+        run = play(seed, promise)
+        if run.complaints:
+            pytest.fail(f"story {seed}:\n{report(run)}", pytrace=False)
+
+
+def test_a_dry_run_lists_exactly_the_moves_that_the_command_starts():
+    check(DryRuns, 100)
+
+
+def test_an_explanation_agrees_with_the_next_choice():
+    check(Explanations, 100)
+
+
+def test_spelling_out_a_default_is_no_change():
+    check(Defaults, 40)
