@@ -33,6 +33,7 @@ class Recorder:
         self.answers = Counter()
         self.last_seq = 0
         self.backlog = 0  # about how many records have no answer yet
+        self.on_decision = lambda decision: None  # called once for each
         self._cell, self._history = cell, history
         self._seen = set()
         self._next = {}
@@ -81,6 +82,7 @@ class Recorder:
             self.last_seq = max(self.last_seq, body["seq"])
         if topic == "decisions" and body["seq"] not in self._seen:
             self._seen.add(body["seq"])
+            self.on_decision(body)
             if body.get("cause", "request") == "request":
                 self.answers[body["request"]] += 1
                 self.backlog -= 1

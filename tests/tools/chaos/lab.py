@@ -80,6 +80,7 @@ class Lab:
                 self.daemons.start(seat)
             self.recorder = Recorder(self.cell, self.history)
             stack.callback(self.recorder.close)
+            self.recorder.on_decision = self.load.report_on
             self.load.unanswered = lambda: self.recorder.backlog
             for work in self.load.step, self.recorder.read, self._watch_usage:
                 thread = threading.Thread(target=self._repeat, args=(work,))

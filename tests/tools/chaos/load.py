@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from collections import deque
 from itertools import count, islice
 from random import Random
 
@@ -22,6 +23,8 @@ class Load:
         self.unanswered = lambda: 0
         self._cell = cell
         self._requests = traffic.requests(Random(seed))
+        self._agents = Random(seed)
+        self._reports = deque()
         self._probes = count()
         self._beats = count()
         self._next_beat = 0
@@ -52,11 +55,17 @@ class Load:
                 self._next_beat = now + BEAT_S
                 for heartbeat in traffic.heartbeats(next(self._beats)):
                     self.send("heartbeats", heartbeat)
+                while self._reports:
+                    self.send("heartbeats", self._reports.popleft())
             room = max(0, MOST_UNANSWERED - self.unanswered())
             elapsed_s, self._last_step = now - self._last_step, now
             owed = min(elapsed_s * self.rate, max(room, elapsed_s * LEAST_RATE))
             due, self._owed = divmod(self._owed + owed, 1)
             self.burst(int(due))
+
+    def report_on(self, decision):
+        """Answer its handovers with the next heartbeats, so that requests meet them in flight."""
+        self._reports.extend(traffic.reports(self._agents, decision))
 
     def burst(self, requests):
         with self._paused:
@@ -66,6 +75,8 @@ class Load:
 
     def send(self, topic, event, partition=-1):
         key = event.get("workload") or event.get("node") or event["id"]
+        if topic == "heartbeats":
+            key = event["node"]
         self._producer.produce(self._cell.topic(topic), json.dumps(event), key, partition)
 
     def repeat(self, events):

@@ -9,10 +9,12 @@ from tests.tools.chaos.checker import check
 from tests.tools.chaos.history import History
 
 NODES = {
-    name: {"capacity": {"cpu": 2}, "labels": {"zone": name, "disk": disk}}
+    name: {"node": name, "capacity": {"cpu": 2}, "labels": {"zone": name, "disk": disk}}
     for name, disk in (("a", "ssd"), ("b", "hdd"))
 }
-SHY = {"affinity": [{"match": [{"key": "app", "values": ["db"]}]}]}
+OF_DB = {"required": True, "match": [{"key": "app", "values": ["db"]}]}
+SHY = {"affinity": [{"kind": "workload-anti"} | OF_DB]}
+CLINGY = {"affinity": [{"kind": "workload"} | OF_DB]}
 DB = {"labels": {"app": "db"}}
 
 
@@ -20,6 +22,7 @@ def ask(name, replicas=1, cpu=1, **fields):
     return {
         "type": "workload.place",
         "id": name,
+        "workload": name,
         "replicas": replicas,
         "needs": {"cpu": cpu},
     } | fields
@@ -31,8 +34,18 @@ def placed(name, nodes, **fields):
     return answer | {"outcome": "placed", "placements": placements} | fields
 
 
+def drained(name, nodes):
+    return placed(name, nodes, request=None, cause="drain")
+
+
 def rule(kind, **fields):
-    return {"type": "rule.put", "id": "c", "name": "r", "kind": kind, "workloads": "xy"} | fields
+    return {
+        "type": "rule.put",
+        "id": "c",
+        "name": "r",
+        "kind": kind,
+        "workloads": ["x", "y"],
+    } | fields
 
 
 APPLIED = {"type": "ack", "request": "c", "outcome": "applied"}
@@ -71,11 +84,7 @@ def test_repeats_of_a_request_and_of_an_output_are_sound():
         ),
         ("seq_reused", [ask("x")], [placed("x", "a"), placed("x", "b", seq=1)]),
         ("output_lost", [ask("x")], [placed("x", "a", seq=2)]),
-        (
-            "out_of_order",
-            [ask("x")],
-            [placed("x", "b", seq=2, request=None, cause="drain"), placed("x", "a", seq=1)],
-        ),
+        ("out_of_order", [ask("x")], [drained("x", "b") | {"seq": 2}, placed("x", "a", seq=1)]),
         ("overbooked", [ask("x", cpu=2), ask("y")], [placed("x", "a"), placed("y", "a")]),
         ("state_differs", [ask("x")], [placed("x", "a", outcome="rejected")]),
         ("healthy_declared_dead", [], [OFFLINE]),
@@ -86,22 +95,52 @@ def test_a_broken_promise_is_named(kind, events, outputs):
 
 
 @pytest.mark.parametrize(
-    ("events", "outputs"),
+    ("kind", "events", "outputs"),
     [
-        ([ask("x", 2)], [placed("x", "a")]),
-        ([ask("x", selector={"disk": "ssd"})], [placed("x", "b")]),
-        ([ask("x", **SHY), ask("y", **DB)], [placed("x", "a"), placed("y", "a")]),
-        ([ask("x", **DB), ask("y", **SHY)], [placed("x", "a"), placed("y", "a")]),
-        ([ask("x", 2, spread=[{"topology": "node", "max": 1}])], [placed("x", "aa")]),
-        ([ask("x", 2, spread=[{"topology": "zone", "max_skew": 1}])], [placed("x", "aa")]),
-        ([rule("apart"), ask("x"), ask("y")], [APPLIED, placed("x", "a"), placed("y", "a")]),
-        ([rule("together"), ask("x"), ask("y")], [APPLIED, placed("x", "a"), placed("y", "b")]),
-        ([rule("node", nodes=["a"]), ask("x")], [APPLIED, placed("x", "b")]),
-        ([{"type": "node.cordon", "id": "c", "node": "a"}, ask("x")], [APPLIED, placed("x", "a")]),
+        ("wrong_count", [ask("x", 2)], [placed("x", "a")]),
+        ("selection", [ask("x", selector={"disk": "ssd"})], [placed("x", "b")]),
+        ("anti_affinity", [ask("x", **SHY), ask("y", **DB)], [placed("x", "a"), placed("y", "a")]),
+        ("anti_affinity", [ask("x", **DB), ask("y", **SHY)], [placed("x", "a"), placed("y", "a")]),
+        ("max", [ask("x", 2, spread=[{"topology": "node", "max": 1}])], [placed("x", "aa")]),
+        (
+            "max_skew",
+            [ask("x", 2, spread=[{"topology": "zone", "max_skew": 1}])],
+            [placed("x", "aa")],
+        ),
+        (
+            "apart",
+            [rule("apart"), ask("x"), ask("y")],
+            [APPLIED, placed("x", "a"), placed("y", "a")],
+        ),
+        (
+            "together",
+            [rule("together"), ask("x"), ask("y")],
+            [APPLIED, placed("x", "a"), placed("y", "b")],
+        ),
+        (
+            "node_rule",
+            [rule("node", nodes=["a"], strict=True), ask("x")],
+            [APPLIED, placed("x", "b")],
+        ),
+        (
+            "closed_node",
+            [{"type": "node.cordon", "id": "c", "node": "a"}, ask("x")],
+            [APPLIED, placed("x", "a")],
+        ),
+        (
+            "stranded",
+            [ask("x", **DB), ask("y", **CLINGY)],
+            [placed("x", "a"), placed("y", "a"), drained("x", "b")],
+        ),
     ],
 )
-def test_a_broken_constraint_is_found(events, outputs):
-    assert findings(events, outputs) == {"constraint_broken"}
+def test_a_broken_constraint_is_found(kind, events, outputs):
+    assert findings(events, outputs) == {kind}
+
+
+def test_tied_workloads_may_move_in_one_decision_each():
+    outputs = [placed("x", "a"), placed("y", "a"), drained("x", "b"), drained("y", "b")]
+    assert findings([ask("x", **DB), ask("y", **CLINGY)], outputs) == set()
 
 
 def test_a_final_state_is_compared_with_the_history_as_of_its_seq():

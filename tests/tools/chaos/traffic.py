@@ -6,7 +6,20 @@ from itertools import count
 GIB = 1 << 30
 HEARTBEAT_TIMEOUT_S = 5
 WORKLOADS_OF_A_KIND = 16
-KINDS = ("plain", "ssd", "gpu", "zonal", "wide", "db", "apart", "together", "tied")
+KINDS = (
+    "plain",
+    "ssd",
+    "gpu",
+    "zonal",
+    "wide",
+    "db",
+    "apart",
+    "together",
+    "tied",
+    "anchor",
+    "follower",
+    "voter",
+)
 
 
 def _heartbeat(name, number):
@@ -60,9 +73,9 @@ def requests(random):
 def _request(random):
     kind, draw = random.choice(KINDS), random.random()
     name = f"{kind}-{random.randrange(WORKLOADS_OF_A_KIND)}"
-    if draw < 0.02:
+    if draw < 0.04:
         return "control", _command(random, name)
-    if draw < 0.025:
+    if draw < 0.045:
         return "requests", {"type": "workload.place", "workload": name, "replicas": -1}
     if draw < 0.4:
         return "requests", {"type": "workload.release", "workload": name}
@@ -70,10 +83,10 @@ def _request(random):
 
 
 def _command(random, workload):
-    kind = random.choice(["cordon", "drain", "uncordon", "uncordon", "uncordon", "rebalance"])
+    kind = random.choice(["cordon", "drain", "drain", "rebalance", *["uncordon"] * 5])
     if kind == "rebalance":
         return {"type": "workload.rebalance", "workload": workload}
-    return {"type": f"node.{kind}", "node": random.choice(HEALTHY[:6])}
+    return {"type": f"node.{kind}", "node": random.choice(HEALTHY[:9])}
 
 
 def _place(random, kind, name):
@@ -88,6 +101,9 @@ def _place(random, kind, name):
     }
     if random.random() < 0.1:
         event |= {"wait_s": random.choice([0.5, 2]), "priority": random.randrange(3)}
+    if random.random() < 0.4:
+        event["handover"] = True
+    family = str(int(name.rpartition("-")[2]) // 4)
     match kind:
         case "plain":
             event["replicas"] = random.randint(1, 3)
@@ -102,4 +118,28 @@ def _place(random, kind, name):
         case "db":
             match = [{"key": "app", "values": ["db", "gpu"]}]
             event["affinity"] = [{"kind": "workload-anti", "required": True, "match": match}]
+        case "anchor":
+            event["labels"]["family"] = family
+        case "follower":
+            match = [{"key": "family", "values": [family]}]
+            entry = {"kind": "workload", "required": True, "match": match}
+            event["affinity"] = [entry | {"topology": random.choice(["node", "zone"])}]
+        case "voter":
+            event["labels"]["quorum"] = family
+            event["spread"] = [{"topology": "zone", "max": 1, "selector": event["labels"]}]
     return event
+
+
+def reports(random, decision):
+    """What agents say of the handovers that a decision starts. One in four fails."""
+    moved = {move["replica"] for move in decision.get("moves", ())}
+    for placed in decision.get("placements", ()):
+        if "from" in placed and placed["replica"] in moved:
+            yield {
+                "type": "replica.status",
+                "node": placed["node"],
+                "workload": decision["workload"],
+                "replica": placed["replica"],
+                "generation": decision["generation"],
+                "state": random.choice(["started", "started", "started", "failed"]),
+            }
