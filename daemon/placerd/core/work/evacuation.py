@@ -5,6 +5,7 @@ from functools import partial
 from placerd.core.state import State
 from placerd.core.work.reconciler import Until, Work
 from placerd.model.words import Cause
+from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.movability import Warrant, why_fixed
 from placerd.placement.plan.mover import Mover, Wishes
 from placerd.placement.plan.ties import bundle_of
@@ -54,6 +55,7 @@ def evacuate(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
     leaving = partial(is_leaving, work)
     refusals = []
     singles = []
+    mine = set(movers)
     bundled: set[Replica] = set()
     for replica in movers:
         if replica in bundled:
@@ -66,9 +68,24 @@ def evacuate(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
             tries = _tries(work, bundle.replicas, Wishes(bundle.bonds))
             if not any(mover.move_all(bundle.replicas, wishes) for wishes in tries):
                 refusals.append(mover.refusal)
+                singles += _spare_anchors(work.state, [r for r in bundle.replicas if r in mine])
     if singles and (refusal := _move_singles(work, mover, singles)):
         refusals.append(refusal)
     return refusals[-1] if refusals else None
+
+
+def _spare_anchors(state: State, replicas: list[Replica]) -> list[Replica]:
+    """Those that follow nothing, and that no follower needs while its other anchors stay."""
+    spare = []
+    with Draft(state, Cause.DRAIN) as draft:
+        for replica in replicas[:_MOST_MOVED_JOINTLY]:
+            if replica.template.follows or state.rules.ties(replica.workload.name).together:
+                break
+            draft.remove(replica)
+            if draft.verify():
+                break
+            spare.append(replica)
+    return spare
 
 
 def _tries(work: Work, movers: list[Replica], wishes: Wishes) -> list[Wishes]:

@@ -16,7 +16,7 @@ from placerd.state.workloads import Replica
 
 
 class Excess(NamedTuple):
-    """How far domains are over `max_skew`: the fullest of them, and all together."""
+    """How far domains are over a limit: the fullest of them, and all together."""
 
     worst: int
     total: int
@@ -25,9 +25,13 @@ class Excess(NamedTuple):
         return self.worst > other.worst or self.total > other.total
 
 
-def skew_excess(peers: Peers, spread: Spread, by_domain: Array) -> Excess:
-    over = np.maximum(by_domain[1:] - peers.most_by_skew(spread, by_domain), 0)
+def excess(by_domain: Array, most: float) -> Excess:
+    over = np.maximum(by_domain[1:] - most, 0)
     return Excess(int(over.max(initial=0)), int(over.sum()))
+
+
+def skew_excess(peers: Peers, spread: Spread, by_domain: Array) -> Excess:
+    return excess(by_domain, peers.most_by_skew(spread, by_domain))
 
 
 def _excess_after_each(peers: Peers, spread: Spread, by_domain: Array) -> tuple[Array, Array]:
@@ -62,6 +66,11 @@ def _at_max(peers: Peers, spread: Spread, by_domain: Array, counts_own: bool) ->
 def _worsened(owner: Peers, mover: Peers, spread: Spread, by_domain: Array, move: Move) -> Mask:
     """The domains in which a lifted replica would leave the spread further from its limits."""
     refused = _at_max(mover, spread, by_domain, True)
+    origin = mover.domains(spread.topology).number(move.former.node)
+    held = by_domain[origin] + move.carries
+    if origin and move.carries and held > (spread.max or np.inf):  # none may end up any fuller
+        is_clear = mover.held_back(spread.topology, spread.match) == 0
+        refused &= ~(is_clear & (by_domain < held))
     if spread.max_skew:
         before = skew_excess(owner, spread, _before(owner, spread, by_domain, move.former))
         worst, total = _excess_after_each(owner, spread, by_domain)

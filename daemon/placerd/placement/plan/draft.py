@@ -11,7 +11,7 @@ from placerd.placement.plan.verify import Step, worsening
 from placerd.state.neighbours import is_tied
 from placerd.state.nodes import Node
 from placerd.state.undo import Kind
-from placerd.state.workloads import End, Phase, Replica, Workload
+from placerd.state.workloads import End, Replica, Workload
 
 _BOOKING = Kind.BOOKING  # looking up a member is slow
 _OLD = End.OLD
@@ -73,10 +73,9 @@ class Draft:
         return replica
 
     def hand_over(self, former: Replica) -> None:
-        """Keep the room of a lifted replica that will move, if it can run on there meanwhile."""
+        """Keep the room of a lifted replica that will move, if it is handed over from there."""
         workload = former.workload
-        can_run = former.node.online and former.status.phase is not Phase.FAILED
-        if workload.spec.handover and can_run and former.number not in workload.old_ends:
+        if workload.spec.handover and former.node.online and former.number not in workload.old_ends:
             self.inventory.book(as_old_end(former))
 
     def remove(self, replica: Replica) -> None:

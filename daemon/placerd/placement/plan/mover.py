@@ -18,7 +18,7 @@ from placerd.placement.plan.search import interchangeable
 from placerd.placement.plan.shared_domains import SharedDomains
 from placerd.placement.plan.ties import Bond
 from placerd.state.columns import Mask
-from placerd.state.neighbours import is_depended_on
+from placerd.state.neighbours import is_depended_on, spreads_over
 from placerd.state.nodes import Node
 from placerd.state.workloads import Replica, Workload
 
@@ -125,11 +125,34 @@ class _Search:
             self._avoided.update(*(replica.failed_on for replica in movers))
         self._shared: SharedDomains | None = None
         self._explained_at: dict[Workload, int] = {}
+        self._carries = 0
         self._worse: str | None = None
         self.explanations: dict[Workload, Explanation] = {}
         self.stuck: Explanation | None = None
 
     def run(self) -> bool:
+        """A `max` that is exceeded already may be exceeded elsewhere instead, as a last resort."""
+        if self._run():
+            return True
+        self._carries = len(self._movers)
+        return any(map(self._is_over_a_max, self._movers[:_MOST_PAIRED])) and self._run()
+
+    def _is_over_a_max(self, former: Replica) -> bool:
+        workload = former.workload
+        peers = self._choosers[workload].peers
+        others = (spread for _, spread in spreads_over(self._inventory, workload))
+        for spread in (*workload.spec.spread, *others):
+            if spread.max:
+                domains, by_domain, _ = peers.counts(spread.topology, spread.match)
+                alongside = self._origins(spread.topology)[former.node.domain(spread.topology)]
+                if by_domain[domains.number(former.node)] + alongside > spread.max:
+                    return True
+        return False
+
+    def _origins(self, topology: str) -> Counter[str | None]:
+        return Counter(replica.node.domain(topology) for replica in self._movers)
+
+    def _run(self) -> bool:
         bonds = self._wishes.bonds
         if not bonds:
             return self._descend(None, _SPARE_STEPS)
@@ -196,7 +219,7 @@ class _Search:
         wishes = self._wishes
         chooser = self._choosers[workload]
         to_come = +(self._to_come - Counter([workload])) if wishes.bonds else ()
-        chooser.judge_move(Move(former, to_come, former in wishes.may_strand))
+        chooser.judge_move(Move(former, to_come, former in wishes.may_strand, self._carries))
         chooser.avoid = self._avoided.union(former.failed_on)
         masks = [] if untried is None else [untried]
         if former.node.online and not former.node.description.cordoned:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from placerd.model.expressions import Spread, matches
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.peer_view import Peers
-from placerd.placement.checks.spread import skew_excess
+from placerd.placement.checks.spread import excess, skew_excess
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.breaches import peer_breaches
 from placerd.state.neighbours import bound_near, spreads_over, will_follow_drain
@@ -156,12 +156,13 @@ def _has_strayed(peers: Peers, spread: Spread, moves: dict[Workload, list[_Moved
         return True
     if spread.max is None:
         return False
+    if excess(after, spread.max).is_worse_than(excess(before, spread.max)):
+        return True
     old_ends: dict[int, set[Replica | None]] = {}
     for old_end in peers.old_ends(match):
         old_ends.setdefault(domains.number(old_end.node), set()).add(old_end)
     for domain, replica in entered:
         others = old_ends.get(domain, set()) - {replica.workload.old_ends.get(replica.number)}
-        has_grown = others or after[domain] > before[domain]
-        if has_grown and after[domain] + len(others) > spread.max:
+        if others and after[domain] + len(others) > spread.max:
             return True
     return False

@@ -79,10 +79,9 @@ def _after_node_loss(workload: Workload) -> str:
 
 
 def _is_running(replica: Replica) -> bool:
-    """Whether its node, or that of its old end, is online, and it has not failed there."""
-    old_end = replica.workload.old_ends.get(replica.number)
-    is_online = replica.node.online or (old_end is not None and old_end.node.online)
-    return is_online and replica.status.phase is not Phase.FAILED
+    """Whether either of its ends is on an online node, and has not failed there."""
+    ends = filter(None, (replica, replica.workload.old_ends.get(replica.number)))
+    return any(end.node.online and end.status.phase is not Phase.FAILED for end in ends)
 
 
 def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
