@@ -87,15 +87,25 @@ def _plain_risks(cell, nodes, workloads):
         if any(is_over(node, *use) for use in node["used"].items()):
             yield f"node_overdrawn/{node['node']}", "warn"
     for zone in {n["zone"] for n in nodes} - {n["zone"] for n in nodes if n["online"]} - {None}:
-        yield f"zone_offline/{zone}", "critical"
-    if len(offline) >= 3 and len(offline) > 0.55 * len(nodes):
+        is_meant = all(node["cordoned"] for node in nodes if node["zone"] == zone)
+        yield f"zone_offline/{zone}", "info" if is_meant else "critical"
+    counted = {node["node"] for node in nodes if node["load"] or not node["cordoned"]}
+    if len(offline & counted) >= 3 and len(offline & counted) > 0.55 * len(counted):
         yield "mass_outage/main", "critical"
     for workload in workloads:
-        online = [placed["node"] not in offline for placed in workload["placements"]]
+        state = cell.state.workloads[workload["workload"]]
+        online = [_is_running(placed, state, offline) for placed in workload["placements"]]
         if workload["missing"] or not all(online):
             yield f"replicas_missing/{workload['workload']}", "warn" if any(online) else "critical"
     for conflict in ask(cell, "rules")["conflicts"]:
         yield from ((f"rule_conflict/{rule}", "warn") for rule in conflict["rules"])
+
+
+def _is_running(placed, workload, offline):
+    if placed["node"] not in offline and "failed" not in placed:
+        return True
+    is_moving = "from" in placed and placed["from"] not in offline
+    return is_moving and workload.old_ends[placed["replica"]].status.phase != "failed"
 
 
 def _check_successor(copy):
@@ -104,28 +114,49 @@ def _check_successor(copy):
     assert not drain_outputs(copy), "a takeover published this"
 
 
+def _as_found(risk):
+    """A drain's last refusal counts the nodes as they were when it was last worth trying."""
+    return risk | {"since": None} | ({"message": None} if risk["kind"] == "drain_blocked" else {})
+
+
 def _check_from_scratch(copy, risks):
     def timeless(found):
-        """Drift needs five minutes of watching, and the survey is checked by itself."""
-        return [
-            risk | {"since": None} for risk in found if risk["kind"] not in ("drift", UNSURVIVABLE)
-        ]
+        """Some risks need a time of watching, and the survey is checked by itself."""
+        watched = ("drift", "moves_paused", UNSURVIVABLE)
+        return [_as_found(risk) for risk in found if risk["kind"] not in watched]
 
+    lost = copy.scheduler.liveness.lost
     copy.load({"risks": dict.fromkeys(risks)})
     copy.lead(0)
-    copy.scheduler.assessor.assess(never, is_settled=True)
+    copy.scheduler.liveness.lost.update(lost)
+    copy.settle(never)
+    copy.assess(never)
     assert timeless(risks.values()) == timeless(ask(copy, "risks")["risks"])
 
 
 def check_survey(cell, risks):
-    """`risks` must name the zones in which query.fail strands a replica that may run elsewhere."""
-    state, expected = cell.state, set()
+    """`risks` must name the zones in which query.fail strands a replica that may run elsewhere.
+
+    Whether new nodes would take one that has ties or names its nodes is left to the examples.
+    """
+    state = cell.state
+    certain = set()
+    possible = set()
     zones = {zone["name"]: zone["node_ids"] for zone in ask(cell, "domains")["zones"]}
     for zone, names in zones.items():
         for entry in ask(cell, "fail", nodes=names)["placed"]:
             workload = state.workloads[entry["workload"]]
             is_open = state.scope(workload).failed == 0
-            others = {host.zone for host in state.fleet.nodes if is_open[host.row]} - {zone, None}
+            others = {node.zone for node in state.fleet.nodes if is_open[node.row]} - {zone, None}
             if "unplaced" in entry and workload.spec.movable and others:
-                expected.add(zone)
-    assert {risk["zone"] for risk in risks if risk["kind"] == UNSURVIVABLE} == expected
+                possible.add(zone)
+                if _lacks_only_room(state, workload):
+                    certain.add(zone)
+    assert certain <= {risk["zone"] for risk in risks if risk["kind"] == UNSURVIVABLE} <= possible
+
+
+def _lacks_only_room(state, workload):
+    spec = workload.spec
+    is_free = not (spec.affinity or spec.spread or state.rules.ties(workload.name).members)
+    is_matched = state.index.repelling(workload.labels) or state.index.attracting(workload.labels)
+    return is_free and spec.nodes is None and not is_matched

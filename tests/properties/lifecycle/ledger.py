@@ -5,6 +5,7 @@ from collections import Counter
 
 from placerd.core.cell import Cell
 from placerd.core.records.tables import TABLES
+from placerd.model.times import read_time_ms
 from placerd.placement.plugins import Plugins
 
 PLUGINS = Plugins.installed()
@@ -71,7 +72,9 @@ class Ledger:
             self.resolved[key] = risk
             return
         if old := self.risks.get(key):
-            assert routing(old) != routing(risk), f"{key} was published twice"
+            has_waited = read_time_ms(risk["time"]) - read_time_ms(old["time"]) >= 60_000
+            names_others = has_waited and old.get("workloads") != risk.get("workloads")
+            assert names_others or routing(old) != routing(risk), f"{key} was published twice"
         assert risk["since"] == (old["since"] if old else risk["time"])
         self.risks[key] = risk
         self.resolved.pop(key, None)
@@ -110,6 +113,10 @@ class Ledger:
                 yield placed["node"], placed.get("needs", decision["needs"])
 
 
+def _failed(decision):
+    return {placed["replica"] for placed in decision["placements"] if "failed" in placed}
+
+
 def _check_differences(old, decision):
     before, now = nodes_by_replica(old["placements"]), nodes_by_replica(decision["placements"])
     moves = [(n, node, now[n]) for n, node in before.items() if now.get(n, node) != node]
@@ -121,7 +128,8 @@ def _check_differences(old, decision):
         assert (now, decision["generation"]) == (before, old["generation"])
     elif decision["request"] is None:
         assert decision["generation"] == decision["seq"]
-        assert now != before or decision["cause"] == "handover", "a decision that changed nothing"
+        is_change = now != before or _failed(decision) != _failed(old)
+        assert is_change or decision["cause"] == "handover", "a decision that changed nothing"
     else:
         allowed = [decision["seq"]] + [old["generation"]] * (now == before)
         assert decision["generation"] in allowed

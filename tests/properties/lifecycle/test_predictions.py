@@ -46,9 +46,7 @@ def _rehearse(run, event):
     run.send({"type": "query.simulate", "workload": "a", "needs": {"cpu": 1}, "count": 2})
     (preview,) = run.send(event | {"dry_run": True})
     assert run.ledger.records | {"cell": None} == before
-    # A dry run does not move the clocks that decide which nodes are silent or lost.
-    is_timed = {"heartbeat_timeout_s", "replace_after_s"} & event.get("policy", {}).keys()
-    return None if is_timed or event["type"] == "node.remove" else preview
+    return preview
 
 
 def _unnumbered(outputs):

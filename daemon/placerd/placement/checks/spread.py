@@ -83,7 +83,8 @@ def lessened(peers: Peers, spread: Spread, former: Replica) -> Mask:
     domains, by_domain, _ = peers.counts(spread.topology, spread.match)
     origin = domains.number(former.node)
     before = _before(peers, spread, by_domain, former)
-    is_better = np.full(domains.count, before[origin] > (spread.max or np.inf))
+    most = spread.max or np.inf
+    is_better = (by_domain < most) & (before[origin] > most)
     if spread.max_skew:
         total = _excess_after_each(peers, spread, by_domain)[1]
         is_better |= total < skew_excess(peers, spread, before).total

@@ -44,8 +44,9 @@ def rebalance(
             for _ in range(_MOST_ROUNDS):  # one kind of move may make way for another
                 moves = rebalancer.moves
                 rebalancer.mend_breaches()
-                while rebalancer.lessen_skew():
-                    pass
+                for _ in range(len(workload.replicas)):
+                    if not rebalancer.lessen_skew():
+                        break
                 rebalancer.climb()
                 rebalancer.mend_crowding()
                 if level:
