@@ -110,9 +110,15 @@ def to_remove(
 ) -> list[Replica]:
     """The first `count` in removal order, as far as that keeps the workload's spreads."""
     workload = peers.workload
+    goals = []
+    for spread in workload.spec.spread:
+        domains, by_domain, counts_own = peers.counts(spread.topology, spread.match)
+        if counts_own:
+            goals.append(_Goal(peers, spread, removable, count))
+        else:  # no removal changes its counts, but one can take a replica out of a full domain
+            is_over = by_domain > peers.most(spread, by_domain)
+            first = {*first, *(r for r in removable if is_over[domains.number(r.node)])}
     order = list(in_removal_order(workload, removable, first))
-    own = [s for s in workload.spec.spread if peers.counts(s.topology, s.match).counts_own]
-    goals = [_Goal(peers, spread, removable, count) for spread in own]
     if found := _keeping(goals, workload, order, count, first):
         return found
     for goal in goals:

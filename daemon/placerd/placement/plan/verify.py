@@ -162,7 +162,9 @@ def _has_strayed(peers: Peers, spread: Spread, moves: dict[Workload, list[_Moved
     for old_end in peers.old_ends(match):
         old_ends.setdefault(domains.number(old_end.node), set()).add(old_end)
     for domain, replica in entered:
-        others = old_ends.get(domain, set()) - {replica.workload.old_ends.get(replica.number)}
-        if others and after[domain] + len(others) > spread.max:
+        own = replica.workload.old_ends.get(replica.number)
+        others = old_ends.get(domain, set()) - {own}
+        # While both ends run, an excess that moves with a replica is there twice.
+        if (own or others) and after[domain] + len(others) > spread.max:
             return True
     return False

@@ -44,7 +44,9 @@ def of_pools(inventory: CachedInventory, workload: Workload, steps: Iterable[Ste
     if workload.spec.replicas != "all":
         return []
     left: dict[str, set[str]] = {}
-    for node in {step.former.node for step in steps if step.former and not step.replica}:
+    for node in {
+        step.former.node for step in steps if step.former and (step.arrival or not step.replica)
+    }:
         for pool in pools_in_the_way(inventory, workload, node):
             left.setdefault(pool, set()).add(node.name)
     return [f"the pool {pool} keeps it off {listed(sorted(left[pool]))}" for pool in sorted(left)]
