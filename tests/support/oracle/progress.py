@@ -53,8 +53,10 @@ class Progress:
         movers = [each for each in others if each.spec.name in tied]
         if all(map(self._is_due, movers)):
             yield movers
-        if self._is_replaced(booking) and not spec.near and not self._fleet.group(spec.name):
-            yield [booking]  # node loss replaces an anchor regardless
+        is_anchor_only = not spec.near and not self._fleet.group(spec.name)
+        followers = [each for each in movers if each.spec.near]
+        if self._is_replaced(booking) and is_anchor_only and not any(map(self._is_due, followers)):
+            yield [booking]  # node loss replaces an anchor whose followers stay, regardless
 
     def _is_mere_agent(self, spec):
         return spec.is_all and not spec.near and not self._fleet.group(spec.name)

@@ -95,7 +95,7 @@ def _of_workload(state: State, workload: Workload, node: Node, request: Place | 
             state.unbook(here[-1])
             failed = _failed(Chooser(state, workload), node, is_staying=True)
         return _verdict(numbers, failed, f"{holds}, though it fails a check" if failed else holds)
-    return _instead_of_another(state, workload, node, workload.spec.target if request else None)
+    return _instead_of_another(state, workload, node, is_asked=request is not None)
 
 
 def _avoided_next(workload: Workload, node: Node, held_here: int) -> Collection[str]:
@@ -109,16 +109,14 @@ def _avoided_next(workload: Workload, node: Node, held_here: int) -> Collection[
     return given_up[0] if given_up and not is_any_new else ()
 
 
-def _instead_of_another(
-    state: State, workload: Workload, node: Node, target: str | None
-) -> Standing:
+def _instead_of_another(state: State, workload: Workload, node: Node, is_asked: bool) -> Standing:
     """All replicas have a node, so judge the one that this node comes closest to taking."""
     nearest_first = sorted(
         workload.in_order(),
         key=lambda r: [r.node.domain(t) != node.domain(t) for t in FAILURE_DOMAINS],
     )
     tried = (
-        (_failed_as_move(state, replica, node, target), replica)
+        (_failed_instead(state, replica, node, is_asked), replica)
         for replica in nearest_first[:_MOST_REPLICAS_TRIED]
     )
     failed, replica = min(tried, key=lambda attempt: len(attempt[0]))
@@ -128,13 +126,19 @@ def _instead_of_another(
     return _verdict([], [], f"{node.name} passes every check, {_ranking(state, replica, node)}")
 
 
-def _failed_as_move(
-    state: State, replica: Replica, node: Node, target: str | None
+def _failed_instead(
+    state: State, replica: Replica, node: Node, is_asked: bool
 ) -> list[FailedCheck]:
+    """As a request would judge the replica, if one `is_asked`, and else as a move would."""
+    workload = replica.workload
     with state.log.trial():
         state.unbook(replica)
-        chooser = Chooser(state, replica.workload, target, replica.failed_on)
-        chooser.judge_move(Move(replica))
+        chooser = Chooser(
+            state, workload, workload.spec.target if is_asked else None, replica.failed_on
+        )
+        chooser.peers.number = replica.number
+        if not is_asked:
+            chooser.judge_move(Move(replica))
         return _failed(chooser, node)
 
 

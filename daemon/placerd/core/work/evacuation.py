@@ -30,6 +30,14 @@ def is_leaving(work: Work, replica: Replica) -> bool:
     return is_drained or is_replaced(work, replica)
 
 
+def _can_come_along(work: Work, replica: Replica) -> bool:
+    """One whose request allows it no other node stays, however much room there is."""
+    if not is_leaving(work, replica):
+        return False
+    is_selected = work.state.scope(replica.workload).selected
+    return int(is_selected.sum()) > is_selected.item(replica.node.row)
+
+
 def rank_of(workload: Workload) -> int:
     """Largest memory first."""
     return -workload.spec.template.need("memory")
@@ -52,7 +60,7 @@ def _is_capped(work: Work, replica: Replica, more: int = 1) -> bool:
 
 def evacuate(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
     """Move one workload's `movers`, and what is tied to them. Why some cannot go, if so."""
-    leaving = partial(is_leaving, work)
+    leaving = partial(_can_come_along, work)
     refusals = []
     singles = []
     mine = set(movers)

@@ -13,7 +13,7 @@ from placerd.placement.checks.selection import (
     readings_if_measured,
 )
 from placerd.placement.checks.site import Site
-from placerd.state.columns import Array, Derived, Rows
+from placerd.state.columns import Array, Derived, Mask, Rows
 from placerd.state.domains import Domains
 from placerd.state.nodes import Node
 from placerd.state.workloads import Workload
@@ -85,8 +85,13 @@ class Scope(Derived):
                 tiers[node.row] = tier_of[priority]
         return tiers
 
+    @property
+    def selected(self) -> Mask:
+        """The nodes that are in scope, their being cordoned or offline aside."""
+        nodes: Mask = self.failed & ~np.uint16(checks.CLOSED_BITS) == 0
+        return nodes
+
     def selects(self, node: Node) -> bool:
-        """Whether the node is in scope, its being cordoned or offline aside."""
         return not self.failed.item(node.row) & ~checks.CLOSED_BITS
 
     def open_domains(self, topology: str) -> frozenset[str]:

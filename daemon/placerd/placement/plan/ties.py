@@ -35,7 +35,7 @@ def bundle_of(
     found = set(reached)
     bonds: dict[Hashable, Bond | None] = {}
     for replica in reached:
-        if not is_tied(inventory, replica.workload):
+        if not (is_tied(inventory, replica.workload) and is_leaving(replica)):
             continue
         for key, entry in _ties_of(inventory, replica):
             if key not in bonds:
