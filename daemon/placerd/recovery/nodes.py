@@ -52,6 +52,8 @@ class Nodes:
             is_unheard = offline_since_ms is not None and node.reading.seen_ms <= offline_since_ms
             is_silent = is_unheard and (node.description.ready or node.description.silent)
             self._state.describe_node(node, node.description._replace(silent=is_silent))
+            if offline_since_ms is None:  # its heartbeats were taken before what was given up
+                self._state.give_another_try(node)
 
     def redo(self, command: Command, time_ms: int) -> None:
         """Apply a command that was acknowledged as applied, without judging it again."""

@@ -30,6 +30,7 @@ from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.nodes import Nodes
 from placerd.recovery.pairing import Partition, Sent, is_remembered, pair
 from placerd.recovery.published import Published, time_of
+from placerd.recovery.starts import Starts
 from placerd.recovery.workloads import Workloads
 
 _UNDO_ENTRIES = 10_000
@@ -61,7 +62,8 @@ class Rebuild:
         self._now_ms = now_ms
         self._horizon_ms = published.horizon_ms(now_ms)
         self._nodes = Nodes(cell.state, losses)
-        self._workloads = Workloads(cell.state, self._nodes, losses)
+        self._starts = Starts(cell.state)
+        self._workloads = Workloads(cell.state, self._nodes, self._starts, losses)
         self._records: Records = defaultdict(dict)
         self._positions: dict[Partition, tuple[int, int]] = {}
         self._requests = [Sent.read(record) for record in requests]
@@ -126,8 +128,10 @@ class Rebuild:
 
     def _follow_outputs(self) -> None:
         expired = deque(sorted(filter(self._is_expired, self._requests), key=_time_sent))
+        reports = deque(sorted(self._reports, key=_time_sent))
         for output in self._outputs:
             time_ms = time_of(output)
+            self._hear_reports(reports, before_ms=time_ms)
             self._state.now_ms = max(self._state.now_ms, time_ms)
             while expired and _time_sent(expired[0]) <= time_ms:
                 self._pass(expired.popleft())
@@ -138,8 +142,18 @@ class Rebuild:
                 self._follow_risk(output)
             elif output["type"] != "dead_letter" and is_remembered(output):
                 self._follow_answer(output, sent)
+                self._starts.forget_partings()
         for sent in expired:
             self._pass(sent)
+        self._hear_reports(reports, before_ms=self._now_ms + 1)
+        for workload in self._state.workloads.values():
+            self._starts.forget_failures(workload, self._now_ms)
+
+    def _hear_reports(self, reports: deque[Sent], before_ms: int) -> None:
+        while reports and _time_sent(reports[0]) < before_ms:
+            report = reports.popleft()
+            if isinstance(report.event, ReplicaStatus):
+                self._starts.hear(report.event, _time_sent(report))
 
     def _follow_answer(self, answer: Json, sent: Sent | None) -> None:
         state, request_id, event = self._state, answer["request"], sent.event if sent else None
@@ -161,7 +175,10 @@ class Rebuild:
         kind, _, subject = body["key"].partition("/")
         risk = Risk(kind, subject, body["level"], message, body["labels"], details, since_ms)
         if body["state"] == "resolved":
-            risk = risk._replace(message="", labels={}, details={}, resolved_ms=time_of(body))
+            risk = risk.resolved(time_of(body))
+        else:
+            named = details.get("workloads", [])
+            risk = risk._replace(published_ms=time_of(body), published_workloads=named)
         self._state.put_risk(risk.key, risk)
         if kind == "node_offline":
             self._nodes.set_silence(subject, since_ms if body["state"] == "firing" else None)
@@ -247,7 +264,7 @@ class Rebuild:
 
     def _is_still_due(self, report: Sent) -> bool:
         if isinstance(report.event, ReplicaStatus):
-            return self._workloads.is_news(report.event, report.record.time_ms)
+            return self._starts.is_news(report.event, report.record.time_ms)
         return not self._is_expired(report)
 
     def _other_half(self, sent: Sent) -> list[Output]:

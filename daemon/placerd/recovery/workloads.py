@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from placerd.core.state import State, Wait
 from placerd.model.decode import read_spec
-from placerd.model.events.reports import ReplicaStatus
 from placerd.model.events.requests import Place, Release, kept_of
 from placerd.model.quantities import plain_amounts
 from placerd.model.times import read_time_ms
@@ -13,16 +12,17 @@ from placerd.placement.plan.draft import as_old_end
 from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.nodes import Nodes
 from placerd.recovery.published import time_of
-from placerd.state.workloads import End, Replica, Setback, Workload
+from placerd.recovery.starts import Starts
+from placerd.state.workloads import End, Phase, Replica, Setback, Status, Workload
 
 
 class Workloads:
-    def __init__(self, state: State, nodes: Nodes, losses: Losses) -> None:
+    def __init__(self, state: State, nodes: Nodes, starts: Starts, losses: Losses) -> None:
         self._state = state
         self._nodes = nodes
+        self._starts = starts
         self._losses = losses
         self._doubtful: dict[str, Place] = {}  # the last request of each whose answer is gone
-        self._changed_ms: dict[tuple[str, int], int] = {}
 
     def follow(self, decision: Json, request: Place | None, traceparent: bytes | None) -> None:
         """Take a decision, with the request that it answers if that is known."""
@@ -77,11 +77,6 @@ class Workloads:
         elif request.if_generation in (None, old and old.generation):
             self._forget(name)
 
-    def is_news(self, status: ReplicaStatus, time_ms: int) -> bool:
-        """Whether a report can be about the replica as it now is, and not an earlier one."""
-        changed_ms = self._changed_ms.get((status.workload, status.replica), -1)
-        return status.generation is not None or time_ms > changed_ms
-
     def _forget(self, name: str) -> None:
         self._state.put_workload(name, None)
         self._clear_doubts(name)
@@ -101,59 +96,72 @@ class Workloads:
         fields = {"replicas": len(decision["placements"]), "movable": False}
         spec = read_spec(fields | {"needs": decision["needs"]})
         data = encoded(decision["data"], sort_keys=True) if "data" in decision else None
-        return Workload(spec, old.labels if old else {}, data, name=name)
+        labels, priority = (old.labels, old.priority) if old else ({}, 0)
+        return Workload(spec, labels, data, priority, name=name)
 
     def _adopt(self, decision: Json, ask: Workload, is_request: bool) -> None:
-        state, old = self._state, self._state.workloads.get(ask.name)
+        state = self._state
+        old = state.workloads.get(ask.name)
         held, leaving = (dict(old.replicas), dict(old.old_ends)) if old else ({}, {})
-        is_update = old is None or kept_of(old) != kept_of(ask)
+        is_update = old is None or not _means_the_same(old, ask)
         workload = replace(old if old and not is_update else ask)
         workload.generation = decision["generation"]
-        if old and not is_request:
-            workload.setbacks = _failures_after(decision, old)
+        if old:
+            self._starts.forget_failures(old, time_of(decision))
+            workload.setbacks = _forgiven(old) if is_request else old.setbacks
         state.put_workload(ask.name, workload)
+        back = []
         for placed in decision["placements"]:
             number = placed["replica"]
-            former, old_end = held.get(number), leaving.get(number)
-            replica = self._replica(decision, placed, workload, former, old_end)
+            former = held.get(number)
+            old_end = leaving.get(number)
+            if old_end and _is_sent_back(decision, placed, old_end):
+                back.append(number)
+                status = old_end.status._replace(since_ms=time_of(decision))
+                replica = replace(old_end, workload=workload, status=status)
+                replica.generation = workload.generation
+            else:
+                replica = self._replica(decision, placed, workload, former)
+            replica.end = End.NEW if "from" in placed else End.ONLY
             if is_request and (is_update or workload.spec.pinned_nodes):
                 replica.pinned = number < len(workload.spec.pinned_nodes)
             needs = replica.template.needs if "needs" in placed else workload.spec.needs
             exact = workload.spec.exact if is_update else replica.template.exact
             replica.template = workload.spec.template.sized(needs, exact)
+            self._starts.follow(decision, placed, replica, former)
             state.book(replica)
             if "from" in placed:
                 node = self._nodes.node(placed["from"])
                 ends = (end for end in (old_end, former) if end and end.node is node)
                 end = next(ends, None) or replace(replica, node=node)
                 state.book(as_old_end(replace(end, workload=workload)))
+        self._starts.note_setbacks(decision, workload, held, back)
 
     def _replica(
-        self,
-        decision: Json,
-        placed: Json,
-        workload: Workload,
-        former: Replica | None,
-        old_end: Replica | None,
+        self, decision: Json, placed: Json, workload: Workload, former: Replica | None
     ) -> Replica:
-        node, number = self._nodes.node(placed["node"]), placed["replica"]
-        if former and former.node is node:
-            return replace(former, workload=workload)
-        self._changed_ms[workload.name, number] = time_ms = time_of(decision)
-        if old_end and old_end.node is node and decision["cause"] in ("handover", "node_loss"):
-            replica = replace(old_end, workload=workload, end=End.ONLY)  # it was sent back
-        else:
-            replica = Replica(workload, number, node, workload.spec.template, time_ms)
-        replica.generation = decision["generation"]
+        node = self._nodes.node(placed["node"])
+        time_ms = time_of(decision)
+        if former is None or former.node is not node:
+            replica = Replica(workload, placed["replica"], node, workload.spec.template, time_ms)
+            replica.generation = workload.generation
+            return replica
+        replica = replace(former, workload=workload)
+        if former.end is End.NEW and "from" not in placed:
+            replica.arrived_ms = time_ms
+            if former.status.phase is Phase.STARTING:
+                replica.status = Status(Phase.STARTED, time_ms)
         return replica
 
 
-def _failures_after(decision: Json, old: Workload) -> dict[int, Setback]:
-    """Only a failed start makes a `retry` or `handover` decision take a replica off its node."""
-    failures = {number: setback.failed_on for number, setback in old.setbacks.items()}
-    if decision["cause"] in ("retry", "handover"):
-        for left in (*decision["moves"], *decision["removed"]):
-            node = left["node"] if "node" in left else left["from"]
-            failures[left["replica"]] = (*failures.get(left["replica"], ()), node)
-    held = {placed["replica"] for placed in decision["placements"]}
-    return {number: Setback(nodes, number not in held) for number, nodes in failures.items()}
+def _means_the_same(old: Workload, ask: Workload) -> bool:
+    is_same_spec = old.spec.means_the_same(ask.spec)
+    return is_same_spec and kept_of(old) == kept_of(replace(ask, spec=old.spec))
+
+
+def _forgiven(old: Workload) -> dict[int, Setback]:
+    return {n: Setback(parted_at=s.parted_at) for n, s in old.setbacks.items() if s.parted_at}
+
+
+def _is_sent_back(decision: Json, placed: Json, old_end: Replica) -> bool:
+    return decision["cause"] in ("handover", "node_loss") and old_end.node.name == placed["node"]

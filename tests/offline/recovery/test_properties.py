@@ -33,9 +33,23 @@ def _world_of(seed):
             spoilt = [{}, {}, {"dry_run": "dry_run" not in again}, {"colour": "red"}]
             world.produce(again | random.choice(spoilt), key=random.choice([None, "elsewhere"]))
             world.work()
+        if random.random() < 0.25:
+            world.send(*_reports(world, random))
         if random.random() < 0.03:
             world.send({"type": "node.heartbeat", "node": "bad", "capacity": {"cpu": -1}})
     return world
+
+
+def _reports(world, random):
+    """Of one replica, and among them those that no decision answers."""
+    workloads = ask(world.cell, "workloads")["workloads"]
+    replicas = [(workload, placed) for workload in workloads for placed in workload["placements"]]
+    for workload, placed in random.sample(replicas, min(1, len(replicas))):
+        report = {"type": "replica.status", "workload": workload["workload"]}
+        report |= {"node": placed["node"], "replica": placed["replica"]}
+        report |= random.choice([{}, {"generation": workload["generation"]}])
+        for state in random.choices(["started", "started", "failed"], k=random.randint(1, 2)):
+            yield report | {"state": state}
 
 
 def earlier_states(world, random):
@@ -54,8 +68,8 @@ def comparable(records):
     for node in tables["nodes"].values():
         node["silent"] &= node["ready"]
     for workload in tables["workloads"].values():
-        for replica in (*workload["replicas"], *workload.get("leaving", ())):
-            replica[2] = None  # `since_ms`, which a replica put back on its own node renews unseen
+        for replica in workload["replicas"]:
+            del replica["since_ms"]  # a replica put back on its own node renews it unseen
     return tables
 
 
@@ -82,7 +96,8 @@ def held_placements(cell):
 
 
 def _held(workload):
-    nodes = [(each["replica"], each["node"], each.get("from")) for each in workload["placements"]]
+    fields = ("replica", "node", "from", "failed")
+    nodes = [[each.get(field) for field in fields] for each in workload["placements"]]
     return workload["generation"], nodes
 
 
