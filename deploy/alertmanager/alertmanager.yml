@@ -29,7 +29,8 @@ route:
 
 inhibit_rules:
   # A dead zone stands for its nodes. Teams still hear about their workloads.
-  - source_matchers: ['kind="zone_offline"']
+  # A cordoned zone is only info, which nobody hears of, so it must not hide a blocked drain.
+  - source_matchers: ['kind="zone_offline"', 'level="critical"']
     target_matchers: ['node!=""']
     equal: [cell, zone]
 

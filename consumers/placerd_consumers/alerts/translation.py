@@ -10,7 +10,8 @@ from pydantic import AwareDatetime, BaseModel
 LIFETIME = timedelta(minutes=15)
 """How long Alertmanager believes a firing alert, and so how long the router may be away."""
 
-_OWN_LABELS = {"alertname", "kind", "level", "cell", "subject", "zone", "workload", "node", "rule"}
+_SUBJECTS = {"workload", "node", "rule"}
+_OWN_LABELS = {"alertname", "kind", "level", "cell", "subject", "zone", "workloads", *_SUBJECTS}
 
 Labels = tuple[tuple[str, str], ...]
 """An alert's identity in Alertmanager."""
@@ -32,6 +33,7 @@ class Risk(BaseModel):
     workload: str | None = None
     node: str | None = None
     rule: str | None = None
+    workloads: list[str] = []
 
 
 class Alert(NamedTuple):
@@ -44,7 +46,7 @@ class Alert(NamedTuple):
     @property
     def inhibits(self) -> bool:
         """Whether it is about a zone or the cell, and so may stand for many other alerts."""
-        return not any(name in ("workload", "node", "rule") for name, _ in self.labels)
+        return not any(name in _SUBJECTS for name, _ in self.labels)
 
     def posted(self, now: datetime) -> dict[str, Any]:
         """Times are capped, as the daemon's clock may be ahead and an end must follow its start."""
@@ -83,6 +85,8 @@ class Translator:
             # A workload's node can change with no new record, so it would not stay true.
             "node": None if risk.workload else risk.node,
             "rule": risk.rule,
+            # Alertmanager notifies nobody of a new summary, only of new labels.
+            "workloads": ",".join(sorted(risk.workloads)),
         }
         labels |= {name: risk.labels.get(source) for name, source in self._sources.items()}
         # Alertmanager drops empty values, so they must not tell two alerts apart here.

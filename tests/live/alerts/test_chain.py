@@ -4,7 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from placerd.client import Client
-from tests.live.alerts.support import Alertmanager, sample_for
+from tests.live.alerts.support import Alertmanager, risk, sample_for
 from tests.support import wait_until
 
 FLEET = ("a1", "a2", "b1", "b2", "c1")
@@ -93,3 +93,29 @@ async def test_a_silent_zone_pages_the_right_team_once_and_then_resolves(
     assert inhibited == {"a1", "a2"}
     assert told == {"/shop-pager", "/platform-pager"}
     assert hooks.bodies("/shop-pager")[-1]["status"] == "resolved"
+
+
+def test_neither_a_cordoned_zone_nor_a_standing_alert_hides_a_blocked_drain(
+    cell, hooks, start_router, tmp_path
+):
+    def publish(kind, subject, **fields):
+        key = f"{kind}/{subject}"
+        cell.send(
+            "risks", risk(None, key=key, kind=kind, zone="eu/a", labels={}, **fields), key=key
+        )
+
+    def named():
+        alerts = [alert for each in hooks.bodies("/platform-chat") for alert in each["alerts"]]
+        return {alert["labels"]["workloads"] for alert in alerts if alert["status"] == "firing"}
+
+    cell.create_topics()
+    with Alertmanager(tmp_path / "alertmanager", sample_for(hooks)) as alertmanager:
+        start_router(alertmanager.url)
+        publish("zone_offline", "eu/a", level="info")
+        alertmanager.wait_for(**{"eu/a": "info"})
+        publish("drain_blocked", "a1", node="a1", workloads=["web"])
+        wait_until(lambda: "web" in named(), "the first notification")
+        publish("drain_blocked", "a1", node="a1", workloads=["web", "db"])
+        wait_until(lambda: "db,web" in named(), "a notification of the newcomer")
+        alertmanager.wait_for(**{"eu/a": "info", "a1": "warn"})
+    assert {path for path, *_ in hooks.posts} == {"/platform-chat"}
