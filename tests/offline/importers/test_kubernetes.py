@@ -218,6 +218,13 @@ def test_a_virtual_machine_needs_its_guest_and_devices():
     assert run(machine(domain, runStrategy="Halted")).events[0]["replicas"] == 0
 
 
+def test_an_owner_has_the_priority_of_its_template_or_else_of_its_pods():
+    running = pod("web-0", nodeName="a", owner=("StatefulSet", "web"), priority=7)
+    [adopted] = run(controller("StatefulSet", 1), running).events
+    [new] = run(controller("StatefulSet", 1, priority=3)).events
+    assert (adopted["priority"], new["priority"]) == (7, 3)
+
+
 def test_a_running_virtual_machine_is_adopted_with_its_launchers_needs():
     launcher = pod("launcher", nodeName="a", owner=("VirtualMachineInstance", "vm"))
     [request] = run(machine({"cpu": {"cores": 8}}), launcher).events

@@ -101,6 +101,8 @@ def of_controller(found: Found[Controller]) -> Workload:
         resources.pod_requests(spec),
         count,
     )
+    if spec.priority:
+        workload.options["priority"] = spec.priority
     if spec.node_name:
         workload.options["nodes"] = [spec.node_name]
     if controller.kind == "DaemonSet":
@@ -165,6 +167,9 @@ def absorb(owner: Workload, pods: list[Workload]) -> list[Workload]:
         owner.origin.note("that its pods differ in size; each replica needs the most of any")
     shared = {k: v for k, v in first.labels.items() if all(p.labels.get(k) == v for p in taken)}
     owner.labels = shared | owner.labels
+    # A template names a priority class, and only its pods have the number.
+    if priority := max(pod.options.get("priority", 0) for pod in taken):
+        owner.options.setdefault("priority", priority)
     if owner.count is None:
         owner.origin.note("which nodes its pods are on; it takes every node that it selects")
     else:
