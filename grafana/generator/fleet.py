@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from .layout import lay_out
-from .panels import Panel, chart, figure, stack
+from .panels import Panel, chart, figure, stack, timeline
 from .promql import gauge
 
 _RESOURCES = (
@@ -72,6 +72,13 @@ def _trouble() -> list[Panel]:
             "Requests with `wait_s` that have found no room yet.",
             {"waiting": gauge("waiting_requests")},
         ).decimals(0),
+        timeline(
+            "Moves",
+            "While the policy has `pause_moves`, no node is drained and no lost replica replaced.",
+            {"moves": gauge("moves_paused")},
+            allowed="green",
+            paused="orange",
+        ),
     ]
 
 

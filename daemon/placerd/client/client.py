@@ -136,8 +136,8 @@ class Client:
         """Forget an empty node."""
         return await self._command("node.remove", options, node=node)
 
-    async def rebalance(self, workload: str, **options: Unpack[fields.Request]) -> Ack:
-        """Make the fewest moves that mend a workload's breaches and risks."""
+    async def rebalance(self, workload: str, **options: Unpack[fields.Rebalance]) -> Ack:
+        """Mend a workload's breaches and risks in the fewest moves. `level` also evens it out."""
         return await self._command("workload.rebalance", options, workload=workload)
 
     async def put_pool(self, name: str, **pool: Unpack[fields.Pool]) -> Ack:

@@ -48,6 +48,7 @@ class Release(Request, total=False):
 class Place(Release, Selection, total=False):
     replicas: int | Literal["all"]
     per_node: int
+    all_pools: bool
     min_replicas: int
     needs: Mapping[str, Quantity]
     labels: Labels
@@ -63,6 +64,7 @@ class Place(Release, Selection, total=False):
     on_node_loss: Literal["keep", "replace"]
     movable: bool
     handover: bool
+    handover_timeout_s: float
     data: Any
     explain: int
 
@@ -82,6 +84,10 @@ class Policy(Request, total=False):
 
 class Drain(Request, total=False):
     max_moves: int
+
+
+class Rebalance(Request, total=False):
+    level: bool
 
 
 class Pool(Request, Selection, total=False):

@@ -20,6 +20,8 @@ class Placement:
     """During a handover, the node that it is leaving."""
     needs: dict[str, int | float] | None = None
     """Set only where they differ from the workload's."""
+    failed: bool = False
+    """It failed to start, and keeps its place until the workload's next request."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -109,6 +111,7 @@ class Workload:
     needs: dict[str, int | float]
     spec: Json
     data: Any = None
+    priority: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -108,6 +108,12 @@ export function Trouble({ session }) {
         ${sentence(error.message.split(";")[0])}. <${NeedsToken} session=${session} to="look" />
       <//>`
     }
+    ${
+      status?.pause_moves &&
+      html`<${Notice} tone="warn">
+        <b>Moves are paused.</b> Drains and replacements wait until the policy's pause_moves is false.
+      <//>`
+    }
     ${Object.entries(status?.problems ?? {}).map(
       ([name, cause]) => html`<${Notice} tone="warn"><b>${sentence(words(name))}:</b> ${cause}<//>`,
     )}`;

@@ -128,3 +128,4 @@ class Stats:
     workloads: int
     replicas: int
     waiting: int
+    pause_moves: bool = False

@@ -28,7 +28,8 @@ def take_stats(state: State) -> Stats:
     risks = {(kind, level): 0 for kind, levels in LEVELS.items() for level in levels}
     risks.update(Counter((r.kind, r.level) for of in state.firing.values() for r in of.values()))
     replicas = sum(zone.replicas for zone in zones.values())
-    return Stats(nodes, zones, risks, len(state.workloads), replicas, len(state.waits))
+    is_paused = state.policy.pause_moves
+    return Stats(nodes, zones, risks, len(state.workloads), replicas, len(state.waits), is_paused)
 
 
 def _zone_stats(state: State, nodes: list[Node]) -> ZoneStats:

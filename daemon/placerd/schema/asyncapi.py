@@ -16,8 +16,8 @@ _PUBLISHED = {
 }
 _TOPICS = {
     "heartbeats": "What nodes report. Keyed by node.",
-    "requests": "Requests, keyed by workload. One with `pin` is invalid here.",
-    "control": "Commands, and requests that may have `pin`. Any key.",
+    "requests": "Requests, keyed by workload. One with `pin` or `all_pools` is invalid here.",
+    "control": "Commands, and requests that may have `pin` or `all_pools`. Any key.",
     "decisions": "Keyed by workload; an `ack` by its request.",
     "risks": "Compacted, and keyed by the risk's key. A null value forgets a resolved risk.",
     "dead-letters": "Events that could not be used, under their own key.",

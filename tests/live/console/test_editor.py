@@ -84,6 +84,7 @@ def test_an_edit_is_previewed_keeps_all_else_and_shows_as_a_decision(visitor, si
         "selector": {"provider": "aws"},
         "spread": [{"topology": "zone", "max": 1}],
         "on_node_loss": "replace",
+        "priority": 7,
     }
     before = create(site, place("api", 2, "500m", affinity=[apart, ON_HDD], **rest))
     page = visitor.open("workloads?name=api", unlocked=True)
@@ -113,6 +114,18 @@ def test_an_edit_is_previewed_keeps_all_else_and_shows_as_a_decision(visitor, si
     on_ssd["match"] = [{"key": "disk", "op": "In", "values": ["ssd"]}]
     assert after["spec"] == before["spec"] | {"affinity": [apart, on_ssd]}
     assert (after["labels"], repr(after["data"])) == (rest["labels"], repr(before["data"]))
+    assert after["priority"] == 7
+
+
+def test_a_failed_replica_is_marked_and_the_editor_says_that_saving_starts_it(visitor, site):
+    [placed] = create(site, place("vm", movable=False, affinity=[ON_HDD]))["placements"]
+    report = {"type": "replica.status", "node": placed["node"], "workload": "vm", "replica": 0}
+    site.cell.send("heartbeats", report | {"state": "failed"})
+    page = visitor.open("workloads?name=vm&rules=open", unlocked=True)
+    expect(page.get_by_label("Replicas", exact=True).locator(".badge")).to_have_text("failed")
+    page.get_by_role("link", name="Edit").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Saving starts them again")
+    site.cell.decide({"type": "workload.release", "id": "vm-ends", "workload": "vm"})
 
 
 def test_a_save_cannot_overwrite_a_change_made_meanwhile(visitor, site):

@@ -122,3 +122,12 @@ def test_a_taken_http_port_ends_a_second_daemon_with_a_message(cell, daemon):
     second = cell.start(http=daemon.address)
     assert second.process.wait(60) == 2
     assert f"cannot listen on {daemon.address}" in second.log_file.read_text()
+
+
+def test_a_pause_of_moves_shows_in_the_status_and_the_metrics(cell, daemon):
+    for is_paused in (True, False):
+        policy = {"pause_moves": is_paused}
+        cell.decide({"type": "policy.set", "id": f"pause-{is_paused}", "policy": policy}, "control")
+        daemon.wait_for_metric("placerd_moves_paused", is_paused)
+        assert daemon.health()["pause_moves"] is is_paused
+        assert json.loads(daemon.request("/v1/status")[1])["pause_moves"] is is_paused

@@ -37,7 +37,7 @@ def test_a_label_and_a_pattern_narrow_each_other():
 def test_risks_and_watch_tell_of_a_risk():
     crowded = place("cache", replicas=2, pin=["a-1", "a-2"])
     assert "replicas_one_zone" in offline("risks", crowded).stdout
-    assert rows(offline("risks", crowded))[-1] == "Firing 3: 3 warn"
+    assert rows(offline("risks", crowded))[-1] == "Firing 1: 1 warn"
     news = objects(offline("watch --workload cache --json", crowded))
     assert [each["type"] for each in news] == ["decision", "risk"]
     assert [row.split()[2] for row in rows(offline("watch --node b-1", crowded))] == ["web:"]
@@ -141,3 +141,34 @@ def test_users_text_stays_text(command):
     shown = offline(command, {"type": "node.heartbeat", "node": "n", "labels": labels}, *bad).stdout
     assert "[red]\\" in shown
     assert shown.replace("\n", "").isprintable()
+
+
+def test_status_says_when_moves_are_paused():
+    pause = {"type": "policy.set", "policy": {"pause_moves": True}}
+    assert "paused" not in offline("status").stdout
+    assert "Moves paused:" in " ".join(rows(offline("status", pause)))
+    assert objects(offline("status --json", pause))[0]["pause_moves"] is True
+
+
+def test_a_replica_that_failed_in_place_is_shown_as_failed():
+    report = {"type": "replica.status", "node": "a-1", "workload": "vm", "replica": 0}
+    events = (place("vm", pin="a-1"), report | {"state": "failed"})
+    assert "vm failed 0/1 - - a-1" in rows(offline("workloads", *events))
+    assert "Workloads 2: 3 replicas, 1 failed" in rows(offline("status", *events))
+    assert "failed replica 0 on a-1" in rows(offline("explain vm", *events))
+    assert "vm: failed replica 0 on a-1 (retry)" in offline("watch", *events).stdout
+
+
+def test_a_rebalance_levels_only_if_asked():
+    crowded = (place("api", replicas=4, nodes=["a-1", "a-2"]), place("api", replicas=4))
+    for flag, moves in (("", 1), ("--level", 2)):
+        [ack] = objects(offline(f"rebalance api --dry-run --json {flag}", *crowded))
+        assert len(ack["moves"]) == moves
+
+
+def test_a_file_may_ask_for_all_pools(tmp_path):
+    pool = {"type": "pool.put", "name": "ssd", "nodes": ["a-1"], "only_for": {"app": "db"}}
+    file = tmp_path / "agent.yaml"
+    file.write_text("{type: workload.place, workload: agent, replicas: all, all_pools: true}")
+    [result] = objects(offline(f"apply -f {file} --dry-run --json", pool))
+    assert len(result["answer"]["placements"]) == 3

@@ -93,13 +93,20 @@ async def uncordon(
 
 
 async def rebalance(
-    source: Source, screen: Screen, workload: flags.Workload, dry_run: flags.DryRun = False
+    source: Source,
+    screen: Screen,
+    workload: flags.Workload,
+    level: Annotated[
+        bool, typer.Option("--level", help="Also even its replicas out over zones, then nodes.")
+    ] = False,
+    dry_run: flags.DryRun = False,
 ) -> int:
     """Mend a workload's breaches and risks, in the fewest moves."""
-    answer = await answer_to(source, {"type": "workload.rebalance", "workload": workload}, dry_run)
+    event = {"type": "workload.rebalance", "workload": workload, "level": level or None}
+    answer = await answer_to(source, event, dry_run)
     status = acknowledge(screen, answer, f"rebalance {workload}")
     if not status and not answer["moves"]:
-        screen.say("No move would mend anything.")
+        screen.say(f"No move would mend {'or level ' * level}anything.")
     return status
 
 

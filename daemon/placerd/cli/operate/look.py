@@ -10,7 +10,7 @@ import typer
 from placerd.cli.operate import flags
 from placerd.cli.operate.errors import REFUSED
 from placerd.cli.operate.sources import Source
-from placerd.cli.operate.views import decisions, fleet
+from placerd.cli.operate.views import decisions, fleet, words
 from placerd.cli.screen import Json, Screen
 
 
@@ -42,6 +42,7 @@ def _workload_counts(listing: Json) -> Json:
     return {
         "total": len(placed),
         "replicas": sum(len(each["placements"]) for each in placed),
+        "failed": sum(len(words.failed(each)) for each in placed),
         "missing": sum(each["missing"] for each in placed),
         "waiting": len(listing["waiting"]),
     }

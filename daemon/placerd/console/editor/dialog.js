@@ -98,6 +98,8 @@ const Cautions = ({ workload, isLost }) =>
   [
     workload.spec.pin &&
       "This workload is pinned. Pinned replicas go where the pin says, whatever the rules.",
+    workload.placements.some((each) => each.failed) &&
+      "Some replicas have failed. Saving starts them again.",
     workload.isWaiting && "An update of this workload waits for room. Saving cancels it.",
     isLost &&
       "The rule that you opened has been changed or removed. Saving leaves that change in place.",

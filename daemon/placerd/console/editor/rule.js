@@ -69,9 +69,9 @@ export function ruleOf(draft) {
  * The request that puts `rule` (null for none) at `index`. It replaces the whole workload, so all
  * the rest is sent back as it came, and only if nobody has changed it since.
  */
-export function requestFor({ workload, spec, labels, data, generation }, index, rule) {
+export function requestFor({ workload, spec, labels, data, priority, generation }, index, rule) {
   const affinity = (spec.affinity ?? []).toSpliced(index, 1, ...(rule ? [rule] : []));
-  const own = { workload, labels, data, if_generation: generation, explain: 5 };
+  const own = { workload, labels, data, priority, if_generation: generation, explain: 5 };
   return { type: "workload.place", ...spec, affinity, ...own };
 }
 

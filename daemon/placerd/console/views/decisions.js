@@ -85,11 +85,13 @@ function DecisionPanel({ seq }) {
 
 function Decision({ decision }) {
   const moves = movesIn(decision);
+  const failed = decision.placements?.filter((each) => each.failed).length;
   const facts = [
     ["Cause", words(decision.cause)],
     ["Request", decision.request],
     ["Time", new Date(decision.time).toLocaleString()],
     ["Holds", decision.placements && counted(decision.placements.length, "replica")],
+    ["Failed", failed > 0 && counted(failed, "replica")],
     ["Missing", decision.missing > 0 && counted(decision.missing, "replica")],
   ];
   return html`

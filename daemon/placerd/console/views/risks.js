@@ -17,7 +17,7 @@ import { address } from "../lib/route.js";
 import { NeedsToken } from "../session.js";
 
 const LEVELS = { critical: "Critical", warn: "Warning", info: "Information" };
-const MENDED_BY_REBALANCE = /^(replicas_one_|rule_violated)/;
+const MENDED_BY_REBALANCE = /^(replicas_one_|rule_violated|spread_skewed)/;
 const LISTED = 200;
 
 const everyMs = (answer) => (answer?.total > 2000 ? 15_000 : 2000);

@@ -72,9 +72,11 @@ function Detail({ workload, params, session }) {
   const { placements } = workload;
   const states = useNodeStates(placements);
   const zones = grouped(placements, (each) => each.zone);
+  const failed = placements.filter((each) => each.failed).length;
   const stats = [
     ["Replicas", placements.length],
     ["Missing", workload.missing, "bad"],
+    ...(failed ? [["Failed", failed, "bad"]] : []),
     ["Nodes", new Set(placements.map((each) => each.node)).size],
     ["Zones", zones.filter(([zone]) => zone !== null).length],
     ["Generation", String(workload.generation)],
@@ -84,6 +86,7 @@ function Detail({ workload, params, session }) {
     html`<span class="chips">
       <${NodeLink} name=${each.node} />
       ${states.get(each.node)?.map(stateBadge)}
+      ${each.failed && html`<${Badge} tone="bad">failed<//>`}
       ${each.from && html`<span class="dim">arriving from ${each.from}</span>`}
     </span>`,
     each.zone ?? html`<span class="dim">no zone</span>`,
@@ -109,13 +112,14 @@ function describeSpread({ topology, max, max_skew, selector }) {
   return `by ${topology}: ${limits.filter(Boolean).join(" and ")}${among}`;
 }
 
-function Scheduling({ workload: { spec, needs, labels }, isOpen, session }) {
+function Scheduling({ workload: { spec, needs, labels, priority }, isOpen, session }) {
   const rules = spec.affinity ?? [];
   const others = Object.entries(spec).filter(([key]) => !SHOWN_APART.includes(key));
   const facts = [
     ["Asks for", spec.replicas === "all" ? "every node" : counted(spec.replicas ?? 1, "replica")],
     ["Each needs", amounts(needs)],
     ["Labels", Object.keys(labels).length > 0 && html`<${Labels} labels=${labels} />`],
+    ["Priority", priority !== 0 && String(priority)],
     ["Selector", spec.selector && html`<${Labels} labels=${spec.selector} />`],
     ["Spread", spec.spread?.map(describeSpread).join("; ")],
     ...others.map(([key, value]) => [key, html`<code>${JSON.stringify(value)}</code>`]),

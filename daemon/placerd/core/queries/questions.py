@@ -194,6 +194,7 @@ def _workload(state: State, workload: Workload) -> answers.ListedWorkload:
         "generation": workload.generation,
         "labels": workload.labels,
         "data": workload.data and orjson.loads(workload.data),
+        "priority": workload.priority,
         "needs": plain_amounts(workload.spec.needs),
         "spec": orjson.loads(workload.spec.text),
     }

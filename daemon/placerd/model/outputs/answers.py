@@ -82,6 +82,7 @@ class ListedWorkload(TypedDict):
     generation: Tally
     labels: dict[str, str]
     data: Any
+    priority: int
     needs: Amounts
     spec: dict[str, Any]
     """The fields of its request that say where it may run, as they were sent."""

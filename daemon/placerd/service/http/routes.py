@@ -121,14 +121,21 @@ class Routes:
         return self._health(self._context.status.ready and self._context.copy.cell is not None)
 
     def _health(self, ok: bool) -> web.Response:
-        status, cell = self._context.status, self._context.settings.cell
-        body = {"ok": ok, "cell": cell, "role": status.role, "problems": status.problems}
-        return as_json(body, 200 if ok else 503)
+        return as_json({"ok": ok} | self._summary(), 200 if ok else 503)
 
     async def status(self, request: web.Request) -> web.Response:
-        status, cell = self._context.status, self._context.settings.cell
-        body = {"cell": cell, "role": status.role, "problems": status.problems}
-        return as_json(body | self._access.rights(request), 200)
+        return as_json(self._summary() | self._access.rights(request), 200)
+
+    def _summary(self) -> dict[str, Any]:
+        """Without the cell's lock, since a probe must be answered while a commit hangs."""
+        context = self._context
+        cell = context.copy.cell
+        return {
+            "cell": context.settings.cell,
+            "role": context.status.role,
+            "problems": context.status.problems,
+            "pause_moves": cell.state.policy.pause_moves if cell else None,
+        }
 
     async def query(self, request: web.Request) -> web.Response:
         try:

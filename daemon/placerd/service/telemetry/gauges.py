@@ -43,6 +43,7 @@ def _fleet(stats: Stats) -> Iterator[Metric]:
     yield _gauge("workloads", "Workloads that exist.", stats.workloads)
     yield _gauge("replicas", "Replicas that are placed.", stats.replicas)
     yield _gauge("waiting_requests", "Requests that wait for room.", stats.waiting)
+    yield _gauge("moves_paused", "1 while the policy has pause_moves.", stats.pause_moves)
 
 
 def _label_zones(zones: Mapping[str | None, ZoneStats], most: int) -> dict[str, list[ZoneStats]]:

@@ -11,7 +11,7 @@ class Source(Protocol):
     def is_live(self) -> bool: ...
 
     async def health(self) -> Json:
-        """What `/readyz` says: `ok`, `cell`, `role` and `problems`."""
+        """What `/readyz` says: `ok`, `cell`, `role`, `problems` and `pause_moves`."""
 
     async def ask(self, type: str, **fields: object) -> Json:
         """The answer to a valid question."""

@@ -69,7 +69,9 @@ class Offline:
         return [orjson.loads(line) for line in self._player.feed(encoded(event))]
 
     async def health(self) -> Json:
-        return {"ok": True, "cell": self._player.cell.state.name, "role": None, "problems": {}}
+        state = self._player.cell.state
+        health = {"ok": True, "cell": state.name, "role": None, "problems": {}}
+        return health | {"pause_moves": state.policy.pause_moves}
 
     async def ask(self, type: str, **fields: object) -> Json:
         outputs = self._feed({"type": type, **fields})

@@ -49,7 +49,9 @@ def summary(screen: Screen, made: Json) -> None:
 def _changes(made: Json) -> dict[str, str]:
     moves = [f"{each['from']} -> {each['to']}" for each in made.get("moves", ())]
     removed = [each["node"] for each in made.get("removed", ())]
-    return {name: words.some(of) for name, of in (("moved", moves), ("left", removed)) if of}
+    failed = [f"replica {each['replica']} on {each['node']}" for each in words.failed(made)]
+    found = {"moved": moves, "left": removed, "failed": failed}
+    return {name: words.some(of) for name, of in found.items() if of}
 
 
 def _funnel(screen: Screen, made: Json) -> None:

@@ -14,6 +14,8 @@ def status(screen: Screen, summary: Json) -> None:
     if summary["role"]:
         rows.append(["Daemon", f"{summary['role']}, {'ready' if summary['ok'] else 'not ready'}"])
     rows += [[words.state("problem"), f"{k}: {v}"] for k, v in summary["problems"].items()]
+    if summary.get("pause_moves"):
+        rows.append(["Moves", "paused: drains and replacements wait until pause_moves is false"])
     if "nodes" in summary:
         rows += [[name.title(), _tally(summary[name])] for name in ("nodes", "workloads", "risks")]
         for name, room in summary["resources"].items():
@@ -63,8 +65,10 @@ def workloads(screen: Screen, answer: Json) -> None:
     rows = []
     for each in answer["workloads"]:
         held = len(each["placements"])
-        state = words.state("short" if each["missing"] else "placed")
-        count = f"{held:,}/{held + each['missing']:,}"
+        failed = len(words.failed(each))
+        faults = ["failed"] * bool(failed) + ["short"] * bool(each["missing"])
+        state = words.state(",".join(faults) or "placed")
+        count = f"{held - failed:,}/{held + each['missing']:,}"
         rows.append([each["workload"], state, count, *_basic(each), words.nodes_of(each, 2)])
     for each in answer["waiting"]:
         until = f"until {words.moment(each['until'])}"

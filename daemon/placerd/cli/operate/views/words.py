@@ -7,7 +7,16 @@ from placerd.cli.screen import Json, tinted
 _COLOURS = {
     "green": ("placed", "released", "applied", "online", "resolved", "ready", "eligible", "chosen"),
     "yellow": ("waiting", "cancelled", "cordoned", "draining", "warn", "short", "hint", "warning"),
-    "red": ("rejected", "invalid", "offline", "critical", "refused", "stranded", "problem"),
+    "red": (
+        "rejected",
+        "invalid",
+        "offline",
+        "critical",
+        "refused",
+        "stranded",
+        "problem",
+        "failed",
+    ),
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
 
@@ -48,3 +57,8 @@ def some(names: Iterable[str], most: int = 3) -> str:
 
 def nodes_of(workload: Json, most: int = 3) -> str:
     return some((each["node"] for each in workload["placements"]), most)
+
+
+def failed(workload: Json) -> list[Json]:
+    """The placements of the replicas that failed to start, and are kept in place."""
+    return [each for each in workload.get("placements", ()) if each.get("failed")]
