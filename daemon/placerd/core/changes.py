@@ -103,6 +103,11 @@ class Feed:
         unread, self._position = self._changes[self._position :], len(self._changes)
         return Changes(unread)
 
+    def skip_from(self, mark: int) -> None:
+        """Leave the changes after `mark` unread, if all before it have been read."""
+        if self._position == mark:
+            self._position = len(self._changes)
+
     def rewind(self) -> None:
         """Call when the log has been emptied."""
         self._position = 0

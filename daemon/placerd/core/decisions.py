@@ -116,6 +116,13 @@ def add_findings(body: Decision, explanation: Explanation | None) -> None:
         findings.update(explanation.findings)
 
 
+def first_generation(state: State, workload: Workload) -> None:
+    """As `new_generation`, for a new workload: an undo would discard it whole."""
+    workload.generation = state.seq + 1
+    for replica in workload.replicas.values():
+        replica.generation = workload.generation
+
+
 def new_generation(state: State, workload: Workload, steps: Iterable[Step]) -> None:
     """Credit a change to the decision that is about to be published."""
     seq = state.seq + 1

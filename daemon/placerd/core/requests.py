@@ -103,7 +103,9 @@ def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
     if not verdict.placed:
         return verdict
     workload = state.workloads[request.workload]
-    if verdict.is_change and not request.dry_run:
+    if needs_before is None and not request.dry_run:
+        decisions.first_generation(state, workload)
+    elif verdict.is_change and not request.dry_run:
         decisions.new_generation(state, workload, verdict.steps)
     body = decisions.decision(state, workload.name, request.id, cause, _PLACED, verdict.why)
     if needs_before is not None:

@@ -100,7 +100,9 @@ def _take_run(
             _take_one(scheduler, record)
         _refuse(scheduler, records[place], error)
         return place + 1
-    if not is_quiet:
+    if is_quiet:
+        scheduler.runner.feed.skip_from(mark)
+    else:
         _follow_up(scheduler, was_busy)
     return len(run)
 
@@ -125,7 +127,7 @@ def _sets_nothing_off(scheduler: Scheduler, decided: Decided) -> bool:
         return False
     workload = scheduler.state.workloads[decided.request.workload]
     is_whole = len(workload.replicas) == workload.spec.replicas
-    return is_whole and not scheduler.runner.queue.depends_on_arrival(workload)
+    return is_whole and not scheduler.runner.depends_on_arrival(workload)
 
 
 def _is_inert(scheduler: Scheduler, event: Event) -> bool:

@@ -1,8 +1,9 @@
 """What a workload asks of its nodes."""
 
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field, fields
 from operator import attrgetter
-from typing import Annotated, Literal, cast
+from typing import Annotated, Any, Final, Literal, cast
 from weakref import WeakValueDictionary
 
 from pydantic import Field
@@ -95,21 +96,42 @@ _demands_of = attrgetter(*_DEMANDS)
 _TEMPLATES: WeakValueDictionary[bytes, "Template"] = WeakValueDictionary()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, weakref_slot=True)
-class Template(Demands):
-    """What one replica asks for. Equal ones are one object, if they come from `template_of`."""
+class Template:
+    """What one replica asks for. Get one from `template_of`, so that equal ones are one object."""
 
-    key: bytes = field(compare=False, repr=False)
-    node_affinity: tuple[Affinity, ...] = field(compare=False, repr=False)
-    peer_affinity: tuple[Affinity, ...] = field(compare=False, repr=False)
-    follows: tuple[Affinity, ...] = field(compare=False, repr=False)
-    """Its required `workload` entries."""
-    avoids: tuple[Affinity, ...] = field(compare=False, repr=False)
-    """Its required `workload-anti` entries."""
-    selectors: frozenset[LabelPairs] = field(compare=False, repr=False)
-    """Those of its spreads."""
-    cache_keys: list[bytes] = field(default_factory=list, compare=False, repr=False)
-    """Filled in by the caches, on first use."""
+    __slots__ = (
+        "__weakref__",
+        "_values",
+        "affinity",
+        "avoids",
+        "cache_keys",
+        "exact",
+        "follows",
+        "key",
+        "needs",
+        "node_affinity",
+        "peer_affinity",
+        "selectors",
+        "spread",
+        "spread_key",
+    )
+
+    def __init__(self, demands: Demands, values: tuple[Any, ...], key: bytes) -> None:
+        self._values: Final = values
+        self.key: Final = key
+        self.needs: Final = demands.needs
+        self.exact: Final = demands.exact
+        self.affinity: Final = demands.affinity
+        spread = demands.spread
+        self.spread: Final = spread
+        self.spread_key: Final = encoded(spread) if spread else b""
+        self.selectors: Final = _selectors(spread) if spread else ()
+        of_nodes, of_peers, follows, avoids = _by_kind(demands.affinity)
+        self.node_affinity: Final = of_nodes
+        self.peer_affinity: Final = of_peers
+        self.follows: Final = follows  # its required `workload` entries
+        self.avoids: Final = avoids  # its required `workload-anti` entries
+        self.cache_keys: tuple[Hashable, ...] = ()  # filled in by the caches, on first use
 
     def need(self, resource: str) -> int:
         return dict(self.needs).get(resource, 0)
@@ -118,7 +140,9 @@ class Template(Demands):
         """This one, for a replica that still holds what an earlier one asked for."""
         if (needs, exact) == (self.needs, self.exact):
             return self
-        return template_of(replace(self, needs=needs, exact=exact))
+        given = dict(zip(_DEMANDS, self._values, strict=True))
+        given.update(needs=needs, exact=exact)
+        return template_of(Demands(**given))
 
     @property
     def is_measured(self) -> bool:
@@ -126,20 +150,24 @@ class Template(Demands):
         return any(test.is_measured for entry in self.node_affinity for test in entry.match)
 
 
+def _selectors(spreads: tuple[Spread, ...]) -> tuple[LabelPairs, ...]:
+    return tuple({spread.selector for spread in spreads if spread.selector is not None})
+
+
+def _by_kind(affinity: tuple[Affinity, ...]) -> list[tuple[Affinity, ...]]:
+    kinds: list[tuple[Affinity, ...]] = [(), (), (), ()]
+    for entry in affinity:
+        kinds[entry.kind != "node"] += (entry,)
+        if entry.required and entry.kind != "node":
+            kinds[2 if entry.kind == "workload" else 3] += (entry,)
+    return kinds
+
+
 def template_of(demands: Demands) -> Template:
     values = _demands_of(demands)
     key = encoded(values)
     if (template := _TEMPLATES.get(key)) is None:
-        required = [entry for entry in demands.affinity if entry.required]
-        template = _TEMPLATES[key] = Template(
-            **dict(zip(_DEMANDS, values, strict=True)),
-            key=key,
-            node_affinity=tuple([entry for entry in demands.affinity if entry.kind == "node"]),
-            peer_affinity=tuple([entry for entry in demands.affinity if entry.kind != "node"]),
-            follows=tuple([entry for entry in required if entry.kind == "workload"]),
-            avoids=tuple([entry for entry in required if entry.kind == "workload-anti"]),
-            selectors=frozenset([s.selector for s in demands.spread if s.selector is not None]),
-        )
+        template = _TEMPLATES[key] = Template(demands, values, key)
     return template
 
 

@@ -18,6 +18,7 @@ TIE_BREAK_BITS = 50
 _LOAD_SHIFT = 22  # the bits below it hold the name's place
 _BEST_TIE_BREAK = (1 << TIE_BREAK_BITS) - 1
 _MOST_RESOURCES = 128
+_MOST_VITALS = 2048
 _UNWRITTEN_DISK_MS = 300_000  # how long a new replica's disk may be absent from `disk_free`
 _OLD = End.OLD  # looking up a member is slow
 
@@ -98,6 +99,34 @@ class _Residents(dict[Node, set[Replica]]):
         return set()
 
 
+class _Vitals(dict[int, tuple[int, ...]]):
+    """Rows that were read since they last changed, as tuples, which unpack faster than columns:
+    the row; for cpu and then memory its room, a thousand times its free amount and its allocatable
+    one; whether it packs; and its tie-break."""
+
+    def __init__(self, fleet: "Fleet") -> None:
+        self._fleet = fleet
+
+    def __missing__(self, row: int) -> tuple[int, ...]:
+        if len(self) > _MOST_VITALS:
+            self.clear()
+        fleet = self._fleet
+        cpu_room, cpu_free, cpus = fleet.resource("cpu").cells
+        room, free, whole = fleet.resource("memory").cells
+        found = self[row] = (
+            row,
+            cpu_room[row],
+            cpu_free[row] * 1000,
+            cpus[row],
+            room[row],
+            free[row] * 1000,
+            whole[row],
+            fleet.packs.item(row),
+            fleet.tie_breaks().item(row),
+        )
+        return found
+
+
 class Fleet:
     """Rows are in no particular order, so nothing that is decided may depend on them."""
 
@@ -106,6 +135,7 @@ class Fleet:
         self.by_name: dict[str, Node] = {}
         self.replicas_on = _Residents()
         self.old_ends_on = _Residents()
+        self.vitals = _Vitals(self)
         self.described = ChangeLog()  # labels, capacity, facts, state or policy changed
         self.changed = ChangeLog()  # that, or bookings or readings
         self.removals = 0  # each one renumbers a row
@@ -172,6 +202,7 @@ class Fleet:
 
     def _write(self, node: Node) -> None:
         row = node.row
+        self.vitals.pop(row, None)
         self.load[row] = node.load
         self.cordoned[row] = node.description.cordoned
         self.offline[row] = not node.online
@@ -185,6 +216,7 @@ class Fleet:
         node = replica.node
         row = node.row
         template = replica.template
+        self.vitals.pop(row, None)
         residents = self.old_ends_on if replica.end is _OLD else self.replicas_on
         if sign > 0:
             residents[node].add(replica)
@@ -257,6 +289,7 @@ class Fleet:
     def tie_breaks(self) -> Array:
         """Higher for lower load, then for the lower name. When it is a new array, columns moved."""
         if self._tie_breaks is None:
+            self.vitals.clear()
             loads = self.load[self.all] << _LOAD_SHIFT
             self._tie_breaks = _BEST_TIE_BREAK - loads - self.name_order()
         return self._tie_breaks

@@ -31,7 +31,7 @@ class Inventory:
         self.rules = RuleBook()
         self.profiles: dict[str, Profile] = {}
         self.workloads: dict[str, Workload] = {}
-        self._given_up_somewhere: set[Workload] = set()  # of "all"
+        self.set_back: set[Workload] = set()  # those that have setbacks
         self._settings: dict[type, dict[str, Any]] = {
             Pool: self.pools.by_name,
             RulePut: self.rules.stored,
@@ -93,7 +93,8 @@ class Inventory:
 
     def give_another_try(self, node: Node) -> None:
         """Forget that replicas of "all" were given up on a node, which may have been mended."""
-        for workload in sorted(self._given_up_somewhere, key=lambda workload: workload.name):
+        of_all = [workload for workload in self.set_back if workload.spec.replicas == "all"]
+        for workload in sorted(of_all, key=lambda workload: workload.name):
             for number in workload.given_up():
                 if workload.setback(number).failed_on[-1] == node.name:
                     self.set_setback(workload, number, NO_SETBACK)
@@ -146,12 +147,12 @@ class Inventory:
     def _set_workload(self, name: str, workload: Workload | None) -> None:
         if old := self.workloads.get(name):
             self.index.strike(old)
-            self._note_given_up(old, False)
+            self.set_back.discard(old)
         put(self.workloads, name, workload)
         if workload:
             self.index.enrol(workload)
             if workload.setbacks:
-                self._note_given_up(workload, True)
+                self.set_back.add(workload)
 
     def _set_definition(self, workload: Workload, definition: Definition) -> None:
         recounted = []
@@ -163,19 +164,12 @@ class Inventory:
         for name in KEPT_FIELDS:
             setattr(workload, name, getattr(definition, name))
         self.index.enrol(workload)
-        self._note_given_up(workload, True)
         for replica in recounted:
             self._index_of(replica).count(replica, 1)
 
     def _set_setbacks(self, workload: Workload, setbacks: Setbacks) -> None:
         workload.setbacks = setbacks
-        self._note_given_up(workload, True)
-
-    def _note_given_up(self, workload: Workload, exists: bool) -> None:
-        if exists and workload.spec.replicas == "all" and workload.given_up():
-            self._given_up_somewhere.add(workload)
-        else:
-            self._given_up_somewhere.discard(workload)
+        (self.set_back.add if setbacks else self.set_back.discard)(workload)
 
     def _index_of(self, replica: Replica) -> LabelIndex | OldEnds:
         return self.old_ends if replica.end is End.OLD else self.index

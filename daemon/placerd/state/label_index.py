@@ -99,6 +99,8 @@ class LabelIndex:
         "Any group but mine" differs for each group, yet matches nearly everything. It is counted
         as "any group", which is kept, less the few that the negative expressions rule out.
         """
+        if len(match) == 1 and not match[0].is_negative:
+            return self._positive(match), None
         positive = tuple([test for test in match if not test.is_negative])
         if len(positive) == len(match):
             return self._positive(match), None
@@ -119,11 +121,15 @@ class LabelIndex:
             return self._everyone
         if self._kept and (kept := self._kept.get(match)):
             return kept
-        tally, visited = _tally(chain.from_iterable(self._candidates(match)), match)
+        is_certain = len(match) == 1 and match[0].op == "In"  # of each candidate
+        candidates = chain.from_iterable(self._candidates(match))
+        tally, visited = _tally(candidates, () if is_certain else match)
         return tally if visited <= _CHEAP else self._keep(match, tally)
 
     def _candidates(self, match: Match) -> Collection[set[Workload]]:
         """The fewest workloads among which are all that match."""
+        if len(match) == 1:
+            return self._carrying(match[0])
         by_value = [test for test in match if test.op in ("In", "HasAll")]
         if len(by_value) < 2:
             return self._carrying((by_value or match)[0])
@@ -157,7 +163,7 @@ def _tally(candidates: Iterable[Workload], match: Match) -> tuple[Tally, int]:
     tally, visited = Tally(), 0
     for workload in candidates:
         visited += 1
-        if matches(match, workload.labels):
+        if not match or matches(match, workload.labels):
             visited += len(workload.replicas)
             for replica in workload.replicas.values():
                 tally.add(replica.node, 1)

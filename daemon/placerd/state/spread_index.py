@@ -1,8 +1,7 @@
 """From a workload's labels to the workloads whose spread counts it by a selector."""
 
-from collections.abc import Iterator
-
 from placerd.model.values import LabelPairs
+from placerd.state.undo import put
 from placerd.state.workloads import Workload
 
 _Label = tuple[str, str] | None
@@ -13,6 +12,7 @@ Alike = dict[Workload, None]
 class SpreadIndex:
     def __init__(self) -> None:
         self.by_selector: dict[LabelPairs, dict[bytes, Alike]] = {}
+        self._kinds: dict[LabelPairs, dict[bytes, int]] = {}  # how many have each list of spreads
         self._filed: dict[_Label, set[LabelPairs]] = {}  # each under one of its labels
 
     def enrol(self, workload: Workload) -> None:
@@ -20,9 +20,12 @@ class SpreadIndex:
         for selector in template.selectors:
             if selector not in self.by_selector:
                 self.by_selector[selector] = {}
+                self._kinds[selector] = {}
                 label = min(selector, key=self._crowd, default=None)
                 self._filed.setdefault(label, set()).add(selector)
             self.by_selector[selector].setdefault(template.key, {})[workload] = None
+            kinds = self._kinds[selector]
+            kinds[template.spread_key] = kinds.get(template.spread_key, 0) + 1
 
     def _crowd(self, label: _Label) -> int:
         return len(self._filed.get(label, ()))
@@ -34,8 +37,10 @@ class SpreadIndex:
             del by_template[template.key][workload]
             if not by_template[template.key]:
                 del by_template[template.key]
+            kinds = self._kinds[selector]
+            put(kinds, template.spread_key, kinds[template.spread_key] - 1 or None)
             if not by_template:
-                del self.by_selector[selector]
+                del self.by_selector[selector], self._kinds[selector]
                 self._unfile(selector)
 
     def _unfile(self, selector: LabelPairs) -> None:
@@ -45,10 +50,21 @@ class SpreadIndex:
                 if not filed:
                     del self._filed[label]
 
-    def counting(self, labels: dict[str, str]) -> Iterator[tuple[LabelPairs, dict[bytes, Alike]]]:
+    def counting(self, labels: dict[str, str]) -> list[tuple[LabelPairs, dict[bytes, Alike]]]:
         """Each selector that these labels match, with the workloads that have it."""
+        found = []
         pairs = labels.items()
         for label in (*pairs, None):
             for selector in self._filed.get(label, ()):
                 if len(selector) < 2 or all(pair in pairs for pair in selector):
-                    yield selector, self.by_selector[selector]
+                    found.append((selector, self.by_selector[selector]))
+        return found
+
+    def counts_only_as_it_does(self, workload: Workload) -> bool:
+        """Whether all that count the workload have the very spreads that it has."""
+        own = workload.spec.template.spread_key
+        for selector, _ in self.counting(workload.labels):
+            kinds = self._kinds[selector]
+            if len(kinds) > 1 or own not in kinds:
+                return False
+        return True

@@ -1,6 +1,6 @@
 """From what changed to the subjects whose risks may have changed with it."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 
 from placerd.core.changes import Changes
 from placerd.core.risks.kinds.nodes import OF_NODE
@@ -10,7 +10,8 @@ from placerd.core.state import State
 from placerd.model.events.commands import Pool
 from placerd.model.policy import Policy
 from placerd.model.values import LabelPairs
-from placerd.state.neighbours import bound_near, spreads_over
+from placerd.state.domains import Domains
+from placerd.state.neighbours import bound_near
 from placerd.state.nodes import Node
 from placerd.state.rules.book import UNTIED
 from placerd.state.spread_index import Alike
@@ -108,8 +109,8 @@ class DirtySet:
         if state.index.following or not _SPARE_NEWCOMERS:  # a newcomer can mend another's breach
             return set()
         unmoved = changes.created.difference([replica.workload.name for replica in changes.freed])
-        has_spreads = bool(state.index.spreads.by_selector)
         sound = set()
+        sees_all: dict[Hashable, bool] = {}
         for replica in changes.booked:
             workload = replica.workload
             template = replica.template
@@ -119,12 +120,36 @@ class DirtySet:
                 and not (replica.pinned or template.exact or template.node_affinity)
                 and replica.node.reading.running is None
                 and state.rules.ties(workload.name) is UNTIED
-                and not (has_spreads and any(spreads_over(state, workload)))
+                and (
+                    not state.index.spreads.by_selector
+                    or self._skews_none(workload, changes, sees_all)
+                )
             ):
                 sound.add(workload.name)
                 if template.spread:
                     self._untracked.add(workload.name)
         return sound
+
+    def _skews_none(
+        self, workload: Workload, changes: Changes, sees_all: dict[Hashable, bool]
+    ) -> bool:
+        """Having passed its own spreads it passes others just like them, unless it has no node in
+        a domain that they count as the emptiest."""
+        state = self._state
+        if not state.index.spreads.counts_only_as_it_does(workload):
+            return False
+        for spread in workload.spec.spread:
+            if changes.nodes or changes.settings or state.pools.any_reserves:
+                return False
+            key = workload.spec.template.cache_keys, spread.topology
+            if key not in sees_all:
+                fleet = state.fleet
+                domains = Domains(fleet, spread.topology)
+                is_open = domains.sums(~(fleet.cordoned | fleet.offline)[fleet.all]) > 0
+                sees_all[key] = bool((is_open == state.viable(workload, domains))[1:].all())
+            if not sees_all[key]:
+                return False
+        return True
 
     def _fleet_changed(self) -> None:
         self._watchers.nodes_changed()
@@ -190,7 +215,9 @@ class DirtySet:
         counting: dict[LabelPairs, dict[bytes, Alike]] = {}
         for workload, nodes in nodes_of.items():
             for labels in labels_of(workload):
-                bound = bound_near(state, workload.name, labels, None if is_anywhere else nodes)
+                bound = [*bound_near(state, workload.name, labels, nodes)]
+                if is_anywhere or workload.setbacks:  # what it was parted from is elsewhere
+                    bound += bound_near(state, workload.name, labels, None)
                 self.workloads.update(replica.workload.name for replica in bound)
                 counting.update(state.index.spreads.counting(labels))
         for by_template in counting.values():

@@ -92,3 +92,5 @@ class Reconciler:
     do: Callable[[Work, Task], Pending | None]
     on_error: Callable[[Work, Task, Exception], None] = lambda work, task, error: None
     heeds_pause: bool = False
+    spares_newcomers: bool = False
+    """Whether it is sure to need nothing for a new workload that the checks placed whole."""

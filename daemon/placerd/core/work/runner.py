@@ -12,8 +12,10 @@ from placerd.core.work.queue import Queue
 from placerd.core.work.reconciler import Later, Need, Options, Pending, Task, Work
 from placerd.state.nodes import Node
 from placerd.state.undo import put
+from placerd.state.workloads import Workload
 
 _RECONCILERS = {reconciler.cause: reconciler for reconciler in all_reconcilers()}
+_SPARE_NEWCOMERS = all(reconciler.spares_newcomers for reconciler in _RECONCILERS.values())
 _SORTED_TOGETHER = 256
 _MOST_FORESEEN = 64
 
@@ -77,6 +79,10 @@ class Runner:
         return self._work.is_paused and any(
             counts[cause] for cause, reconciler in _RECONCILERS.items() if reconciler.heeds_pause
         )
+
+    def depends_on_arrival(self, workload: Workload) -> bool:
+        """Whether a new workload, placed whole by the checks, could give any cause work."""
+        return not _SPARE_NEWCOMERS or self.queue.depends_on_arrival(workload)
 
     def review(self, workloads: Iterable[str]) -> None:
         """Find out, before any task is done, what these workloads need."""

@@ -84,16 +84,21 @@ def _without_anchor(peers: Peers, entries: Entries, rows: Rows) -> Iterator[Mask
 
 
 def _stranded(peers: Peers, entries: Entries, replicas: Sequence[Replica]) -> Iterator[Mask]:
-    workload = peers.workload
-    was_parted = any(setback.parted_at for setback in workload.setbacks.values())
-    may_have_been_first = len(workload.replicas) == 1 and not (peers.is_strict or was_parted)
     for entry in entries:
         domains, by_domain, counts_own = peers.counts(entry.topology, entry.match)
         is_alone = by_domain <= counts_own
-        if counts_own and (may_have_been_first or by_domain[1:].sum() == 1):  # a group of one
-            is_alone[:] = False
+        if counts_own and (by_domain[1:].sum() == 1 or _may_have_been_first(peers, entry)):
+            is_alone[:] = False  # it is a group of one
         is_alone[0] = True
         yield domains.to_nodes(is_alone, rows_of(replicas))
+
+
+def _may_have_been_first(peers: Peers, entry: Affinity) -> bool:
+    """Whether a lone replica may have started its group before the others that match came."""
+    if peers.is_strict or len(peers.workload.replicas) > 1:
+        return False
+    parted = (w for w in peers.site.set_back if any(s.parted_at for s in w.setbacks.values()))
+    return not any(matches(entry.match, workload.labels) for workload in parted)
 
 
 def _leaving_followers(peers: Peers, move: Move, rows: Rows) -> Iterator[Mask]:

@@ -70,7 +70,8 @@ def _holds(fleet: Fleet, test: Expression, rows: Rows) -> Mask:
 
 
 def _required_entries(site: Site, workload: Workload) -> tuple[Affinity, ...] | None:
-    return tuple([e for e in workload.spec.template.node_affinity if e.required]) or None
+    entries = workload.spec.template.node_affinity
+    return (entries and tuple([entry for entry in entries if entry.required])) or None
 
 
 def _no_entry_holds(fleet: Fleet, entries: tuple[Affinity, ...], rows: Rows) -> Mask:

@@ -68,7 +68,7 @@ def _worsened(owner: Peers, mover: Peers, spread: Spread, by_domain: Array, move
     refused = _at_max(mover, spread, by_domain, True)
     origin = mover.domains(spread.topology).number(move.former.node)
     held = by_domain[origin] + move.carries
-    can_carry = origin and move.carries and not move.former.workload.spec.handover
+    can_carry = origin and move.carries and move.former.number not in mover.workload.old_ends
     if can_carry and held > (spread.max or np.inf):  # no domain may end up any fuller
         is_clear = mover.held_back(spread.topology, spread.match) == 0
         refused &= ~(is_clear & (by_domain < held))

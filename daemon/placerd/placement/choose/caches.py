@@ -14,7 +14,7 @@ from placerd.placement.checks.selection import (
 )
 from placerd.placement.checks.site import Site
 from placerd.placement.choose.fit_cache import FitCache
-from placerd.placement.choose.scope import Scope, preferred_entries
+from placerd.placement.choose.scope import Scope
 from placerd.placement.plugins import Plugins
 from placerd.state.columns import Mask, Recent
 from placerd.state.domains import Domains
@@ -22,9 +22,12 @@ from placerd.state.workloads import Workload
 
 Asks = Callable[[Site, Workload], Any]
 
-_CACHED = (*SCOPE_CHECKS, *checks.FIT_CHECKS)
+_SCOPE_BY_TEMPLATE = [check.asks for check in SCOPE_CHECKS if check.follows_template]
 _SCOPE_BY_WORKLOAD = [check.asks for check in SCOPE_CHECKS if not check.follows_template]
-_FIT_BY_WORKLOAD = [check.asks for check in _CACHED if not check.follows_template]
+_FIT_BY_TEMPLATE = [check.asks for check in checks.FIT_CHECKS if check.follows_template]
+_FIT_BY_WORKLOAD = _SCOPE_BY_WORKLOAD + [
+    c.asks for c in checks.FIT_CHECKS if not c.follows_template
+]
 
 
 class CachedInventory(Site):
@@ -40,18 +43,18 @@ class CachedInventory(Site):
         self._scopes.clear()  # a key may hold only a setting's name
         self._fits.clear()
 
-    def _template_keys(self, workload: Workload) -> list[bytes]:
+    def _template_keys(self, workload: Workload) -> tuple[Hashable, ...]:
         """What the workload's template adds to the key of its scope, and to that of its fit."""
-        keys = workload.spec.template.cache_keys
-        if not keys:
-            for tier in (SCOPE_CHECKS, _CACHED):
-                asked = [check.asks(self, workload) for check in tier if check.follows_template]
-                keys.append(encoded([asked, preferred_entries(workload)]))
-        return keys
+        template = workload.spec.template
+        of_scope = [asks(self, workload) for asks in _SCOPE_BY_TEMPLATE]
+        of_fit = [asks(self, workload) for asks in _FIT_BY_TEMPLATE]
+        of_scope.append(template.node_affinity)  # for the ranking
+        template.cache_keys = encoded(of_scope), encoded((of_scope, of_fit))
+        return template.cache_keys
 
     def _key(self, workload: Workload, tier: int, more: list[Asks]) -> Hashable:
         keys = workload.spec.template.cache_keys or self._template_keys(workload)
-        key: list[Hashable] = [keys[tier], self.rules.ties(workload.name).node_rule_names]
+        key = [keys[tier], self.rules.ties(workload.name).node_rule_names]
         for asks in more:
             key.append(asks(self, workload))
         return tuple(key)

@@ -94,6 +94,9 @@ class FitCache(Derived):
     def _judge_rows(self, rows: list[int]) -> None:
         """What `compute` gives, one row at a time."""
         reasons, keys, first_failed, packs, tie_breaks, resources = self._cells
+        if len(resources) == 2:
+            self._judge_rows_by_cpu_and_memory(rows)
+            return
         for row in rows:
             reason, least = first_failed[row], NO_HEADROOM
             for check, need, room, free, allocatable in resources:
@@ -105,6 +108,35 @@ class FitCache(Derived):
                     least = left
             reasons[row] = reason
             keys[row] = REFUSED if reason else _KEYS_BY_PACKING[packs[row]][least] + tie_breaks[row]
+
+    def _judge_rows_by_cpu_and_memory(self, rows: list[int]) -> None:
+        """The usual case, and a third of a decision's time: every size sees every booking."""
+        (
+            reasons,
+            keys,
+            first_failed,
+            _,
+            _,
+            ((short_of_cpu, cpu, *_), (short_of_memory, memory, *_)),
+        ) = self._cells
+        cpu_permille = cpu * 1000
+        memory_permille = memory * 1000
+        for row, cpu_room, cpu_free, cpus, room, free, whole, packs, tie_break in map(
+            self._fleet.vitals.__getitem__, rows
+        ):
+            if reason := first_failed[row]:
+                continue  # only a new description can change that
+            if cpu_room < cpu or room < memory:
+                reasons[row] = short_of_cpu if cpu_room < cpu else short_of_memory
+                keys[row] = REFUSED
+                continue
+            least = (cpu_free - cpu_permille) // cpus
+            if (left := (free - memory_permille) // whole) < least:
+                least = left
+            reasons[row] = reason
+            keys[row] = (
+                _KEYS_BY_PACKING[packs][least if least < NO_HEADROOM else NO_HEADROOM] + tie_break
+            )
 
     def compute(self, rows: Rows) -> tuple[Array, ...]:
         fleet = self._fleet

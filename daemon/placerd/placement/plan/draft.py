@@ -126,8 +126,12 @@ class Draft:
         """
         return worsening(self.inventory, self.steps(), self._as_before, may_strand)
 
-    def commit(self) -> Plan:
+    def keep(self) -> None:
+        """Commit it for a caller that has no use for its steps."""
         self._is_committed = True
+
+    def commit(self) -> Plan:
+        self.keep()
         return Plan(self.cause, self.steps())
 
     @contextmanager

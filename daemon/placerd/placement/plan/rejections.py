@@ -23,14 +23,16 @@ class Rejections:
     def place(self, ask: Workload, explain: int) -> Verdict:
         """As `request.place`, but a rejection may be the same object as an earlier one."""
         inventory = self._inventory
-        if self._position != inventory.fleet.changed.position:
-            self._position = inventory.fleet.changed.position
-            self._verdicts.clear()
+        position = inventory.fleet.changed.position
         key: Hashable = ask.spec.text, explain
-        if (known := self._verdicts.get(key)) and self._rests_on_spec_alone(ask):
+        known = self._verdicts.get(key) if self._position == position else None
+        if known and self._rests_on_spec_alone(ask):
             return known
         verdict = place(inventory, ask, explain)
         if not verdict.placed and self._rests_on_spec_alone(ask):
+            if self._position != position:
+                self._position = position
+                self._verdicts.clear()
             self._verdicts.add(key, verdict)
         return verdict
 

@@ -47,7 +47,10 @@ def _create(draft: Draft, workload: Workload, explain: int | None) -> Verdict:
         return too_many
     fewest = spec.fewest_replicas
     top_up(filler, fewest)
-    return _placed(filler, overridden, True) if len(workload.replicas) >= fewest else _stuck(filler)
+    if len(workload.replicas) < fewest:
+        return _stuck(filler)
+    draft.keep()
+    return _placed(filler, overridden)
 
 
 def _update(draft: Draft, workload: Workload, ask: Workload, explain: int | None) -> Verdict:
@@ -61,7 +64,9 @@ def _update(draft: Draft, workload: Workload, ask: Workload, explain: int | None
         return objection
     if len(workload.replicas) < spec.fewest_replicas:
         return _stuck(update.filler)
-    verdict = _placed(update.filler, update.overridden, update.is_change)
+    verdict = _placed(update.filler, update.overridden)
+    verdict.steps = draft.commit().steps
+    verdict.is_change = update.is_change or bool(verdict.steps)
     verdict.warnings = [
         *verdict.warnings,
         *warnings.of_pools(draft.inventory, workload, verdict.steps),
@@ -76,8 +81,7 @@ def _past_the_limit(draft: Draft, workload: Workload) -> Verdict | None:
     return refusal(Reason.TOO_LARGE, why) if wanted > limits.REPLICAS else None
 
 
-def _placed(filler: Filler, overridden: Overridden | None, is_change: bool) -> Verdict:
-    steps = filler.draft.commit().steps
+def _placed(filler: Filler, overridden: Overridden | None) -> Verdict:
     explanation = filler.first_placed or filler.first_stuck
     if filler.first_placed:
         remark = ""
@@ -87,10 +91,11 @@ def _placed(filler: Filler, overridden: Overridden | None, is_change: bool) -> V
         remark = "no replica needed a new node" if overridden is None else "it is pinned"
     found = list(overridden.values()) if overridden else []
     if filler.chooser.fit.any_unverified:
+        steps = filler.draft.steps()
         for node, warning in warnings.of_unverified(filler.chooser.workload, steps).items():
             if (node, checks.UNVERIFIED) not in (overridden or ()):
                 found.append(warning)
-    return Verdict(True, remark, explanation, found, steps, is_change or bool(steps))
+    return Verdict(True, remark, explanation, found)
 
 
 def _stuck(filler: Filler) -> Verdict:

@@ -15,8 +15,8 @@ class Verdict:
     remark: str  # empty where the explanation says it all
     explanation: Explanation | None = None
     warnings: Sequence[str] = ()
-    steps: Sequence[Step] = ()
-    is_change: bool = False  # to the workload's definition, or to any replica
+    steps: Sequence[Step] = ()  # of an update
+    is_change: bool = False  # whether an update changed the definition, or any replica
     reason: str = ""  # of a rejection, for metrics
     fitted: int = 0  # of a rejection, how many replicas had a node
     is_final: bool = False  # no change in the fleet's room would help

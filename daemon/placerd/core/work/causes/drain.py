@@ -74,4 +74,4 @@ def _remove_last(work: Work, node: Node, replicas: list[Replica]) -> Pending | N
     return None
 
 
-RECONCILER = Reconciler(Cause.DRAIN, _needs, _drain, heeds_pause=True)
+RECONCILER = Reconciler(Cause.DRAIN, _needs, _drain, heeds_pause=True, spares_newcomers=True)

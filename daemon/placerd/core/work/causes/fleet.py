@@ -36,4 +36,4 @@ def _follow(work: Work, task: Task) -> None:
     work.publish(plan, "the fleet changed", explanations)
 
 
-RECONCILER = Reconciler(Cause.FLEET, _needs, _follow)
+RECONCILER = Reconciler(Cause.FLEET, _needs, _follow, spares_newcomers=True)

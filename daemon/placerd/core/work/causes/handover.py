@@ -119,4 +119,4 @@ def _choices_of_movers(
     return [movers for place, movers in enumerate(choices) if movers not in choices[:place]]
 
 
-RECONCILER = Reconciler(Cause.HANDOVER, _needs, _end)
+RECONCILER = Reconciler(Cause.HANDOVER, _needs, _end, spares_newcomers=True)

@@ -44,4 +44,4 @@ def _runs_at_old_end(replica: Replica) -> bool:
     return replica.end is End.NEW and replica.workload.old_ends[replica.number].node.online
 
 
-RECONCILER = Reconciler(Cause.NODE_LOSS, _needs, _replace, heeds_pause=True)
+RECONCILER = Reconciler(Cause.NODE_LOSS, _needs, _replace, heeds_pause=True, spares_newcomers=True)

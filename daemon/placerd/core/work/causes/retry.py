@@ -30,4 +30,4 @@ def _forget(work: Work, task: Task) -> None:
             state.set_setback(workload, number, workload.setback(number)._replace(failed_on=()))
 
 
-RECONCILER = Reconciler(Cause.RETRY, _needs, _forget)
+RECONCILER = Reconciler(Cause.RETRY, _needs, _forget, spares_newcomers=True)

@@ -24,4 +24,4 @@ def _reject(work: Work, task: Task, error: Exception) -> None:
     reject_wait(work.state, wait, refusal(Reason.ERROR, str(error)), work.foresee)
 
 
-RECONCILER = Reconciler(Cause.WAIT, _needs, _retry, on_error=_reject)
+RECONCILER = Reconciler(Cause.WAIT, _needs, _retry, on_error=_reject, spares_newcomers=True)
