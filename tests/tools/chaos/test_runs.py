@@ -1,5 +1,7 @@
 """Short seeded runs: one of the real daemon, and one with its safeguards broken on purpose."""
 
+import signal
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -36,13 +38,32 @@ def test_a_short_run_breaks_no_promise(lab):
 
 
 def test_the_checker_sees_a_broken_outbox_and_a_broken_head_check(lab):
+    """No one request is sure of an answer here, so nothing waits for one.
+
+    A broken outbox drops answers at every change of term, which a slow moment can cause. Two
+    leaders may give an answer a seq that the recorder has seen, or leave a state that halts both.
+    """
+    probes = []
+
     def kinds_found():
-        lab.await_answer()
         lab.recorder.catch_up()
         return {each.kind for each in check(lab.history)}
 
+    def answers_again():
+        probes.append(lab.load.probe())
+        time.sleep(0.1)  # probing without a pause would bury the daemons
+        return any(map(lab.recorder.answers.get, probes))
+
+    def leaders_contradict():
+        # Each time, since a leader whose term has ended anyway leaves its successor alone.
+        with lab.redis.client(lab.redis.primary) as primary:
+            primary.delete(lab.cell.keys.lease)
+        return "seq_reused" in kinds_found()
+
     lab.daemons.switch("break_outbox", True)
-    inject(lab, leaders.killed_after_commit)
+    lab.daemons.start(lab.daemons.trap("after_commit", signal.SIGKILL))
+    wait_until(answers_again, "a successor to answer")
+    lab.daemons.leader()
     found = kinds_found()
     assert {"output_lost", "unanswered"} <= found
     assert "seq_reused" not in found
@@ -50,6 +71,4 @@ def test_the_checker_sees_a_broken_outbox_and_a_broken_head_check(lab):
 
     lab.daemons.switch("break_head_check", True)
     lab.daemons.switch("ignore_lease", True)
-    with lab.redis.client(lab.redis.primary) as primary:
-        primary.delete(lab.cell.keys.lease)
-    wait_until(lambda: "seq_reused" in kinds_found(), "two leaders to contradict each other")
+    wait_until(leaders_contradict, "two leaders to contradict each other")
