@@ -202,6 +202,10 @@ class Scenario:
                 movable=(0.08, [False]),
                 on_node_loss=(0.4, ["replace"]),
             )
+        else:
+            fields |= self.some(priority=(0.3, [1, 2]))
+            if fields["replicas"] == "all":
+                fields |= self.some(all_pools=(0.2, [True]))
         return self.request(self.pick(WORKLOADS), fields)
 
     def update(self):
@@ -210,7 +214,7 @@ class Scenario:
             return self.place()
         name, fields = self.pick(list(self.sent.items()))
         if self.random.random() < 0.5:
-            counting = ("replicas", "min_replicas", "per_node", "pin")
+            counting = ("replicas", "min_replicas", "per_node", "pin", "all_pools")
             fields = {k: v for k, v in fields.items() if k not in counting} | self.counts()
         changes = dict(self.several(list(self.constraints().items()), 0, 2))
         return self.request(name, fields | changes)

@@ -33,13 +33,13 @@ class Judge:
     def room(self, site):
         return Room(site.node, site.policy, self.residents[site.name], self.workload)
 
-    def refusal(self, site):
+    def refusal(self, site, skew=True):
         """The first check that the node fails for a new replica, or None."""
         if self.workload.spec.get("target", site.name) != site.name:
             return min([*site.failed, "nodes"], key=EARLY_CHECKS.index)
-        return next(self.failures(site), None)
+        return next(self.failures(site, skew=skew), None)
 
-    def failures(self, site, staying=False):
+    def failures(self, site, staying=False, skew=True):
         """Every failed check, in order. A `staying` replica skips the look-ahead and the skew."""
         yield from site.failed
         room = self.room(site)
@@ -57,7 +57,7 @@ class Judge:
             yield "workload_affinity"
         if any(site.domain(topology) in barred for topology, barred in self.barred):
             yield "workload_anti_affinity"
-        if self.breaks_spread(site, staying):
+        if self.breaks_spread(site, skew and not staying):
             yield "spread"
 
     def nodes_of(self, group):
@@ -134,13 +134,18 @@ class Judge:
         """For each spread entry, the most that its `max_skew` lets a domain hold."""
         return [self.emptiest(entry, counts) + max_skew(entry) for entry, counts in self.spread]
 
-    def breaks_spread(self, site, staying):
+    def breaks_spread(self, site, skew):
         for (entry, counts), limit in zip(self.spread, self.skew_limits, strict=True):
             domain = site.domain(entry["topology"])
             after = counts[domain] + carries(self.workload.labels, entry.get("selector", {}))
-            if domain is None or after > entry.get("max", after) or (after > limit and not staying):
+            if domain is None or after > entry.get("max", after) or (skew and after > limit):
                 return True
         return False
+
+    def is_skewed_at(self, site):
+        """Whether one of the node's domains already holds more than a `max_skew` allows."""
+        limits = zip(self.spread, self.skew_limits, strict=True)
+        return any(counts[site.domain(e["topology"])] > limit for (e, counts), limit in limits)
 
     @cached_property
     def preferences(self):

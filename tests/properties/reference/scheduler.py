@@ -6,6 +6,10 @@ from tests.properties.reference.values import domain
 from tests.properties.reference.world import Node, Workload, World
 
 
+def turn(workload):
+    return (not workload.everywhere, -workload.priority, workload.name)
+
+
 class Scheduler:
     def __init__(self):
         self.world = World()
@@ -81,10 +85,10 @@ class Scheduler:
             del self.world.workloads[before.name]
 
     def settle(self):
-        """Lets "all" workloads, then short ones, follow the fleet until nothing changes."""
+        """Lets "all" workloads, then short ones by priority, follow the fleet until none can."""
         changed = True
         while changed:
-            queue = sorted(self.world.workloads.values(), key=lambda w: (not w.everywhere, w.name))
+            queue = sorted(self.world.workloads.values(), key=turn)
             changed = sum(map(self.follow_fleet, queue))
 
     def follow_fleet(self, workload):
@@ -97,7 +101,7 @@ class Scheduler:
         plan.grow()
         if workload.replicas == old:
             return False
-        details = {"cause": "fleet", "missing": plan.missing()}
+        details = {"cause": "fleet", "missing": plan.missing(), "warnings": plan.change_warnings()}
         self.decide({"workload": workload.name}, "placed", old, workload.replicas, details)
         return True
 

@@ -42,15 +42,18 @@ class Site:
             "cordoned": self.node.cordoned,
             "offline": self.node.offline,
             "node_affinity": required and not any(map(self.holds, required)),
-            "pool": not self._pools_allow(),
+            "pool": self.pools_against(),
             "node_rule": allowed is not None and self.name not in allowed,
         }
         return [check for check in EARLY_CHECKS if failed.get(check)]
 
-    def _pools_allow(self):
+    def pools_against(self):
+        """The names of the pools that confine it elsewhere, or set this node aside for others."""
         labels = self.workload.labels
         pools = self.world.pools.values()
-        confining = [pool for pool in pools if pool.get("confine") and sets_aside(pool, labels)]
-        if confining and not any(pool in self.reservations for pool in confining):
-            return False
-        return all(sets_aside(pool, labels) for pool in self.reservations)
+        against = [pool for pool in pools if pool.get("confine") and sets_aside(pool, labels)]
+        if any(pool in self.reservations for pool in against):
+            against = []
+        if not self.workload.spec.get("all_pools"):
+            against += [pool for pool in self.reservations if not sets_aside(pool, labels)]
+        return {pool["name"] for pool in against}

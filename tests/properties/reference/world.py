@@ -91,7 +91,27 @@ class Workload:
         self.per_node = request.get("per_node", 1)
         self.least = request.get("min_replicas", 1 if self.everywhere else self.count)
         self.pins = [pin] * self.count if isinstance(pin, str) else pin
+        self.priority = request.get("priority", 0)
         self.replicas = {}
+
+    def checked(self):
+        """What the checks read. No profile here has filters."""
+        selection = [self.spec.get(key) for key in ("pattern", "regex", "nodes")]
+        selection += [self.spec.get(key) or None for key in ("selector", "exclude", "all_pools")]
+        required = [entry for entry in self.spec.get("affinity", []) if entry.get("required")]
+        spreads = [
+            entry if "max" in entry else {"max_skew": 1} | entry
+            for entry in self.spec.get("spread", [])
+        ]
+        return self.labels, self.needs, self.exact, selection, required, spreads
+
+    def asks_nothing_new(self, before):
+        """Whether an update from `before` leaves the checks nothing to judge again."""
+        if self.checked() != before.checked() or self.everywhere != before.everywhere:
+            return False
+        if self.everywhere:
+            return self.per_node == before.per_node
+        return self.count <= before.count and self.pins == before.pins
 
     def affinity(self, kind, required):
         return [
