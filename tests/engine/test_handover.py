@@ -46,14 +46,15 @@ def test_the_old_end_keeps_its_room_and_then_frees_it_for_a_wait():
     assert [d["cause"] for d in follow_ups(report(sim, "b1", "started"))] == ["handover", "wait"]
 
 
-def test_the_old_end_does_not_count_for_affinity():
+def test_the_old_end_keeps_a_rival_out_until_the_handover_ends():
     sim = fleet("a1", "b1")
     sim.place("vm", prefer="a1", labels={"app": "vm"}, handover=True)
     assert sim.place("vm", exclude=["a1"], labels={"app": "vm"}, handover=True)["moves"]
     match = [{"key": "app", "values": ["vm"]}]
-    shy = sim.place("shy", affinity=[{"kind": "workload-anti", "required": True, "match": match}])
-    assert nodes_of(shy) == ["a1"]
-    assert loads(sim) == {"a1": 2, "b1": 1}
+    shy = [{"kind": "workload-anti", "required": True, "match": match}]
+    assert sim.place("shy", affinity=shy, wait_s=60)["rejected"] == {"workload_anti_affinity": 2}
+    _, placed = follow_ups(report(sim, "b1", "started"))
+    assert (placed["workload"], nodes_of(placed)) == ("shy", ["a1"])
 
 
 def test_a_handover_survives_a_takeover():
@@ -150,9 +151,21 @@ def test_a_replica_avoids_its_failures_and_is_given_up_after_three():
     assert nodes_of(sim.place("vm")) == ["a1"]
 
 
-@pytest.mark.parametrize(
-    "fields", [{"pin": "a1"}, {"movable": False}, {"replicas": "all"}, {"pattern": "a*"}], ids=str
-)
+@pytest.mark.parametrize("fields", [{"pin": "a1"}, {"movable": False}], ids=str)
+def test_a_failed_replica_with_disks_keeps_its_place_until_the_next_request(fields):
+    sim = fleet("a1", "b1", sim=Led())
+    sim.place("vm", **fields)
+    [decision] = follow_ups(report(sim, "a1", "failed"))
+    assert (decision["cause"], decision["missing"], decision["moves"]) == ("retry", 0, [])
+    assert decision["placements"] == [{"replica": 0, "node": "a1", "zone": "a", "failed": True}]
+    assert sim.take_over() == []
+    assert loads(sim) == {"a1": 1, "b1": 0}
+    again = sim.place("vm", **fields)
+    assert again["placements"] == [{"replica": 0, "node": "a1", "zone": "a"}]
+    assert again["generation"] == again["seq"]
+
+
+@pytest.mark.parametrize("fields", [{"replicas": "all"}, {"pattern": "a*"}], ids=str)
 def test_a_failed_replica_that_cannot_move_is_missing_until_the_next_request(fields):
     sim = fleet("a1", "b1", sim=Led())
     sim.place("vm", **fields)

@@ -170,7 +170,7 @@ def test_an_all_workload_follows_the_fleet_but_stays_on_a_lost_node():
     assert (shrunk["cause"], shrunk["removed"]) == ("fleet", grown["placements"][1:])
 
 
-def test_new_room_goes_to_drains_then_losses_then_all_then_waits_then_short_workloads():
+def test_new_room_goes_to_all_then_drains_then_losses_then_waits_then_short_workloads():
     sim = fleet("a1", "a2", "a3", cpu=2)
     sim.place("all", replicas="all", needs={"cpu": 1})
     sim.place("lost", prefer="a1", **REPLACE)
@@ -181,10 +181,10 @@ def test_new_room_goes_to_drains_then_losses_then_all_then_waits_then_short_work
     sim.send("node.drain", node="a2")
     assert follow_ups(sim.at(200)) == []
     assert [(d["cause"], d["workload"]) for d in follow_ups(join(sim, "b1", cpu=5))] == [
+        ("fleet", "all"),
         ("drain", "drained"),
         ("drain", "all"),
         ("node_loss", "lost"),
-        ("fleet", "all"),
         ("wait", "waits"),
         ("fleet", "a-short"),
     ]

@@ -7,7 +7,7 @@ import pytest
 
 from placerd.core.risks.kinds import LEVELS
 from tests import CHECKOUT
-from tests.engine.lifecycle import Led, fleet, join, risks, transitions
+from tests.engine.lifecycle import Led, fleet, join, risks, set_policy, transitions
 from tests.support.scenario import Sim
 
 DAY_S = 86_400
@@ -52,6 +52,24 @@ def block_drain(sim):
 
 def rebalance(sim):
     sim.send("workload.rebalance", workload="web")
+
+
+def stall_handover(sim):
+    sim.place("vm", prefer="a2", handover=True)
+    sim.place("vm", nodes=["a3"], handover=True)
+    ready(sim, False, "a3")
+
+
+def skew(sim):
+    sim.send("node.cordon", node="a2")
+    sim.place("db", replicas=4, nodes=["a2", "a3"], spread=[{"topology": "node"}])
+    sim.send("node.uncordon", node="a2")
+
+
+def pause_a_drain(sim):
+    set_policy(sim, pause_moves=True)
+    sim.send("node.drain", node="a1")
+    sim.at(3601)
 
 
 OF_WEB = {"workload": "web", "labels": TEAM}
@@ -114,6 +132,21 @@ STORIES = {
         lambda sim: sim.send("node.uncordon", node="a2"),
         {"level": "warn", "zone": "a", "workloads": ["db"]},
     ),
+    "handover_stuck/vm": Story(
+        stall_handover,
+        lambda sim: sim.send("node.drain", node="a3"),
+        {"level": "warn", "workload": "vm"},
+    ),
+    "spread_skewed/db": Story(
+        skew,
+        lambda sim: sim.send("workload.rebalance", workload="db"),
+        {"level": "warn", "workload": "db"},
+    ),
+    "moves_paused/main": Story(
+        pause_a_drain,
+        lambda sim: set_policy(sim, pause_moves=False),
+        {"level": "info", "cell": "main"},
+    ),
     "drift/a1": Story(
         drift,
         lambda sim: sim.beat("a1", running=["web/1", "web/0"]),
@@ -151,19 +184,19 @@ def test_a_risk_fires_once_outlives_a_takeover_resolves_once_and_is_tombstoned(k
     assert key.partition("/")[2] in firing["message"]
 
     listed = sim.ask("query.risks")["risks"]
-    assert sim.at(1000) + sim.take_over() + sim.listen(3) + sim.at(2000) + sim.survey() == []
+    assert sim.at(4000) + sim.take_over() + sim.listen(3) + sim.at(5000) + sim.survey() == []
     assert sim.ask("query.risks")["risks"] == listed
 
     story.cure(sim)
     _, resolved = published()
-    assert (resolved["state"], resolved["time"]) == ("resolved", "1970-01-01T00:33:20.000Z")
+    assert (resolved["state"], resolved["time"]) == ("resolved", "1970-01-01T01:23:20.000Z")
     for field in ("level", "labels", "zone", "since"):
         assert resolved.get(field) == firing.get(field)
 
     sim.take_over()
-    sim.at(2000 + DAY_S - 1)
+    sim.at(5000 + DAY_S - 1)
     assert ("risks", key) not in sim.tombstones
-    sim.at(2000 + DAY_S)
+    sim.at(5000 + DAY_S)
     sim.take_over()
     sim.at(3 * DAY_S)
     assert sim.tombstones.count(("risks", key)) == 1

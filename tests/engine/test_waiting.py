@@ -4,7 +4,7 @@ import pytest
 
 from placerd.core import Cell
 from placerd.core.exchange import Limits
-from placerd.core.work import runner as follow_ups_module
+from placerd.core.work.causes import wait as wait_cause
 from tests.engine.lifecycle import Led, fleet, follow_ups, join, set_policy, where
 from tests.support.scenario import Sim, nodes_of
 
@@ -159,15 +159,13 @@ def test_idle_heartbeats_try_nothing_again(monkeypatch):
         capacity = {"cpu": 4, "memory": "64Gi", "disk": "100Gi"}
         return sim.beat("a1", time=second, capacity=capacity, labels={"zone": "a"}, **load)
 
-    sim, tries, retry = full_node(), [], follow_ups_module.retry_wait
+    sim, tries, retry = full_node(), [], wait_cause.retry_wait
     beat(0)
     wait(sim, "plain")
     wait(sim, "spread", spread=[{"topology": "zone"}])
     wait(sim, "near", cpu=0, affinity=NEAR_DB)
     wait(sim, "disk", needs={"disk": "80Gi"})
-    monkeypatch.setattr(
-        follow_ups_module, "retry_wait", lambda *args: (tries.append(args), retry(*args))
-    )
+    monkeypatch.setattr(wait_cause, "retry_wait", lambda *args: (tries.append(args), retry(*args)))
     assert [output for second in range(1, 20) for output in beat(second)] == []
     assert tries == []
     sim.send("workload.release", workload="hog")
