@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from placerd.core.changes import Changes
 from placerd.model.expressions import Match, match_of
-from placerd.model.spec import Template
+from placerd.model.template import Template
 from placerd.state.inventory import Inventory
 from placerd.state.match_index import MatchIndex
 from placerd.state.neighbours import own_matches

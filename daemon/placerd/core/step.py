@@ -69,7 +69,7 @@ def _take_run(
 ) -> int:
     """Decide requests one after another, and then answer them all.
 
-    The result is that of `_take_one` for each, but the interpreter runs two short loops much
+    The result is that of `_take_one` for each, but the interpreter runs several short loops much
     faster than one long one.
     """
     state = scheduler.state
@@ -92,8 +92,13 @@ def _take_run(
             if not is_quiet or out_of_time():
                 break
         for place, decided in enumerate(run.values()):  # noqa: B007 (it names the one that fails)
-            outcome = requests.answer(state, decided, foresee)
-            state.ids.remember(decided.request.id, state.seq, digest(decided.request.body), outcome)
+            if explanation := decided.verdict.explanation:
+                explanation.tell()
+        answers = []
+        for place, decided in enumerate(run.values()):  # noqa: B007
+            answers.append((requests.answer(state, decided, foresee), state.seq, decided.request))
+        for outcome, seq, request in answers:
+            state.ids.remember(request.id, seq, digest(request.body), outcome)
     except Exception as error:
         state.log.undo_to(mark)
         for record in islice(records, place):

@@ -15,7 +15,8 @@ from placerd.model.errors import Invalid, from_validation, nearest, shown
 from placerd.model.events.base import Event
 from placerd.model.events.commands import Rule
 from placerd.model.spec import Selection, Spec
-from placerd.model.values import Json, encoded
+from placerd.model.template import SHARED_BYTES
+from placerd.model.values import Json, encoded, read_needs
 
 T = TypeVar("T")
 
@@ -23,7 +24,6 @@ PARTS: dict[str, type] = {"spec": Spec, "selection": Selection, "rule": Rule}
 """Fields of an event whose own fields stand beside the event's on the wire."""
 
 _OPAQUE = ("data", "facts", "args")  # the sender's own JSON, in which null is a value
-SHARED_SPEC_BYTES = 4096
 
 
 def parse(value: bytes | None) -> Json:
@@ -83,13 +83,20 @@ def read_event(value: bytes) -> Event:
 def read_spec(given: Json) -> Spec:
     """The spec with these fields. Equal ones that arrive close together are one object."""
     text = encoded(given, sort_keys=True)
-    return _spec(text) if len(text) > SHARED_SPEC_BYTES else _shared_spec(text)
+    return _spec(text) if len(text) > SHARED_BYTES else _shared_spec(text)
 
 
 def _spec(text: bytes) -> Spec:
-    spec = _validated(Spec, orjson.loads(text), beside=_reader("workload.place").own)
-    object.__setattr__(spec, "text", text)
-    return spec
+    given = orjson.loads(text)
+    if "needs" not in given:
+        spec = _validated(Spec, given, beside=_reader("workload.place").own)
+        object.__setattr__(spec, "text", text)
+        return spec
+    try:
+        needs = read_needs(given.pop("needs"))
+    except Invalid as error:
+        raise Invalid(error.problem, f"needs.{error.field}" if error.field else "needs") from None
+    return read_spec(given).with_needs(needs, text)
 
 
 _shared_spec = lru_cache(maxsize=1024)(_spec)

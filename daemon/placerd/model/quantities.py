@@ -1,7 +1,7 @@
 """Amounts of a resource, read as people type them and held as exact integers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import lru_cache
 
@@ -121,11 +121,21 @@ def in_order(resources: Iterable[str]) -> list[str]:
     return [name for name in BASIC if name in names] + sorted(names.difference(BASIC))
 
 
-def plain(resource: str, held: int) -> int | float:
-    """An amount as outputs give it: cores, bytes or units."""
-    if resource != "cpu":
-        return held if -_INT64 <= held < _INT64 else float(held)  # a sum can outgrow JSON's readers
+def _cores(held: int) -> int | float:
     return held / 1000 if held % 1000 else held // 1000
+
+
+def _units(held: int) -> int | float:
+    return held if -_INT64 <= held < _INT64 else float(held)  # a sum can outgrow JSON's readers
+
+
+def plain_of(resource: str) -> Callable[[int], int | float]:
+    """What turns an amount into the number that outputs give: cores, bytes or units."""
+    return _cores if resource == "cpu" else _units
+
+
+def plain(resource: str, held: int) -> int | float:
+    return plain_of(resource)(held)
 
 
 def plain_amounts(held: Iterable[tuple[str, int]]) -> dict[str, int | float]:

@@ -1,10 +1,9 @@
 """What a workload asks of its nodes."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field, fields
-from operator import attrgetter
-from typing import Annotated, Any, Final, Literal, cast
-from weakref import WeakValueDictionary
+from itertools import repeat
+from operator import attrgetter, call
+from typing import Annotated, Literal, cast
 
 from pydantic import Field
 
@@ -12,6 +11,7 @@ from placerd.model import limits
 from placerd.model.errors import Invalid, shown
 from placerd.model.expressions import Affinity, Spread, check_size
 from placerd.model.quantities import Amounts
+from placerd.model.template import Constraints, Template, template_of
 from placerd.model.values import (
     CLOSED,
     NAME_SCHEMA,
@@ -91,84 +91,8 @@ class Demands(Selection):
     """Let an "all" workload into pools that are set aside. Only on the control topic."""
 
 
-_DEMANDS = tuple(each.name for each in fields(Demands))
-_demands_of = attrgetter(*_DEMANDS)
-_TEMPLATES: WeakValueDictionary[bytes, "Template"] = WeakValueDictionary()
-
-
-class Template:
-    """What one replica asks for. Get one from `template_of`, so that equal ones are one object."""
-
-    __slots__ = (
-        "__weakref__",
-        "_values",
-        "affinity",
-        "avoids",
-        "cache_keys",
-        "exact",
-        "follows",
-        "key",
-        "needs",
-        "node_affinity",
-        "peer_affinity",
-        "selectors",
-        "spread",
-        "spread_key",
-    )
-
-    def __init__(self, demands: Demands, values: tuple[Any, ...], key: bytes) -> None:
-        self._values: Final = values
-        self.key: Final = key
-        self.needs: Final = demands.needs
-        self.exact: Final = demands.exact
-        self.affinity: Final = demands.affinity
-        spread = demands.spread
-        self.spread: Final = spread
-        self.spread_key: Final = encoded(spread) if spread else b""
-        self.selectors: Final = _selectors(spread) if spread else ()
-        of_nodes, of_peers, follows, avoids = _by_kind(demands.affinity)
-        self.node_affinity: Final = of_nodes
-        self.peer_affinity: Final = of_peers
-        self.follows: Final = follows  # its required `workload` entries
-        self.avoids: Final = avoids  # its required `workload-anti` entries
-        self.cache_keys: tuple[Hashable, ...] = ()  # filled in by the caches, on first use
-
-    def need(self, resource: str) -> int:
-        return dict(self.needs).get(resource, 0)
-
-    def sized(self, needs: Amounts, exact: bool) -> "Template":
-        """This one, for a replica that still holds what an earlier one asked for."""
-        if (needs, exact) == (self.needs, self.exact):
-            return self
-        given = dict(zip(_DEMANDS, self._values, strict=True))
-        given.update(needs=needs, exact=exact)
-        return template_of(Demands(**given))
-
-    @property
-    def is_measured(self) -> bool:
-        """Whether its node affinity reads something that changes with most heartbeats."""
-        return any(test.is_measured for entry in self.node_affinity for test in entry.match)
-
-
-def _selectors(spreads: tuple[Spread, ...]) -> tuple[LabelPairs, ...]:
-    return tuple({spread.selector for spread in spreads if spread.selector is not None})
-
-
-def _by_kind(affinity: tuple[Affinity, ...]) -> list[tuple[Affinity, ...]]:
-    kinds: list[tuple[Affinity, ...]] = [(), (), (), ()]
-    for entry in affinity:
-        kinds[entry.kind != "node"] += (entry,)
-        if entry.required and entry.kind != "node":
-            kinds[2 if entry.kind == "workload" else 3] += (entry,)
-    return kinds
-
-
-def template_of(demands: Demands) -> Template:
-    values = _demands_of(demands)
-    key = encoded(values)
-    if (template := _TEMPLATES.get(key)) is None:
-        template = _TEMPLATES[key] = Template(demands, values, key)
-    return template
+_SIZE = ("needs", "exact")
+_constraints_of = attrgetter(*(each.name for each in fields(Demands) if each.name not in _SIZE))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -206,7 +130,17 @@ class Spec(Demands):
             self._check_effort()
 
     def derive(self) -> None:
-        object.__setattr__(self, "template", template_of(self))
+        constraints = Constraints(encoded(_constraints_of(self)), self.affinity, self.spread)
+        object.__setattr__(self, "template", template_of(constraints, self.needs, self.exact))
+
+    def with_needs(self, needs: Amounts, text: bytes) -> "Spec":
+        """Many specs differ only in size, and copying one is far quicker than reading another."""
+        spec = object.__new__(Spec)
+        any(map(call, _SLOTS, repeat(spec), _values_of(self)))
+        object.__setattr__(spec, "needs", needs)
+        object.__setattr__(spec, "text", text)
+        object.__setattr__(spec, "template", self.template.sized(needs, self.exact))
+        return spec
 
     def _check_effort(self) -> None:
         """Each of these entries is judged again for each replica."""
@@ -254,3 +188,5 @@ class Spec(Demands):
 _meaning_of = attrgetter(
     "spelt_min_replicas", *(f.name for f in fields(Spec) if f.compare and f.name != "min_replicas")
 )
+_values_of = attrgetter(*(each.name for each in fields(Spec)))
+_SLOTS = [getattr(Spec, each.name).__set__ for each in fields(Spec)]

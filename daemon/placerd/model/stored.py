@@ -12,10 +12,11 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_typ
 
 import orjson
 
-from placerd.model.decode import PARTS, SHARED_SPEC_BYTES, wire_fields
+from placerd.model.decode import PARTS, wire_fields
 from placerd.model.events.base import Event
 from placerd.model.spec import Spec
-from placerd.model.values import Json, Stored, encoded
+from placerd.model.template import SHARED_BYTES
+from placerd.model.values import Json, Stored, encoded, held_needs
 
 E = TypeVar("E", bound=Event)
 _Load = Callable[[Any], Any]
@@ -33,11 +34,15 @@ def load_event(model: type[E], given: Json) -> E:
 
 def load_spec(given: Json) -> Spec:
     text = encoded(given, sort_keys=True)
-    return _spec(text) if len(text) > SHARED_SPEC_BYTES else _shared_spec(text)
+    return _spec(text) if len(text) > SHARED_BYTES else _shared_spec(text)
 
 
 def _spec(text: bytes) -> Spec:
-    spec: Spec = _load(Spec, orjson.loads(text))
+    given = orjson.loads(text)
+    if "needs" in given:
+        needs = held_needs(given.pop("needs"))
+        return load_spec(given).with_needs(needs, text)
+    spec: Spec = _load(Spec, given)
     object.__setattr__(spec, "text", text)
     return spec
 

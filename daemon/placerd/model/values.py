@@ -81,7 +81,7 @@ def _capacity(value: object) -> dict[str, int]:
     return amounts(read_map(value, lambda item: item))
 
 
-def _needs(value: Any) -> Amounts:
+def read_needs(value: Any) -> Amounts:
     """Specs that differ often have the same few needs, which are then read and held once."""
     is_usual = isinstance(value, dict) and len(value) == 2
     if is_usual and type(cpu := value.get("cpu")) is type(memory := value.get("memory")) is str:
@@ -117,7 +117,7 @@ def _as_texts(labels: Json) -> dict[str, str | None]:
     return {key: json_text(value) for key, value in labels.items()}
 
 
-def _held_needs(needs: Json) -> Amounts:
+def held_needs(needs: Json) -> Amounts:
     return tuple([pair for pair in held_amounts(needs).items() if pair[1]])
 
 
@@ -145,7 +145,7 @@ LabelPairs = Annotated[
     Stored(lambda labels: tuple(sorted(_as_texts(labels).items()))),
 ]
 Capacity = Annotated[dict[str, int], *read_by(_capacity, _AMOUNTS_SCHEMA)]
-Needs = Annotated[Amounts, *read_by(_needs, _AMOUNTS_SCHEMA), Stored(_held_needs)]
+Needs = Annotated[Amounts, *read_by(read_needs, _AMOUNTS_SCHEMA), Stored(held_needs)]
 DiskBytes = Annotated[int, *read_by(partial(amount, "disk"), _QUANTITY_SCHEMA)]
 Glob = Annotated[str, _compiling(glob_matcher)]
 Regex = Annotated[str, _compiling(regex_matcher)]

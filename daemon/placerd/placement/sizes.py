@@ -1,5 +1,7 @@
 """How much room replicas of some size would leave, and how many of them a node has room for."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from placerd.model.quantities import BASIC, Amounts
@@ -14,6 +16,7 @@ _NO_NEEDS = dict.fromkeys(BASIC, 0)
 _PERMILLE, _NO_HEADROOM = np.array(1000), np.array(NO_HEADROOM)
 
 
+@lru_cache(maxsize=1024)
 def checked_needs(needs: Amounts) -> Amounts:
     """With the basic resources: even with no need, an overdrawn node takes nothing."""
     return tuple((_NO_NEEDS | dict(needs)).items())

@@ -1,5 +1,7 @@
 """From a workload's labels to the workloads whose spread counts it by a selector."""
 
+from collections.abc import Hashable
+
 from placerd.model.values import LabelPairs
 from placerd.state.undo import put
 from placerd.state.workloads import Workload
@@ -11,13 +13,13 @@ Alike = dict[Workload, None]
 
 class SpreadIndex:
     def __init__(self) -> None:
-        self.by_selector: dict[LabelPairs, dict[bytes, Alike]] = {}
+        self.by_selector: dict[LabelPairs, dict[Hashable, Alike]] = {}
         self._kinds: dict[LabelPairs, dict[bytes, int]] = {}  # how many have each list of spreads
         self._filed: dict[_Label, set[LabelPairs]] = {}  # each under one of its labels
 
     def enrol(self, workload: Workload) -> None:
         template = workload.spec.template
-        for selector in template.selectors:
+        for selector in template.constraints.selectors:
             if selector not in self.by_selector:
                 self.by_selector[selector] = {}
                 self._kinds[selector] = {}
@@ -25,20 +27,26 @@ class SpreadIndex:
                 self._filed.setdefault(label, set()).add(selector)
             self.by_selector[selector].setdefault(template.key, {})[workload] = None
             kinds = self._kinds[selector]
-            kinds[template.spread_key] = kinds.get(template.spread_key, 0) + 1
+            kinds[template.constraints.spread_key] = (
+                kinds.get(template.constraints.spread_key, 0) + 1
+            )
 
     def _crowd(self, label: _Label) -> int:
         return len(self._filed.get(label, ()))
 
     def strike(self, workload: Workload) -> None:
         template = workload.spec.template
-        for selector in template.selectors:
+        for selector in template.constraints.selectors:
             by_template = self.by_selector[selector]
             del by_template[template.key][workload]
             if not by_template[template.key]:
                 del by_template[template.key]
             kinds = self._kinds[selector]
-            put(kinds, template.spread_key, kinds[template.spread_key] - 1 or None)
+            put(
+                kinds,
+                template.constraints.spread_key,
+                kinds[template.constraints.spread_key] - 1 or None,
+            )
             if not by_template:
                 del self.by_selector[selector], self._kinds[selector]
                 self._unfile(selector)
@@ -50,7 +58,7 @@ class SpreadIndex:
                 if not filed:
                     del self._filed[label]
 
-    def counting(self, labels: dict[str, str]) -> list[tuple[LabelPairs, dict[bytes, Alike]]]:
+    def counting(self, labels: dict[str, str]) -> list[tuple[LabelPairs, dict[Hashable, Alike]]]:
         """Each selector that these labels match, with the workloads that have it."""
         found = []
         pairs = labels.items()
@@ -62,7 +70,7 @@ class SpreadIndex:
 
     def counts_only_as_it_does(self, workload: Workload) -> bool:
         """Whether all that count the workload have the very spreads that it has."""
-        own = workload.spec.template.spread_key
+        own = workload.spec.template.constraints.spread_key
         for selector, _ in self.counting(workload.labels):
             kinds = self._kinds[selector]
             if len(kinds) > 1 or own not in kinds:

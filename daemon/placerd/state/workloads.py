@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from placerd.model.events.requests import Definition, Place, kept_of
-from placerd.model.spec import Template
+from placerd.model.template import Template
 from placerd.state.nodes import Node
 
 MOST_FAILURES = 3  # of one replica, so that a bad image cannot tour the fleet

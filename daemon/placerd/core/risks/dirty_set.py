@@ -141,7 +141,7 @@ class DirtySet:
         for spread in workload.spec.spread:
             if changes.nodes or changes.settings or state.pools.any_reserves:
                 return False
-            key = workload.spec.template.cache_keys, spread.topology
+            key = workload.spec.template.fit_key, spread.topology
             if key not in sees_all:
                 fleet = state.fleet
                 domains = Domains(fleet, spread.topology)
@@ -212,7 +212,7 @@ class DirtySet:
         nodes_of: dict[Workload, set[Node]] = {}
         for replica in replicas:
             nodes_of.setdefault(replica.workload, set()).add(replica.node)
-        counting: dict[LabelPairs, dict[bytes, Alike]] = {}
+        counting: dict[LabelPairs, dict[Hashable, Alike]] = {}
         for workload, nodes in nodes_of.items():
             for labels in labels_of(workload):
                 bound = [*bound_near(state, workload.name, labels, nodes)]

@@ -71,7 +71,8 @@ class Check(Generic[A]):
     """All that the check needs to know of a workload, or None if it refuses that one no node.
 
     It keys the caches. Unless the check reads LABELS, NAME or PEERS, it must follow from the
-    workload's template, and be something that JSON can hold.
+    workload's template: for a scope check from its constraints alone, and as something that JSON
+    can hold.
     """
     also_reads: Callable[[A], Inputs] = lambda asked: frozenset()
     on_update: OnUpdate = OnUpdate.JUDGED

@@ -26,7 +26,7 @@ class Move(NamedTuple):
     former: Replica
     to_come: Collection[Workload] = ()  # of the tied replicas that are placed after it
     may_strand: bool = False
-    carries: int = 1  # how many replicas of its plan may take an excess over `max` elsewhere
+    carries: int = 1  # how many replicas of its plan may take a spread's excess elsewhere
 
 
 class Peers:

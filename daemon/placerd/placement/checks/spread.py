@@ -72,7 +72,7 @@ def _worsened(owner: Peers, mover: Peers, spread: Spread, by_domain: Array, move
     if can_carry and held > (spread.max or np.inf):  # no domain may end up any fuller
         is_clear = mover.held_back(spread.topology, spread.match) == 0
         refused &= ~(is_clear & (by_domain < held))
-    if spread.max_skew:
+    if spread.max_skew and move.carries <= 1:  # of several, only the result tells
         before = skew_excess(owner, spread, _before(owner, spread, by_domain, move.former))
         worst, total = _excess_after_each(owner, spread, by_domain)
         refused |= (worst > before.worst) | (total > before.total)

@@ -1,6 +1,6 @@
 """What each kind of workload sees of the fleet, cached."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 from placerd.model.events.commands import FilterUse
@@ -19,8 +19,6 @@ from placerd.placement.plugins import Plugins
 from placerd.state.columns import Mask, Recent
 from placerd.state.domains import Domains
 from placerd.state.workloads import Workload
-
-Asks = Callable[[Site, Workload], Any]
 
 _SCOPE_BY_TEMPLATE = [check.asks for check in SCOPE_CHECKS if check.follows_template]
 _SCOPE_BY_WORKLOAD = [check.asks for check in SCOPE_CHECKS if not check.follows_template]
@@ -43,36 +41,36 @@ class CachedInventory(Site):
         self._scopes.clear()  # a key may hold only a setting's name
         self._fits.clear()
 
-    def _template_keys(self, workload: Workload) -> tuple[Hashable, ...]:
-        """What the workload's template adds to the key of its scope, and to that of its fit."""
-        template = workload.spec.template
-        of_scope = [asks(self, workload) for asks in _SCOPE_BY_TEMPLATE]
-        of_fit = [asks(self, workload) for asks in _FIT_BY_TEMPLATE]
-        of_scope.append(template.node_affinity)  # for the ranking
-        template.cache_keys = encoded(of_scope), encoded((of_scope, of_fit))
-        return template.cache_keys
-
-    def _key(self, workload: Workload, tier: int, more: list[Asks]) -> Hashable:
-        keys = workload.spec.template.cache_keys or self._template_keys(workload)
-        key = [keys[tier], self.rules.ties(workload.name).node_rule_names]
-        for asks in more:
-            key.append(asks(self, workload))
-        return tuple(key)
+    def _shared_key(self, workload: Workload) -> bytes:
+        """What the workload's constraints add to the key of its scope."""
+        constraints = workload.spec.template.constraints
+        if not constraints.scope_key:
+            asked = [asks(self, workload) for asks in _SCOPE_BY_TEMPLATE]
+            constraints.scope_key = encoded([asked, constraints.node_affinity])  # which also ranks
+        return constraints.scope_key
 
     def scope_key(self, workload: Workload) -> Hashable:
         """Equal for workloads that have the same scope."""
-        return self._key(workload, 0, _SCOPE_BY_WORKLOAD)
+        asked = [asks(self, workload) for asks in _SCOPE_BY_WORKLOAD]
+        return self._shared_key(workload), self.rules.ties(workload.name).node_rule_names, *asked
 
     def fit_key(self, workload: Workload) -> Hashable:
         """Equal for workloads whose replicas would fit on the same nodes."""
-        return self._key(workload, 1, _FIT_BY_WORKLOAD)
+        template = workload.spec.template
+        if template.fit_key is None:
+            asked = [asks(self, workload) for asks in _FIT_BY_TEMPLATE]
+            template.fit_key = self._shared_key(workload), *asked
+        key = [template.fit_key, self.rules.ties(workload.name).node_rule_names]
+        for asks in _FIT_BY_WORKLOAD:
+            key.append(asks(self, workload))
+        return tuple(key)
 
     def scope(self, workload: Workload) -> Scope:
         key = self.scope_key(workload)
         return self._scopes.get(key) or self._scopes.add(key, Scope(self, workload))
 
     def fit(self, workload: Workload) -> FitCache:
-        key = self._key(workload, 1, _FIT_BY_WORKLOAD)
+        key = self.fit_key(workload)
         return self._fits.get(key) or self._fits.add(
             key, FitCache(self, self.scope(workload), workload)
         )

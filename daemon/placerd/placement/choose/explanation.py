@@ -8,7 +8,7 @@ from placerd.model.outputs.parts import (
     Findings,
 )
 from placerd.model.policy import Policy
-from placerd.model.quantities import BASIC, plain, readable
+from placerd.model.quantities import BASIC, readable
 from placerd.model.wording import counted, listed
 from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
@@ -56,16 +56,18 @@ class Explanation:
 
     @property
     def why(self) -> str:
-        return (self._told or self._tell())[0]
+        return (self._told or self.tell())[0]
 
     @property
     def findings(self) -> Findings:
-        return (self._told or self._tell())[1]
+        return (self._told or self.tell())[1]
 
     def say(self, why: str) -> None:
         self._told = why, self.findings
 
-    def _tell(self) -> tuple[str, Findings]:
+    def tell(self) -> tuple[str, Findings]:
+        if self._told:
+            return self._told
         node = self._node
         assert node
         fit = self._chooser.fit
@@ -145,21 +147,35 @@ def _fields(
 def _detail(fit: FitCache, node: Node, in_use: dict[str, int], load: int) -> Considered:
     capacity = node.description.capacity
     limits = capacity if fit.exact else node.allocatable
-    dimensions, least, is_unverified = [], None, False
-    for name, need in fit.checked.items():
+    dimensions: list[Dimension] = []
+    least = None
+    is_unverified = False
+    for name, need, shown_need, show in fit.shown:
         allocatable = limits.get(name, None if name in BASIC else 0)
-        used, is_ranked = in_use.get(name, 0), need or name != "disk"
+        used = in_use.get(name, 0)
+        is_ranked = need or name != "disk"
+        if not (is_ranked or (allocatable is not None and used > allocatable)):
+            continue
+        free = shortfall = 0
         if allocatable is None:
-            if is_ranked:
-                is_unverified = True
-                dimensions.append(_dimension(name, None, used, need, None, 0))
-        elif is_ranked or used > allocatable:
+            is_unverified = True
+        else:
             free = allocatable - used
-            shortfall = max(0, need - free, need - capacity.get(name, 0))
-            dimensions.append(_dimension(name, allocatable, used, need, free, shortfall))
+            if need > free or need > capacity.get(name, 0):
+                shortfall = need - min(free, capacity.get(name, 0))
             if allocatable and is_ranked:
                 left = (free - need) * 1000 // allocatable
                 least = left if least is None or left < least else least
+        dimensions.append(
+            {
+                "name": name,
+                "allocatable": allocatable and show(allocatable),
+                "requested": show(used),
+                "need": shown_need,
+                "free": None if allocatable is None else show(free),
+                "shortfall": shortfall and show(shortfall),
+            }
+        )
     return {
         "node": node.name,
         "eligible": True,
@@ -167,19 +183,6 @@ def _detail(fit: FitCache, node: Node, in_use: dict[str, int], load: int) -> Con
         "headroom_permille": least and max(least, -(1 << 53)),
         "load": load,
         "dimensions": dimensions,
-    }
-
-
-def _dimension(
-    name: str, allocatable: int | None, used: int, need: int, free: int | None, shortfall: int
-) -> Dimension:
-    return {
-        "name": name,
-        "allocatable": allocatable and plain(name, allocatable),
-        "requested": plain(name, used),
-        "need": plain(name, need),
-        "free": free and plain(name, free),
-        "shortfall": shortfall and plain(name, shortfall),
     }
 
 

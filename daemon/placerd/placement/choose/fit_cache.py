@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from placerd.model.quantities import plain, plain_of
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.check import STEADY
 from placerd.placement.checks.room import fits_when_empty
@@ -49,6 +50,7 @@ class FitCache(Derived):
         }
         self._size = Size(self.needs, self.exact)
         self.checked = dict(checked_needs(self.needs))
+        self.shown = [(r, need, plain(r, need), plain_of(r)) for r, need in self.checked.items()]
         self.needs_disk = self.checked["disk"] > 0
         self._tie_breaks: Array | None = None
         self._cells: tuple[Any, ...] = ()

@@ -16,8 +16,6 @@ from placerd.state.workloads import Workload
 
 def free_numbers(workload: Workload, how_many: int, taken: Collection[int] = ()) -> list[int]:
     """The lowest replica numbers that are not held, given up or `taken`."""
-    if not (workload.replicas or workload.setbacks or taken):
-        return list(range(how_many))
     used = {*workload.replicas, *workload.given_up(), *taken}
     return list(islice((n for n in count() if n not in used), max(0, how_many)))
 

@@ -1,5 +1,7 @@
 """Booking a workload's replicas one after another."""
 
+from collections.abc import Sequence
+
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import Explanation
 from placerd.placement.plan.draft import Draft
@@ -42,7 +44,7 @@ class Filler:
             self.first_placed = Explanation(chooser, choice, self._explain)
         return self.draft.add(workload, number, choice.node)
 
-    def fill(self, numbers: list[int], fewest: int = 0) -> None:
+    def fill(self, numbers: Sequence[int], fewest: int = 0) -> None:
         """Book as many of these replicas as fit, in order. Fewer than `fewest` are of no use."""
         mark = len(self.chooser.inventory.log.changes)
         for booked, number in enumerate(numbers):
@@ -52,7 +54,7 @@ class Filler:
                     self._refill(mark, booked, numbers, fewest)
                 return
 
-    def _refill(self, mark: int, booked: int, numbers: list[int], fewest: int) -> None:
+    def _refill(self, mark: int, booked: int, numbers: Sequence[int], fewest: int) -> None:
         """Search for a larger set than the best node each time gave."""
         workload = self.chooser.workload
         nodes = [workload.replicas[number].node for number in numbers[:booked]]

@@ -131,17 +131,19 @@ class _Search:
         self.stuck: Explanation | None = None
 
     def run(self) -> bool:
-        """A `max` that is exceeded already may be exceeded elsewhere instead, as a last resort."""
+        """A spread that is exceeded already may be exceeded elsewhere instead, as a last resort."""
         if self._run():
             return True
         self._carries = len(self._movers)
-        return any(map(self._is_over_a_max, self._movers[:_MOST_PAIRED])) and self._run()
+        return any(map(self._may_carry_excess, self._movers[:_MOST_PAIRED])) and self._run()
 
-    def _is_over_a_max(self, former: Replica) -> bool:
+    def _may_carry_excess(self, former: Replica) -> bool:
         workload = former.workload
         peers = self._choosers[workload].peers
         others = (spread for _, spread in spreads_over(self._inventory, workload))
         for spread in (*workload.spec.spread, *others):
+            if spread.max_skew and self._wishes.bonds:
+                return True
             if spread.max:
                 domains, by_domain, _ = peers.counts(spread.topology, spread.match)
                 alongside = self._origins(spread.topology)[former.node.domain(spread.topology)]

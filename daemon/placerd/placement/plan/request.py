@@ -46,7 +46,10 @@ def _create(draft: Draft, workload: Workload, explain: int | None) -> Verdict:
     if spec.replicas == "all" and (too_many := _past_the_limit(draft, workload)):
         return too_many
     fewest = spec.fewest_replicas
-    top_up(filler, fewest)
+    if spec.replicas == "all" or overridden is not None:
+        top_up(filler, fewest)
+    else:
+        filler.fill(range(spec.replicas), fewest)
     if len(workload.replicas) < fewest:
         return _stuck(filler)
     draft.keep()

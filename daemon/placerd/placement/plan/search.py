@@ -1,5 +1,7 @@
 """A bounded search for any valid set of nodes, for when taking the best each time is a dead end."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from placerd.model.expressions import Spread
@@ -29,7 +31,7 @@ def crossing_skews(chooser: Chooser) -> list[Spread]:
     return spreads if len(spreads) > 1 else []
 
 
-def search(draft: Draft, chooser: Chooser, numbers: list[int]) -> list[Node] | None:
+def search(draft: Draft, chooser: Chooser, numbers: Sequence[int]) -> list[Node] | None:
     """Nodes on which replicas with these numbers can be booked. Nothing is left booked."""
     if found := _search(draft, chooser, numbers, []):
         return found
@@ -43,7 +45,7 @@ def search(draft: Draft, chooser: Chooser, numbers: list[int]) -> list[Node] | N
 
 
 def _search(
-    draft: Draft, chooser: Chooser, numbers: list[int], deferred: list[Spread]
+    draft: Draft, chooser: Chooser, numbers: Sequence[int], deferred: list[Spread]
 ) -> list[Node] | None:
     log = chooser.inventory.log
     path: list[Node] = []
@@ -77,7 +79,11 @@ def _as_set(path: list[Node]) -> tuple[int, ...]:
 
 
 def _next_try(
-    chooser: Chooser, left: list[int], tried: Mask | None, path: list[Node], deferred: list[Spread]
+    chooser: Chooser,
+    left: Sequence[int],
+    tried: Mask | None,
+    path: list[Node],
+    deferred: list[Spread],
 ) -> Node | None:
     usable = _usable_slots(chooser, len(left)) > 0
     if deferred:

@@ -49,14 +49,14 @@ class Update:
         """Old ends, and replicas that are not admitted again, keep their size."""
         workload = self._workload
         for old_end in list(workload.old_ends.values()):
-            if (renewed := as_old_end(old_end)).template is not old_end.template:
+            if (renewed := as_old_end(old_end)).template.key != old_end.template.key:
                 self._draft.lift(old_end)
                 self._draft.put_back(renewed)
         if self._may_move:
             return
         for replica in self._before.values():
             template = workload.spec.template.sized(replica.template.needs, replica.template.exact)
-            if template is not replica.template:
+            if template.key != replica.template.key:
                 self._draft.lift(replica)
                 self._draft.put_back(replica, template=template)
 
