@@ -54,7 +54,7 @@ def placement(replica: Replica) -> Placement:
 
 
 def placements(workload: Workload | None) -> list[Placement]:
-    return [placement(replica) for replica in workload.in_order()] if workload else []
+    return [*map(placement, workload.in_order())] if workload else []
 
 
 @lru_cache(maxsize=1024)
@@ -150,7 +150,7 @@ def publish(
     asked_ms = origin.time_ms if origin and cause != "wait" else None
     traceparent = origin.traceparent if origin else None
     steps = None
-    if fields.get("moves") or fields.get("removed"):
+    if cause and (fields.get("moves") or fields.get("removed")):
         steps = Steps(key, fields["moves"], fields["removed"])
     state.publish(
         Output(

@@ -10,6 +10,9 @@ from placerd.model.words import Outcome
 from placerd.state.undo import Kind, UndoLog
 
 OUTCOMES = tuple(Outcome)  # up to eight, as they are packed into three bits
+_ENCODED = [outcome.encode() for outcome in OUTCOMES]
+_DIGEST = (1 << 64) - 1
+_REQUEST_ID = Kind.REQUEST_ID  # looking up a member is slow
 UNKNOWN_CONTENT = 0  # the digest of a request that a recovery knew only by its answer
 
 
@@ -42,7 +45,7 @@ class RequestIds:
         packed = self._packed.get(request_id)
         if packed is None:
             return None
-        return Seen(packed >> 67, packed >> 3 & (1 << 64) - 1, OUTCOMES[packed & 7])
+        return Seen(packed >> 67, packed >> 3 & _DIGEST, OUTCOMES[packed & 7])
 
     def seen_before(self, request_id: str, content: int) -> Seen | None:
         seen = self.get(request_id)
@@ -51,11 +54,13 @@ class RequestIds:
         return seen
 
     def remember(self, request_id: str, seq: int, digest: int, outcome: Outcome) -> None:
-        self._log.change(Kind.REQUEST_ID, request_id, None, _pack(seq, digest, outcome), self._set)
+        self._log.change(_REQUEST_ID, request_id, None, _pack(seq, digest, outcome), self._set)
         # Two at a time works off the excess after the limit was lowered, without a pause.
-        for _ in range(min(2, len(self._packed) - self._most)):
+        if (excess := len(self._packed) - self._most) <= 0:
+            return
+        for _ in range(min(2, excess)):
             oldest = self._oldest_first[0]
-            self._log.change(Kind.REQUEST_ID, oldest, self._packed[oldest], None, self._set)
+            self._log.change(_REQUEST_ID, oldest, self._packed[oldest], None, self._set)
 
     def conclude(self, request_id: str, outcome: Outcome) -> None:
         """Give a waiting request its final outcome."""
@@ -82,8 +87,9 @@ class RequestIds:
             self._packed[request_id] = packed
 
     def encode(self, request_id: str) -> bytes | None:
-        seen = self.get(request_id)
-        return seen and f"{seen.seq} {seen.digest:x} {seen.outcome}".encode()
+        if (packed := self._packed.get(request_id)) is None:
+            return None
+        return b"%d %x %b" % (packed >> 67, packed >> 3 & _DIGEST, _ENCODED[packed & 7])
 
     def load(self, records: Mapping[str, bytes | None]) -> None:
         """Take stored records: in any order before `sort`, and from the journal after it."""

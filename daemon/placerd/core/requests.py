@@ -35,7 +35,7 @@ class Decided(NamedTuple):
 
 
 def decide(state: State, request: Place, origin: Origin) -> Decided:
-    if stale := _stale(state, request):
+    if request.if_generation is not None and (stale := _stale(state, request)):
         return Decided(request, origin, stale, state.log.mark(), None)
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)

@@ -76,9 +76,9 @@ class Tally:
         if not self.is_short:
             return domains.sums(self._as_column(fleet))
         counts = np.zeros(domains.count, np.int32)
+        cells = counts.data  # which adds in less than half of NumPy's time
         for node, count in self.by_node.items():
-            number = domains.number(node)
-            counts[number] = counts.item(number) + count
+            cells[domains.number(node)] += count
         return counts
 
     def _as_column(self, fleet: Fleet) -> Array:

@@ -66,7 +66,9 @@ class Resource:
         self.write_free(node)
 
     def write_free(self, node: Node) -> None:
-        name, row, (rooms, frees, _) = self.name, node.row, self.cells
+        name = self.name
+        row = node.row
+        rooms, frees, _ = self.cells
         free = node.free(name)
         if free is not None and free < 0:
             free = -1
@@ -101,7 +103,7 @@ class _Residents(dict[Node, set[Replica]]):
 
 class _Vitals(dict[int, tuple[int, ...]]):
     """Rows that were read since they last changed, as tuples, which unpack faster than columns:
-    the row; for cpu and then memory its room, a thousand times its free amount and its allocatable
+    for cpu and then memory its room, a thousand times its free amount and its allocatable
     one; whether it packs; and its tie-break."""
 
     def __init__(self, fleet: "Fleet") -> None:
@@ -111,10 +113,9 @@ class _Vitals(dict[int, tuple[int, ...]]):
         if len(self) > _MOST_VITALS:
             self.clear()
         fleet = self._fleet
-        cpu_room, cpu_free, cpus = fleet.resource("cpu").cells
-        room, free, whole = fleet.resource("memory").cells
+        cpu_room, cpu_free, cpus = fleet.cpu.cells
+        room, free, whole = fleet.memory.cells
         found = self[row] = (
-            row,
             cpu_room[row],
             cpu_free[row] * 1000,
             cpus[row],
@@ -164,6 +165,7 @@ class Fleet:
         self.packs = np.zeros(rows, bool)
         self.rejects_unknown = np.zeros(rows, bool)
         self._resources = {name: Resource(name, rows) for name in BASIC}
+        self.cpu, self.memory, self.disk = self._resources.values()
         for node in self.nodes:
             self._write(node)
 
@@ -248,7 +250,7 @@ class Fleet:
         node.reading = reading
         node.unwritten_disk = unwritten
         if has_changed:
-            self._resources["disk"].write_free(node)
+            self.disk.write_free(node)
             self.changed.add(node.row)
 
     def disk_in_use_at(self, node: Node, reading: Reading) -> int:

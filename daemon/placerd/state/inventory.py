@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 from placerd.model.events.commands import Command, Pool, Profile, RulePut
 from placerd.model.events.requests import KEPT_FIELDS, Definition, kept_of
 from placerd.model.policy import Policy
+from placerd.state.domains import Domains
 from placerd.state.fleet import Fleet
 from placerd.state.label_index import LabelIndex
 from placerd.state.nodes import Node, NodeDescription, Reading
@@ -16,6 +17,7 @@ from placerd.state.workloads import NO_SETBACK, End, Replica, Setback, Setbacks,
 
 S = TypeVar("S", bound=Command)
 
+_MOST_TOPOLOGIES = 64
 _OLD = End.OLD  # looking up a member is slow
 
 
@@ -32,6 +34,8 @@ class Inventory:
         self.profiles: dict[str, Profile] = {}
         self.workloads: dict[str, Workload] = {}
         self.set_back: set[Workload] = set()  # those that have setbacks
+        self._domains: dict[str, Domains] = {}
+        self._domains_position = -1
         self._settings: dict[type, dict[str, Any]] = {
             Pool: self.pools.by_name,
             RulePut: self.rules.stored,
@@ -187,6 +191,16 @@ class Inventory:
         else:
             del held[replica.number]
         self.fleet.count(replica, sign)
+
+    def domains(self, topology: str) -> Domains:
+        """Valid until a node is added, removed or described anew."""
+        position = self.fleet.described.position
+        if self._domains_position != position or len(self._domains) > _MOST_TOPOLOGIES:
+            self._domains_position = position
+            self._domains.clear()
+        if (domains := self._domains.get(topology)) is None:
+            domains = self._domains[topology] = Domains(self.fleet, topology)
+        return domains
 
     def nodes_of(self, names: frozenset[str]) -> set[Node]:
         """The nodes that hold a replica of any of these workloads."""

@@ -58,7 +58,7 @@ class LabelIndex:
         self._everyone.add(replica.node, sign)
         if workload in self._own:
             self._own[workload].add(replica.node, sign)
-        if self._kept:
+        if self._kept.entries:
             for tally in self._kept.matching(workload.labels):
                 tally.add(replica.node, sign)
         for entry in replica.template.follows:
@@ -119,7 +119,7 @@ class LabelIndex:
     def _positive(self, match: Match) -> Tally:
         if not match:
             return self._everyone
-        if self._kept and (kept := self._kept.get(match)):
+        if self._kept.entries and (kept := self._kept.get(match)):
             return kept
         is_certain = len(match) == 1 and match[0].op == "In"  # of each candidate
         candidates = chain.from_iterable(self._candidates(match))

@@ -15,25 +15,25 @@ class MatchIndex(Generic[V]):
     """A dict keyed by matches. Each is filed under a label without which it cannot hold."""
 
     def __init__(self) -> None:
-        self._entries: dict[Match, tuple[V, list[_Anchor]]] = {}
+        self.entries: dict[Match, tuple[V, list[_Anchor]]] = {}
         self._filed: dict[_Anchor, dict[Match, V]] = {}
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self.entries)
 
     def get(self, match: Match) -> V | None:
-        entry = self._entries.get(match)
+        entry = self.entries.get(match)
         return None if entry is None else entry[0]
 
     def add(self, match: Match, value: V) -> V:
         anchors = self._anchors(match)
-        self._entries[match] = value, anchors
+        self.entries[match] = value, anchors
         for anchor in anchors:
             self._filed.setdefault(anchor, {})[match] = value
         return value
 
     def remove(self, match: Match) -> None:
-        for anchor in self._entries.pop(match)[1]:
+        for anchor in self.entries.pop(match)[1]:
             del self._filed[anchor][match]
             if not self._filed[anchor]:
                 del self._filed[anchor]
@@ -42,17 +42,17 @@ class MatchIndex(Generic[V]):
         (self.get(match) or self.add(match, set())).add(item)
 
     def remove_from(self: "MatchIndex[set[T]]", match: Match, item: T) -> None:
-        items = self._entries[match][0]
+        items = self.entries[match][0]
         items.remove(item)
         if not items:
             self.remove(match)
 
     def oldest(self) -> Match:
-        return next(iter(self._entries))
+        return next(iter(self.entries))
 
     def matching(self, labels: Mapping[str, str]) -> list[V]:
         """The value of each match that holds for `labels`."""
-        if not self._entries:
+        if not self.entries:
             return []
         anchors: list[_Anchor] = [(None, None), *labels.items(), *zip(labels, repeat(None))]
         found = []

@@ -26,10 +26,7 @@ class Pools:
         self._listed: dict[str, _ByName] = {}
         # The pools that set nodes aside, each under the values of one label that it asks for.
         self._reserving: dict[tuple[str, str], dict[str, Pool]] = {}
-
-    @property
-    def any_reserves(self) -> bool:
-        return bool(self._reserving)
+        self.any_reserves = False
 
     def put(self, name: str, pool: Pool | None) -> None:
         for label in _asked_for(self.by_name.get(name)):
@@ -40,6 +37,7 @@ class Pools:
         put(self._listed, name, _by_name(pool.selection) if pool else None)
         for label in _asked_for(pool):
             self._reserving.setdefault(label, {})[name] = self.by_name[name]
+        self.any_reserves = bool(self._reserving)
 
     def selects(self, pool: Pool, node: Node) -> bool:
         """Pools pick by heartbeat labels, so that one pool's labels cannot change another."""

@@ -67,7 +67,7 @@ class Workload(Definition):
         return Workload(*kept_of(request), name=request.workload)
 
     def in_order(self) -> list["Replica"]:
-        return [self.replicas[number] for number in sorted(self.replicas)]
+        return [*map(self.replicas.__getitem__, sorted(self.replicas))]
 
     def setback(self, number: int) -> Setback:
         return self.setbacks.get(number, NO_SETBACK)

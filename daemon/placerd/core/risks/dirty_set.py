@@ -10,7 +10,6 @@ from placerd.core.state import State
 from placerd.model.events.commands import Pool
 from placerd.model.policy import Policy
 from placerd.model.values import LabelPairs
-from placerd.state.domains import Domains
 from placerd.state.neighbours import bound_near
 from placerd.state.nodes import Node
 from placerd.state.rules.book import UNTIED
@@ -144,7 +143,7 @@ class DirtySet:
             key = workload.spec.template.fit_key, spread.topology
             if key not in sees_all:
                 fleet = state.fleet
-                domains = Domains(fleet, spread.topology)
+                domains = state.domains(spread.topology)
                 is_open = domains.sums(~(fleet.cordoned | fleet.offline)[fleet.all]) > 0
                 sees_all[key] = bool((is_open == state.viable(workload, domains))[1:].all())
             if not sees_all[key]:
@@ -184,7 +183,7 @@ class DirtySet:
 
     def _notice_readings(self, changes: Changes) -> None:
         firing = self._state.firing
-        overdrawn = self._state.fleet.resource("disk").overdrawn
+        overdrawn = self._state.fleet.disk.overdrawn
         for node, old in changes.readings.items():
             is_remeasured = old.differs_from(new := node.reading)
             if is_remeasured or (old.disk_free is not None and "disk" in node.used):

@@ -35,7 +35,7 @@ def would_be_stranded(state: State, workload: Workload, zone: str) -> bool:
 def _could_be_taken(state: State, replica: Replica, tied: list[Replica]) -> bool:
     workload = replica.workload
     fleet = state.fleet
-    zones = Domains(fleet, "zone")
+    zones = state.domains("zone")
     nodes = (state.scope(workload).failed == 0) & zones.to_nodes(_labelled(zones), fleet.all)
     if any(r not in tied and not r.node.online for r in group_replicas(state, workload.name)):
         return False

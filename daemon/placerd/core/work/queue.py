@@ -214,7 +214,7 @@ class Queue:
             or self._needing_disk
             or Until.ANYTHING_IS_FREED in self.until.values()
             or node.name in self._by_node
-            or node in self._inventory.fleet.resource("disk").overdrawn
+            or node in self._inventory.fleet.disk.overdrawn
             or any(self._updates_on(node))
         )
 

@@ -83,7 +83,9 @@ def with_failures(
     first_failed: NDArray[np.uint8], check: int, fails: NDArray[np.bool_]
 ) -> NDArray[np.uint8]:
     """Each node's first failed check, given one more check and the nodes that fail it."""
-    # One less than ELIGIBLE wraps around to the top, so the least is then the first.
     failed = fails.view(np.uint8) * _AS_ARRAYS[check]
+    if not np.count_nonzero(first_failed):
+        return failed
+    # One less than ELIGIBLE wraps around to the top, so the least is then the first.
     first: NDArray[np.uint8] = np.minimum(first_failed - _ONE, failed - _ONE) + _ONE
     return first

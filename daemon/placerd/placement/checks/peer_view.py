@@ -1,6 +1,7 @@
 """Where other replicas are, as one workload's entries count them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,11 +31,12 @@ class Move(NamedTuple):
 
 
 class Peers:
-    """Valid while no node is added, removed or described anew."""
+    """Valid while no setting changes."""
 
     __slots__ = (
-        "_domains",
+        "_viable",
         "defers_skew",
+        "domains",
         "fleet",
         "is_staying",
         "is_strict",
@@ -44,11 +46,14 @@ class Peers:
         "workload",
     )
 
-    def __init__(self, site: Site, workload: Workload) -> None:
+    def __init__(
+        self, site: Site, workload: Workload, viable: Callable[[Domains], Mask] | None = None
+    ) -> None:
         self.site = site
         self.fleet = site.fleet
         self.workload = workload
-        self._domains: dict[str, Domains] = {}
+        self._viable = viable or partial(site.viable, workload)
+        self.domains = site.domains
         # What is known of the replica that is being judged.
         self.number: int | None = None  # None is any of those that have no node
         self.move: Move | None = None
@@ -82,11 +87,6 @@ class Peers:
             counts[domains.number(old_end.node)] += self.is_in_the_way(old_end, topology)
         return counts
 
-    def domains(self, topology: str) -> Domains:
-        if topology not in self._domains:
-            self._domains[topology] = Domains(self.fleet, topology)
-        return self._domains[topology]
-
     def counts(self, topology: str, match: Match | None = None) -> Counts:
         """The replicas that match or, without a match, the workload's own."""
         domains = self.domains(topology)
@@ -98,13 +98,13 @@ class Peers:
         return Counts(domains, by_domain, matches(match, self.workload.labels))
 
     def viable(self, topology: str) -> Mask:
-        return self.site.viable(self.workload, self.domains(topology))
+        return self._viable(self.domains(topology))
 
     def most_by_skew(self, spread: Spread, by_domain: Array) -> float:
         """The most replicas that a domain may hold, given how many each holds."""
         if spread.max_skew is None:
             return np.inf
-        viable = by_domain[self.viable(spread.topology)]
+        viable = by_domain[self._viable(self.domains(spread.topology))]
         return int(viable.item(viable.argmin())) + spread.max_skew if len(viable) else np.inf
 
     def most(self, spread: Spread, by_domain: Array) -> float:

@@ -15,7 +15,7 @@ from placerd.state.columns import Mask, Rows
 from placerd.state.domains import Tally
 from placerd.state.neighbours import holders_near, will_follow_drain
 from placerd.state.nodes import Node
-from placerd.state.rules.book import Ties
+from placerd.state.rules.book import UNTIED, Ties
 from placerd.state.rules.lookahead import spoken_for
 from placerd.state.workloads import Replica, Workload
 
@@ -26,7 +26,7 @@ _BY_LABEL = frozenset({Input.PEERS, Input.LABELS})
 
 
 def _grouped(site: Site, workload: Workload) -> Ties | None:
-    ties = site.rules.ties(workload.name)
+    ties = site.rules.ties(workload.name) if site.rules.stored else UNTIED
     return ties if ties.together else None
 
 
@@ -41,7 +41,8 @@ def _group_is_split(peers: Peers, ties: Ties, replicas: Sequence[Replica]) -> It
 
 
 def _rivals(site: Site, workload: Workload) -> frozenset[str] | None:
-    return site.rules.rivals(workload.name) if site.rules.ties(workload.name).apart else None
+    is_apart = site.rules.stored and site.rules.ties(workload.name).apart
+    return site.rules.rivals(workload.name) if is_apart else None
 
 
 def _handing_over(site: Site, names: frozenset[str]) -> set[Node]:
@@ -123,7 +124,7 @@ def _leaving_followers(peers: Peers, move: Move, rows: Rows) -> Iterator[Mask]:
 def _aversions(site: Site, workload: Workload) -> Entries | None:
     """Its own entries. It is asked with none if those of others concern it."""
     entries = workload.spec.template.avoids
-    if entries or site.index.repelling(workload.labels):
+    if entries or (site.index.avoiding.entries and site.index.repelling(workload.labels)):
         return entries
     return () if site.old_ends.workloads and site.old_ends.repelling(workload.labels) else None
 

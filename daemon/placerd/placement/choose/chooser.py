@@ -54,7 +54,7 @@ class Chooser:
     @property
     def peers(self) -> Peers:
         if self._peers is None:
-            self._peers = Peers(self.inventory, self.workload)
+            self._peers = Peers(self.inventory, self.workload, self.fit.viable)
         return self._peers
 
     def peer_checks(self) -> set[str]:
@@ -69,18 +69,22 @@ class Chooser:
     def choose(self, among: Mask | None = None, full: Mask | None = None) -> Choice:
         """The best eligible node. Those not `among` are passed over; `full` ones fail `spread`."""
         reason, key = self.fit.refresh()
-        refusals = self.refusals(self.fleet.all)
+        refusals = self.refusals(slice(0, len(key)))
         if full is not None:
             refusals.append((checks.SPREAD, full))
         for check, fails in refusals:
             reason = checks.with_failures(reason, check, fails)
-        if refusals and len(key) and (among is not None or reason[key.argmax()]):
-            key = key * np.logical_not(reason)
         ranks = self.ranks()
         if among is not None:
             key = key * among
             ranks.insert(0, Rank("is one of those that the plan could use", among.take))
-        if not len(key) or key[row := key.argmax()] == REFUSED:
+        if not len(key):
+            return Choice(None, reason, key)
+        row = key.argmax()
+        if refusals and reason[row]:  # the cached keys do not know of these
+            key = np.where(reason, REFUSED, key)
+            row = key.argmax()
+        if key[row] == REFUSED:
             return Choice(None, reason, key)
         if ranks:
             return self._best_by(ranks, reason, key)

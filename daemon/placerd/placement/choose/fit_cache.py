@@ -58,18 +58,24 @@ class FitCache(Derived):
         self._viable: dict[str, tuple[int, object, Mask]] = {}
 
     def refresh(self) -> tuple[Array, ...]:
-        if (tie_breaks := self._fleet.tie_breaks()) is not self._tie_breaks:
+        fleet = self._fleet
+        if (tie_breaks := fleet.tie_breaks()) is not self._tie_breaks:
             self._tie_breaks = tie_breaks
             self.forget()
-        return Derived.refresh(self)
-
-    def catch_up(self, changed: list[int] | None) -> None:
-        if changed and len(changed) <= _FEW_ROWS and self._only_room_changed():
-            self._judge_rows(changed)
-        else:
+        position = self.log.position
+        if position == self._position:
+            return self.columns
+        changed = self.log.since(self._position)
+        if not (changed and len(changed) <= _FEW_ROWS and self._only_room_changed()):
             self._cells = ()
-            Derived.catch_up(self, changed)
-            self._described_position = self._fleet.described.position
+            self.catch_up(changed)
+            self._described_position = fleet.described.position
+        elif len(self._size.ranked) == 2:
+            self._judge_rows_by_cpu_and_memory(changed)
+        else:
+            self._judge_rows(changed)
+        self._position = position
+        return self.columns
 
     def _only_room_changed(self) -> bool:
         """Whether room for the ranked resources is all that there is to judge again."""
@@ -81,7 +87,7 @@ class FitCache(Derived):
             if applying != [checks.ROOM] or self.scope.log is not fleet.described:
                 return False
             self._cells = self._take_cells()
-        return self.needs_disk or not fleet.resource("disk").overdrawn
+        return self.needs_disk or not fleet.disk.overdrawn
 
     def _take_cells(self) -> tuple[Any, ...]:
         fleet = self._fleet
@@ -96,9 +102,6 @@ class FitCache(Derived):
     def _judge_rows(self, rows: list[int]) -> None:
         """What `compute` gives, one row at a time."""
         reasons, keys, first_failed, packs, tie_breaks, resources = self._cells
-        if len(resources) == 2:
-            self._judge_rows_by_cpu_and_memory(rows)
-            return
         for row in rows:
             reason, least = first_failed[row], NO_HEADROOM
             for check, need, room, free, allocatable in resources:
@@ -112,33 +115,28 @@ class FitCache(Derived):
             keys[row] = REFUSED if reason else _KEYS_BY_PACKING[packs[row]][least] + tie_breaks[row]
 
     def _judge_rows_by_cpu_and_memory(self, rows: list[int]) -> None:
-        """The usual case, and a third of a decision's time: every size sees every booking."""
-        (
-            reasons,
-            keys,
-            first_failed,
-            _,
-            _,
-            ((short_of_cpu, cpu, *_), (short_of_memory, memory, *_)),
-        ) = self._cells
+        """The usual case, and a fifth of a decision's time: every size sees every booking."""
+        reasons, keys, first_failed = self._cells[:3]
+        cpu = self.checked["cpu"]
+        memory = self.checked["memory"]
         cpu_permille = cpu * 1000
         memory_permille = memory * 1000
-        for row, cpu_room, cpu_free, cpus, room, free, whole, packs, tie_break in map(
-            self._fleet.vitals.__getitem__, rows
-        ):
-            if reason := first_failed[row]:
+        vitals = self._fleet.vitals
+        for row in rows:
+            if first_failed[row]:
                 continue  # only a new description can change that
+            cpu_room, cpu_free, cpus, room, free, whole, packs, tie_break = vitals[row]
             if cpu_room < cpu or room < memory:
-                reasons[row] = short_of_cpu if cpu_room < cpu else short_of_memory
+                reasons[row] = checks.ROOM if cpu_room < cpu else checks.ROOM + 1
                 keys[row] = REFUSED
                 continue
             least = (cpu_free - cpu_permille) // cpus
             if (left := (free - memory_permille) // whole) < least:
                 least = left
-            reasons[row] = reason
-            keys[row] = (
-                _KEYS_BY_PACKING[packs][least if least < NO_HEADROOM else NO_HEADROOM] + tie_break
-            )
+            if least > NO_HEADROOM:
+                least = NO_HEADROOM
+            reasons[row] = 0
+            keys[row] = _KEYS_BY_PACKING[packs][least] + tie_break
 
     def compute(self, rows: Rows) -> tuple[Array, ...]:
         fleet = self._fleet

@@ -46,7 +46,7 @@ class Filler:
 
     def fill(self, numbers: Sequence[int], fewest: int = 0) -> None:
         """Book as many of these replicas as fit, in order. Fewer than `fewest` are of no use."""
-        mark = len(self.chooser.inventory.log.changes)
+        mark = len(self.draft.inventory.log.changes)
         for booked, number in enumerate(numbers):
             if self.place(number) is None:
                 chooser = self.chooser

@@ -20,7 +20,6 @@ from placerd.placement.plan.mover import Mover, Wishes
 from placerd.placement.plan.removal import in_removal_order
 from placerd.placement.plan.ties import Bond
 from placerd.state.columns import Mask
-from placerd.state.domains import Domains
 from placerd.state.neighbours import group_replicas
 from placerd.state.nodes import Node
 from placerd.state.workloads import Replica, Workload
@@ -201,7 +200,7 @@ def _outside(topologies: list[str], chooser: Chooser, replica: Replica) -> Mask:
     """The nodes in other labelled domains."""
     nodes = np.ones(len(chooser.fleet), bool)
     for topology in topologies:
-        domains = Domains(chooser.fleet, topology)
+        domains = chooser.inventory.domains(topology)
         is_other = np.ones(domains.count, bool)
         is_other[[0, domains.number(replica.node)]] = False
         nodes &= domains.to_nodes(is_other, chooser.fleet.all)

@@ -8,7 +8,6 @@ import numpy as np
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.ties import Bond
 from placerd.state.columns import Mask
-from placerd.state.domains import Domains
 from placerd.state.nodes import Node
 from placerd.state.workloads import Replica
 
@@ -37,7 +36,7 @@ class SharedDomains:
     def _with_room(self, topology: str, movers: list[Replica]) -> Mask:
         """The nodes whose domain has a node for each of them, and enough room in all."""
         fleet = self._fleet
-        domains = Domains(fleet, topology)
+        domains = self._inventory.domains(topology)
         is_open = np.arange(domains.count) > 0
         usable = np.zeros(len(fleet), bool)
         needs = Counter[str]()
@@ -69,7 +68,7 @@ class SharedDomains:
         return nodes
 
     def _near(self, topology: str, nodes: Collection[Node]) -> Mask:
-        domains = Domains(self._fleet, topology)
+        domains = self._inventory.domains(topology)
         is_near = np.zeros(domains.count, bool)
         is_near[[domains.number(node) for node in nodes]] = True
         return domains.to_nodes(is_near, self._fleet.all)

@@ -9,7 +9,6 @@ from placerd.placement.checks.peer_view import Peers
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.plan.breaches import exceeded
 from placerd.placement.plan.rebalance import mendable_skew
-from placerd.state.domains import Domains
 from placerd.state.neighbours import is_tied, spreads_over
 from placerd.state.workloads import Workload
 
@@ -38,7 +37,7 @@ def _viable(state: State, workload: Workload) -> object:
     """The domains that count as the emptiest."""
     found = []
     for topology in _skew_topologies(workload):
-        domains = Domains(state.fleet, topology)
+        domains = state.domains(topology)
         viable = state.viable(workload, domains)
         found.append((list(domains.names), state.fleet.removals, viable.tobytes().rstrip(b"\0")))
     return found
@@ -60,7 +59,7 @@ def _openings(state: State, workload: Workload) -> object:
     key = _openings_key(state, workload)
     assert isinstance(key, tuple)
     has_room = state.fit(workload).refresh()[0] == 0
-    return (Domains(state.fleet, key[1]).sums(has_room) > 0).tobytes()
+    return (state.domains(key[1]).sums(has_room) > 0).tobytes()
 
 
 SPREAD_SKEWED = RiskRule(
