@@ -35,6 +35,7 @@ class Peers:
 
     __slots__ = (
         "_viable",
+        "arrivals",
         "defers_skew",
         "domains",
         "fleet",
@@ -59,7 +60,9 @@ class Peers:
         self.move: Move | None = None
         self.is_staying = False  # an update would keep it, so it takes nothing from those to come
         self.defers_skew = False  # which is then judged on the whole set
-        self.is_strict = False  # for one that is booked: it is held to what a newcomer would be
+        # For those that are booked.
+        self.is_strict = False  # none is excused for having been the first of its group
+        self.arrivals: Collection[int] = ()  # these must also keep clear of old ends
 
     def old_ends(self, match: Match | None) -> list[Replica]:
         """Those that match or, without a match, the workload's own."""

@@ -66,10 +66,9 @@ def _taken_by_rivals(peers: Peers, rivals: frozenset[str], rows: Rows) -> Iterat
 def _beside_rivals(
     peers: Peers, rivals: frozenset[str], replicas: Sequence[Replica]
 ) -> Iterator[Mask]:
-    taken = peers.site.nodes_of(rivals)
-    if peers.is_strict:
-        taken |= _handing_over(peers.site, rivals)
-    yield peers.fleet.among(taken)[rows_of(replicas)]
+    yield peers.fleet.among(peers.site.nodes_of(rivals))[rows_of(replicas)]
+    if peers.arrivals and (held := _handing_over(peers.site, rivals)):
+        yield np.array([r.number in peers.arrivals and r.node in held for r in replicas])
 
 
 def _without_anchor(peers: Peers, entries: Entries, rows: Rows) -> Iterator[Mask]:
@@ -165,7 +164,7 @@ def _in_company(peers: Peers, entries: Entries, replicas: Sequence[Replica]) -> 
         has_company = by_domain > counts_own
         has_company[0] = False
         yield domains.to_nodes(has_company, rows_of(replicas))
-    if peers.is_strict and peers.site.old_ends.workloads:
+    if peers.arrivals and peers.site.old_ends.workloads:
         yield _near_old_ends(peers, entries, replicas)
 
 
@@ -175,6 +174,8 @@ def _near_old_ends(peers: Peers, entries: Entries, replicas: Sequence[Replica]) 
         held[topology][old_end.node.domain(topology)].add(old_end)
 
     def is_near(replica: Replica) -> bool:
+        if replica.number not in peers.arrivals:
+            return False
         own = {peers.workload.old_ends.get(replica.number)}
         domains = ((topology, replica.node.domain(topology)) for topology in held)
         return any(name is not None and not held[t][name] <= own for t, name in domains)

@@ -99,6 +99,8 @@ def over_limit(peers: Peers, spreads: tuple[Spread, ...], rows: Rows) -> Iterato
         domains, by_domain, counts_own = peers.counts(spread.topology, spread.match)
         if move and counts_own:
             refused = _worsened(peers, peers, spread, by_domain, move)
+        elif move and move.carries:  # where it goes changes no count
+            refused = np.zeros(domains.count, bool)
         elif peers.is_staying or peers.defers_skew:
             refused = _at_max(peers, spread, by_domain, counts_own)
         else:

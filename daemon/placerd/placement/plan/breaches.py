@@ -1,6 +1,6 @@
 """Placements that no longer pass the checks that they must."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -27,13 +27,18 @@ def breaches(inventory: CachedInventory, workload: Workload) -> dict[int, int]:
 
 
 def peer_breaches(
-    inventory: CachedInventory, workload: Workload, replicas: list[Replica], is_strict: bool = False
+    inventory: CachedInventory,
+    workload: Workload,
+    replicas: list[Replica],
+    is_strict: bool = False,
+    arrivals: Collection[int] = (),
 ) -> Iterator[tuple[Replica, int, int]]:
     """Each of `replicas` that fails a peer check, with the check and which of its entries."""
     if not replicas:
         return
     peers = Peers(inventory, workload)
     peers.is_strict = is_strict
+    peers.arrivals = arrivals
     for check, what in checks.asked(PEER_CHECKS, inventory, workload):
         for entry, fails in enumerate(check.breaks(peers, what, replicas)):
             for place in fails.nonzero()[0].tolist():

@@ -142,13 +142,11 @@ class _Search:
         peers = self._choosers[workload].peers
         others = (spread for _, spread in spreads_over(self._inventory, workload))
         for spread in (*workload.spec.spread, *others):
-            if spread.max_skew and self._wishes.bonds:
+            domains, by_domain, counts_own = peers.counts(spread.topology, spread.match)
+            alongside = self._origins(spread.topology)[former.node.domain(spread.topology)]
+            is_over = by_domain[domains.number(former.node)] + alongside > (spread.max or np.inf)
+            if is_over or not counts_own or (spread.max_skew and self._wishes.bonds):
                 return True
-            if spread.max:
-                domains, by_domain, _ = peers.counts(spread.topology, spread.match)
-                alongside = self._origins(spread.topology)[former.node.domain(spread.topology)]
-                if by_domain[domains.number(former.node)] + alongside > spread.max:
-                    return True
         return False
 
     def _origins(self, topology: str) -> Counter[str | None]:

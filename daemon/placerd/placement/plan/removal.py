@@ -76,7 +76,8 @@ class _Goal:
         self._viable = peers.viable(spread.topology)
         self._skew = spread.max_skew or self._total
         self._max = spread.max or self._total
-        if not self.is_in_reach(self.held):
+        self.is_at_limits = self.is_in_reach(self.held)
+        if not self.is_at_limits:
             self.settle_for_no_worse()
 
     def settle_for_no_worse(self) -> None:
@@ -106,16 +107,19 @@ class _Goal:
 
 
 def to_remove(
-    peers: Peers, removable: list[Replica], count: int, first: Collection[Replica]
+    peers: Peers, removable: list[Replica], count: int, first: Collection[Replica], will_mend: bool
 ) -> list[Replica]:
-    """The first `count` in removal order, as far as that keeps the workload's spreads."""
+    """The first `count` in removal order, as far as that keeps the workload's spreads.
+
+    If the caller `will_mend` a skew that is left, those that it would have to move go first.
+    """
     workload = peers.workload
     goals = []
     for spread in workload.spec.spread:
         domains, by_domain, counts_own = peers.counts(spread.topology, spread.match)
         if counts_own:
             goals.append(_Goal(peers, spread, removable, count))
-        else:  # no removal changes its counts, but one can take a replica out of a full domain
+        if not counts_own or (will_mend and not goals[-1].is_at_limits):
             is_over = by_domain > peers.most(spread, by_domain)
             first = {*first, *(r for r in removable if is_over[domains.number(r.node)])}
     order = list(in_removal_order(workload, removable, first))

@@ -139,7 +139,9 @@ class Update:
     def _scale_down(self, removable: list[Replica], first: set[Replica]) -> None:
         surplus = len(self._workload.replicas) - int(self._workload.spec.replicas)
         if surplus > 0:
-            for replica in to_remove(self._chooser.peers, removable, surplus, first):
+            for replica in to_remove(
+                self._chooser.peers, removable, surplus, first, self._may_move
+            ):
                 self._draft.remove(replica)
 
     def _send_off(self, former: Replica) -> None:

@@ -72,10 +72,17 @@ def _new_breach(
     may_strand: Collection[Replica],
 ) -> str | None:
     suspects = _suspects(inventory, steps, may_strand)
-    if not (faults := _faults(inventory, suspects)):
+    arrivals: _Suspects = {}
+    for step in steps:
+        if step.arrival:
+            arrivals.setdefault(step.workload, set()).add(step.number)
+    if not (faults := _faults(inventory, suspects, arrivals)):
         return None
     with as_before():
-        faults -= _faults(inventory, suspects)
+        old = _faults(inventory, suspects, {})
+    # One that moves may leave its group split, as it was. It must pass every other check.
+    moved = {(step.workload.name, step.number) for step in steps if step.arrival}
+    faults -= {fault for fault in old if fault[:2] not in moved or fault[2] == checks.TOGETHER}
     if not faults:
         return None
     name, number, code, _ = min(faults)
@@ -104,11 +111,12 @@ def _suspects(
     return suspects
 
 
-def _faults(inventory: CachedInventory, suspects: _Suspects) -> set[_Fault]:
+def _faults(inventory: CachedInventory, suspects: _Suspects, arrivals: _Suspects) -> set[_Fault]:
     faults = set()
     for workload, numbers in suspects.items():
         replicas = [workload.replicas[n] for n in numbers if n in workload.replicas]
-        for replica, code, entry in peer_breaches(inventory, workload, replicas, is_strict=True):
+        arrived = arrivals.get(workload, ())
+        for replica, code, entry in peer_breaches(inventory, workload, replicas, True, arrived):
             faults.add((workload.name, replica.number, code, entry))
     return faults
 
