@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tests.properties.reference import rules
 from tests.properties.reference.room import MAY_BE_UNKNOWN, Room
-from tests.properties.reference.site import EARLY_CHECKS
+from tests.properties.reference.site import EARLY_CHECKS, sets_aside
 from tests.properties.reference.values import carries, matches
 
 BEFORE_ROOM = (*EARLY_CHECKS, "exact", "unverified")
@@ -186,7 +186,7 @@ class Judge:
         return (
             not (self.workload.spec.get("prefer") == site.name and not own["node"]),
             -site.tier(),
-            not site.reservations,
+            not any(sets_aside(pool, self.workload.labels) for pool in site.reservations),
             room.unverified(),
             -self.liking(site),
             own["zone"],
