@@ -57,7 +57,7 @@ class Led(Sim):
     def __init__(self):
         super().__init__()
         self.cell, self.partition, self.tombstones = Cell(), 0, []
-        self._stored = {table: {} for table in TABLES}
+        self.stored = {table: {} for table in TABLES}
         self.cell.lead(0)
 
     def feed(self, line):
@@ -88,7 +88,7 @@ class Led(Sim):
     def take_over(self):
         """Go on with a new cell that knows only what was stored."""
         now_ms, self.cell = self.cell.state.now_ms, Cell()
-        self.cell.load(self._stored)
+        self.cell.load(self.stored)
         self.cell.loaded()
         self.cell.lead(now_ms)
         return self._finish()
@@ -99,8 +99,8 @@ class Led(Sim):
         batch = self.cell.batch()
         self.cell.commit()
         for table, records in batch.records.items():
-            merged = self._stored[table] | records
-            self._stored[table] = {key: value for key, value in merged.items() if value is not None}
+            merged = self.stored[table] | records
+            self.stored[table] = {key: value for key, value in merged.items() if value is not None}
         self.tombstones += [(o.topic, o.key.decode()) for o in batch.outputs if o.value is None]
         outputs = [orjson.loads(output.value) for output in batch.outputs if output.value]
         self.outputs += outputs

@@ -104,3 +104,15 @@ def test_an_unknown_workload_is_rejected():
     [ack] = rebalance(fleet("a1"))
     assert ack["outcome"] == "rejected"
     assert "web" in ack["error"]
+
+
+@pytest.mark.parametrize("level", [False, True])
+def test_nodes_that_it_passes_over_are_not_blamed_on_a_spread(level):
+    sim = fleet("a1", "a2", "a3")
+    sim.place("web", replicas=2)
+    join(sim, "b1")
+    outputs = sim.send("workload.rebalance", workload="web", level=level)
+    [decision] = [output for output in outputs if output["type"] == "decision"]
+    assert [move["to"] for move in decision["moves"]] == ["b1"]
+    assert "spread" not in decision["rejected"]
+    assert decision["eligible"] + sum(decision["rejected"].values()) == 4
