@@ -4,20 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from placerd.state.columns import Array, Rows
+from placerd.state.columns import Array, Mask, Rows
 from placerd.state.fleet import Fleet
 from placerd.state.nodes import Node
 
 _FEW_NODES = 64
+_FEW_DOMAINS = 16
+_KEPT_BYTES = 1 << 20
 
 
 class Domains:
     """One topology's domains, numbered. Number 0 gathers the nodes that are in none."""
 
-    __slots__ = ("_codes", "count", "names", "topology")
+    __slots__ = ("_codes", "_masks", "count", "names", "topology")
 
     def __init__(self, fleet: Fleet, topology: str) -> None:
         self.topology = topology
+        self._masks: dict[bytes, Mask] = {}
         self._codes: Array | None = None  # for `node`, a domain's number is its row plus one
         self.names: Sequence[str | None] = ()
         self.count = len(fleet) + 1
@@ -37,6 +40,18 @@ class Domains:
     def to_nodes(self, by_domain: Array, rows: Rows) -> Array:
         """Each row's value of something that is known for each domain."""
         return by_domain[1:][rows] if self._codes is None else by_domain.take(self._codes[rows])
+
+    def nodes_in(self, domains: Mask, rows: Rows) -> Mask:
+        """As `to_nodes`, but read-only: a few zones are refused in few ways, which are kept."""
+        if self._codes is None or self.count > _FEW_DOMAINS:
+            return self.to_nodes(domains, rows)
+        key = domains.tobytes()
+        if (mask := self._masks.get(key)) is None:
+            if len(self._masks) * len(self._codes) > _KEPT_BYTES:
+                self._masks.clear()
+            mask = self._masks[key] = domains.take(self._codes)
+            mask.flags.writeable = False
+        return mask[rows]
 
     def sums(self, by_node: Array) -> Array:
         """Each domain's total of something that is known for each node."""

@@ -68,11 +68,11 @@ class LabelIndex:
 
     def attracting(self, labels: dict[str, str]) -> list[tuple[Affinity, Tally]]:
         """Each required `workload` entry that matches, with its holders."""
-        return [pair for holders in self.following.matching(labels) for pair in holders.values()]
+        return [*chain.from_iterable(map(dict.values, self.following.matching(labels)))]
 
     def repelling(self, labels: dict[str, str]) -> list[tuple[Affinity, Tally]]:
         """Each required `workload-anti` entry that matches, with its holders."""
-        return [pair for holders in self.avoiding.matching(labels) for pair in holders.values()]
+        return [*chain.from_iterable(map(dict.values, self.avoiding.matching(labels)))]
 
     def matching(self, match: Match, among: Collection[Workload]) -> list[Workload]:
         """Those of some workloads that match, found from whichever side is the smaller."""
@@ -121,15 +121,17 @@ class LabelIndex:
             return self._everyone
         if self._kept.entries and (kept := self._kept.get(match)):
             return kept
-        is_certain = len(match) == 1 and match[0].op == "In"  # of each candidate
-        candidates = chain.from_iterable(self._candidates(match))
-        tally, visited = _tally(candidates, () if is_certain else match)
+        test = match[0]
+        if len(match) == 1 and test.op == "In" and len(test.values) == 1:  # the usual match
+            tally, visited = _tally(
+                self._labelled.get(test.key or "", {}).get(test.values[0], ()), ()
+            )
+        else:
+            tally, visited = _tally(chain.from_iterable(self._candidates(match)), match)
         return tally if visited <= _CHEAP else self._keep(match, tally)
 
     def _candidates(self, match: Match) -> Collection[set[Workload]]:
         """The fewest workloads among which are all that match."""
-        if len(match) == 1:
-            return self._carrying(match[0])
         by_value = [test for test in match if test.op in ("In", "HasAll")]
         if len(by_value) < 2:
             return self._carrying((by_value or match)[0])

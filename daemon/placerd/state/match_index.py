@@ -17,6 +17,7 @@ class MatchIndex(Generic[V]):
     def __init__(self) -> None:
         self.entries: dict[Match, tuple[V, list[_Anchor]]] = {}
         self._filed: dict[_Anchor, dict[Match, V]] = {}
+        self._by_key_or_none = 0  # how many matches are filed under no value
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -28,12 +29,15 @@ class MatchIndex(Generic[V]):
     def add(self, match: Match, value: V) -> V:
         anchors = self._anchors(match)
         self.entries[match] = value, anchors
+        self._by_key_or_none += anchors[0][1] is None
         for anchor in anchors:
             self._filed.setdefault(anchor, {})[match] = value
         return value
 
     def remove(self, match: Match) -> None:
-        for anchor in self.entries.pop(match)[1]:
+        anchors = self.entries.pop(match)[1]
+        self._by_key_or_none -= anchors[0][1] is None
+        for anchor in anchors:
             del self._filed[anchor][match]
             if not self._filed[anchor]:
                 del self._filed[anchor]
@@ -54,14 +58,21 @@ class MatchIndex(Generic[V]):
         """The value of each match that holds for `labels`."""
         if not self.entries:
             return []
-        anchors: list[_Anchor] = [(None, None), *labels.items(), *zip(labels, repeat(None))]
         found = []
-        for filed in filter(None, map(self._filed.get, anchors)):
-            found += [value for match, value in filed.items() if matches(match, labels)]
+        anchors: list[_Anchor] = [*labels.items()]
+        if self._by_key_or_none:
+            anchors += (None, None), *zip(labels, repeat(None))
+        for anchor in anchors:
+            if filed := self._filed.get(anchor):
+                for match, value in filed.items():
+                    if matches(match, labels):
+                        found.append(value)
         return found
 
     def _anchors(self, match: Match) -> list[_Anchor]:
         """The least crowded place for `match`, so a label that all share does not gather all."""
+        if len(match) == 1 and match[0].op == "In" and len(match[0].values) == 1:
+            return [(match[0].key, match[0].values[0])]
         by_value: list[list[_Anchor]] = [
             [(test.key, value) for value in dict.fromkeys(test.values)]
             for test in match

@@ -92,7 +92,8 @@ def _booking_record(replica: Replica) -> Json:
         record["arrived_ms"] = replica.arrived_ms
     if replica.status != _UNREPORTED:
         record["status"] = replica.status._asdict()
-    if replica.template.key != replica.workload.spec.template.key:
+    template = replica.workload.spec.template
+    if replica.template is not template and replica.template.key != template.key:
         record["needs"] = replica.template.needs
         record["exact"] = replica.template.exact
     return record

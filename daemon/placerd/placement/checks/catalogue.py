@@ -76,14 +76,16 @@ FIRST_IN_SET = np.array(
 )
 
 _ONE = np.array(1, np.uint8)
-_AS_ARRAYS = [np.array(check, np.uint8) for check in range(256)]
+AS_ARRAYS = [
+    np.array(check, np.uint8) for check in range(256)
+]  # as NumPy would convert a number at each use
 
 
 def with_failures(
     first_failed: NDArray[np.uint8], check: int, fails: NDArray[np.bool_]
 ) -> NDArray[np.uint8]:
     """Each node's first failed check, given one more check and the nodes that fail it."""
-    failed = fails.view(np.uint8) * _AS_ARRAYS[check]
+    failed = fails.view(np.uint8) * AS_ARRAYS[check]
     if not np.count_nonzero(first_failed):
         return failed
     # One less than ELIGIBLE wraps around to the top, so the least is then the first.

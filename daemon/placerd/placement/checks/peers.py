@@ -137,10 +137,11 @@ def _near_avoided(peers: Peers, entries: Entries, rows: Rows) -> Iterator[Mask]:
     """The rows near replicas that the workload must avoid, or that must avoid it."""
     index = peers.site.index
     few_nodes: list[Node] = []
-    counted = [(entry.topology, *index.tallies(entry.match)) for entry in entries]
-    counted += [
-        (e.topology, holders, None) for e, holders in index.repelling(peers.workload.labels)
-    ]
+    counted = []
+    for entry in entries:
+        counted.append((entry.topology, *index.tallies(entry.match)))
+    for entry, holders in index.repelling(peers.workload.labels):
+        counted.append((entry.topology, holders, None))
     if peers.site.old_ends.workloads:
         tallies: dict[str, Tally] = defaultdict(Tally)
         for topology, old_end in _avoided_old_ends(peers, entries):

@@ -110,7 +110,7 @@ def over_limit(peers: Peers, spreads: tuple[Spread, ...], rows: Rows) -> Iterato
         if move:
             refused[domains.number(move.former.node)] = False
         refused[0] = True
-        yield domains.to_nodes(refused, rows)
+        yield domains.nodes_in(refused, rows)
 
 
 def upsetting_others(peers: Peers, move: Move, rows: Rows) -> Iterator[Mask]:

@@ -82,7 +82,7 @@ class Chooser:
             return Choice(None, reason, key)
         row = key.argmax()
         if refusals and reason[row]:  # the cached keys do not know of these
-            key = np.where(reason, REFUSED, key)
+            key = key * np.logical_not(reason)
             row = key.argmax()
         if key[row] == REFUSED:
             return Choice(None, reason, key)

@@ -215,7 +215,7 @@ def _refusals(reason: Array) -> dict[int, int]:
     # Few checks refuse anything, and a comparison is far cheaper than a histogram.
     while left:
         check = reason.item(reason.argmax())
-        is_refused = reason == check
+        is_refused = reason == checks.AS_ARRAYS[check]
         counts[check] = count = int(np.count_nonzero(is_refused))
         left -= count
         if left:
