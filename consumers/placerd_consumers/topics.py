@@ -1,4 +1,4 @@
-"""A cell's six topics: their names, their settings and their creation."""
+"""A cell's topics: their names, their settings and their creation."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterable
@@ -14,6 +14,7 @@ from placerd_consumers.connection import Connection, KafkaUnavailable
 InputTopic = Literal["heartbeats", "control", "requests"]
 INPUT_TOPICS: tuple[InputTopic, ...] = get_args(InputTopic)
 OUTPUT_TOPICS = ("decisions", "risks", "dead-letters")
+STATE_TOPIC = "state"
 
 Partitions = dict[str, int]
 """How many partitions each topic has, by short name."""
@@ -21,11 +22,14 @@ Partitions = dict[str, int]
 # Twice the limit on an event, so that one somewhat over it is answered with a dead letter.
 _INPUT_CONFIG = {"message.timestamp.type": "LogAppendTime", "max.message.bytes": str(2 << 20)}
 _OUTPUT_CONFIG = {"max.message.bytes": str(4 << 20)}
+# The daemon trims it itself, as only it knows which records are no longer needed.
+_STATE_CONFIG = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _CONFIGS: dict[str, dict[str, str]] = {
     **dict.fromkeys(INPUT_TOPICS, _INPUT_CONFIG),
     "decisions": _OUTPUT_CONFIG,
     "risks": _OUTPUT_CONFIG | {"cleanup.policy": "compact"},
     "dead-letters": _OUTPUT_CONFIG,
+    STATE_TOPIC: _OUTPUT_CONFIG | _STATE_CONFIG,
 }
 
 
@@ -108,7 +112,12 @@ async def _create(admin: Any, cell: str, topics: list[str], layout: Layout) -> N
     replication = layout.replication or min(3, len((await admin.describe_cluster())["brokers"]))
     response = await admin.create_topics(
         [
-            NewTopic(topic_name(cell, topic), layout.partitions, replication, None, _CONFIGS[topic])
+            NewTopic(
+                topic_name(cell, topic),
+                1 if topic == STATE_TOPIC else layout.partitions,
+                replication,
+                topic_configs=_CONFIGS[topic],
+            )
             for topic in topics
         ]
     )

@@ -13,9 +13,10 @@ shift 3
 
 case $role in
 daemon) # it writes requests and control for POST /v1/events
-    rights="Create:heartbeats,requests,control,decisions,risks,dead-letters
-            Read:heartbeats,requests,control,decisions,risks,dead-letters
-            Write:requests,control,decisions,risks,dead-letters" ;;
+    rights="Create:heartbeats,requests,control,decisions,risks,dead-letters,state
+            Read:heartbeats,requests,control,decisions,risks,dead-letters,state
+            Write:requests,control,decisions,risks,dead-letters,state
+            Delete:state" ;;
 agent) rights="Write:heartbeats Read:decisions" ;;
 producer) rights="Write:requests Read:decisions,risks" ;;
 operator) rights="Write:requests,control Read:decisions,risks,dead-letters" ;;

@@ -77,7 +77,9 @@ async def test_missing_topics_are_named_when_they_may_not_or_cannot_be_made(conn
 
 
 async def test_a_key_keeps_its_order_and_the_partition_that_other_clients_give_it(connection, cell):
-    assert set((await ensure_topics(connection, cell.name, Layout(partitions=3))).values()) == {3}
+    partitions = await ensure_topics(connection, cell.name, Layout(partitions=3))
+    assert partitions.pop("state") == 1
+    assert set(partitions.values()) == {3}
     records = [
         Record("decisions", b"key-%d" % (number % 10), b"%020000d" % number, b"trace")
         for number in range(200)
