@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help demo dev test lint format dashboards test-install check-deploy schema fuzz bench trace agreement chaos against pins clean
+.PHONY: help demo dev test test-engine soak lint format dashboards test-install check-deploy schema fuzz bench trace agreement chaos against pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,6 +23,12 @@ dev: $(READY) ## Run Kafka, Redis and the daemon until Ctrl-C
 
 test: $(READY) ## Run the tests; ARGS goes to pytest
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(ARGS)
+
+test-engine: $(READY) ## Run the engine's tests alone, in about a minute
+	$(BIN)/pytest --numprocesses 2 tests/engine tests/properties $(ARGS)
+
+soak: $(READY) ## Check 10,000 random stories against the oracle; ARGS takes --first and --check
+	$(BIN)/python -m tests.tools.soak --stories $(or $(STORIES),10000) $(ARGS)
 
 lint: $(READY) ## Check style, types, the direction of imports and the console's script
 	$(BIN)/ruff check

@@ -82,7 +82,9 @@ class Answers:
         if not self._found_place.done():
             self._found_place.set_result(None)
         self._stop_if_idle()
-        for record in records if self._expected else ():
+        if not self._expected:
+            return
+        for record in records:
             output = output_in(record.value)
             if expectation := self._expected.get(output.get("request") or ""):
                 expectation.offer(output, record.traceparent)

@@ -172,7 +172,7 @@ class Liveness(Outlook):
         return self._expire(partition)
 
     def catch_up(self) -> bool:
-        """Bring a replay's listening clock up to the cell's, or date a fork's news at once."""
+        """Bring a replay's listening clock up to the cell's, or date what a fork heard at once."""
         if self._is_replay:
             partition = self._partition(0)
             partition.clock_ms = self._state.now_ms

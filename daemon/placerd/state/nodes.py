@@ -151,8 +151,11 @@ class Node:
         """The value at a dotted path into the heartbeat; None where there is none."""
         root, _, rest = path.partition(".")
         value = self._reported(root)
+        if not rest:
+            return value
         # Only facts nest. Elsewhere a dot is part of the key, as in `capacity.nvidia.com/gpu`.
-        for step in (rest.split(".") if root == "facts" else [rest]) if rest else ():
+        steps = rest.split(".") if root == "facts" else [rest]
+        for step in steps:
             value = value.get(step) if isinstance(value, dict) else None
         return value
 

@@ -146,7 +146,8 @@ def _port_entry(key: str, address: str) -> Json:
 
 
 def _node_affinity(affinity: NodeAffinity) -> Iterator[Json]:
-    for term in affinity.required.node_selector_terms if affinity.required else ():
+    terms = affinity.required.node_selector_terms if affinity.required else []
+    for term in terms:
         if match := _node_match(term):
             yield {"kind": "node", "required": True, "match": match}
     for wish in affinity.preferred:

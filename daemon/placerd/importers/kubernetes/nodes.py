@@ -94,7 +94,9 @@ def toleration_labels(
 
 
 def _spelled_out(toleration: Toleration) -> Iterator[Taint]:
-    for effect in ("NoSchedule", "NoExecute") if toleration.key else ():
+    if not toleration.key:
+        return
+    for effect in ("NoSchedule", "NoExecute"):
         yield Taint.model_construct(key=toleration.key, value=toleration.value, effect=effect)
 
 

@@ -76,9 +76,8 @@ FIRST_IN_SET = np.array(
 )
 
 _ONE = np.array(1, np.uint8)
-AS_ARRAYS = [
-    np.array(check, np.uint8) for check in range(256)
-]  # as NumPy would convert a number at each use
+# NumPy would otherwise convert the number at each use.
+AS_ARRAYS = [np.array(check, np.uint8) for check in range(256)]
 
 
 def with_failures(

@@ -103,9 +103,9 @@ class Explanation:
         fleet, name = self._chooser.fleet, self._chooser.fit.check_name(check)
         resource = fleet.resource(name)
         room: Array = resource.room[rows]
-        # The column does not say by how much a node is overdrawn.
-        for place in np.flatnonzero(room < 0).tolist() if resource.overdrawn else ():
-            room[place] = max(fleet.nodes[rows[place]].free(name) or 0, -(1 << 62))
+        if resource.overdrawn:  # the column does not say by how much
+            for place in np.flatnonzero(room < 0).tolist():
+                room[place] = max(fleet.nodes[rows[place]].free(name) or 0, -(1 << 62))
         return room
 
     def _detail(self, node: Node, check: int) -> Considered:

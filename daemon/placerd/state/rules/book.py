@@ -59,7 +59,7 @@ class RuleIndex:
             self.add(rule)
 
     def _forget(self, rule: Rule) -> None:
-        for workload in rule.workloads if self._ties else ():
+        for workload in rule.workloads:
             for member in self._ties.get(workload, UNTIED).members:
                 del self._ties[member]
         self._allowed.clear()

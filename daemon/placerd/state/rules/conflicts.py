@@ -64,7 +64,9 @@ def _several_node_rules(index: RuleIndex) -> Iterator[Conflict]:
 
 def _multiple_priorities(index: RuleIndex, rules: list[Rule]) -> Iterator[Conflict]:
     tiered = {rule.name for rule in rules if len(set(rule.nodes.values())) > 1}
-    for workload in index.workloads() if tiered else ():
+    if not tiered:
+        return
+    for workload in index.workloads():
         for node_rule in (r for r in index.naming(workload, "node") if r.name in tiered):
             for rule in index.naming(workload, "together") + index.naming(workload, "apart"):
                 message = (
@@ -75,7 +77,9 @@ def _multiple_priorities(index: RuleIndex, rules: list[Rule]) -> Iterator[Confli
 
 
 def _together_and_apart(ties: Ties) -> Iterator[Conflict]:
-    for rule in ties.apart if ties.together else ():
+    if not ties.together:
+        return
+    for rule in ties.apart:
         if len(both := sorted(ties.members.intersection(rule.workloads))) > 1:
             message = f"{rule.name} keeps {listed(both)} apart, but other rules keep them together"
             yield _conflict("together_and_apart", [rule, *ties.together], message)

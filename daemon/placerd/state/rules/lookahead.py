@@ -30,8 +30,10 @@ def spoken_for(
         cliques.append(unplaced)
         rivals.update(unplaced if me in leaders else ())
     allowed = {leader: groups[leader].allowed for leader in barred}
+    if not rivals:
+        return set()
     # If the known nodes are already too few, still protect those that strict rules name.
-    for universe in (known, None) if rivals else ():
+    for universe in (known, None):
         needed = _needed(Puzzle(allowed, cliques, universe, barred, spare=1), rivals)
         if needed is None:
             continue
