@@ -10,11 +10,13 @@ from tests.support.stories.story import play
 
 STORIES = 300
 BATCH = 25
+ONCE_FAILED = [3261]
+BATCHES = [range(first, first + BATCH) for first in range(0, STORIES, BATCH)]
 
 
-@pytest.mark.parametrize("first", range(0, STORIES, BATCH))
-def test_the_oracle_has_no_complaint(first):
-    for seed in range(first, first + BATCH):
+@pytest.mark.parametrize("seeds", [*BATCHES, ONCE_FAILED], ids=lambda seeds: seeds[0])
+def test_the_oracle_has_no_complaint(seeds):
+    for seed in seeds:
         run = play(seed)
         if run.complaints:
             pytest.fail(f"story {seed}:\n{report(run)}", pytrace=False)

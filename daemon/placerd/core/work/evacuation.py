@@ -11,7 +11,7 @@ from placerd.placement.plan.mover import Mover, Wishes
 from placerd.placement.plan.ties import bundle_of
 from placerd.state.neighbours import is_depended_on, is_tied
 from placerd.state.nodes import Node
-from placerd.state.workloads import Replica, Workload
+from placerd.state.workloads import Phase, Replica, Workload
 
 DRAIN = Warrant(Cause.DRAIN, empties_node=True)
 NODE_LOSS = Warrant(Cause.NODE_LOSS, empties_node=True, is_urgent=True)
@@ -44,8 +44,8 @@ def rank_of(workload: Workload) -> int:
 
 
 def until(state: State, workload: Workload) -> Until:
-    is_bound = is_tied(state, workload) or is_depended_on(state, workload)
-    return Until.PEERS_CHANGE if is_bound else Until.ROOM
+    has_peers = is_tied(state, workload) or is_depended_on(state, workload)
+    return Until.PEERS_CHANGE if has_peers else Until.ROOM
 
 
 def _places(work: Work, node: Node) -> int:
@@ -76,10 +76,24 @@ def evacuate(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
             tries = _tries(work, bundle.replicas, Wishes(bundle.bonds))
             if not any(mover.move_all(bundle.replicas, wishes) for wishes in tries):
                 refusals.append(mover.refusal)
-                singles += _spare_anchors(work.state, [r for r in bundle.replicas if r in mine])
+                own = [r for r in bundle.replicas if r in mine]
+                singles += _unheld(work, own, bundle.replicas) or _spare_anchors(work.state, own)
     if singles and (refusal := _move_singles(work, mover, singles)):
         refusals.append(refusal)
     return refusals[-1] if refusals else None
+
+
+def _unheld(work: Work, own: list[Replica], bundle: list[Replica]) -> list[Replica]:
+    """A lost anchor does not wait for followers that have failed, and so do not run."""
+    bound = (r for r in bundle if _is_bound(work.state, r))
+    if all(r.status.phase is Phase.FAILED for r in bound):
+        return [r for r in own if is_replaced(work, r) and not _is_bound(work.state, r)]
+    return []
+
+
+def _is_bound(state: State, replica: Replica) -> bool:
+    """Whether it must be near another."""
+    return bool(replica.template.follows or state.rules.ties(replica.workload.name).together)
 
 
 def _spare_anchors(state: State, replicas: list[Replica]) -> list[Replica]:
@@ -87,7 +101,7 @@ def _spare_anchors(state: State, replicas: list[Replica]) -> list[Replica]:
     spare = []
     with Draft(state, Cause.DRAIN) as draft:
         for replica in replicas[:_MOST_MOVED_JOINTLY]:
-            if replica.template.follows or state.rules.ties(replica.workload.name).together:
+            if _is_bound(state, replica):
                 break
             draft.remove(replica)
             if draft.verify():
