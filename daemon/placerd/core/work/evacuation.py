@@ -11,7 +11,7 @@ from placerd.placement.plan.mover import Mover, Wishes
 from placerd.placement.plan.ties import bundle_of
 from placerd.state.neighbours import is_depended_on, is_tied
 from placerd.state.nodes import Node
-from placerd.state.workloads import Phase, Replica, Workload
+from placerd.state.workloads import End, Phase, Replica, Workload
 
 DRAIN = Warrant(Cause.DRAIN, empties_node=True)
 NODE_LOSS = Warrant(Cause.NODE_LOSS, empties_node=True, is_urgent=True)
@@ -25,9 +25,14 @@ def is_replaced(work: Work, replica: Replica) -> bool:
     return (is_asked or node in work.options.doomed) and not why_fixed(replica, NODE_LOSS)
 
 
+def runs_at_old_end(replica: Replica) -> bool:
+    return replica.end is End.NEW and replica.workload.old_ends[replica.number].node.online
+
+
 def is_leaving(work: Work, replica: Replica) -> bool:
+    """One that can go back to its old end does that instead, in a step of its own."""
     is_drained = replica.node in work.draining and not why_fixed(replica, DRAIN)
-    return is_drained or is_replaced(work, replica)
+    return is_drained or (is_replaced(work, replica) and not runs_at_old_end(replica))
 
 
 def _can_come_along(work: Work, replica: Replica) -> bool:

@@ -69,9 +69,9 @@ def _worsened(owner: Peers, mover: Peers, spread: Spread, by_domain: Array, move
     origin = mover.domains(spread.topology).number(move.former.node)
     held = by_domain[origin] + move.carries
     can_carry = origin and move.carries and move.former.number not in mover.workload.old_ends
-    if can_carry and held > (spread.max or np.inf):  # no domain may end up any fuller
+    if can_carry and held > (spread.max or np.inf):  # the fullest may not grow
         is_clear = mover.held_back(spread.topology, spread.match) == 0
-        refused &= ~(is_clear & (by_domain < held))
+        refused &= ~(is_clear & (by_domain < max(held, by_domain[1:].max())))
     if spread.max_skew and move.carries <= 1:  # of several, only the result tells
         before = skew_excess(owner, spread, _before(owner, spread, by_domain, move.former))
         worst, total = _excess_after_each(owner, spread, by_domain)

@@ -2,13 +2,20 @@
 
 from collections.abc import Sequence
 
-from placerd.core.work.evacuation import NODE_LOSS, evacuate, is_replaced, rank_of, until
+from placerd.core.work.evacuation import (
+    NODE_LOSS,
+    evacuate,
+    is_replaced,
+    rank_of,
+    runs_at_old_end,
+    until,
+)
 from placerd.core.work.reconciler import Need, Pending, Reconciler, Task, Work
 from placerd.model.wording import listed
 from placerd.model.words import Cause
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.mover import Mover
-from placerd.state.workloads import End, Replica, Workload
+from placerd.state.workloads import Workload
 
 
 def _needs(work: Work, name: str, workload: Workload | None) -> Sequence[Need]:
@@ -28,7 +35,7 @@ def _replace(work: Work, task: Task) -> Pending | None:
     mover = Mover(state, NODE_LOSS)
     refusal = None
     with Draft(state, Cause.NODE_LOSS) as draft:
-        if returning := [replica for replica in movers if _runs_at_old_end(replica)]:
+        if returning := [replica for replica in movers if runs_at_old_end(replica)]:
             for replica in returning:
                 draft.send_back(replica)
         else:
@@ -38,10 +45,6 @@ def _replace(work: Work, task: Task) -> Pending | None:
     why = f"{names} stayed offline for {state.policy.replace_after_s:g} s"
     work.publish(plan, why, mover.explanations)
     return Pending(refusal, until(state, workload))
-
-
-def _runs_at_old_end(replica: Replica) -> bool:
-    return replica.end is End.NEW and replica.workload.old_ends[replica.number].node.online
 
 
 RECONCILER = Reconciler(Cause.NODE_LOSS, _needs, _replace, heeds_pause=True, spares_newcomers=True)
