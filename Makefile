@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help demo dev test test-engine soak lint format dashboards test-install check-deploy schema fuzz bench trace agreement chaos against pins clean
+.PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest check-deploy schema fuzz bench trace agreement chaos against pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -47,6 +47,9 @@ dashboards: $(READY) ## Generate grafana/dashboards from grafana/generator
 
 test-install: $(READY) ## Install HEAD as a wheel and from git, and run the demo from each
 	$(BIN)/pytest -m install
+
+test-lowest: $(READY) ## Run the daemon on the lowest version of each dependency; needs Python 3.11
+	$(BIN)/pytest -m lowest tests/live/integration/test_lowest.py
 
 check-deploy: $(READY) ## Check deploy/ as far as can be done without a container engine
 	$(BIN)/pytest -m deploy tests/live/deploy

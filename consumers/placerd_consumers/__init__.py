@@ -1,7 +1,7 @@
 """All that touches Kafka: topics, the three input consumers, the writer and readers."""
 
 from placerd_consumers.connection import Connection, KafkaUnavailable
-from placerd_consumers.consumer import InputLost, Position, Positions
+from placerd_consumers.consumer import HeartbeatsLost, InputLost, Position, Positions
 from placerd_consumers.inputs import Inputs
 from placerd_consumers.reader import Reader, last_published_seq
 from placerd_consumers.security import Security
@@ -10,6 +10,7 @@ from placerd_consumers.writer import Record, Writer
 
 __all__ = [
     "Connection",
+    "HeartbeatsLost",
     "InputLost",
     "Inputs",
     "KafkaUnavailable",

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import create_conn
 from aiokafka.errors import KafkaConnectionError, KafkaError
-from aiokafka.protocol.metadata import MetadataRequest
 
 from placerd_consumers.addresses import host_and_port
+from placerd_consumers.admin import Admin
+from placerd_consumers.brokers import Brokers, metadata_request
+from placerd_consumers.hedging import own_task
 from placerd_consumers.security import Security
 
 CLOSE_TIMEOUT_S = 0.5
@@ -41,15 +42,23 @@ class Connection:
             raise KafkaUnavailable(f"cannot {doing} at {self.servers}: {cause}") from error
 
     def admin(self) -> AbstractAsyncContextManager[Any]:
-        """A started AIOKafkaAdminClient."""
-        admin = AIOKafkaAdminClient(**self._options())
+        """A started Admin."""
+        shared = self._options()
+        admin = Admin(bootstrap_servers=self._addresses, **shared)
+        Brokers.adopt(admin._client, shared)
         return self._running(admin.start, admin.close)
 
     def consumer(self, **options: Any) -> AbstractAsyncContextManager[Any]:
         """A started AIOKafkaConsumer that neither commits nor skips anything by itself."""
+        shared = self._options()
         consumer = AIOKafkaConsumer(
-            **self._options(), enable_auto_commit=False, auto_offset_reset="none", **options
+            bootstrap_servers=self._addresses,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            **shared,
+            **options,
         )
+        Brokers.adopt(consumer._client, shared)
 
         # If a fetch is backing off, stop() gives up and leaves the other fetches and its sockets.
         async def finish_stopping() -> None:
@@ -61,7 +70,11 @@ class Connection:
 
     def producer(self, **options: Any) -> AbstractAsyncContextManager[Any]:
         """A started AIOKafkaProducer that waits for all replicas and drops its queue on exit."""
-        producer = AIOKafkaProducer(**self._options(), acks="all", **options)
+        shared = self._options()
+        producer = AIOKafkaProducer(
+            bootstrap_servers=self._addresses, acks="all", **shared, **options
+        )
+        Brokers.adopt(producer.client, shared)
 
         # stop() goes on retrying, which would deliver old records after newer ones. Once the
         # sender is closed, it leaves behind a task that waits for them for ever.
@@ -71,9 +84,12 @@ class Connection:
 
         return self._running(producer.start, stop_sending, producer.client.close)
 
+    @property
+    def _addresses(self) -> list[str]:
+        return [server.strip() for server in self.servers.split(",")]
+
     def _options(self) -> dict[str, Any]:
         return {
-            "bootstrap_servers": [server.strip() for server in self.servers.split(",")],
             "client_id": "placerd",
             "request_timeout_ms": int(self.timeout_s * 1000),
             **self._security_options(),
@@ -89,7 +105,8 @@ class Connection:
     async def _running(
         self, start: Any, *stops: Callable[[], Awaitable[None]]
     ) -> AsyncIterator[Any]:
-        starting = _own_task(start())
+        # aiokafka can hang in starting and stopping, or raise a CancelledError of its own.
+        starting = own_task(start())
         try:
             await self._start(starting)
             await asyncio.sleep(0)  # a client whose tasks have not begun cannot be stopped
@@ -102,8 +119,8 @@ class Connection:
             try:
                 await asyncio.shield(starting)  # if cancelled, it can leave a socket open
             except KafkaConnectionError as error:
-                # aiokafka only logs why each server failed, so the cause is found by asking again.
-                causes = await asyncio.gather(*map(self._refusal, self.servers.split(",")))
+                # Each server may have failed in its own way, which asking again finds out.
+                causes = await asyncio.gather(*map(self._refusal, self._addresses))
                 cause = "; ".join(dict.fromkeys(filter(None, causes))) or error
                 raise KafkaUnavailable(
                     f"cannot connect to Kafka at {self.servers}: {cause}"
@@ -111,12 +128,11 @@ class Connection:
 
     async def _refusal(self, server: str) -> str | None:
         options = self._options()
-        del options["bootstrap_servers"]
         options["request_timeout_ms"] //= 2
         try:
-            opened = await create_conn(*host_and_port(server.strip()), **options)
+            opened = await create_conn(*host_and_port(server), **options)
             try:
-                await opened.send(MetadataRequest([]))
+                await opened.send(metadata_request([]))
             finally:
                 opened.close()
         except (KafkaError, OSError) as error:
@@ -138,14 +154,7 @@ async def _close(
     if not starting.done():
         await _finish_or_cancel(starting)
     for stop in stops:
-        await _finish_or_cancel(_own_task(stop()))
-
-
-def _own_task(call: Awaitable[None]) -> asyncio.Future[None]:
-    """aiokafka can hang in starting and stopping, or raise a CancelledError of its own."""
-    task = asyncio.ensure_future(call)
-    task.add_done_callback(lambda done: done.cancelled() or done.exception())
-    return task
+        await _finish_or_cancel(own_task(stop()))
 
 
 async def _finish_or_cancel(task: asyncio.Future[None]) -> None:

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 from itertools import islice
-from time import perf_counter
+from time import perf_counter, time_ns
 from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from aiokafka.errors import OffsetOutOfRangeError
@@ -22,6 +22,7 @@ Handler = Callable[[list[T], Callable[[], bool]], int]
 BUFFER_RECORDS = 4000
 BUFFER_BYTES = 8 << 20
 DECODED_TOGETHER = 64
+_LOG_APPEND_TIME = 1
 
 
 class Position(NamedTuple):
@@ -40,6 +41,10 @@ Positions = dict[str, dict[int, Position]]
 
 class InputLost(Exception):
     """An input topic no longer holds the next record to handle."""
+
+
+class HeartbeatsLost(Exception):
+    """The same of the heartbeats. Nodes send them again, so seeking anew is remedy enough."""
 
 
 class _Fetch(NamedTuple):
@@ -71,8 +76,12 @@ class TopicConsumer(Generic[T]):
         return bool(self._fetches)
 
     async def seek(self, assigned: list[Any], stored: dict[int, Position], skip: bool) -> list[str]:
-        """Go to the stored positions. Return the losses that `skip` allowed, or raise the first."""
+        """Go to the stored positions. Return the losses that were passed over, or raise the first.
+
+        Lost heartbeats are always passed over.
+        """
         losses = []
+        are_heartbeats = self._topic == "heartbeats"
         assign_paused(self._consumer, assigned)
         async with self._connection.deadline(f"find the position in {assigned[0].topic}"):
             firsts = await self._consumer.beginning_offsets(assigned)
@@ -81,13 +90,23 @@ class TopicConsumer(Generic[T]):
                 position = stored.get(each.partition, Position(firsts[each]))
                 if loss := await self._loss(each, position, firsts[each], ends[each]):
                     losses.append(f"{each.topic} partition {each.partition} {loss}")
-                    position = Position(firsts[each])
+                    if are_heartbeats and position.offset >= firsts[each]:
+                        position = await self._first_since(each, position.time_ms, ends[each])
+                    else:
+                        position = Position(firsts[each])
                 self.positions[each.partition] = position
                 self._consumer.seek(each, position.offset)
-        if losses and not skip:
+        if losses and not (skip or are_heartbeats):
             raise InputLost(losses[0])
         self._consumer.resume(*assigned)
         return losses
+
+    async def _first_since(self, each: Any, time_ms: int | None, end: int) -> Position:
+        """The log may only have lost its tail, and old heartbeats must not be heard again."""
+        if time_ms is None:
+            return Position(end)
+        found = (await self._consumer.offsets_for_times({each: max(0, time_ms + 1)}))[each]
+        return Position(found.offset if found else end)
 
     async def _loss(self, each: Any, position: Position, first: int, end: int) -> str | None:
         offset = position.offset
@@ -125,8 +144,9 @@ class TopicConsumer(Generic[T]):
         try:
             return await self._consumer.getmany(timeout_ms=500, max_records=BUFFER_RECORDS)
         except OffsetOutOfRangeError as error:
-            [(each, offset)] = error.args[0].items()
-            raise InputLost(
+            each, offset = next(iter(error.args[0].items()))
+            lost = HeartbeatsLost if self._topic == "heartbeats" else InputLost
+            raise lost(
                 f"{each.topic} partition {each.partition} no longer holds offset {offset}"
             ) from error
 
@@ -188,6 +208,8 @@ class TopicConsumer(Generic[T]):
 
     def _decoded(self, each: Any) -> T:
         trace = traceparent_in(each.headers) if each.headers else None
+        # Any other timestamp is from the sender's clock.
+        time_ms = each.timestamp if each.timestamp_type == _LOG_APPEND_TIME else time_ns() // 10**6
         return self._decode(
-            each.value, self._topic, each.partition, each.offset, each.timestamp, each.key, trace
+            each.value, self._topic, each.partition, each.offset, time_ms, each.key, trace
         )

@@ -1,7 +1,7 @@
 """The heartbeat, control and request consumers, and how they share a batch."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from time import perf_counter
 from typing import Any, Generic, Self
@@ -43,30 +43,23 @@ class Inputs(Generic[T]):
     ) -> AsyncIterator[Self]:
         assigned = {topic: partitions_of(cell, [topic], partitions) for topic in INPUT_TOPICS}
         async with AsyncExitStack() as stack:
-            consumers = {}
-            for topic in INPUT_TOPICS:
-                opening = connection.consumer(isolation_level="read_committed")
-                client = await stack.enter_async_context(opening)
-                consumers[topic] = TopicConsumer(connection, client, topic, decode)
-            watcher = await stack.enter_async_context(connection.consumer())
+            openings = [connection.consumer(isolation_level="read_committed") for _ in INPUT_TOPICS]
+            openings.append(connection.consumer())
+            *clients, watcher = await _all_ended(map(stack.enter_async_context, openings))
+            consumers = {
+                topic: TopicConsumer(connection, client, topic, decode)
+                for topic, client in zip(INPUT_TOPICS, clients, strict=True)
+            }
             assign_paused(watcher, partitions_of(cell, INPUT_TOPICS, partitions))
             yield cls(connection, assigned, consumers, watcher)
 
     async def seek(self, stored: Positions, skip_lost: bool = False) -> list[str]:
-        """Go to the stored positions, and return what `skip_lost` skipped. Raises InputLost."""
-        results = await asyncio.gather(
-            *(
-                consumer.seek(self._assigned[topic], stored.get(topic, {}), skip_lost)
-                for topic, consumer in self.consumers.items()
-            ),
-            return_exceptions=True,
+        """Go to the stored positions, and return the losses passed over. Raises InputLost."""
+        results = await _all_ended(
+            consumer.seek(self._assigned[topic], stored.get(topic, {}), skip_lost)
+            for topic, consumer in self.consumers.items()
         )
-        losses = []
-        for result in results:
-            if isinstance(result, BaseException):
-                raise result
-            losses += result
-        return losses
+        return [loss for losses in results for loss in losses]
 
     @property
     def has_records(self) -> bool:
@@ -103,3 +96,13 @@ class Inputs(Generic[T]):
             topic: {each.partition: ends[each] for each in assigned}
             for topic, assigned in self._assigned.items()
         }
+
+
+async def _all_ended(calls: Iterable[Awaitable[T]]) -> list[T]:
+    """Run them side by side, and raise the first error only once none is running."""
+    results = []
+    for result in await asyncio.gather(*calls, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results

@@ -1,13 +1,13 @@
 """Reads output topics: from the beginning, or just their last records."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any, Self
 
-import orjson
 from aiokafka import TopicPartition
 
 from placerd_consumers.connection import Connection, assign_paused
+from placerd_consumers.outputs import output_in
 from placerd_consumers.topics import OUTPUT_TOPICS, Partitions, partitions_of, topic_name
 from placerd_consumers.writer import Record, traceparent_in
 
@@ -61,24 +61,27 @@ async def last_published_seq(connection: Connection, cell: str, partitions: Part
         # Records that have expired still prove that seq 1 was given out.
         highest = int(any(firsts.values()))
         for output in outputs:
-            async with connection.deadline(f"read the end of {output.topic}"):
-                highest = max(
-                    highest, await _last_seq(consumer, output, firsts[output], ends[output])
-                )
+            held = range(firsts[output], ends[output])
+            highest = max(highest, await _last_seq(connection, consumer, output, held))
     return highest
 
 
-async def _last_seq(consumer: Any, output: Any, first: int, end: int) -> int:
-    """Read backwards, in growing steps, past tombstones and whatever else has no seq."""
-    highest, step = 0, TAIL_RECORDS
-    consumer.resume(output)
-    while end > first and not highest:
-        start = max(first, end - step)
-        consumer.seek(output, start)
-        while await consumer.position(output) < end:
-            for record in (await consumer.getmany(output, timeout_ms=100)).get(output, ()):
-                with suppress(ValueError, LookupError, TypeError):
-                    highest = max(highest, int(orjson.loads(record.value)["seq"]))
-        end, step = start, step * 8
+async def _last_seq(connection: Connection, consumer: Any, output: Any, held: range) -> int:
+    """Read backwards, in growing steps, past tombstones and whatever else is not an output."""
+    highest = 0
+    step = TAIL_RECORDS
+    while held and not highest:
+        place = held[-step:].start
+        consumer.seek(output, place)
+        consumer.resume(output)
+        while place < held.stop:
+            # A deadline for each fetch, as there may be any amount to pass over.
+            async with connection.deadline(f"read the end of {output.topic}"):
+                while await consumer.position(output) == place:
+                    for record in (await consumer.getmany(output, timeout_ms=100)).get(output, ()):
+                        highest = max(highest, output_in(record.value).get("seq", 0))
+                place = await consumer.position(output)
+        held = held[:-step]
+        step *= 8
     consumer.pause(output)
     return highest

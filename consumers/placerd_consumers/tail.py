@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-import orjson
 from aiokafka.errors import OffsetOutOfRangeError
 
 from placerd_consumers.connection import Connection, assign_paused
+from placerd_consumers.outputs import output_in as output_in
 from placerd_consumers.topics import existing_partitions, topic_name
-from placerd_consumers.writer import Record, traceparent_in
+from placerd_consumers.writer import ends_seq_in, traceparent_in
 
 CHECK_EVERY_S = 5
 FIRST_STEP_BACK = 64
@@ -17,6 +17,15 @@ FIRST_STEP_BACK = 64
 
 class FellBehind(Exception):
     """The topic no longer holds the next record to read."""
+
+
+class Received(NamedTuple):
+    key: bytes | None
+    value: bytes | None
+    traceparent: bytes | None
+    partition: int
+    time_ms: int
+    ends_seq: int | None  # a tombstone's: it ends its key's records up to this one
 
 
 class Tail:
@@ -35,7 +44,7 @@ class Tail:
         """Whether all that the topic held at the start has been read."""
         return all(self._offsets[each] >= end for each, end in self._first_ends.items())
 
-    async def follow(self, take: Callable[[list[Record]], Awaitable[None]]) -> NoReturn:
+    async def follow(self, take: Callable[[list[Received]], Awaitable[None]]) -> NoReturn:
         """Pass on each batch, and an empty one as soon as the place is found.
 
         After KafkaUnavailable, call it again to go on from the same place.
@@ -80,7 +89,7 @@ class Tail:
             step *= 4
         return first
 
-    async def _read(self, consumer: Any) -> list[Record]:
+    async def _read(self, consumer: Any) -> list[Received]:
         name = topic_name(self._cell, self._topic)
         async with self._connection.deadline(f"read {name}"):
             try:
@@ -89,16 +98,14 @@ class Tail:
                 raise FellBehind(f"{name} no longer holds the next record to read") from error
             self._offsets = {each: await consumer.position(each) for each in consumer.assignment()}
         return [
-            Record(self._topic, each.key, each.value, traceparent_in(each.headers))
+            Received(
+                each.key,
+                each.value,
+                traceparent_in(each.headers),
+                each.partition,
+                each.timestamp or 0,
+                ends_seq_in(each.headers) if each.value is None else None,
+            )
             for records in fetched.values()
             for each in records
         ]
-
-
-def output_in(value: bytes | None) -> dict[str, Any]:
-    """The output in a record. Empty for a tombstone, and for what is plainly not an output."""
-    try:
-        output = orjson.loads(value or b"")
-    except ValueError:
-        return {}
-    return output if isinstance(output, dict) and type(output.get("seq")) is int else {}

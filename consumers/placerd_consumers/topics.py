@@ -7,7 +7,12 @@ from typing import Any, Literal, get_args
 
 from aiokafka import TopicPartition
 from aiokafka.admin import NewTopic
-from aiokafka.errors import TopicAlreadyExistsError, for_code
+from aiokafka.errors import (
+    InvalidReplicationFactorError,
+    TopicAlreadyExistsError,
+    UnknownTopicOrPartitionError,
+    for_code,
+)
 
 from placerd_consumers.connection import Connection, KafkaUnavailable
 
@@ -19,18 +24,28 @@ STATE_TOPIC = "state"
 Partitions = dict[str, int]
 """How many partitions each topic has, by short name."""
 
+REPLICAS = 3
+IN_SYNC_REPLICAS = 2
+_LOOKS = 5
+_LOOKS_FOR_NEW = 250
+
 # Twice the limit on an event, so that one somewhat over it is answered with a dead letter.
-_INPUT_CONFIG = {"message.timestamp.type": "LogAppendTime", "max.message.bytes": str(2 << 20)}
-_OUTPUT_CONFIG = {"max.message.bytes": str(4 << 20)}
-# The daemon trims it itself, as only it knows which records are no longer needed.
-_STATE_CONFIG = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-_CONFIGS: dict[str, dict[str, str]] = {
+_INPUT_CONFIG = {
+    "message.timestamp.type": "LogAppendTime",
+    "max.message.bytes": str(2 << 20),
+    "cleanup.policy": "delete",
+}
+_OUTPUT_CONFIG = {"max.message.bytes": str(4 << 20), "cleanup.policy": "delete"}
+NEEDED: dict[str, dict[str, str]] = {
     **dict.fromkeys(INPUT_TOPICS, _INPUT_CONFIG),
     "decisions": _OUTPUT_CONFIG,
     "risks": _OUTPUT_CONFIG | {"cleanup.policy": "compact"},
     "dead-letters": _OUTPUT_CONFIG,
-    STATE_TOPIC: _OUTPUT_CONFIG | _STATE_CONFIG,
+    # The daemon trims it itself, as only it knows which records are no longer needed.
+    STATE_TOPIC: _OUTPUT_CONFIG | {"retention.ms": "-1", "retention.bytes": "-1"},
 }
+"""Each topic's settings. A larger `max.message.bytes` will do as well."""
+_AT_CREATION = {"heartbeats": {"retention.ms": str(86_400_000)}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +54,7 @@ class Layout:
 
     create: bool = True
     partitions: int = 1
-    replication: int | None = None  # three, or every broker if there are fewer
+    replication: int | None = None  # three, or every broker, up or down, if there are fewer
 
 
 def topic_name(cell: str, topic: str) -> str:
@@ -80,10 +95,10 @@ async def watch_topics(
 async def existing_partitions(
     connection: Connection, admin: Any, cell: str, topic: str
 ) -> list[Any]:
-    """Every TopicPartition of one topic, found in a way that cannot make the broker create it."""
+    """Every TopicPartition of one topic."""
     name = topic_name(cell, topic)
     async with connection.deadline(f"describe {name}"):
-        found = await admin.describe_topics([name]) if name in await admin.list_topics() else []
+        found = await admin.describe_topics([name])
     if not (found and found[0]["partitions"]):
         raise KafkaUnavailable(
             f"{connection.servers} has no topic {name} that this client may use; "
@@ -94,42 +109,52 @@ async def existing_partitions(
 
 async def _ensure(connection: Connection, admin: Any, cell: str, layout: Layout) -> Partitions:
     async with connection.deadline("create the topics"):
-        # Asking for a topic by name would let the broker create it with its own settings.
         present = set(await admin.list_topics())
-        missing = [topic for topic in _CONFIGS if topic_name(cell, topic) not in present]
-        if missing:
+        if missing := [topic for topic in NEEDED if topic_name(cell, topic) not in present]:
             await _create(admin, cell, missing, layout)
-        while missing and not {topic_name(cell, topic) for topic in missing} <= present:
-            await asyncio.sleep(0.02)
-            present = set(await admin.list_topics())
-        return await _count_partitions(admin, cell)
+        return await _count_partitions(admin, cell, are_new=bool(missing))
 
 
 async def _create(admin: Any, cell: str, topics: list[str], layout: Layout) -> None:
     if not layout.create:
         names = ", ".join(topic_name(cell, topic) for topic in topics)
         raise KafkaUnavailable(f"topics {names} are missing; create them or set create_topics")
-    replication = layout.replication or min(3, len((await admin.describe_cluster())["brokers"]))
-    response = await admin.create_topics(
-        [
-            NewTopic(
-                topic_name(cell, topic),
-                1 if topic == STATE_TOPIC else layout.partitions,
-                replication,
-                topic_configs=_CONFIGS[topic],
-            )
-            for topic in topics
+    # Metadata lists only the brokers that are up. The controller also counts those that are
+    # down, so it is asked for the most replicas first.
+    for replicas in [layout.replication] if layout.replication else range(REPLICAS, 0, -1):
+        wanted = [_new_topic(cell, topic, layout.partitions, replicas) for topic in topics]
+        refusals = [
+            (name, code, message or for_code(code).__name__)
+            for name, code, message in (await admin.create_topics(wanted)).topic_errors
+            if code not in (0, TopicAlreadyExistsError.errno)
         ]
-    )
-    for name, code, message in response.topic_errors:
-        if code not in (0, TopicAlreadyExistsError.errno):
-            raise KafkaUnavailable(f"cannot create {name}: {message or for_code(code).__name__}")
+        if not refusals:
+            return
+        name, code, cause = refusals[0]
+        # The same code says that all brokers are fenced, which passes.
+        if code != InvalidReplicationFactorError.errno or "fenced" in cause:
+            break
+    raise KafkaUnavailable(f"cannot create {name}: {cause}")
 
 
-async def _count_partitions(admin: Any, cell: str) -> Partitions:
-    short_names = {topic_name(cell, topic): topic for topic in _CONFIGS}
+def _new_topic(cell: str, topic: str, partitions: int, replicas: int) -> Any:
+    config = NEEDED[topic] | _AT_CREATION.get(topic, {})
+    if replicas >= REPLICAS:
+        config["min.insync.replicas"] = str(IN_SYNC_REPLICAS)
+    count = 1 if topic == STATE_TOPIC else partitions
+    return NewTopic(topic_name(cell, topic), count, replicas, topic_configs=config)
+
+
+async def _count_partitions(admin: Any, cell: str, are_new: bool = False) -> Partitions:
+    short_names = {topic_name(cell, topic): topic for topic in NEEDED}
+    # Brokers learn of a new topic one by one.
+    for _ in range(_LOOKS_FOR_NEW if are_new else _LOOKS):
+        described = await admin.describe_topics(list(short_names))
+        if all(each["error_code"] != UnknownTopicOrPartitionError.errno for each in described):
+            break
+        await asyncio.sleep(0.02)
     partitions = {}
-    for found in await admin.describe_topics(list(short_names)):
+    for found in described:
         if code := found["error_code"]:
             raise KafkaUnavailable(f"cannot use {found['topic']}: {for_code(code).__name__}")
         partitions[short_names[found["topic"]]] = len(found["partitions"])

@@ -46,6 +46,14 @@ def traceparent_in(headers: Iterable[tuple[str, bytes | None]]) -> bytes | None:
     return None
 
 
+def ends_seq_in(headers: Iterable[tuple[str, bytes | None]]) -> int | None:
+    """The header that says up to which seq a tombstone ends its key."""
+    for name, value in headers:
+        if name == "seq" and value and value.isdigit() and len(value) < 20:
+            return int(value)
+    return None
+
+
 class Writer:
     """Writes to a cell's topics. After an error, open a new one and write the records again."""
 
@@ -86,6 +94,8 @@ class Writer:
         batch = self._producer.create_batch()
         for record in records:
             headers = [("traceparent", record.traceparent)] if record.traceparent else []
+            if record.value is None and (seq := getattr(record, "seq", None)) is not None:
+                headers.append(("seq", b"%d" % seq))
             while not batch.append(
                 key=record.key, value=record.value, timestamp=now_ms, headers=headers
             ):
@@ -106,6 +116,11 @@ def _partition(records: list[Writable], count: int) -> dict[int, list[Writable]]
         return {0: records}
     shares = defaultdict(list)
     for record in records:
+        if record.value is None and record.topic == "risks":
+            # Before partitions were added the key may have been in any other.
+            for number in range(count):
+                shares[number].append(record)
+            continue
         number = 0 if record.key is None else (murmur2(record.key) & 0x7FFFFFFF) % count
         shares[number].append(record)
     return shares

@@ -11,6 +11,12 @@ route:
   group_interval: 5m
   repeat_interval: 4h
   routes:
+    # It always fires, and its receiver pages when it stops coming.
+    - matchers: ['alertname="PlacerdDeadMansSwitch"']
+      receiver: dead-mans-switch
+      group_wait: 0s
+      group_interval: 1m
+      repeat_interval: 50s
     - matchers: ['level="info"']
       receiver: nobody
     - matchers: ['team="shop"']
@@ -36,6 +42,10 @@ inhibit_rules:
 
 receivers:
   - name: nobody
+  - name: dead-mans-switch
+    webhook_configs:
+      - url: http://hooks.invalid/dead-mans-switch
+        send_resolved: false
   - name: platform-chat
     webhook_configs:
       - url: http://hooks.invalid/platform-chat

@@ -13,8 +13,8 @@ shift 3
 
 case $role in
 daemon) # it writes requests and control for POST /v1/events
-    rights="Create:heartbeats,requests,control,decisions,risks,dead-letters,state
-            Read:heartbeats,requests,control,decisions,risks,dead-letters,state
+    all=heartbeats,requests,control,decisions,risks,dead-letters,state
+    rights="Create:$all Read:$all DescribeConfigs:$all AlterConfigs:$all
             Write:requests,control,decisions,risks,dead-letters,state
             Delete:state" ;;
 agent) rights="Write:heartbeats Read:decisions" ;;

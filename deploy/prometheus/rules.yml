@@ -131,3 +131,11 @@ groups:
         annotations:
           summary: The alert router of cell {{ $labels.cell }} cannot read risks or deliver them.
           runbook_url: docs/runbook.md#placerdalertrouterfailing
+
+      # It always fires. Send it to a service that pages when it stops coming.
+      - alert: PlacerdDeadMansSwitch
+        expr: vector(1)
+        labels: {level: info}
+        annotations:
+          summary: Prometheus and Alertmanager are delivering placerd's alerts.
+          runbook_url: docs/runbook.md#placerddeadmansswitch

@@ -1,7 +1,9 @@
 """Silence, replacement, the brake on it, and workloads that follow the fleet."""
 
+import orjson
 import pytest
 
+from placerd.core.exchange import Input
 from tests.engine.lifecycle import (
     Led,
     fleet,
@@ -239,3 +241,18 @@ def test_a_takeover_restarts_the_delay_and_still_replaces():
     sim.listen(4)
     assert sim.take_over() + sim.listen(5) == []
     assert moves(sim.listen(1)) == WEB_REPLACED
+
+
+def test_heartbeats_are_ordered_by_offset_and_only_between_partitions_by_time():
+    sim = fleet("a1", sim=Led())
+    sim.at(100)
+    sim.beat("a1")
+
+    def is_online_after(ready, partition, time_ms):
+        beat = orjson.dumps({"type": "node.heartbeat", "node": "a1", "ready": ready})
+        sim.cell.handle(Input(beat, "heartbeats", partition, 0, time_ms))
+        return sim.cell.state.fleet.by_name["a1"].online
+
+    assert not is_online_after(False, partition=0, time_ms=50_000)
+    assert not is_online_after(True, partition=1, time_ms=40_000)
+    assert is_online_after(True, partition=1, time_ms=60_000)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
+from placerd.core.exchange import TopicFault
 from placerd.core.risks.kinds import LEVELS
 from tests import CHECKOUT
 from tests.engine.lifecycle import Led, fleet, join, risks, set_policy, transitions
@@ -70,6 +71,11 @@ def pause_a_drain(sim):
     set_policy(sim, pause_moves=True)
     sim.send("node.drain", node="a1")
     sim.at(3601)
+
+
+def check_topics(sim, *faults):
+    sim.cell.note_topics([TopicFault(*fault) for fault in faults])
+    sim.at(0)
 
 
 OF_WEB = {"workload": "web", "labels": TEAM}
@@ -146,6 +152,11 @@ STORIES = {
         pause_a_drain,
         lambda sim: set_policy(sim, pause_moves=False),
         {"level": "info", "cell": "main"},
+    ),
+    "topic_misconfigured/main": Story(
+        lambda sim: check_topics(sim, ("placerd.main.risks", "is weak", "mend it")),
+        check_topics,
+        {"level": "warn", "cell": "main", "topics": ["placerd.main.risks"]},
     ),
     "drift/a1": Story(
         drift,

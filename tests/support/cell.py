@@ -6,7 +6,7 @@ from functools import cached_property
 
 import confluent_kafka
 import redis
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from placerd.store.keys import Keys
 from placerd_consumers import Connection, Layout, ensure_topics, topic_name
@@ -25,6 +25,7 @@ class LiveCell:
         self.keys = Keys(self.name)
         self.redis = redis.Redis.from_url(servers.redis)
         self.daemons = []
+        self._bootstrap = servers.kafka
         self._folder = folder
         self._received = defaultdict(list)
 
@@ -35,11 +36,20 @@ class LiveCell:
         for daemon in self.daemons:
             daemon.kill()
             print(f"--- {daemon.log_file.name}\n{daemon.log_file.read_text()}")  # shown on failure
+        self._disconnect()
+        self.redis.close()
+
+    def reconnect(self, bootstrap):
+        """Go on with new clients, which read the outputs from their start."""
+        self._disconnect()
+        self._received.clear()
+        self._bootstrap = bootstrap
+
+    def _disconnect(self):
         if "_consumer" in vars(self):
-            self._consumer.close()
+            vars(self).pop("_consumer").close()
         vars(self).pop("_producer", None)
         vars(self).pop("admin", None)
-        self.redis.close()
 
     def topic(self, short_name):
         return topic_name(self.name, short_name)
@@ -47,6 +57,20 @@ class LiveCell:
     def create_topics(self, partitions=1):
         layout = Layout(partitions=partitions)
         asyncio.run(ensure_topics(Connection(self.servers.kafka, 60), self.name, layout))
+
+    def settings_of(self, topic):
+        asked = ConfigResource("topic", self.topic(topic))
+        found = self.admin.describe_configs([asked])[asked].result()
+        return {name: entry.value for name, entry in found.items()}
+
+    def configure(self, topic, settings):
+        changes = [
+            ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
+            for name, value in settings.items()
+        ]
+        asked = ConfigResource("topic", self.topic(topic), incremental_configs=changes)
+        self.admin.incremental_alter_configs([asked])[asked].result()
+        wait_until(lambda: settings.items() <= self.settings_of(topic).items(), "the new settings")
 
     def start(self, **settings):
         """Start a daemon, without waiting for it."""
@@ -124,13 +148,13 @@ class LiveCell:
 
     @cached_property
     def admin(self):
-        return AdminClient({"bootstrap.servers": self.servers.kafka, "log_level": 0})
+        return AdminClient({"bootstrap.servers": self._bootstrap, "log_level": 0})
 
     @cached_property
     def _producer(self):
         return confluent_kafka.Producer(
             {
-                "bootstrap.servers": self.servers.kafka,
+                "bootstrap.servers": self._bootstrap,
                 "partitioner": "murmur2_random",
                 "message.max.bytes": 4 << 20,
                 "max.in.flight": 1,
@@ -142,7 +166,7 @@ class LiveCell:
     def _consumer(self):
         consumer = confluent_kafka.Consumer(
             {
-                "bootstrap.servers": self.servers.kafka,
+                "bootstrap.servers": self._bootstrap,
                 "group.id": "unused",
                 "enable.auto.commit": False,
                 "fetch.wait.max.ms": 20,

@@ -17,6 +17,7 @@ WITHOUT_PROXIES = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 class DaemonProcess:
     """`placerd run` on a free port. Keyword arguments are settings."""
 
+    python = sys.executable
     module = "placerd"
     command = "run"
     http_setting = "http"
@@ -29,7 +30,7 @@ class DaemonProcess:
         own = {f"PLACERD_{name.upper()}": str(value) for name, value in settings.items()}
         with log_file.open("wb") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", self.module, self.command],
+                [self.python, "-m", self.module, self.command],
                 env=inherited | own | (environment or {}),
                 stdout=log,
                 stderr=log,

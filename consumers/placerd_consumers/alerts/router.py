@@ -12,8 +12,8 @@ from placerd_consumers.alerts.ledger import Ledger
 from placerd_consumers.alerts.member import Address, Member
 from placerd_consumers.alerts.translation import Risk, Translator
 from placerd_consumers.connection import Connection, KafkaUnavailable
-from placerd_consumers.tail import FellBehind, Tail
-from placerd_consumers.writer import Record
+from placerd_consumers.latest import Latest
+from placerd_consumers.tail import FellBehind, Received, Tail
 
 RECONNECT_S = 1
 
@@ -55,10 +55,13 @@ class Router:
         """The backlog fills a ledger that no member sees: a later record may resolve any risk."""
         tail = Tail(self._connection, self._translator.cell, "risks", after=0)
         ledger = Ledger()
+        latest = Latest()
 
-        async def take(records: list[Record]) -> None:
+        async def take(records: list[Received]) -> None:
             nonlocal ledger
-            self._enter(records, ledger)
+            self._enter(records, latest, ledger)
+            if tail.caught_up:
+                latest.forget_ended()
             if ledger is not self.ledger and tail.caught_up:
                 self.ledger.adopt(ledger, datetime.now(UTC))
                 ledger, self.kafka_problem = self.ledger, None
@@ -73,27 +76,29 @@ class Router:
                 member.news.set()
         self.ledger.prune(min(each.delivered for each in self.members), datetime.now(UTC))
 
-    def _enter(self, records: list[Record], ledger: Ledger) -> None:
+    def _enter(self, records: list[Received], latest: Latest, ledger: Ledger) -> None:
         skipped = []
         for record in records:
             if record.value is None:
-                ledger.bury(_key(record), datetime.now(UTC))
+                if latest.admits(record):
+                    ledger.bury(_key(record), datetime.now(UTC))
                 continue
             try:
                 risk = Risk.model_validate_json(record.value)
             except ValidationError as error:
                 skipped.append((record, error))
             else:
-                ledger.record(risk, self._translator.alert(risk))
+                if latest.admits(record, risk.seq):
+                    ledger.record(risk, self._translator.alert(risk))
         if skipped:
             _log_skipped(len(skipped), *skipped[0])
 
 
-def _key(record: Record) -> str:
+def _key(record: Received) -> str:
     return (record.key or b"").decode(errors="replace")
 
 
-def _log_skipped(count: int, first: Record, error: ValidationError) -> None:
+def _log_skipped(count: int, first: Received, error: ValidationError) -> None:
     fault = error.errors()[0]
     cause = ": ".join(map(str, (*fault["loc"][:1], fault["msg"])))
     _log.warning(

@@ -177,6 +177,24 @@ async def large(run: Run) -> Figures:
     return figures
 
 
+async def takeover(run: Run) -> Figures:
+    """The worst of three kills of the leader, with ten replicas on each node."""
+    async with Rig.open(run.kafka, run.nodes) as rig:
+        run.say(f"placing {10 * run.nodes:,} replicas")
+        await rig.fill(shapes.plain, 10 * run.nodes)
+        waits = []
+        for _ in range(3):
+            run.say("killing the leader")
+            standby = rig.start_daemon()
+            await standby.until("standby")
+            started = perf_counter()
+            rig.daemon.child.kill()
+            rig.daemon = standby
+            await _rate(rig, shapes.plain, 1)
+            waits.append(perf_counter() - started)
+    return {"killed_takeover_s": max(waits)}
+
+
 async def outage(run: Run) -> Figures:
     """A zone goes dark and its replicas are replaced, while requests keep coming."""
     async with Rig.open(run.kafka, run.nodes) as rig:

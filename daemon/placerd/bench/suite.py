@@ -17,6 +17,7 @@ SCENARIOS: dict[str, Callable[[Run], Coroutine[Any, Any, Figures]]] = {
     "fullness": scenarios.fullness,
     "lookups": lookups,
     "outage": scenarios.outage,
+    "takeover": scenarios.takeover,
     "large": scenarios.large,
     "soak": scenarios.soak,
 }
@@ -39,6 +40,7 @@ _LATENCIES = {
 _OTHERS = {
     "outage_moves": ("  replicas replaced", ""),
     "outage_hold_ms": ("  longest hold of the loop, at most", "ms"),
+    "killed_takeover_s": ("SIGKILL to the standby's first answer, at worst", "s"),
     "daemon_mib": ("Large: the daemon's memory", "MiB"),
     "with_snapshot_mib": ("Large: with a survey's snapshot", "MiB"),
     "redis_mib": ("Large: Redis's memory", "MiB"),

@@ -11,6 +11,7 @@ class Scenario(StrEnum):
     fullness = "fullness"
     lookups = "lookups"
     outage = "outage"
+    takeover = "takeover"
     large = "large"
     soak = "soak"
 

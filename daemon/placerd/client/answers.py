@@ -10,8 +10,8 @@ from weakref import WeakValueDictionary
 from placerd.client.background import Background, Worker, through_outages
 from placerd.client.results import Ack, Decision, typed
 from placerd.model.values import Json
-from placerd_consumers import Connection, KafkaUnavailable, Record
-from placerd_consumers.tail import Tail, output_in
+from placerd_consumers import Connection, KafkaUnavailable
+from placerd_consumers.tail import Received, Tail, output_in
 
 IDLE_S = 5
 """How long to go on reading other senders' decisions, in case another call comes."""
@@ -77,7 +77,7 @@ class Answers:
         self.outage = outage
         self._stop_if_idle()
 
-    async def _take(self, records: list[Record]) -> None:
+    async def _take(self, records: list[Received]) -> None:
         self.outage = None
         if not self._found_place.done():
             self._found_place.set_result(None)

@@ -6,43 +6,72 @@ from collections import OrderedDict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+from pydantic import ValidationError
+
 from placerd.client.background import Background, through_outages
-from placerd.client.results import Decision, Risk, typed
-from placerd.model.values import Json
-from placerd_consumers import KafkaUnavailable, Record
-from placerd_consumers.tail import Tail, output_in
+from placerd.client.results import Decision, Risk, T, typed
+from placerd_consumers import KafkaUnavailable
+from placerd_consumers.latest import Latest
+from placerd_consumers.tail import Received, Tail, output_in
 
 REMEMBERED_KEYS = 250_000  # a repeat trails its original by no more than the daemon's outbox
 
 log = logging.getLogger("placerd.client")
-_Batch = tuple[list[tuple[Json, bytes | None]], bool]
-"""New outputs with their traceparents, and whether the topic's backlog has been read."""
+_Batch = tuple[list[Received], bool]
+"""Records, and whether the topic's backlog has been read."""
 
 
 async def decisions(tail: Tail, tasks: Background, after: int) -> AsyncGenerator[Decision, None]:
+    last_seqs: OrderedDict[bytes | None, int] = OrderedDict()
     async with aclosing(_batches(tail, tasks)) as batches:
-        async for outputs, _ in batches:
-            for output, traceparent in outputs:
-                is_news = output.get("outcome") != "invalid" and not output.get("duplicate")
-                if output["seq"] > after and output.get("type") == "decision" and is_news:
-                    yield typed(Decision, output, traceparent)
+        async for records, _ in batches:
+            for record in records:
+                decision = _read(Decision, "decision", record)
+                if decision is None or decision.seq <= last_seqs.get(record.key, 0):
+                    continue
+                last_seqs[record.key] = decision.seq
+                last_seqs.move_to_end(record.key)
+                if len(last_seqs) > REMEMBERED_KEYS:
+                    last_seqs.popitem(last=False)
+                if (
+                    decision.seq > after
+                    and decision.outcome != "invalid"
+                    and not decision.duplicate
+                ):
+                    yield decision
 
 
 async def risks(tail: Tail, tasks: Background) -> AsyncGenerator[Risk, None]:
-    backlog: dict[str, Json] | None = {}
+    latest = Latest()
+    backlog: dict[bytes | None, Risk] | None = {}
     async with aclosing(_batches(tail, tasks)) as batches:
-        async for outputs, caught_up in batches:
-            news = [output for output, _ in outputs]
-            if backlog is not None:
-                backlog |= {output["key"]: output for output in news}
-                if not caught_up:
-                    continue
-                news, backlog = (
-                    [each for each in backlog.values() if each["state"] == "firing"],
-                    None,
-                )
-            for output in news:
-                yield typed(Risk, output)
+        async for records, caught_up in batches:
+            for record in records:
+                if record.value is None:
+                    if latest.admits(record) and backlog:
+                        backlog.pop(record.key, None)
+                elif (risk := _read(Risk, "risk", record)) and latest.admits(record, risk.seq):
+                    if backlog is None:
+                        yield risk
+                    else:
+                        backlog[record.key] = risk
+            if caught_up:
+                latest.forget_ended()
+                for risk in (backlog or {}).values():
+                    if risk.state == "firing":
+                        yield risk
+                backlog = None
+
+
+def _read(kind: type[T], type_name: str, record: Received) -> T | None:
+    output = output_in(record.value)
+    if output.get("type") != type_name:
+        return None
+    try:
+        return typed(kind, output, record.traceparent)
+    except ValidationError:
+        log.warning("skipped a record that is not a %s, with the seq %d", type_name, output["seq"])
+        return None
 
 
 async def _batches(tail: Tail, tasks: Background) -> AsyncGenerator[_Batch, None]:
@@ -65,7 +94,6 @@ class _Feed:
     def __init__(self, tail: Tail) -> None:
         self.queue: asyncio.Queue[_Batch] = asyncio.Queue(1)
         self._tail = tail
-        self._last_seqs: OrderedDict[bytes | None, int] = OrderedDict()
         self._is_cut_off = False
 
     def note(self, outage: KafkaUnavailable) -> None:
@@ -73,18 +101,6 @@ class _Feed:
             log.warning("the stream waits for Kafka: %s", outage)
         self._is_cut_off = True
 
-    async def take(self, records: list[Record]) -> None:
+    async def take(self, records: list[Received]) -> None:
         self._is_cut_off = False
-        news = []
-        for record in records:
-            output = output_in(record.value)
-            if output and output["seq"] > self._last_seqs.get(record.key, 0):
-                self._remember(record.key, output["seq"])
-                news.append((output, record.traceparent))
-        await self.queue.put((news, self._tail.caught_up))
-
-    def _remember(self, key: bytes | None, seq: int) -> None:
-        self._last_seqs[key] = seq
-        self._last_seqs.move_to_end(key)
-        if len(self._last_seqs) > REMEMBERED_KEYS:
-            self._last_seqs.popitem(last=False)
+        await self.queue.put((records, self._tail.caught_up))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 
 from placerd.core import step
-from placerd.core.exchange import Batch, Input, Limits, OnFailure, Records, Stats
+from placerd.core.exchange import Batch, Input, Limits, OnFailure, Records, Stats, TopicFault
 from placerd.core.handlers.dead_letters import as_invalid
 from placerd.core.queries import questions
 from placerd.core.records.tables import changed_records, load_records
@@ -117,12 +117,22 @@ class Cell:
     def begin_survey(self) -> None:
         self.scheduler.assessor.dirty.is_survey_due = False
 
+    def survey_failed(self) -> None:
+        if self._scheduler:
+            self._scheduler.assessor.dirty.is_survey_due = True
+
     def survey(self) -> Json:
         """Rehearse the loss of each zone, for `accept_survey`. It changes nothing, but is slow."""
         return survey_zones(self.state, self._lost(), self.on_failure)
 
     def accept_survey(self, result: Json) -> None:
         self.scheduler.assessor.accept_survey(result)
+
+    def note_topics(self, faults: list[TopicFault]) -> None:
+        """Take all that is wrong with the topics. It changes nothing before the next `assess`."""
+        if self._scheduler and faults != self._scheduler.surroundings.topic_faults:
+            self._scheduler.surroundings.topic_faults = faults
+            self._scheduler.assessor.dirty.is_cell = True
 
     def stats(self) -> Stats:
         return take_stats(self.state)

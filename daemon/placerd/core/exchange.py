@@ -89,6 +89,14 @@ class Output(NamedTuple):
     steps: Steps | None = None
 
 
+class TopicFault(NamedTuple):
+    """One way in which a Kafka topic falls short. The texts follow its name in a sentence."""
+
+    topic: str
+    problem: str
+    remedy: str
+
+
 class Batch(NamedTuple):
     """All that has happened since the last commit."""
 

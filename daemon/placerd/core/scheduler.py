@@ -7,7 +7,7 @@ from placerd.core.changes import Feed
 from placerd.core.exchange import OnFailure
 from placerd.core.liveness import Liveness
 from placerd.core.risks.assessor import Assessor
-from placerd.core.risks.rule import Scene
+from placerd.core.risks.rule import Scene, Surroundings
 from placerd.core.state import State
 from placerd.core.timers import Alarms
 from placerd.core.work.runner import Runner
@@ -16,12 +16,15 @@ from placerd.core.work.runner import Runner
 class Scheduler:
     def __init__(self, state: State, is_replay: bool, on_failure: OnFailure) -> None:
         self.state = state
+        self.is_replay = is_replay
         self.on_failure = on_failure
+        self.surroundings = Surroundings()
         self.alarms = Alarms()
         self.liveness = Liveness(state, is_replay)
         self.runner = Runner(state, self.liveness, on_failure, alarms=self.alarms)
         self.runner.review([*state.waits, *state.workloads])
-        self.assessor = Assessor(Scene(state, self.runner), self.alarms, on_failure)
+        scene = Scene(state, self.runner, self.surroundings)
+        self.assessor = Assessor(scene, self.alarms, on_failure)
         # Moves must follow each event, whereas risks can take a whole batch's changes at once.
         self._risk_feed = Feed(state.log)
 

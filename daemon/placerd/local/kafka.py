@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from placerd.local.kafka_jars import kafka_home
 from placerd.local.process import Command, run_to_end
@@ -13,9 +14,8 @@ _LOGGING = Path(__file__).with_name("kafka-log4j2.properties")
 # On two cores the optimising compiler costs more CPU than it saves in a run of a few minutes, and
 # takes it from the daemon. A serial collector has no threads that compete either.
 _JVM_OPTIONS = ("-Xms256m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
-_SINGLE_NODE = {
+_DEFAULTS = {
     "process.roles": "broker,controller",
-    "node.id": 1,
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
     "offsets.topic.replication.factor": 1,
@@ -30,6 +30,18 @@ _SINGLE_NODE = {
 # After a crash the broker cannot register until its old session lapses, by default in 9 s. A
 # first start keeps that default, which a busy machine is less likely to overrun.
 _QUICK_RETURN = {"broker.session.timeout.ms": 3000, "broker.heartbeat.interval.ms": 250}
+
+
+class Quorum(NamedTuple):
+    """What the nodes of one cluster must agree on before any starts."""
+
+    cluster_id: str
+    controllers: dict[int, str]  # each node's id, from 1, and its controller's address
+
+    @classmethod
+    def of(cls, size: int) -> Self:
+        cluster_id = uuid.uuid4().hex[:21] + "A"  # 16 bytes as base64, never led by a dash
+        return cls(cluster_id, {node: f"{HOST}:{free_port()}" for node in range(1, size + 1)})
 
 
 class KafkaServer(Server):
@@ -50,12 +62,15 @@ class KafkaServer(Server):
         listeners: Mapping[str, int] | None = None,
         config: Mapping[str, object] | None = None,
         format_args: Sequence[str] = (),
+        quorum: Quorum | None = None,
+        node_id: int = 1,
     ) -> None:
         super().__init__(folder, port)
         self.config = dict(config or {})
         self._listeners = {"PLAINTEXT": self.port, **(listeners or {})}
         self._format_args = format_args
-        self._controller = f"{HOST}:{free_port()}"
+        self.node_id = node_id
+        self._quorum = quorum or Quorum.of(1)
         self._data = self.folder / "data"
 
     @property
@@ -75,10 +90,13 @@ class KafkaServer(Server):
     def _properties(self) -> dict[str, object]:
         served = ",".join(f"{name}://{HOST}:{port}" for name, port in self._listeners.items())
         protocols = ",".join(f"{name}:{name}" for name in self._listeners)
+        controllers = self._quorum.controllers
+        voters = ",".join(f"{node}@{address}" for node, address in controllers.items())
         return {
-            **_SINGLE_NODE,
-            "controller.quorum.voters": f"1@{self._controller}",
-            "listeners": f"{served},CONTROLLER://{self._controller}",
+            **_DEFAULTS,
+            "node.id": self.node_id,
+            "controller.quorum.voters": voters,
+            "listeners": f"{served},CONTROLLER://{controllers[self.node_id]}",
             "advertised.listeners": served,
             "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
             "log.dirs": self._data,
@@ -87,7 +105,7 @@ class KafkaServer(Server):
         }
 
     def _format(self, properties: Path) -> None:
-        cluster_id = uuid.uuid4().hex[:21] + "A"  # 16 bytes as base64, never led by a dash
+        cluster_id = self._quorum.cluster_id
         tool = ["kafka.tools.StorageTool", "format", "-t", cluster_id, *self._format_args]
         if not run_to_end([*_jvm(), *tool, "-c", properties], self.log):
             raise self.failure("could not format its storage")

@@ -1,6 +1,8 @@
 """What every local server shares: a folder, a port and a life cycle."""
 
+import os
 import random
+import signal
 import socket
 import time
 from abc import ABC, abstractmethod
@@ -109,6 +111,13 @@ class Server(ABC):
         if self._child is not None:
             self._child.kill()
             self._child = None
+
+    def freeze(self) -> None:
+        """Fall silent with every socket open, as a stalled machine would."""
+        os.kill(self.pid, signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        os.kill(self.pid, signal.SIGCONT)
 
     def __enter__(self) -> Self:
         return self.start()

@@ -15,7 +15,7 @@ from placerd.service.settings import Settings
 from placerd.service.tasks import until_first_ends
 from placerd.service.telemetry.status import HALTS, Halt, Outage
 from placerd.store import HeadMoved, NewerFormat, connect, durability_warnings
-from placerd_consumers import InputLost, KafkaUnavailable
+from placerd_consumers import HeartbeatsLost, InputLost, KafkaUnavailable
 from placerd_consumers.topics import watch_topics
 
 FOLLOW_EVERY_S = 0.1
@@ -99,7 +99,7 @@ class Daemon:
             self._status.progress()
             try:
                 await self._follow_then_lead()
-            except (HeadMoved, TermOver) as cause:
+            except (HeadMoved, TermOver, HeartbeatsLost) as cause:
                 self._context.metrics.conflicts.inc(isinstance(cause, HeadMoved))
                 log.warning("stepped down", cause=str(cause))
                 self._status.become("standby")

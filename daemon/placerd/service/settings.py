@@ -32,7 +32,7 @@ class Settings(ClientSettings):
 
     redis_timeout_s: Seconds = 5
     redis_replicas: NonNegativeInt = 0
-    lease_s: Annotated[Seconds, Field(ge=0.5)] = 5
+    lease_s: Annotated[Seconds, Field(ge=0.5)] = 4
     catch_up_s: Seconds = 3
     checkpoint_s: Seconds = 5
 

@@ -22,7 +22,10 @@ class Snapshot:
     """Forks at once, so make it between batches, and then always await `result`."""
 
     def __init__(self, work: Callable[[], Any]) -> None:
-        self._channel, childs_end = socket.socketpair()
+        try:
+            self._channel, childs_end = socket.socketpair()
+        except OSError as error:
+            raise SnapshotFailed(f"cannot open a socket: {error}") from error
         with childs_end:
             try:
                 self.pid = os.fork()

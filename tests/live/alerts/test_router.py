@@ -17,6 +17,18 @@ def publish(cell, *risks):
         cell.send("risks", each, key=each["key"])
 
 
+def test_a_tombstone_ends_a_risk_in_every_partition(cell, alertmanager, start_router):
+    cell.create_topics(partitions=2)
+    for old, name in enumerate(["db", "cache"]):
+        key = f"replicas_missing/{name}"
+        cell.send("risks", risk(name), key=key, partition=old)
+        cell.send("risks", None, key=key, partition=1 - old)
+    publish(cell, risk("web"))
+    router = start_router(alertmanager.url)
+    alertmanager.wait_for(web="warn")
+    assert router.metric("placerd_alerts_firing") == 1
+
+
 def test_alerts_follow_their_risks_and_outlast_an_alertmanager_that_is_down(
     cell, alertmanager, start_router
 ):

@@ -35,6 +35,7 @@ def test_the_sample_is_valid():
         ("kind=spread_skewed level=warn", "platform-chat"),
         ("kind=node_offline level=warn", "platform-chat"),
         ("kind=node_offline level=info", "nobody"),
+        ("alertname=PlacerdDeadMansSwitch level=info", "dead-mans-switch"),
         ("alertname=FromPrometheus level=critical", "platform-pager"),
     ],
 )

@@ -61,6 +61,6 @@ def _bindings(role):
                     "literal",
                     dict(options)["--allow-principal"],
                     "*",
-                    dict(options)["--operation"],
+                    dict(options)["--operation"].replace("Configs", "_configs"),
                     "allow",
                 )

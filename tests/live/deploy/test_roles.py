@@ -11,12 +11,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
 import pytest
-from aiokafka.errors import TopicAuthorizationFailedError
+from aiokafka.errors import GroupCoordinatorNotAvailableError, TopicAuthorizationFailedError
 
 from placerd.client import Client
 from placerd.local import RedisServer
 from placerd.local.server import HOST, free_port
-from placerd_consumers import topic_name
+from placerd_consumers import Layout, topic_name
+from placerd_consumers.inspection import inspect_topics
 from placerd_consumers.topics import INPUT_TOPICS, OUTPUT_TOPICS
 from tests import CHECKOUT
 from tests.live.deploy.files import SECRETS, image_settings, manifests, services, unit_arguments
@@ -102,9 +103,20 @@ async def test_every_role_can_do_its_work(site):
     assert not site.get("run", "/readyz")["problems"]
 
 
+async def test_the_daemon_may_check_and_mend_its_topics(site):
+    connection = connection_as("daemon", site.kafka)
+    async with connection.admin() as admin:
+        assert await admin.set_configs({"placerd.main.risks": {"segment.ms": "86400000"}})
+        assert not (await inspect_topics(connection, admin, "main", Layout(), mend=False)).faults
+
+
 async def test_the_daemon_reports_its_positions_to_its_group(site):
+    async def offsets(admin):
+        with suppress(GroupCoordinatorNotAvailableError):  # until the first commit makes one
+            return await admin.list_consumer_group_offsets("placerd.main")
+
     async with connection_as("daemon", site.kafka).admin() as admin, asyncio.timeout(60):
-        while not await admin.list_consumer_group_offsets("placerd.main"):  # noqa: ASYNC110
+        while not await offsets(admin):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
 
 

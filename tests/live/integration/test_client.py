@@ -174,7 +174,7 @@ async def test_leaving_the_client_ends_the_calls_in_flight():
 
 
 def output(seq, name, **more):
-    body = {"type": "decision", "seq": seq, "workload": name, "request": None}
+    body = {"type": "decision", "seq": seq, "time": "", "workload": name, "request": None}
     return body | {"cause": "request", "outcome": "placed"} | more
 
 
@@ -193,7 +193,7 @@ async def test_following_starts_far_enough_back_and_drops_repeats(cell):
 async def test_risks_start_with_what_is_firing_and_go_on_with_changes(cell):
     def publish(seq, key, state):
         risk = {"type": "risk", "seq": seq, "key": key, "state": state, "labels": {}}
-        risk |= dict.fromkeys(["kind", "level", "message", "since"], "")
+        risk |= dict.fromkeys(["kind", "level", "message", "since", "time"], "")
         cell.send("risks", json.dumps(risk), key=key)
 
     await asyncio.to_thread(cell.create_topics)

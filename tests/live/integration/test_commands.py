@@ -57,7 +57,8 @@ def test_an_operators_day(cell, monkeypatch):
 
 async def test_looking_back_reads_little_of_a_long_topic(cell):
     await asyncio.to_thread(cell.create_topics)
-    await asyncio.to_thread(cell.send, "decisions", *({"seq": n} for n in range(1, 3001)))
+    acks = [{"type": "ack", "seq": seq, "time": ""} for seq in range(1, 3001)]
+    await asyncio.to_thread(cell.send, "decisions", *acks)
     looked_at = []
 
     def is_wanted(record):
@@ -70,7 +71,7 @@ async def test_looking_back_reads_little_of_a_long_topic(cell):
         assert (found.offset, len(looked_at)) == (2500, 1024)
         assert not await look_back.newest(history, spans, 499, is_wanted)
         for seq in (1, 1501, 3000):
-            assert await look_back.output_numbered(history, spans, seq) == {"seq": seq}
+            assert await look_back.output_numbered(history, spans, seq) == acks[seq - 1]
 
 
 def test_a_server_that_is_down_is_named():

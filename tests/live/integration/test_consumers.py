@@ -100,9 +100,10 @@ async def test_a_key_keeps_its_order_and_the_partition_that_other_clients_give_i
 async def test_the_last_seq_is_found_behind_tombstones_and_garbage(connection, cell):
     partitions = await ensure_topics(connection, cell.name)
     assert await last_published_seq(connection, cell.name, partitions) == 0
-    records = [Record("decisions", b"k", json.dumps({"seq": seq}).encode()) for seq in (1, 2)]
-    records += [Record("risks", b"k", b'{"seq": 3}'), *[Record("risks", b"k", None)] * 200]
-    records += [Record("dead-letters", None, value) for value in (b"?", b"[]", b"{}")]
+    outputs = [json.dumps({"type": "ack", "seq": seq, "time": ""}).encode() for seq in (1, 2, 3)]
+    records = [Record("decisions", b"k", value) for value in outputs[:2]]
+    records += [Record("risks", b"k", outputs[2]), *[Record("risks", b"k", None)] * 200]
+    records += [Record("dead-letters", None, value) for value in (b"?", b"[]", b'{"seq": 9}')]
     await write(connection, cell, records)
     assert await last_published_seq(connection, cell.name, partitions) == 3
 

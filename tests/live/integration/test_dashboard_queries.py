@@ -148,7 +148,8 @@ def test_the_rules_use_real_metrics_and_only_the_dead_letter_raises_an_alert(pro
         re.findall(r"placerd_(?!alerts_)\w+", " ".join(r["expr"] for r in alert_rules().values()))
     )
     assert used <= set(prometheus.get("label/__name__/values"))
-    firing = wait_until(lambda: prometheus.query('ALERTS{alertstate="firing"}'), "an alert")
+    alerts = 'ALERTS{alertstate="firing", alertname!="PlacerdDeadMansSwitch"}'
+    firing = wait_until(lambda: prometheus.query(alerts), "an alert")
     assert {labels["alertname"] for labels, _ in firing} == {"PlacerdDeadLetters"}
 
 

@@ -3,7 +3,6 @@
 import json
 
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from placerd.core.exchange import STATE_FORMAT
 from placerd.local import RedisServer
@@ -15,16 +14,7 @@ def port_of(address):
 
 
 def limit_decisions_to(cell, size):
-    change = ConfigEntry(
-        "max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET
-    )
-    topic = ConfigResource("topic", cell.topic("decisions"), incremental_configs=[change])
-    cell.admin.incremental_alter_configs([topic])[topic].result()
-
-    def applied():
-        return cell.admin.describe_configs([topic])[topic].result()[change.name].value == str(size)
-
-    wait_until(applied, "the topic's new limit")
+    cell.configure("decisions", {"max.message.bytes": str(size)})
 
 
 def test_a_daemon_waits_for_late_servers_outlasts_a_restart_and_shows_no_password(cell, tmp_path):
@@ -65,7 +55,9 @@ def test_a_commit_whose_reply_is_lost_is_published_and_not_decided_again(cell):
 
 
 def test_a_blocked_outbox_pauses_the_consumers_and_survives_a_crash(cell):
-    settings = {"outbox_bytes": 10_000, "batch_records": 10}
+    cell.create_topics()
+    # A daemon that manages its topics would raise the limit again.
+    settings = {"outbox_bytes": 10_000, "batch_records": 10, "create_topics": False}
     daemon = cell.start_leader(**settings)
     cell.register(daemon, heartbeat("only", cpu=500))
     limit_decisions_to(cell, 10)

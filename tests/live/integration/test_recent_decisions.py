@@ -14,6 +14,7 @@ from placerd_consumers import Connection, ensure_topics
 def decisions(seqs, outcome="placed", why="it fits"):
     return [
         {"type": "decision", "seq": seq, "workload": f"w{seq}", "outcome": outcome, "why": why}
+        | {"time": ""}
         for seq in seqs
     ]
 
@@ -36,7 +37,9 @@ async def test_it_samples_a_flood_finds_old_decisions_and_lets_go(cell, monkeypa
 
     async with aclosing(routes):
         cell.send("decisions", *decisions([1], "rejected"), b"not JSON", *decisions([2, 1, 2]))
-        cell.send("decisions", {"type": "preview", "seq": 3}, *decisions([4], "rejected"))
+        cell.send(
+            "decisions", {"type": "preview", "seq": 3, "time": ""}, *decisions([4], "rejected")
+        )
         assert await listed() == ([4, 2, 1], 0)
 
         cell.send("decisions", *decisions(range(5, 1500)), *decisions(range(1000, 3000)))

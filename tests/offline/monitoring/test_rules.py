@@ -53,6 +53,7 @@ class Fires(NamedTuple):
     labels: dict | None = None
 
 
+ALWAYS = "PlacerdDeadMansSwitch"
 NO_LEADER = "Cell main has no working leader, so requests go unanswered."
 STUCK = "Cell main cannot get its decisions into Kafka."
 NO_ROUTER = "Cell main has no alert router, so its risks page nobody."
@@ -180,7 +181,7 @@ def firing_test(story, rule):
         "exp_labels": {name: value for name, value in labels.items() if value},
         "exp_annotations": rule["annotations"] | {"summary": story.summary},
     }
-    others = f'ALERTS{{alertstate="firing", alertname!="{story.alert}"}}'
+    others = f'ALERTS{{alertstate="firing", alertname!~"{story.alert}|{ALWAYS}"}}'
     return story_test(
         f"{story.alert}: {story.changes}",
         NEIGHBOUR | story.changes,
@@ -190,7 +191,7 @@ def firing_test(story, rule):
 
 
 def silent_test(alert, story, changes):
-    ever = 'count_over_time(ALERTS{alertstate="firing"}[1h])'
+    ever = f'count_over_time(ALERTS{{alertstate="firing", alertname!="{ALWAYS}"}}[1h])'
     check = {"eval_time": "20m", "expr": ever, "exp_samples": []}
     return story_test(f"{alert}: {story}", changes, promql_expr_test=[check])
 
@@ -204,9 +205,18 @@ def test_nothing_ever_fires_on_a_near_miss(tmp_path):
     run([silent_test(*story) for story in SILENT], tmp_path)
 
 
+def test_the_dead_mans_switch_fires_with_no_series_at_all(tmp_path):
+    rule = alert_rules()[ALWAYS]
+    expected = {"exp_labels": rule["labels"], "exp_annotations": rule["annotations"]}
+    check = {"eval_time": "0m", "alertname": ALWAYS, "exp_alerts": [expected]}
+    run([{"interval": "30s", "input_series": [], "alert_rule_test": [check]}], tmp_path)
+
+
 def test_every_alert_has_both_kinds_of_story_and_a_level():
     rules = alert_rules()
-    assert {each.alert for each in FIRING} == {alert for alert, *_ in SILENT} == set(rules)
+    assert (
+        {each.alert for each in FIRING} == {alert for alert, *_ in SILENT} == set(rules) - {ALWAYS}
+    )
     assert {rule["labels"]["level"] for rule in rules.values()} <= {"info", "warn", "critical"}
 
 

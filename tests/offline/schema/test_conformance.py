@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from placerd.core.cell import Cell
-from placerd.core.exchange import Input
+from placerd.core.exchange import Input, TopicFault
 from placerd.core.risks.kinds import LEVELS
 from placerd.model.catalogue import EVENTS, QUESTIONS
 from placerd.model.words import Cause
@@ -50,8 +50,9 @@ class Witness:
         self.met = set()
         self._shapes = set()
 
-    def watch(self, events, thorough=True):
+    def watch(self, events, thorough=True, topic_faults=()):
         sim = Sim()
+        sim.cell.note_topics(list(topic_faults))
         for event in events:
             line = event if isinstance(event, str) else json.dumps(event)
             outputs = sim.feed(line.encode())
@@ -80,7 +81,7 @@ def test_real_events_and_outputs_of_every_kind_fit_and_have_no_undescribed_field
     witness = Witness()
     for path in [*CASES, files("placerd") / "example.jsonl"]:
         witness.watch(events_in(path.read_text("utf-8")))
-    witness.watch(RARE)
+    witness.watch(RARE, topic_faults=[TopicFault("placerd.main.risks", "is weak", "mend it")])
     wanted = {*EVENTS, *OUTPUTS, *map(answer_name, QUESTIONS), *Cause, *LEVELS}
     wanted |= {("decision", o) for o in ("placed", "rejected", "waiting", "cancelled", "released")}
     wanted |= {(name, "invalid") for name in ("decision", "preview", "ack", "query.nodes.answer")}

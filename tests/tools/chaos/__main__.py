@@ -22,7 +22,7 @@ from tests.tools.chaos.run import inject, judge
 
 SECONDS_PER_FAULT = 4
 TAKEOVERS = 3
-TAKEOVER_GOALS_S = {leaders.leader_killed: 10, leaders.leader_terminated: 2}
+TAKEOVER_GOALS_S = {leaders.leader_killed: 5, leaders.leader_terminated: 2}
 
 
 def main():

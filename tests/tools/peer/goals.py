@@ -44,6 +44,7 @@ _CEILINGS = (
     ("Memory at ten times the nodes / 1 GiB", "daemon_mib", 1024, 2, 1),
     ("100 times the replicas / the cost before", "many_replicas_us", "few_replicas_us", 2, 2),
     ("Longest hold in an outage / 250 ms", "outage_hold_ms", 250, 1, 1),
+    ("Takeover after SIGKILL / 1 s", "killed_takeover_s", 1, 5, 2),
 )
 
 

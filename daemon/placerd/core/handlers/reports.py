@@ -9,8 +9,13 @@ from placerd.state.nodes import Node, NodeDescription, Reading
 _NEW_NODE = NodeDescription({}, {})
 
 
-def take_heartbeat(state: State, beat: Heartbeat, time_ms: int, partition: int) -> Node | None:
-    """The node, unless the heartbeat is older than its last and is ignored."""
+def take_heartbeat(
+    state: State, beat: Heartbeat, time_ms: int, partition: int, by_offset: bool = False
+) -> Node | None:
+    """The node, unless the heartbeat is older than its last and is ignored.
+
+    With `by_offset`, times are compared only between partitions, as any clock can step back.
+    """
     node = state.fleet.by_name.get(beat.node)
     was_online = node is not None and node.online
     if node is None:
@@ -18,7 +23,7 @@ def take_heartbeat(state: State, beat: Heartbeat, time_ms: int, partition: int) 
             most = counted(state.limits.nodes, "node")
             raise Invalid(f"the cell already has its limit of {most}", "node")
         node = state.add_node(beat.node, _described(_NEW_NODE, beat))
-    elif time_ms < node.reading.seen_ms:
+    elif time_ms < node.reading.seen_ms and not (by_offset and partition == node.reading.partition):
         return None
     elif beat.describes or not (beat.ready and node.online):
         state.describe_node(node, _described(node.description, beat))

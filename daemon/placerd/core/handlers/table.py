@@ -39,9 +39,11 @@ def _once(answer: Callable[[Scheduler, R, Origin], Outcome]) -> Handler:
 
 
 def _heartbeat(scheduler: Scheduler, beat: Heartbeat, origin: Origin) -> None:
-    if node := reports.take_heartbeat(scheduler.state, beat, origin.time_ms, origin.partition):
+    state = scheduler.state
+    by_offset = not scheduler.is_replay
+    if node := reports.take_heartbeat(state, beat, origin.time_ms, origin.partition, by_offset):
         scheduler.liveness.hear(node)
-        scheduler.state.unsaved_readings[node.name] = None
+        state.unsaved_readings[node.name] = None
 
 
 def _status(scheduler: Scheduler, status: ReplicaStatus, origin: Origin) -> None:

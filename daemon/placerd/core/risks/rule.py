@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
+from placerd.core.exchange import TopicFault
 from placerd.core.state import State
 from placerd.core.work.runner import Runner
 from placerd.model.outputs.parts import RiskDetails
@@ -15,11 +16,19 @@ S = TypeVar("S")
 MOST_NAMED = 20
 
 
+@dataclass(slots=True)
+class Surroundings:
+    """What only the daemon can find out. None until it has, in this term."""
+
+    topic_faults: list[TopicFault] | None = None
+
+
 class Scene(NamedTuple):
     """What a rule may look at."""
 
     state: State
     runner: Runner
+    surroundings: Surroundings
 
 
 class Finding(NamedTuple):

@@ -150,6 +150,8 @@ class RiskDetails(TypedDict):
     """The kind of conflict."""
     rules: NotRequired[list[str]]
     """The rules in the conflict."""
+    topics: NotRequired[list[str]]
+    """The Kafka topics that are not set up as they should be."""
 
 
 class RiskState(RiskDetails):

@@ -13,6 +13,7 @@ from placerd.core.exchange import Input, read_ahead
 from placerd.service.context import Context
 from placerd.service.leading.batches import Batches
 from placerd.service.leading.outbox import Outbox
+from placerd.service.leading.topic_checks import TopicChecks
 from placerd.service.snapshots import Snapshot, SnapshotFailed
 from placerd.service.tasks import until_first_ends
 from placerd.service.telemetry.status import HALTS
@@ -113,6 +114,7 @@ class Term:
             self._listen(inputs, batches),
             self._survey(cell, batches),
             self._report_positions(batches),
+            TopicChecks(self._settings, cell).run(),
         )
 
     async def _decide(self, batches: Batches, outbox: Outbox) -> None:
@@ -171,6 +173,7 @@ class Term:
                 result = await snapshot.result(self._settings.simulation_timeout_s)
                 batches.survey_result = orjson.loads(result)
             except SnapshotFailed as error:
+                cell.survey_failed()
                 self._context.report_failure("the survey of zone losses", error)
             await asyncio.sleep(started + SURVEY_EVERY_S - time.monotonic())
 

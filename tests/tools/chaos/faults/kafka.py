@@ -9,6 +9,7 @@ from tests.support import wait_until
 from tests.tools.chaos.faults import outages
 
 INPUTS = ("requests", "control", "heartbeats")
+HALTING = ("requests", "control")  # lost heartbeats are passed over
 
 
 def kafka_restarted(lab):
@@ -58,7 +59,7 @@ def partitions_added(lab):
 
 
 def input_expired(lab):
-    topic = lab.random.choice(INPUTS)
+    topic = lab.random.choice(HALTING)
     with outages.all_cut_from(lab, "kafka"):
         lab.load.probe("control")
         with lab.load:
@@ -72,7 +73,7 @@ def input_expired(lab):
 
 def input_topic_made_again(lab):
     """The daemons themselves make it again."""
-    topic = lab.random.choice(INPUTS)
+    topic = lab.random.choice(HALTING)
     name = lab.cell.topic(topic)
     with lab.load:
         with outages.all_cut_from(lab, "kafka"):  # or the pause in heartbeats would be silence

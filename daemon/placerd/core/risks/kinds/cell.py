@@ -34,6 +34,19 @@ def _moves_paused(scene: Scene, cell: str) -> Finding | None:
     return Finding(message, {"cell": cell})
 
 
+def _topic_misconfigured(scene: Scene, cell: str) -> Finding | None:
+    faults = scene.surroundings.topic_faults
+    if faults is None:  # what the last leader found stands until this one has looked
+        firing = scene.state.firing.get(cell, {}).get("topic_misconfigured")
+        return Finding(firing.message, firing.details) if firing else None
+    if not faults:
+        return None
+    each = " ".join(f"{fault.topic} {fault.problem}: {fault.remedy}." for fault in faults)
+    topics = sorted({fault.topic for fault in faults})
+    message = f"Kafka is not set up as cell {cell} needs. {each}"
+    return Finding(message, {"cell": cell, "topics": topics})
+
+
 def _rule_conflict(scene: Scene, blamed: Blamed) -> Finding:
     rule, conflict = blamed
     rules = list(conflict.rules[:MOST_NAMED])
@@ -44,5 +57,6 @@ def _rule_conflict(scene: Scene, blamed: Blamed) -> Finding:
 OF_CELL: tuple[RiskRule[str], ...] = (
     RiskRule("mass_outage", (Level.CRITICAL,), _mass_outage),
     RiskRule("moves_paused", (Level.INFO,), _moves_paused, after_ms=3_600_001, needs_rest=True),
+    RiskRule("topic_misconfigured", (Level.WARN,), _topic_misconfigured),
 )
 OF_RULE: tuple[RiskRule[Blamed], ...] = (RiskRule("rule_conflict", (Level.WARN,), _rule_conflict),)
