@@ -1,36 +1,34 @@
-"""From a stored cell, its later inputs and its published outputs, to the cell that they imply.
+"""From a stored cell and the topics, to a cell that contradicts nothing that was published.
 
-Running the inputs through the engine again would be simpler, but would not give the same answers:
-the order between topics and the moments of timers are recorded nowhere. So outputs are adopted as
-they stand, and the inputs only supply what outputs leave out.
+Running the inputs through the engine again would not give the same answers: the order between
+topics and the moments of timers are recorded nowhere. So outputs are adopted as they stand, and
+what they do not state is named or forgotten. A new command, cause or risk needs no code here.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from placerd.core import Cell, decisions
+from placerd.core import Cell
 from placerd.core.exchange import Input, Output, Records
-from placerd.core.handlers.acks import acknowledge, attempt
-from placerd.core.handlers.commands import Refused
-from placerd.core.handlers.dead_letters import refuse
+from placerd.core.handlers.reports import take_heartbeat
 from placerd.core.records.tables import changed_records
 from placerd.core.request_ids import UNKNOWN_CONTENT, digest
-from placerd.core.state import Origin, Risk
+from placerd.core.state import Risk
+from placerd.model.decode import parse
 from placerd.model.errors import Invalid
-from placerd.model.events.base import Request
-from placerd.model.events.commands import Command, NodeRemove, Rebalance
-from placerd.model.events.reports import Heartbeat, ReplicaStatus
-from placerd.model.events.requests import Place, Release, WorkloadRequest
-from placerd.model.times import read_time_ms, rfc3339
+from placerd.model.events.base import Event
+from placerd.model.events.commands import Command
+from placerd.model.events.reports import Heartbeat
+from placerd.model.events.requests import Place, WorkloadRequest
+from placerd.model.times import milliseconds, read_time_ms, rfc3339
 from placerd.model.values import Json
 from placerd.model.words import Outcome
 from placerd.recovery.losses import Loss, Losses
-from placerd.recovery.nodes import Nodes
-from placerd.recovery.pairing import Partition, Sent, is_remembered, pair
+from placerd.recovery.pairing import Partition, Sent, is_remembered, is_verdict, pair
 from placerd.recovery.published import Published, time_of
-from placerd.recovery.starts import Starts
 from placerd.recovery.workloads import Workloads
 
 _UNDO_ENTRIES = 10_000
@@ -41,7 +39,6 @@ class Rebuilt(NamedTuple):
     records: Records  # to lay over the stored ones
     positions: dict[Partition, tuple[int, int]]  # of the partitions that moved
     outbox: list[Output]
-    answered_now: int
     left_to_daemon: int
 
 
@@ -56,233 +53,155 @@ class Rebuild:
         losses: Losses,
         now_ms: int,
     ) -> None:
-        self._cell, self._state = cell, cell.state
+        self._cell, self._state, self._losses, self._now_ms = cell, cell.state, losses, now_ms
         self._published, self._outputs = published, published.in_order()
-        self._losses = losses
-        self._now_ms = now_ms
-        self._horizon_ms = published.horizon_ms(now_ms)
-        self._nodes = Nodes(cell.state, losses)
-        self._starts = Starts(cell.state)
-        self._workloads = Workloads(cell.state, self._nodes, self._starts, losses)
+        self._horizon_ms = published.horizon_ms(now_ms) or 0
+        self._state.now_ms = max(cell.state.now_ms, self._horizon_ms, *map(time_of, self._outputs))
+        self._workloads = Workloads(cell.state, losses)
+        self._requests = [Sent.read(record) for record in requests]
+        self._waiting: dict[str, Event | None] = {
+            wait.request.id: wait.request for wait in cell.state.waits.values()
+        }
         self._records: Records = defaultdict(dict)
         self._positions: dict[Partition, tuple[int, int]] = {}
-        self._requests = [Sent.read(record) for record in requests]
-        self._reports: list[Sent] = []  # those on the heartbeats topic that may need an output
-        self._skipped: list[Sent] = []  # passed by later answers, with none of their own
-        self._owed_acks: list[tuple[Sent, Refused | None]] = []
-        self._unpassed: dict[Partition, deque[Sent]] = defaultdict(deque)
-        self._by_seq = pair(cell.state, self._requests, self._outputs)
-        self._answered_ids = {
-            each["request"] for each in self._outputs if "outcome" in each and is_remembered(each)
-        }
-        self._last_answered: dict[tuple[Partition, str], int] = {}
-        for sent in self._requests:
-            self._index(sent)
-
-    def _index(self, sent: Sent) -> None:
-        self._unpassed[sent.partition].append(sent)
-        event, answer = sent.event, sent.answer
-        if answer and is_remembered(answer) and "duplicate" not in answer:
-            if isinstance(event, WorkloadRequest):
-                self._last_answered[sent.partition, event.workload] = sent.record.offset
-            elif isinstance(event, NodeRemove) and answer["outcome"] == "applied":
-                self._nodes.expect_removal(event.node, time_of(answer))
+        self._unread: set[Partition] = set()
 
     def hear(self, record: Input) -> None:
         sent = Sent.read(record)
-        self._move_past(sent)
         if isinstance(sent.event, Heartbeat):
             with suppress(Invalid):
-                self._nodes.hear(sent.event, record)
-                if len(self._state.log.changes) > _UNDO_ENTRIES:
-                    self._collect()
-                return
-        self._reports.append(sent)
+                take_heartbeat(self._state, sent.event, record.time_ms, record.partition)
+        elif record.time_ms > self._state.now_ms:
+            self._unread.add(sent.partition)  # no output answers it, so the daemon must read it
+        if sent.partition not in self._unread:
+            self._positions[sent.partition] = record.offset + 1, record.time_ms
+        if len(self._state.log.changes) > _UNDO_ENTRIES:
+            self._collect()
 
     def finish(self) -> Rebuilt:
-        state = self._state
-        if self._horizon_ms is not None:
-            self._losses.add(Loss.DECISIONS, f"up to {rfc3339(self._horizon_ms)}")
+        state, published = self._state, self._published
+        pair(self._requests, self._outputs, set(self._waiting))
+        if self._horizon_ms:
+            self._doubt_the_base()
         self._follow_outputs()
-        for key in self._published.buried_risks():
-            state.put_risk(key, None)
-        seq = self._published.last_used_seq(self._now_ms)
-        state.skip_to(seq)
-        self._collect()
-        owed = list(self._pay_what_is_owed())
+        self._drop_new_waits()
+        left = self._pass_requests()
+        self._silence_the_unheard()
+        state.skip_to(published.last_used_seq(self._now_ms))
+        self._prevent_harm()
         self._collect(state.fleet.by_name)
-        if self._published.absent:
-            for node in state.fleet.sorted_nodes():
-                if node.load and node.overdrawn():
-                    self._losses.add(Loss.OVERDRAWN, node.name)
-        left = sum(map(len, self._unpassed.values()))
-        outbox = self._published.still_to_publish() + owed
-        return Rebuilt(self._records, self._positions, outbox, len(owed), left)
+        for node in state.fleet.sorted_nodes() if published.absent or self._losses else ():
+            if node.load and node.overdrawn():
+                self._losses.add(Loss.OVERDRAWN, node.name)
+        return Rebuilt(self._records, self._positions, published.still_to_publish(), left)
 
     def _collect(self, readings: Iterable[str] = ()) -> None:
         for table, rows in changed_records(self._state, self._state.log.changes, readings).items():
             self._records[table] |= rows
         self._cell.commit()
 
-    # What was published
+    def _doubt_the_base(self) -> None:
+        """Answers that have expired may have ended any wait, and changed any spec."""
+        state = self._state
+        self._losses.add(Loss.DECISIONS, f"up to {rfc3339(self._horizon_ms)}")
+        for name in list(state.waits):
+            state.put_wait(name, None)
+            self._workloads.freeze(name)
+        for sent in self._requests:
+            event = sent.event
+            if not isinstance(event, WorkloadRequest) or sent.record.time_ms > self._horizon_ms:
+                continue
+            is_inert = sent.is_dead or event.dry_run or event.id in state.ids
+            if not (is_inert or (sent.answer and is_verdict(sent.answer))):
+                self._workloads.freeze(event.workload)
 
     def _follow_outputs(self) -> None:
-        expired = deque(sorted(filter(self._is_expired, self._requests), key=_time_sent))
-        reports = deque(sorted(self._reports, key=_time_sent))
+        state = self._state
+        events = {sent.answer["seq"]: sent.event for sent in self._requests if sent.answer}
         for output in self._outputs:
-            time_ms = time_of(output)
-            self._hear_reports(reports, before_ms=time_ms)
-            self._state.now_ms = max(self._state.now_ms, time_ms)
-            while expired and _time_sent(expired[0]) <= time_ms:
-                self._pass(expired.popleft())
-            if sent := self._by_seq.get(output["seq"]):
-                self._pass(sent)
-            self._state.seq = output["seq"]
             if output["type"] == "risk":
-                self._follow_risk(output)
-            elif output["type"] != "dead_letter" and is_remembered(output):
-                self._follow_answer(output, sent)
-                self._starts.forget_partings()
-        for sent in expired:
-            self._pass(sent)
-        self._hear_reports(reports, before_ms=self._now_ms + 1)
-        for workload in self._state.workloads.values():
-            self._starts.forget_failures(workload, self._now_ms)
+                state.put_risk(output["key"], _risk_in(output))
+            elif is_remembered(output):
+                self._follow_answer(output, events.get(output["seq"]))
+        for key in self._published.buried_risks():
+            state.put_risk(key, None)
 
-    def _hear_reports(self, reports: deque[Sent], before_ms: int) -> None:
-        while reports and _time_sent(reports[0]) < before_ms:
-            report = reports.popleft()
-            if isinstance(report.event, ReplicaStatus):
-                self._starts.hear(report.event, _time_sent(report))
-
-    def _follow_answer(self, answer: Json, sent: Sent | None) -> None:
-        state, request_id, event = self._state, answer["request"], sent.event if sent else None
-        if request_id is not None and not state.ids.get(request_id):
-            content = digest(event.body) if event else UNKNOWN_CONTENT
-            state.ids.remember(request_id, answer["seq"], content, answer["outcome"])
+    def _follow_answer(self, answer: Json, event: Event | None) -> None:
+        state, request_id, outcome = self._state, answer["request"], Outcome(answer["outcome"])
+        if request_id in self._waiting and is_verdict(answer):
+            event = self._waiting.pop(request_id)
+            state.ids.conclude(request_id, outcome)
+            state.put_wait(answer["workload"], None)
+        elif request_id is not None and (request_id not in state.ids or is_verdict(answer)):
+            if request_id not in state.ids:
+                content = digest(event.body) if event else UNKNOWN_CONTENT
+                state.ids.remember(request_id, answer["seq"], content, outcome)
+            if outcome is Outcome.WAITING:
+                self._waiting[request_id] = event
+            elif outcome is Outcome.APPLIED:
+                self._losses.add(Loss.COMMAND, request_id, _to_send_again(event))
         if answer["type"] == "decision":
-            request = event if isinstance(event, Place) else None
-            self._workloads.follow(answer, request, sent.record.traceparent if sent else None)
-        elif answer["outcome"] == "applied" and "duplicate" not in answer:
-            if isinstance(event, Command):
-                self._nodes.redo(event, time_of(answer))
-            else:
-                self._losses.add(Loss.COMMAND, request_id)
+            self._workloads.follow(answer, event if isinstance(event, Place) else None)
 
-    def _follow_risk(self, body: Json) -> None:
-        details: Any = {key: value for key, value in body.items() if key not in _RISK_ENVELOPE}
-        message, since_ms = details.pop("message"), read_time_ms(body["since"])
-        kind, _, subject = body["key"].partition("/")
-        risk = Risk(kind, subject, body["level"], message, body["labels"], details, since_ms)
-        if body["state"] == "resolved":
-            risk = risk.resolved(time_of(body))
-        else:
-            named = details.get("workloads", [])
-            risk = risk._replace(published_ms=time_of(body), published_workloads=named)
-        self._state.put_risk(risk.key, risk)
-        if kind == "node_offline":
-            self._nodes.set_silence(subject, since_ms if body["state"] == "firing" else None)
+    def _drop_new_waits(self) -> None:
+        stored = {wait.request.id for wait in self._state.waits.values()}
+        for request_id, event in self._waiting.items():
+            if request_id not in stored:
+                self._state.ids.conclude(request_id, Outcome.CANCELLED)  # a repeat learns of it
+                self._losses.add(Loss.WAIT, request_id, _to_send_again(event))
 
-    # What was handled, with no answer on the topics
+    def _pass_requests(self) -> int:
+        """A partition is handled in order, so all before an answer was. How many are left."""
+        for sent in self._requests:
+            if sent.answer or sent.is_dead or sent.record.time_ms <= self._horizon_ms:
+                self._positions[sent.partition] = sent.record.offset + 1, sent.record.time_ms
+        left = 0
+        for sent in self._requests:
+            if sent.record.offset >= self._positions.get(sent.partition, (0, 0))[0]:
+                left += 1
+            elif sent.id and not sent.answer:
+                self._losses.add(Loss.ANSWER, sent.id)
+                if isinstance(sent.event, Command):
+                    self._losses.add(Loss.POLICY, "pause_moves")
+        return left
 
-    def _pass(self, sent: Sent) -> None:
-        """A partition is handled in order, so all before this record was handled too."""
-        unpassed = self._unpassed[sent.partition]
-        while unpassed and unpassed[0].record.offset <= sent.record.offset:
-            passed = unpassed.popleft()
-            self._move_past(passed)
-            if self._is_expired(passed) or self._is_overtaken(passed):
-                self._presume(passed)
-            elif not passed.was_handled and self._is_new_command(passed):
-                self._owed_acks.append((passed, self._apply_in_its_turn(passed)))
-            else:
-                self._skipped.append(passed)
+    def _silence_the_unheard(self) -> None:
+        """Or a node that died long ago would take replicas until its timeout had run again."""
+        state = self._state
+        timeout_ms = milliseconds(state.policy.heartbeat_timeout_s)
+        newest_ms = max((node.reading.seen_ms for node in state.fleet.nodes), default=0)
+        for node in state.fleet.sorted_nodes():
+            if 0 < timeout_ms < newest_ms - node.reading.seen_ms:
+                state.describe_node(node, node.description._replace(silent=True))
 
-    def _move_past(self, sent: Sent) -> None:
-        self._positions[sent.partition] = sent.record.offset + 1, sent.record.time_ms
-
-    def _is_expired(self, sent: Sent) -> bool:
-        is_old = self._horizon_ms is not None and sent.record.time_ms <= self._horizon_ms
-        return is_old and not sent.answer
-
-    def _is_overtaken(self, sent: Sent) -> bool:
-        """One workload's decisions are published in order, so this one's answer was, too."""
-        if sent.was_handled or not isinstance(sent.event, WorkloadRequest):
-            return False
-        last = self._last_answered.get((sent.partition, sent.event.workload), -1)
-        return sent.record.offset < last and self._is_new(sent.event)
-
-    def _is_new(self, request: Request) -> bool:
-        is_seen = request.id in self._answered_ids or self._state.ids.get(request.id)
-        return not (is_seen or request.dry_run)
-
-    def _is_new_command(self, sent: Sent) -> bool:
-        event = sent.event
-        is_command = isinstance(event, Command) and not isinstance(event, Rebalance)
-        return is_command and isinstance(event, Request) and self._is_new(event)
-
-    def _apply_in_its_turn(self, sent: Sent) -> Refused | None:
-        """Later commands may have been answered, and must not be undone by this one."""
-        assert isinstance(sent.event, Command)
-        refused = attempt(self._state, sent.event)
-        outcome = Outcome.REJECTED if refused else Outcome.APPLIED
-        self._state.ids.remember(sent.event.id, self._state.seq, digest(sent.event.body), outcome)
-        return refused
-
-    def _presume(self, sent: Sent) -> None:
-        event = sent.event
-        if sent.letter or not isinstance(event, Request) or not self._is_new(event):
-            return
-        self._losses.add(Loss.ANSWER, event.id)
-        if isinstance(event, Place | Release):
-            self._workloads.presume(event)
-        elif self._is_new_command(sent):
-            self._apply_in_its_turn(sent)
-
-    def _pay_what_is_owed(self) -> Iterator[Output]:
-        """Answer the records that the offsets now pass, though nothing published answers them."""
-        cell, state = self._cell, self._state
-        cell.lead(self._now_ms)
-        for sent, refused in self._owed_acks:
-            assert isinstance(sent.event, Command)
-            decisions.publish(state, acknowledge(state, sent.event, refused), _origin(sent))
-        yield from state.outputs
-        invalid = [
-            each
-            for each in self._outputs
-            if each["seq"] not in self._by_seq
-            and (each["type"] == "dead_letter" or each.get("outcome") == "invalid")
-        ]
-        pair(state, self._reports, invalid)
-        for sent in (*filter(self._is_still_due, self._reports), *self._skipped):
-            already = len(state.outputs)
-            if sent.was_handled:
-                yield from self._other_half(sent)
-            else:
-                cell.handle(sent.record)
-                yield from state.outputs[already:]
-
-    def _is_still_due(self, report: Sent) -> bool:
-        if isinstance(report.event, ReplicaStatus):
-            return self._starts.is_news(report.event, report.record.time_ms)
-        return not self._is_expired(report)
-
-    def _other_half(self, sent: Sent) -> list[Output]:
-        """An invalid event has a dead letter and an answer, and a crash can part them."""
-        state, record, said = self._state, sent.record, sent.answer or sent.letter or {}
-        if said.get("outcome", "invalid") != "invalid" or (
-            sent.letter and (sent.answer or not sent.id)
-        ):
-            return []
-        error = Invalid(said["error"].removeprefix(f"{said['field']}: "), said["field"])
-        already = len(state.outputs)
-        refuse(state, error, record, sent.raw, _origin(sent))
-        return [state.outputs[already + 1 if sent.letter else already]]
+    def _prevent_harm(self) -> None:
+        """The daemon must not act on the absence of what was lost."""
+        cell, state, losses = self._cell, self._state, self._losses
+        if losses.keys() & {Loss.COMMAND, Loss.DECISIONS, Loss.POLICY}:
+            losses.pop(Loss.POLICY, None)  # so that the plan names it after the commands
+            losses.add(Loss.POLICY, "pause_moves")
+            state.set_policy(replace(state.policy, pause_moves=True))
+        if losses.keys() & {Loss.POLICY, Loss.NODE, Loss.INPUT}:
+            # The pause does not stop everything, so rehearse what a leader would do first.
+            self._collect()
+            cell.lead(self._now_ms)
+            cell.settle(lambda: False)
+            steps = [output.steps for output in state.outputs if output.steps]
+            cell.rollback()
+            for name in sorted({each.workload for each in steps if each.removed}):
+                self._workloads.freeze(name)
 
 
-def _time_sent(sent: Sent) -> int:
-    return sent.record.time_ms
+def _to_send_again(event: Event | None) -> Json | None:
+    return {k: v for k, v in parse(event.body).items() if k != "id"} if event else None
 
 
-def _origin(sent: Sent) -> Origin:
-    return Origin(sent.record.time_ms, sent.record.traceparent)
+def _risk_in(body: Json) -> Risk:
+    details: Any = {key: value for key, value in body.items() if key not in _RISK_ENVELOPE}
+    message, since_ms = details.pop("message"), read_time_ms(body["since"])
+    kind, _, subject = body["key"].partition("/")
+    risk = Risk(kind, subject, body["level"], message, body["labels"], details, since_ms)
+    if body["state"] == "resolved":
+        return risk.resolved(time_of(body))
+    named = details.get("workloads", [])
+    return risk._replace(published_ms=time_of(body), published_workloads=named)

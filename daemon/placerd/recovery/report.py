@@ -1,10 +1,10 @@
 """A recovery's plan, in words."""
 
+import json
 from collections import Counter
 
 from placerd.core import Cell
 from placerd.core.exchange import Records
-from placerd.model.values import encoded
 from placerd.model.wording import counted
 from placerd.recovery.losses import Losses
 from placerd.recovery.published import Published
@@ -28,15 +28,21 @@ def describe(
         absent = counted(published.absent, "seq")
         lines.append(f"It finds no output for {absent}: never published, compacted or expired.")
     lines.append(
-        f"It leaves the daemon {counted(len(rebuilt.outbox), 'output')} to publish, "
-        f"{rebuilt.answered_now:,} of them new, and {counted(rebuilt.left_to_daemon, 'request')} "
-        f"to decide, from seq {cell.seq + 1}."
+        f"It leaves the daemon {counted(len(rebuilt.outbox), 'output')} to publish and "
+        f"{counted(rebuilt.left_to_daemon, 'request')} to decide, from seq {cell.seq + 1}."
     )
     lines.append("It cannot rebuild everything:" if losses else "It finds nothing lost.")
     for loss, names in losses.items():
         lines.append(f"- {loss.value}:")
-        lines += (f"    {encoded(name).decode()}" for name in names)
+        for name, event in names.items():
+            lines.append(f"    {_shown(name)} {_shown(event)}" if event else f"    {_shown(name)}")
     return lines
+
+
+def _shown(value: object) -> str:
+    """As JSON, with nothing in it that could steer a terminal."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(value)
 
 
 def _changes(stored: dict[str, bytes | None], rows: dict[str, bytes | None]) -> str:

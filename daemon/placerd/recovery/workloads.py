@@ -1,167 +1,86 @@
-"""Making workloads and waits what published decisions say. Nothing is decided here."""
+"""Making workloads what published decisions say. Nothing is decided here."""
 
 from dataclasses import replace
 
-from placerd.core.state import State, Wait
+from placerd.core.state import State
 from placerd.model.decode import read_spec
-from placerd.model.events.requests import Place, Release, kept_of
+from placerd.model.events.requests import Place, kept_of
 from placerd.model.quantities import plain_amounts
-from placerd.model.times import read_time_ms
 from placerd.model.values import Json, encoded
 from placerd.placement.plan.draft import as_old_end
 from placerd.recovery.losses import Loss, Losses
-from placerd.recovery.nodes import Nodes
+from placerd.recovery.pairing import is_verdict
 from placerd.recovery.published import time_of
-from placerd.recovery.starts import Starts
-from placerd.state.workloads import End, Phase, Replica, Setback, Status, Workload
+from placerd.state.nodes import Node, NodeDescription
+from placerd.state.workloads import End, Phase, Replica, Status, Workload
 
 
 class Workloads:
-    def __init__(self, state: State, nodes: Nodes, starts: Starts, losses: Losses) -> None:
+    def __init__(self, state: State, losses: Losses) -> None:
         self._state = state
-        self._nodes = nodes
-        self._starts = starts
         self._losses = losses
-        self._doubtful: dict[str, Place] = {}  # the last request of each whose answer is gone
 
-    def follow(self, decision: Json, request: Place | None, traceparent: bytes | None) -> None:
-        """Take a decision, with the request that it answers if that is known."""
-        name, is_first = decision["workload"], "duplicate" not in decision
-        if is_first and decision["request"] is not None:
-            request = self._follow_wait(decision, request, traceparent)
-        old = self._state.workloads.get(name)
-        sets_spec = is_first and decision["outcome"] == "placed" and decision["request"] is not None
-        if not decision["generation"]:
-            self._forget(name)
-        elif sets_spec and request:
-            self._clear_doubts(name)
-            self._adopt(decision, Workload.asked_by(request), is_request=True)
-        elif old is None or old.generation != decision["generation"]:
-            is_known = old and not sets_spec and self._is_next(old, decision)
-            ask = old if old and is_known else self._guess(decision, old)
-            self._adopt(decision, ask, is_request=not is_known)
-        self._losses.discard(Loss.PLACEMENT, name)
-
-    def _is_next(self, old: Workload, decision: Json) -> bool:
-        """Whether no update can have come between."""
-        is_follow_up = decision["request"] is None and old.name not in self._doubtful
-        return is_follow_up and decision["needs"] == plain_amounts(old.spec.needs)
-
-    def _follow_wait(
-        self, decision: Json, request: Place | None, traceparent: bytes | None
-    ) -> Place | None:
-        state, name, request_id = self._state, decision["workload"], decision["request"]
-        if decision["cause"] == "wait":
-            wait = state.waits.get(name)
-            state.put_wait(name, None)
-            state.ids.conclude(request_id, decision["outcome"])
-            self._losses.discard(Loss.WAIT, request_id)
-            return wait.request if wait and wait.request.id == request_id else request
-        if decision["outcome"] != "rejected":
-            state.put_wait(name, None)  # if there was one, its cancellation has expired
-        if decision["outcome"] == "waiting" and request:
-            deadline_ms = read_time_ms(decision["until"])
-            state.put_wait(name, Wait(request, decision["seq"], deadline_ms, traceparent))
-        elif decision["outcome"] == "waiting":
-            self._losses.add(Loss.WAIT, request_id)
-        return request
-
-    def presume(self, request: Place | Release) -> None:
-        """Take a request whose answer is gone."""
-        name, old = request.workload, self._state.workloads.get(request.workload)
-        if request.if_generation is None:
-            self._state.put_wait(name, None)
-        if isinstance(request, Place):
-            self._doubtful[name] = request
-            self._losses.add(Loss.PLACEMENT, name)
-        elif request.if_generation in (None, old and old.generation):
-            self._forget(name)
-
-    def _forget(self, name: str) -> None:
-        self._state.put_workload(name, None)
-        self._clear_doubts(name)
-
-    def _clear_doubts(self, name: str) -> None:
-        self._doubtful.pop(name, None)
-        self._losses.discard(Loss.SPEC, name)
-        self._losses.discard(Loss.PLACEMENT, name)
-
-    def _guess(self, decision: Json, old: Workload | None) -> Workload:
-        name, is_placed = decision["workload"], decision["outcome"] == "placed"
+    def freeze(self, name: str) -> None:
+        """Keep a workload whose spec cannot be trusted from moving, growing or shrinking."""
         self._losses.add(Loss.SPEC, name)
-        likely = self._doubtful.pop(name, None)
-        if likely and (not is_placed or plain_amounts(likely.spec.needs) == decision["needs"]):
-            return Workload.asked_by(likely)
-        # Its constraints are unknown, so it must neither move nor grow.
-        fields = {"replicas": len(decision["placements"]), "movable": False}
-        spec = read_spec(fields | {"needs": decision["needs"]})
-        data = encoded(decision["data"], sort_keys=True) if "data" in decision else None
-        labels, priority = (old.labels, old.priority) if old else ({}, 0)
-        return Workload(spec, labels, data, priority, name=name)
+        if old := self._state.workloads.get(name):
+            fields = {"replicas": len(old.replicas), "movable": False, "exact": old.spec.exact}
+            spec = read_spec(fields | {"needs": plain_amounts(old.spec.needs)})
+            self._state.redefine(old, replace(old, spec=spec))
 
-    def _adopt(self, decision: Json, ask: Workload, is_request: bool) -> None:
-        state = self._state
-        old = state.workloads.get(ask.name)
-        held, leaving = (dict(old.replicas), dict(old.old_ends)) if old else ({}, {})
-        is_update = old is None or not _means_the_same(old, ask)
-        workload = replace(old if old and not is_update else ask)
+    def follow(self, decision: Json, request: Place | None) -> None:
+        """Take them in order: only an earlier one has the size of a handover's old end."""
+        name, outcome = decision["workload"], decision["outcome"]
+        old = self._state.workloads.get(name)
+        is_change = outcome == "placed" and is_verdict(decision)
+        if not decision["generation"]:
+            self._state.put_workload(name, None)
+            self._losses.discard(Loss.SPEC, name)
+        elif is_change and request and plain_amounts(request.spec.needs) == decision["needs"]:
+            self._adopt(decision, Workload.asked_by(request), old)
+            self._losses.discard(Loss.SPEC, name)
+        elif old is None or old.generation != decision["generation"]:
+            # A refusal states the needs that were asked for, not those that are booked.
+            is_refusal = is_verdict(decision) and not is_change
+            needs = plain_amounts(old.spec.needs) if old and is_refusal else decision["needs"]
+            is_unasked = is_change and decision["request"] is None
+            is_trusted = is_unasked and name not in self._losses.get(Loss.SPEC, ())
+            if old and is_trusted and needs == plain_amounts(old.spec.needs):
+                self._adopt(decision, Workload(*kept_of(old), name=name), old)
+                return
+            ask = Workload(read_spec({"needs": needs}), old.labels if old else {}, name=name)
+            ask.data = encoded(decision["data"], sort_keys=True) if "data" in decision else None
+            self._adopt(decision, ask, old)
+            self.freeze(name)
+
+    def _adopt(self, decision: Json, workload: Workload, old: Workload | None) -> None:
+        ends = [*old.old_ends.values(), *old.replicas.values()] if old else []
+        formers = {(end.number, end.node.name): end for end in ends}
+        spec = workload.spec
+        pins = dict(enumerate(spec.pinned_nodes))
         workload.generation = decision["generation"]
-        if old:
-            self._starts.forget_failures(old, time_of(decision))
-            workload.setbacks = _forgiven(old) if is_request else old.setbacks
-        state.put_workload(ask.name, workload)
-        back = []
+        self._state.put_workload(workload.name, workload)
         for placed in decision["placements"]:
-            number = placed["replica"]
-            former = held.get(number)
-            old_end = leaving.get(number)
-            if old_end and _is_sent_back(decision, placed, old_end):
-                back.append(number)
-                status = old_end.status._replace(since_ms=time_of(decision))
-                replica = replace(old_end, workload=workload, status=status)
-                replica.generation = workload.generation
-            else:
-                replica = self._replica(decision, placed, workload, former)
-            replica.end = End.NEW if "from" in placed else End.ONLY
-            if is_request and (is_update or workload.spec.pinned_nodes):
-                replica.pinned = number < len(workload.spec.pinned_nodes)
-            needs = replica.template.needs if "needs" in placed else workload.spec.needs
-            exact = workload.spec.exact if is_update else replica.template.exact
-            replica.template = workload.spec.template.sized(needs, exact)
-            self._starts.follow(decision, placed, replica, former)
-            state.book(replica)
-            if "from" in placed:
-                node = self._nodes.node(placed["from"])
-                ends = (end for end in (old_end, former) if end and end.node is node)
-                end = next(ends, None) or replace(replica, node=node)
-                state.book(as_old_end(replace(end, workload=workload)))
-        self._starts.note_setbacks(decision, workload, held, back)
-
-    def _replica(
-        self, decision: Json, placed: Json, workload: Workload, former: Replica | None
-    ) -> Replica:
-        node = self._nodes.node(placed["node"])
-        time_ms = time_of(decision)
-        if former is None or former.node is not node:
-            replica = Replica(workload, placed["replica"], node, workload.spec.template, time_ms)
+            number, node = placed["replica"], self._node(placed["node"])
+            replica = Replica(workload, number, node, spec.template, time_of(decision))
             replica.generation = workload.generation
-            return replica
-        replica = replace(former, workload=workload)
-        if former.end is End.NEW and "from" not in placed:
-            replica.arrived_ms = time_ms
-            if former.status.phase is Phase.STARTING:
-                replica.status = Status(Phase.STARTED, time_ms)
-        return replica
+            if (former := formers.get((number, node.name))) and former.end is not End.OLD:
+                replica.since_ms, replica.generation = former.since_ms, former.generation
+            replica.pinned = pins.get(number) == node.name
+            if "needs" in placed:
+                needs = read_spec({"needs": placed["needs"]}).needs
+                replica.template = spec.template.sized(needs, spec.exact)
+            if "failed" in placed:
+                replica.status = Status(Phase.FAILED, time_of(decision))
+            if "from" in placed:
+                replica.end = End.NEW
+                left = formers.get((number, placed["from"]), replica)
+                left = replace(left, workload=workload, node=self._node(placed["from"]))
+                self._state.book(as_old_end(left))
+            self._state.book(replica)
 
-
-def _means_the_same(old: Workload, ask: Workload) -> bool:
-    is_same_spec = old.spec.means_the_same(ask.spec)
-    return is_same_spec and kept_of(old) == kept_of(replace(ask, spec=old.spec))
-
-
-def _forgiven(old: Workload) -> dict[int, Setback]:
-    return {n: Setback(parted_at=s.parted_at) for n, s in old.setbacks.items() if s.parted_at}
-
-
-def _is_sent_back(decision: Json, placed: Json, old_end: Replica) -> bool:
-    return decision["cause"] in ("handover", "node_loss") and old_end.node.name == placed["node"]
+    def _node(self, name: str) -> Node:
+        if node := self._state.fleet.by_name.get(name):
+            return node
+        self._losses.add(Loss.NODE, name)
+        return self._state.add_node(name, NodeDescription({}, {}, ready=False))

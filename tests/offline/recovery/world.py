@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from placerd.core.exchange import Input
 from placerd.core.records.tables import TABLES
-from placerd.recovery.losses import Losses
+from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.published import Published
 from placerd.recovery.rebuild import Rebuild
+from placerd.recovery.report import describe
 from placerd_consumers.history import Span
 from tests.properties.lifecycle.drivers import ALL_READINGS, never, raise_failures
 from tests.properties.lifecycle.ledger import cell_from
@@ -44,6 +45,7 @@ class World:
         self.firsts = defaultdict(int)  # the offsets before which retention has removed all
         self.now_ms = 1
         self.past = []
+        self.plan = []  # of the last recovery
         self.start(EMPTY)
 
     def start(self, stored):
@@ -125,6 +127,9 @@ class World:
         if not published.is_ahead:
             return stored, losses
         starts = {at: max(stored.positions.get(at, 0), self.firsts[at]) for at in self.inputs}
+        for at, start in starts.items():
+            if start > stored.positions.get(at, 0):
+                losses.add(Loss.INPUT, str(at))
         inputs = [record for at, log in self.inputs.items() for record in log[starts[at] :]]
         requests = [record for record in inputs if record.topic != "heartbeats"]
         rebuild = Rebuild(cell, published, requests, losses, self.now_ms)
@@ -133,5 +138,6 @@ class World:
                 rebuild.hear(record)
         rebuilt = rebuild.finish()
         raise_failures(cell)
+        self.plan = describe(cell, published, stored.records, rebuilt, losses)
         positions = starts | {at: offset for at, (offset, _) in rebuilt.positions.items()}
         return Stored(laid_over(stored.records, rebuilt.records), positions, rebuilt.outbox), losses

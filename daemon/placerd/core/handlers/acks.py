@@ -28,20 +28,20 @@ def take_command(scheduler: Scheduler, command: Command, origin: Origin) -> Outc
     mark = state.log.mark()
     published = len(state.outputs)
     trial = scheduler.runner.fork() if command.dry_run else None
-    refused = attempt(state, command)
+    refused = _attempt(state, command)
     if trial:
         trial.settle()
     decided = state.outputs[published:]
     if trial:
         state.log.undo_to(mark)
-    ack = acknowledge(state, command, refused)
+    ack = _acknowledge(state, command, refused)
     if trial or isinstance(command, Rebalance):
         _list_steps(ack, decided)
     decisions.publish(state, ack, origin)
     return ack["outcome"]
 
 
-def attempt(state: State, command: Command) -> Refused | None:
+def _attempt(state: State, command: Command) -> Refused | None:
     """Apply the command, or change nothing and say why."""
     mark = state.log.mark()
     try:
@@ -52,7 +52,7 @@ def attempt(state: State, command: Command) -> Refused | None:
     return None
 
 
-def acknowledge(state: State, command: Command, refused: Refused | None) -> Ack:
+def _acknowledge(state: State, command: Command, refused: Refused | None) -> Ack:
     ack = decisions.ack(state, command.id, Outcome.REJECTED if refused else Outcome.APPLIED)
     if command.dry_run:
         ack["dry_run"] = True
