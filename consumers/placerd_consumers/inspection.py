@@ -11,7 +11,6 @@ from placerd_consumers.topics import (
     IN_SYNC_REPLICAS,
     NEEDED,
     REPLICAS,
-    STATE_TOPIC,
     Layout,
     topic_name,
 )
@@ -42,8 +41,8 @@ async def inspect_topics(
     mended = {name: changes.pop(name) for name in sorted(taken)}
     wanted = min(layout.replication or REPLICAS, brokers)
     faults: list[Fault] = []
-    for name, topic in topics.items():
-        faults += _of_shape(name, topic, replicas[name], wanted)
+    for name in topics:
+        faults += _of_replicas(name, replicas[name], wanted)
         if name in configs:
             settings = changes.get(name, {}) | _safeguards(configs[name], min(replicas[name]))
             faults += _of_settings(name, configs[name], settings)
@@ -114,12 +113,8 @@ def _of_settings(name: str, found: Mapping[str, str], wanted: Mapping[str, str])
         yield Fault(name, f"has {has}", f"run `{command}`")
 
 
-def _of_shape(name: str, topic: str, replicas: list[int], wanted: int) -> Iterator[Fault]:
+def _of_replicas(name: str, replicas: list[int], wanted: int) -> Iterator[Fault]:
     if min(replicas) < wanted:
         command = "kafka-reassign-partitions.sh --execute --reassignment-json-file FILE"
         remedy = f"list {wanted} brokers for each partition in a file, and run `{command}`"
         yield Fault(name, f"has a replication factor of {min(replicas)}", remedy)
-    if topic == STATE_TOPIC and len(replicas) > 1:
-        command = f"kafka-topics.sh --delete --topic {name}"
-        remedy = f"take a backup, stop the daemons, run `{command}` and start them again"
-        yield Fault(name, f"has {len(replicas)} partitions instead of one", remedy)

@@ -45,7 +45,10 @@ NEEDED: dict[str, dict[str, str]] = {
     STATE_TOPIC: _OUTPUT_CONFIG | {"retention.ms": "-1", "retention.bytes": "-1"},
 }
 """Each topic's settings. A larger `max.message.bytes` will do as well."""
-_AT_CREATION = {"heartbeats": {"retention.ms": str(86_400_000)}}
+_AT_CREATION = {
+    "heartbeats": {"retention.ms": str(86_400_000)},
+    STATE_TOPIC: {"segment.bytes": str(64 << 20)},  # a trim frees only whole segments
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +93,15 @@ async def watch_topics(
             async with connection.deadline("describe the topics"):
                 partitions = await _count_partitions(admin, cell)
             yield partitions
+
+
+async def count_partitions(connection: Connection, cell: str) -> Partitions:
+    """Of those of the cell's topics that exist."""
+    short_names = {topic_name(cell, topic): topic for topic in NEEDED}
+    async with connection.admin() as admin, connection.deadline("describe the topics"):
+        described = await admin.describe_topics(list(short_names))
+    absent = UnknownTopicOrPartitionError.errno
+    return _counted(short_names, [each for each in described if each["error_code"] != absent])
 
 
 async def existing_partitions(
@@ -153,6 +165,10 @@ async def _count_partitions(admin: Any, cell: str, are_new: bool = False) -> Par
         if all(each["error_code"] != UnknownTopicOrPartitionError.errno for each in described):
             break
         await asyncio.sleep(0.02)
+    return _counted(short_names, described)
+
+
+def _counted(short_names: dict[str, str], described: list[Any]) -> Partitions:
     partitions = {}
     for found in described:
         if code := found["error_code"]:

@@ -72,6 +72,9 @@ class LiveCell:
         self.admin.incremental_alter_configs([asked])[asked].result()
         wait_until(lambda: settings.items() <= self.settings_of(topic).items(), "the new settings")
 
+    def offsets(self, partition):
+        return range(*self._consumer.get_watermark_offsets(partition, timeout=60))
+
     def start(self, **settings):
         """Start a daemon, without waiting for it."""
         servers = {"kafka": self.servers.kafka, "redis": self.servers.redis, "cell": self.name}

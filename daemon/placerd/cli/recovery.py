@@ -37,7 +37,7 @@ def backup(
 def restore(
     file: Annotated[Path, typer.Argument(help="A file that `placerd backup` wrote.")],
     replace: Annotated[
-        bool, typer.Option("--replace", help="Discard what Redis holds of the cell.")
+        bool, typer.Option("--replace", help="Discard what Redis and the state topic hold.")
     ] = False,
     kafka: Kafka = None,
     redis: RedisUrl = None,
@@ -48,8 +48,11 @@ def restore(
     """Put a backup into Redis, all at once. Run `placerd recover` next."""
     from placerd.recovery.backups import put_back
 
+    async def work(settings: "Settings", store: "Redis") -> str:
+        return await put_back(store, settings.connection, settings.cell, file, replace)
+
     flags = flag_settings(assignments, kafka=kafka, redis=redis, cell=cell)
-    _run("restore", flags, config, lambda given, store: put_back(store, given.cell, file, replace))
+    _run("restore", flags, config, work)
 
 
 def recover(
@@ -60,12 +63,12 @@ def recover(
     config: Config = None,
     assignments: Assignments = None,
 ) -> None:
-    """Bring a restored, rolled-back or emptied Redis up to what the cell has published."""
+    """Adopt the published placements, when both Redis and its copy in Kafka are behind."""
     from placerd.recovery.recover import carry_out, make_plan
 
     async def work(settings: "Settings", store: "Redis") -> str:
         if (plan := await make_plan(settings, store)) is None:
-            return f"Redis holds all that cell {settings.cell} has published. Nothing to do."
+            return f"Redis or its copy has all that cell {settings.cell} published. Nothing to do."
         typer.echo("\n".join(plan.lines))
         if not (yes or _is_confirmed()):
             _fail("recover", "nothing was changed; answer y, or give --yes", 1)
@@ -96,7 +99,7 @@ def _run(
     from placerd.placement.applied import PluginError
     from placerd.recovery import RecoveryError
     from placerd.service.settings import SettingsError, load_settings
-    from placerd.store import HeadMoved, NewerFormat, connect
+    from placerd.store import Damaged, HeadMoved, NewerFormat, connect
     from placerd_consumers import KafkaUnavailable
 
     async def connected(settings: "Settings") -> str:
@@ -110,7 +113,7 @@ def _run(
         typer.echo(asyncio.run(connected(settings)))
     except (SettingsError, PluginError) as error:
         _fail(command, str(error), 2)
-    except (RecoveryError, NewerFormat, KafkaUnavailable, OSError) as error:
+    except (RecoveryError, Damaged, NewerFormat, KafkaUnavailable, OSError) as error:
         _fail(command, str(error), 1)
     except HeadMoved:
         _fail(command, "the cell changed in Redis meanwhile, so this changed nothing", 1)

@@ -20,8 +20,7 @@ from placerd.core.exchange import STATE_FORMAT, Limits, Output, Records
 from placerd.core.records.tables import TABLES
 from placerd.placement.plugins import Plugins
 from placerd.recovery.errors import RecoveryError
-from placerd.store.encoding import pack_outputs, unpack_outputs
-from placerd.store.state import StoredPositions
+from placerd.store.encoding import StoredPositions, pack_outputs, unpack_outputs
 
 BACKUP_FORMAT = 1
 _MAGIC = b"placerd backup "

@@ -10,23 +10,21 @@ from redis.asyncio import Redis
 from placerd.core.exchange import STATE_FORMAT, Output, Records
 from placerd.model.times import rfc3339
 from placerd.recovery.backup_file import Ending, Header, reading, writing
+from placerd.recovery.copy.reader import has_usable_copy
 from placerd.recovery.errors import RecoveryError
-from placerd.store import JournalGap, Store, Summary
+from placerd.store import Damaged, JournalGap, Scan, Store, Summary
 from placerd.store.replacement import Replacement
+from placerd_consumers import Connection
 
 ATTEMPTS = 3
 
 
 async def copy_records(store: Store, take: Callable[[Records], None]) -> Summary:
-    """Give `take` records that add up to the cell at the returned head. Raises JournalGap."""
-    start = await store.summary()
-    if start.head.number:  # tables without a summary are what is left of a lost cell
-        async for records in store.scan():
-            take(records)
-    end = await store.summary()
-    async for entry in store.journal.between(start.head, end.head):
-        take(entry.records())
-    return end
+    """Give `take` records that add up to the cell at the returned head. Raises as a Scan does."""
+    scan = Scan(store)
+    async for part in scan.parts():
+        take(part.records)
+    return scan.summary
 
 
 async def unpublished(store: Store, summary: Summary) -> list[Output]:
@@ -52,9 +50,11 @@ async def back_up(redis: Redis, cell: str, path: Path) -> str:
             return await _back_up(Store(redis, cell), cell, path)
         except JournalGap as gap:
             cause = gap
+        except Damaged as damage:
+            raise RecoveryError(f"{damage}, so no backup was written") from None
     raise RecoveryError(
-        f"no consistent copy could be made, as {cause}. If the daemon has halted, run "
-        "`placerd recover`; if not, raise its journal_s and journal_bytes."
+        f"no consistent copy could be made, as {cause}. Try again; if that goes on, raise the "
+        "daemons' journal_s and journal_bytes."
     )
 
 
@@ -68,7 +68,7 @@ async def _back_up(store: Store, cell: str, path: Path) -> str:
     return f"Wrote cell {cell}, up to seq {progress.seq}, to {path}."
 
 
-async def put_back(redis: Redis, cell: str, path: Path, replace: bool) -> str:
+async def put_back(redis: Redis, kafka: Connection, cell: str, path: Path, replace: bool) -> str:
     """Make the cell what the backup holds, all at once, and say what was done."""
     head, progress = (await Store(redis, cell).summary()).head, _Progress()
     with reading(path) as backup:
@@ -76,6 +76,11 @@ async def put_back(redis: Redis, cell: str, path: Path, replace: bool) -> str:
             raise RecoveryError(
                 f"{path} is a backup of cell {backup.header.cell}, not of {cell}, and its offsets "
                 f"fit only that cell's topics; give --cell {backup.header.cell}"
+            )
+        if not replace and await has_usable_copy(kafka, cell):
+            raise RecoveryError(
+                f"Kafka holds an exact copy of cell {cell}, from which its daemons mend Redis by "
+                "themselves. To discard that copy for the backup, give --replace."
             )
         if head.number and not replace:
             raise RecoveryError(

@@ -14,6 +14,7 @@ from placerd.core import Cell
 from placerd.core.exchange import Input, InputTopic, Limits, Output, Records
 from placerd.core.records.tables import TABLES
 from placerd.recovery.backups import ATTEMPTS, copy_records, unpublished
+from placerd.recovery.copy.reader import has_usable_copy
 from placerd.recovery.errors import RecoveryError
 from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.published import Published, time_of
@@ -52,9 +53,13 @@ class RecoveryPlan:
 
 
 async def make_plan(settings: Settings, redis: Redis) -> RecoveryPlan | None:
-    """None if Redis is not behind. It changes nothing."""
+    """None if Redis is not behind, or the daemons can heal it. It changes nothing."""
     store, losses = Store(redis, settings.cell), Losses()
-    await store.summary()  # a newer format is refused before Kafka is asked anything
+    summary = await store.summary()  # a newer format is refused before Kafka is asked anything
+    if not summary.is_restored and await has_usable_copy(settings.connection, settings.cell):
+        return None
+    if summary.damage:
+        raise RecoveryError(f"{summary.damage}. First `placerd restore --replace` a backup.")
     async with History.open(settings.connection, settings.cell) as history:
         # The topics come first, or a cell that is deciding would seem to be behind them.
         outputs = await history.spans(OUTPUT_TOPICS)

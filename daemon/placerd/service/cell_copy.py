@@ -8,9 +8,13 @@ from collections.abc import Callable
 import structlog
 
 from placerd.core import Cell
-from placerd.store import Head, JournalGap, Store, Summary
+from placerd.store import Damaged, Head, JournalGap, Scan, Store, Summary
 
 log = structlog.get_logger()
+
+
+class Empty(Damaged):
+    """The cell is new, or Redis was emptied. Only a leader can tell which."""
 
 
 class CellCopy:
@@ -27,7 +31,10 @@ class CellCopy:
         self._on_progress = on_progress
 
     async def catch_up(self) -> tuple[Cell, Summary]:
-        """Follow the journal to Redis's head, loading everything anew if it does not lead there."""
+        """Follow the journal to Redis's head, loading everything anew if it does not lead there.
+
+        Raises Damaged rather than take a part of the cell, or an empty Redis, for the whole.
+        """
         while True:
             try:
                 return await (self._load() if self.cell is None else self._follow(self.cell))
@@ -36,7 +43,7 @@ class CellCopy:
                 self.cell = None
 
     async def _follow(self, cell: Cell) -> tuple[Cell, Summary]:
-        summary = await self._store.summary()
+        summary = await self._summary()
         async for entry in self._store.journal.between(self.head, summary.head):
             async with self.lock:
                 cell.load(entry.records())
@@ -44,18 +51,28 @@ class CellCopy:
             self._on_progress()
         return cell, summary
 
+    async def _summary(self) -> Summary:
+        summary = await self._store.summary()
+        if not summary.head.number:
+            raise Empty("Redis holds nothing of this cell")
+        return summary
+
     async def _load(self) -> tuple[Cell, Summary]:
         started = time.monotonic()
-        self.head = (await self._store.summary()).head
+        if damage := (await self._summary()).damage:
+            raise Damaged(damage)
         gc.unfreeze()
         gc.collect()  # an earlier copy must go before the next one grows
         cell = self._new_cell()
-        async for records in self._store.scan():
-            cell.load(records)
-            await self._follow(cell)  # now, as a large cell loads for longer than entries are kept
+        scan = Scan(self._store)
+        async for part in scan.parts():
+            cell.load(part.records)
             gc.freeze()  # or each full collection would walk all that is loaded
             self._on_progress()
-        _, summary = await self._follow(cell)
+        summary = scan.summary
+        if not summary.head.number:
+            raise Empty("Redis was emptied")
+        self.head = summary.head
         cell.loaded()
         gc.freeze()
         self.cell = cell

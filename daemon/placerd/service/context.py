@@ -6,6 +6,7 @@ from structlog import get_logger
 from placerd.core import Cell
 from placerd.placement.plugins import Plugins
 from placerd.service.cell_copy import CellCopy
+from placerd.service.rivalry import Rivalry
 from placerd.service.settings import Settings
 from placerd.service.telemetry.logs import Throttle
 from placerd.service.telemetry.metrics import Metrics
@@ -27,6 +28,7 @@ class Context:
         self.metrics = Metrics()
         self.plugins = Plugins.installed(self.metrics.watch_plugin)
         self.copy = CellCopy(self.store, self._new_cell, self.status.progress)
+        self.rivalry = Rivalry()
         self.partitions: Partitions | None = None  # None while Kafka is out of reach
         self.refused_head: Head | None = None  # where Redis last failed a commit with an error
         self._failure_logs = Throttle(every_s=1)

@@ -7,14 +7,19 @@ from typing import NoReturn
 import structlog
 from redis.exceptions import RedisError
 
+from placerd.recovery.copy.writer import Overtaken
+from placerd.service.cell_copy import Empty
 from placerd.service.context import Context
 from placerd.service.http.routes import listening
-from placerd.service.leading.term import StateLost, Term, TermOver
+from placerd.service.leading.errors import MissingRights, StateLost, TermOver
+from placerd.service.leading.rights import require_rights
+from placerd.service.leading.term import Term
 from placerd.service.pauses import short_collections
+from placerd.service.rivalry import OtherWriter
 from placerd.service.settings import Settings
 from placerd.service.tasks import until_first_ends
 from placerd.service.telemetry.status import HALTS, Halt, Outage
-from placerd.store import HeadMoved, NewerFormat, connect, durability_warnings
+from placerd.store import Damaged, HeadMoved, JournalGap, NewerFormat, connect, durability_warnings
 from placerd_consumers import HeartbeatsLost, InputLost, KafkaUnavailable
 from placerd_consumers.topics import watch_topics
 
@@ -24,6 +29,8 @@ RETRY_S = 0.5
 HALTED_RETRY_S = 2
 STOP_TIMEOUT_S = 10
 RELEASE_TIMEOUT_S = 1
+
+_ENDS_OF_TERMS = HeadMoved, TermOver, Overtaken, JournalGap, Damaged, HeartbeatsLost
 
 log = structlog.get_logger()
 
@@ -61,6 +68,7 @@ class Daemon:
         self._stop = stop
         self._may_hold_lease = False
         self._checked_redis = False
+        self._has_rights = False
 
     async def run(self) -> None:
         try:
@@ -99,7 +107,9 @@ class Daemon:
             self._status.progress()
             try:
                 await self._follow_then_lead()
-            except (HeadMoved, TermOver, HeartbeatsLost) as cause:
+            except _ENDS_OF_TERMS as cause:
+                if isinstance(cause, Overtaken):
+                    self._context.rivalry.overtaken()
                 self._context.metrics.conflicts.inc(isinstance(cause, HeadMoved))
                 log.warning("stepped down", cause=str(cause))
                 self._status.become("standby")
@@ -114,25 +124,39 @@ class Daemon:
                 log.warning(warning)
             self._checked_redis = True
         while True:
-            await self._follow()
+            is_whole = await self._follow()
             if partitions := context.partitions:
+                if not self._has_rights:
+                    await require_rights(context)
+                    self._has_rights = True
+                    self._status.clear("missing_rights")
                 self._may_hold_lease = True  # even if the reply is lost
                 if await context.lease.take():
                     return await Term(context, partitions, self._stop).run()
                 self._may_hold_lease = False
                 self._status.become("standby")
                 self._status.clear("internal")
-            context.redis_answered()
+            if is_whole:
+                context.redis_answered()
             await asyncio.sleep(FOLLOW_EVERY_S)
 
-    async def _follow(self) -> None:
+    async def _follow(self) -> bool:
+        """False if Redis has lost records, which is for the next leader to mend."""
         copy = self._context.copy
         cell_before, head_before = copy.cell, copy.head
-        cell, _ = await copy.catch_up()
         self._status.progress()
+        try:
+            cell, _ = await copy.catch_up()
+        except Damaged as damage:
+            may_be_new = isinstance(damage, Empty) and copy.cell is None
+            if not (may_be_new or "lost_state" in self._status.problems):
+                self._status.report("redis", damage)
+            return may_be_new
         self._status.clear("newer_format")
         if cell is cell_before and copy.head != head_before:
-            self._status.clear(*HALTS)  # another daemon has passed the checks and is deciding
+            # Another daemon has passed the checks and is deciding.
+            self._status.clear(*(halt for halt in HALTS if halt != "missing_rights"))
+        return True
 
     async def _recover(self, error: Exception) -> None:
         """Say what is wrong, and let a daemon that is better placed take over."""
@@ -164,6 +188,10 @@ def _diagnose(error: Exception) -> tuple[Outage | Halt, str]:
             return "kafka", str(error)
         case StateLost():
             return "lost_state", str(error)
+        case MissingRights():
+            return "missing_rights", str(error)
+        case OtherWriter():
+            return "other_writer", str(error)
         case NewerFormat():
             return "newer_format", str(error)
         case InputLost():

@@ -3,9 +3,11 @@
 from placerd.store.connection import connect, durability_warnings
 from placerd.store.journal import Entry, Head, Journal, JournalGap
 from placerd.store.lease import Lease
+from placerd.store.scan import Damaged, Scan
 from placerd.store.state import HeadMoved, NewerFormat, Store, Summary
 
 __all__ = [
+    "Damaged",
     "Entry",
     "Head",
     "HeadMoved",
@@ -13,6 +15,7 @@ __all__ = [
     "JournalGap",
     "Lease",
     "NewerFormat",
+    "Scan",
     "Store",
     "Summary",
     "connect",

@@ -10,22 +10,29 @@ if (redis.call('HGET', summary, 'commit') or '') ~= parent then
   return 0
 end
 local tables = cmsgpack.unpack(records)
-for index = 3, #KEYS do
-  redis.call('HLEN', KEYS[index]) -- fails unless it is a hash
+local counts = {}
+for index, changes in ipairs(tables) do
+  local size = redis.call('HLEN', KEYS[index + 2]) -- fails unless it is a hash
+  counts[index] = tonumber(redis.call('HGET', summary, 'count:' .. changes[1])) or size
 end
 
 -- unpack() fails at 8,000 values.
 local function in_chunks(command, key, values)
+  local affected = 0
   for first = 1, #values, 4000 do
-    redis.call(command, key, unpack(values, first, math.min(first + 3999, #values)))
+    affected = affected
+      + redis.call(command, key, unpack(values, first, math.min(first + 3999, #values)))
   end
+  return affected
 end
 
 redis.call('XADD', journal, revision .. '-0',
   'parent', parent, 'commit', commit, 'records', records, 'outputs', outputs)
+-- A count moves by what the commit adds and removes, so it goes on showing an earlier loss.
 for index, changes in ipairs(tables) do
-  in_chunks('HSET', KEYS[index + 2], changes[2])
-  in_chunks('HDEL', KEYS[index + 2], changes[3])
+  local added = in_chunks('HSET', KEYS[index + 2], changes[2])
+  local removed = in_chunks('HDEL', KEYS[index + 2], changes[3])
+  redis.call('HSET', summary, 'count:' .. changes[1], counts[index] + added - removed)
 end
 redis.call('HSET', summary,
   'format', format, 'revision', revision, 'commit', commit, 'positions', positions)

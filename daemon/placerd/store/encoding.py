@@ -4,13 +4,17 @@ So each record crosses the wire once, and neither side handles it as a command a
 Redis's unpacker predates the binary type, hence raw strings throughout.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any, cast
 
 import msgpack
+import orjson
 
 from placerd.core.exchange import Output, Records
+
+StoredPositions = Mapping[str, Mapping[int, tuple[int, int | None]]]
+"""Input topic, then partition, then the next offset and the time of the record before it."""
 
 
 def pack_records(records: Records) -> bytes:
@@ -37,6 +41,17 @@ def pack_outputs(outputs: Iterable[Output]) -> bytes:
 
 def unpack_outputs(packed: bytes) -> list[Output]:
     return [Output(topic.decode(), *rest) for topic, *rest in msgpack.unpackb(packed, raw=True)]
+
+
+def pack_positions(positions: StoredPositions) -> bytes:
+    return orjson.dumps(positions, tuple, orjson.OPT_NON_STR_KEYS)
+
+
+def unpack_positions(packed: bytes | str) -> StoredPositions:
+    return {
+        topic: {int(number): (offset, time_ms) for number, (offset, time_ms) in stored.items()}
+        for topic, stored in orjson.loads(packed).items()
+    }
 
 
 def _pack(value: Any) -> bytes:

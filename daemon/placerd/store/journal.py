@@ -1,5 +1,6 @@
 """One entry for each commit: what standbys follow, and the leader's outbox."""
 
+import secrets
 from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
 
@@ -19,6 +20,9 @@ class Head(NamedTuple):
     number: int = 0
     commit: str = ""
 
+    def child(self) -> "Head":
+        return Head(self.number + 1, secrets.token_hex(8))
+
 
 class Entry(NamedTuple):
     head: Head
@@ -34,7 +38,7 @@ class Entry(NamedTuple):
 
 
 class JournalGap(Exception):
-    """The journal does not lead from one point to the other: it was trimmed, or Redis went back."""
+    """Redis does not lead from one point to the other: it trimmed, went back or failed over."""
 
 
 class Journal:

@@ -14,6 +14,7 @@ end
 if redis.call('GET', lease) ~= holder or revision > stored('revision') then
   return 0
 end
+redis.call('HDEL', summary, 'restored') -- a leader has copied it to Kafka by now
 local time = redis.call('TIME')
 local now_ms = time[1] * 1000 + math.floor(time[2] / 1000)
 local written = stored('written_bytes')

@@ -80,30 +80,6 @@ def test_a_blocked_outbox_pauses_the_consumers_and_survives_a_crash(cell):
     daemon.wait_for_role("leader")
 
 
-def test_an_emptied_redis_stops_decisions_until_it_is_restored(cell):
-    daemon = cell.start_leader(checkpoint_s=3600)
-    cell.register(daemon, heartbeat("only", cpu=1))
-    cell.decide(place("a"))
-    keys = [key for key in cell.redis.keys(f"*{cell.name}*") if not key.endswith(b":lease")]
-    backup = {key: cell.redis.dump(key) for key in keys}
-    cell.redis.delete(*keys, cell.keys.marks)
-    cell.send("requests", place("b"))
-
-    assert "seq 1 was published" in daemon.wait_for_problem("lost_state")
-    assert daemon.metric("placerd_halted", reason="lost_state") == 1
-    assert daemon.metric("placerd_leader") == 0
-    assert daemon.request("/v1/query", b'{"type": "query.nodes"}')[0] == 503
-    assert "lost_state" in [line.get("problem") for line in daemon.logs()]
-    assert not cell.redis.exists(*keys)
-
-    with cell.redis.pipeline() as atomically:
-        for key, dump in backup.items():
-            atomically.restore(key, 0, dump)
-        atomically.execute()
-    assert cell.answer("b")["outcome"] == "rejected"
-    daemon.wait_for_role("leader")
-
-
 def test_requests_that_expired_unread_stop_decisions_until_they_are_given_up(cell):
     daemon = cell.start_leader()
     cell.decide(place("a"))

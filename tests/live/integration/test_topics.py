@@ -32,12 +32,9 @@ def misconfigured(daemon):
 def test_a_term_sets_right_what_it_needs_and_leaves_the_rest(cell):
     make(cell, "requests", cleanup_policy="compact", retention_ms=5 * HOUR_MS)
     make(cell, "risks", max_message_bytes=9 << 20)
-    make(cell, "state", partitions=2)
+    make(cell, "state", partitions=2, max_message_bytes=10)  # too small for a term to open
     daemon = cell.start_leader()
 
-    found = wait_until(lambda: misconfigured(daemon), "the risk")
-    assert found["topics"] == [cell.topic("state")]
-    assert "has 2 partitions instead of one" in found["message"]
     expected = {
         "requests": {
             "cleanup.policy": "delete",

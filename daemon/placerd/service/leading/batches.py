@@ -149,7 +149,7 @@ class Batches:
             context.refused_head = context.copy.head
             raise
         context.copy.head, self.committed_positions = entry.head, positions
-        self._outbox.add(entry, batch.outputs)
+        self._outbox.add(entry, batch.outputs, self._cell.seq, positions)
         context.metrics.commit_time.observe(perf_counter() - started)
         dead_letters = context.metrics.count_committed(batch.outputs)
         if dead_letters and self._dead_letter_logs.allows():

@@ -1,4 +1,4 @@
-"""Publishes what was committed, in order, and moves the cursor in Redis behind it."""
+"""Copies commits to Kafka, then publishes them, in order, and moves the cursor in Redis."""
 
 import asyncio
 from collections import deque
@@ -7,8 +7,11 @@ from itertools import takewhile
 from typing import NamedTuple, NoReturn
 
 from placerd.core.exchange import Output
+from placerd.recovery.copy.format import Frame
+from placerd.recovery.copy.writer import Commit, CopyWriter
 from placerd.service.context import Context
-from placerd.store import Entry, Head, Summary
+from placerd.store import Entry
+from placerd.store.encoding import StoredPositions
 from placerd.store.replication import NotReplicated, Replication
 from placerd_consumers import KafkaUnavailable, Writer
 
@@ -17,7 +20,7 @@ RETRY_S = 0.5
 
 
 class _Pending(NamedTuple):
-    head: Head
+    number: int
     outputs: list[Output]
     through_bytes: int  # all bytes ever added, these included
 
@@ -25,8 +28,11 @@ class _Pending(NamedTuple):
 class Outbox:
     """Holds the journal's unpublished entries in memory, so that publishing needs no read."""
 
-    def __init__(self, context: Context, published: int, on_room: Callable[[], None]) -> None:
+    def __init__(
+        self, context: Context, copy: CopyWriter, published: int, on_room: Callable[[], None]
+    ) -> None:
         self._context = context
+        self._copy = copy
         self._published = published
         self._on_room = on_room
         settings = context.settings
@@ -34,30 +40,55 @@ class Outbox:
             context.redis, settings.cell, settings.redis_replicas, settings.redis_timeout_s
         )
         self._pending: deque[_Pending] = deque()
+        self._uncopied: deque[Commit] = deque()
+        self._copied = copy.tip.head.number
         self._added_bytes = 0
         self._published_bytes = 0
         self._records = 0
-        self._filled = asyncio.Event()
-        self._emptied = asyncio.Event()
-        self._emptied.set()
+        self._may_copy = asyncio.Event()
+        self._may_publish = asyncio.Event()
+        self._advanced = asyncio.Event()
 
     @property
     def full(self) -> bool:
         return self._added_bytes - self._published_bytes >= self._context.settings.outbox_bytes
 
-    async def recover(self, summary: Summary) -> None:
-        """Take on what earlier leaders committed and may not have published."""
-        journal = self._context.store.journal
-        async for entry in journal.after(summary.published, summary.head.number):
-            self.add(entry, entry.outputs())
+    def inherit(self, entries: list[Entry]) -> None:
+        """Take on what earlier leaders committed and may not have published. It is in the copy."""
+        for entry in entries:
+            self._hold(entry, entry.outputs())
+            self._may_publish.set()
 
-    def add(self, entry: Entry, outputs: list[Output]) -> None:
-        self._added_bytes += len(entry.packed_outputs)
+    def add(
+        self, entry: Entry, outputs: list[Output], seq: int, positions: StoredPositions
+    ) -> None:
+        self._hold(entry, outputs)
+        frame = Frame([entry.packed_records], [entry.packed_outputs])
+        self._uncopied.append(Commit(entry.head, seq, positions, frame))
+        self._may_copy.set()
+
+    def _hold(self, entry: Entry, outputs: list[Output]) -> None:
+        self._added_bytes += len(entry.packed_records) + len(entry.packed_outputs)
         self._records += len(outputs)
-        self._pending.append(_Pending(entry.head, outputs, self._added_bytes))
-        self._emptied.clear()
-        self._filled.set()
+        self._pending.append(_Pending(entry.head.number, outputs, self._added_bytes))
         self._export()
+
+    async def copy_for_ever(self) -> NoReturn:
+        while True:
+            await self._may_copy.wait()
+            commits = list(self._uncopied)
+            try:
+                await self._replication.confirm(commits[-1].head)
+                await self._copy.add(commits, self._published)
+            except (KafkaUnavailable, NotReplicated) as error:
+                self._context.status.report("publishing", error)
+                await asyncio.sleep(RETRY_S)
+                continue
+            for _ in commits:
+                self._copied = self._uncopied.popleft().head.number
+            if not self._uncopied:
+                self._may_copy.clear()
+            self._may_publish.set()
 
     async def publish_for_ever(self) -> NoReturn:
         """After an error, a new producer starts again from the first unconfirmed entry."""
@@ -66,41 +97,44 @@ class Outbox:
             try:
                 async with Writer.open(settings.connection, settings.cell) as writer:
                     while True:
-                        await self._filled.wait()
+                        await self._may_publish.wait()
                         await self._publish(writer)
-            except (KafkaUnavailable, NotReplicated) as error:
+            except KafkaUnavailable as error:
                 self._context.status.report("publishing", error)
-                self._filled.set()
+                self._may_publish.set()
                 await asyncio.sleep(RETRY_S)
 
     async def _publish(self, writer: Writer) -> None:
         limit = self._published_bytes + WRITE_BYTES
-        taken = list(takewhile(lambda each: each.through_bytes <= limit, self._pending))
-        if self._pending and not taken:
-            taken = [self._pending[0]]
-        outputs = [output for each in taken for output in each.outputs]
-        if outputs:
-            await self._replication.confirm(taken[-1].head)
+        ready = list(takewhile(self._is_copied, self._pending))
+        taken = [each for each in ready if each.through_bytes <= limit] or ready[:1]
+        if outputs := [output for each in taken for output in each.outputs]:
             await writer.write(outputs)
             self._context.metrics.count_published(outputs)
         self._context.status.clear("publishing")
         self._confirm(len(taken))
 
+    def _is_copied(self, entry: _Pending) -> bool:
+        return entry.number <= self._copied
+
     def _confirm(self, entries: int) -> None:
         was_full = self.full
         for _ in range(entries):
-            head, outputs, self._published_bytes = self._pending.popleft()
-            self._published = head.number
+            self._published, outputs, self._published_bytes = self._pending.popleft()
             self._records -= len(outputs)
-        if not self._pending:
-            self._filled.clear()
-            self._emptied.set()
+        if not (self._pending and self._is_copied(self._pending[0])):
+            self._may_publish.clear()
+        self._advanced.set()
         if was_full:
             self._on_room()
         self._export()
 
-    async def emptied(self) -> None:
-        await self._emptied.wait()
+    async def published_through(self, number: int) -> int:
+        """Wait until that commit's outputs are in Kafka, and return the cursor."""
+        while self._published < number:
+            self._advanced.clear()
+            await self._advanced.wait()
+        return self._published
 
     async def save_cursor(self) -> None:
         """Kept off the path to a decision: a late cursor only means repeats after a crash."""

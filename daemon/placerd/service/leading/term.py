@@ -12,14 +12,18 @@ from placerd.core import Cell
 from placerd.core.exchange import Input, read_ahead
 from placerd.service.context import Context
 from placerd.service.leading.batches import Batches
+from placerd.service.leading.errors import TermOver
+from placerd.service.leading.opening import Opening
 from placerd.service.leading.outbox import Outbox
 from placerd.service.leading.topic_checks import TopicChecks
+from placerd.service.leading.upkeep import Upkeep
 from placerd.service.snapshots import Snapshot, SnapshotFailed
 from placerd.service.tasks import until_first_ends
 from placerd.service.telemetry.status import HALTS
-from placerd.store import JournalGap, Summary
-from placerd_consumers import Inputs, KafkaUnavailable, Partitions, Position, last_published_seq
+from placerd.store import Summary
+from placerd_consumers import Inputs, KafkaUnavailable, Partitions, Position
 from placerd_consumers.group import report_positions
+from placerd_consumers.state_topic import StateTopic
 
 TICK_S = 0.2
 LISTEN_EVERY_S = 1
@@ -32,16 +36,8 @@ FLUSH_TIMEOUT_S = 1
 log = structlog.get_logger()
 
 
-class TermOver(Exception):
-    """Nothing is broken, but leading must start afresh, here or elsewhere."""
-
-
-class StateLost(Exception):
-    """Redis knows less than was published, so deciding could book a node twice."""
-
-
 class Term:
-    """Any error ends it. The next term starts from Redis alone, as one after a crash would."""
+    """Any error ends it. The next starts from the servers alone, as one after a crash would."""
 
     def __init__(self, context: Context, partitions: Partitions, stop: asyncio.Event) -> None:
         self._context = context
@@ -49,46 +45,31 @@ class Term:
         self._partitions = partitions
         self._stop = stop
         self._wake = asyncio.Event()
+        self._topic_checks = TopicChecks(self._settings)
 
     async def run(self) -> None:
-        await until_first_ends(self._lead(), self._keep_lease())
+        await until_first_ends(self._lead(), self._keep_lease(), self._topic_checks.run())
 
     async def _lead(self) -> None:
         settings = self._settings
-        cell, summary = await self._check_state()
-        outbox = Outbox(self._context, summary.published, self._wake.set)
-        try:
-            await self._recover(outbox, summary)
-            async with Inputs.open(
-                settings.connection, settings.cell, self._partitions, read_ahead
-            ) as inputs:
-                await self._seek(inputs, summary)
-                self._announce()
-                await self._work(cell, inputs, outbox)
-        finally:
-            outbox.close()
-            self._context.metrics.lag.clear()
-
-    async def _check_state(self) -> tuple[Cell, Summary]:
-        settings = self._settings
-        # The topics come first: a deposed leader may still publish, but only what it committed.
-        published = await last_published_seq(settings.connection, settings.cell, self._partitions)
-        cell, summary = await self._context.copy.catch_up()
-        if cell.seq < published:
-            raise StateLost(
-                f"Redis holds this cell up to seq {cell.seq}, but seq {published} was published, "
-                "so deciding could book nodes twice. Check the redis setting. If Redis is empty, "
-                "`placerd restore` the latest backup; then run `placerd recover`."
-            )
-        return cell, summary
-
-    async def _recover(self, outbox: Outbox, summary: Summary) -> None:
-        try:
-            await outbox.recover(summary)
-        except JournalGap as gap:
-            if (await self._context.store.summary())[:2] != summary[:2]:
-                raise TermOver("another daemon is still publishing") from gap
-            raise StateLost(f"{gap}, which were not published. Run `placerd recover`.") from gap
+        async with StateTopic.open(settings.connection, settings.cell) as topic:
+            opened = await Opening(self._context, topic).run(self._partitions)
+            cell, summary, unpublished, writer = opened
+            self._topic_checks.report_to(cell)
+            outbox = Outbox(self._context, writer, summary.published, self._wake.set)
+            try:
+                outbox.inherit(unpublished)
+                unpublished.clear()  # or they would be held for the whole term
+                async with Inputs.open(
+                    settings.connection, settings.cell, self._partitions, read_ahead
+                ) as inputs:
+                    await self._seek(inputs, summary)
+                    self._announce()
+                    await self._work(cell, inputs, outbox, Upkeep(self._context, writer, outbox))
+            finally:
+                outbox.close()
+                self._context.metrics.lag.clear()
+                self._context.metrics.copy_bytes.set(0)
 
     async def _seek(self, inputs: Inputs[Input], summary: Summary) -> None:
         stored = {
@@ -103,24 +84,29 @@ class Term:
         self._context.status.become("leader")
         self._context.metrics.terms.inc()
 
-    async def _work(self, cell: Cell, inputs: Inputs[Input], outbox: Outbox) -> None:
+    async def _work(
+        self, cell: Cell, inputs: Inputs[Input], outbox: Outbox, upkeep: Upkeep
+    ) -> None:
         batches = Batches(self._context, cell, inputs, outbox, self._wake)
         await until_first_ends(
             self._decide(batches, outbox),
             *(each.fetch_for_ever(self._wake.set) for each in inputs.consumers.values()),
+            outbox.copy_for_ever(),
             outbox.publish_for_ever(),
+            upkeep.watch_redis(),
+            upkeep.keep_copy(),
             self._save_cursor(outbox),
             self._tick(),
             self._listen(inputs, batches),
             self._survey(cell, batches),
             self._report_positions(batches),
-            TopicChecks(self._settings, cell).run(),
         )
 
     async def _decide(self, batches: Batches, outbox: Outbox) -> None:
         await batches.run(self._stop)
+        last = self._context.copy.head.number
         with suppress(TimeoutError):  # the next leader publishes the rest
-            await asyncio.wait_for(outbox.emptied(), FLUSH_TIMEOUT_S)
+            await asyncio.wait_for(outbox.published_through(last), FLUSH_TIMEOUT_S)
         await outbox.save_cursor()
 
     async def _keep_lease(self) -> NoReturn:

@@ -20,11 +20,18 @@ log = structlog.get_logger()
 class TopicChecks:
     """Only a term's first check changes anything, so as not to fight an operator or a tool."""
 
-    def __init__(self, settings: Settings, cell: Cell) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._cell = cell
+        self._cell: Cell | None = None
+        self._faults: list[TopicFault] | None = None
         self._may_mend = settings.create_topics
         self._is_failing = False
+
+    def report_to(self, cell: Cell) -> None:
+        """The checks begin before there is a cell, as a wrong setting may keep it from opening."""
+        self._cell = cell
+        if self._faults is not None:
+            cell.note_topics(self._faults)
 
     async def run(self) -> NoReturn:
         """Deciding does not depend on this, so a failure never ends the term."""
@@ -49,4 +56,6 @@ class TopicChecks:
         self._is_failing = False
         for topic, changes in report.mended.items():
             log.warning("changed a topic's settings", topic=topic, settings=changes)
-        self._cell.note_topics([TopicFault(*fault) for fault in report.faults])
+        self._faults = [TopicFault(*fault) for fault in report.faults]
+        if self._cell:
+            self._cell.note_topics(self._faults)

@@ -84,9 +84,11 @@ class Metrics:
         self.conflicts = self._counter("commit_conflicts", "Commits refused as the head had moved.")
         self.failures = self._counter("failures", "Unexpected exceptions, plugins' included.")
         self.terms = self._counter("leader_terms", "Times this daemon began to lead.")
+        self.healings = self._counter("healings", "Times this daemon mended Redis from Kafka.")
+        self.copy_bytes = self._gauge("state_copy_bytes", "What a healing would read from Kafka.")
         self.lag = self._gauge("consumer_lag_records", "Inputs not handled yet.", "topic")
         self.outbox_records = self._gauge("outbox_records", "Outputs committed, not yet in Kafka.")
-        self.outbox_bytes = self._gauge("outbox_bytes", "The size of those outputs.")
+        self.outbox_bytes = self._gauge("outbox_bytes", "The size of those, with their records.")
         self.paused = self._gauge("consumers_paused", "1 while the outbox is full.")
         self._start_at_zero()
 

@@ -9,7 +9,7 @@ from placerd.service.telemetry.logs import mask
 
 Role = Literal["starting", "standby", "leader", "stopping"]
 Outage = Literal["kafka", "redis", "publishing", "internal"]
-Halt = Literal["lost_state", "lost_input", "newer_format"]
+Halt = Literal["lost_state", "lost_input", "newer_format", "missing_rights", "other_writer"]
 OUTAGES: tuple[Outage, ...] = get_args(Outage)
 HALTS: tuple[Halt, ...] = get_args(Halt)
 
