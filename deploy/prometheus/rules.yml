@@ -52,6 +52,17 @@ groups:
           summary: The leader of cell {{ $labels.cell }} keeps being interrupted.
           runbook_url: docs/runbook.md#placerdleaderflapping
 
+      - alert: PlacerdRedisHealed
+        # A daemon that heals as it starts has done so before its first scrape.
+        expr: |
+          group by (cell) (
+            increase(placerd_healings_total[15m]) > 0
+            or (placerd_healings_total > 0 and on (cell, instance) time() - process_start_time_seconds < 900))
+        labels: {level: warn}
+        annotations:
+          summary: Redis lost some of cell {{ $labels.cell }}, which was put back from Kafka.
+          runbook_url: docs/runbook.md#placerdredishealed
+
       - alert: PlacerdSlowDecisions
         expr: |
           histogram_quantile(0.99,

@@ -192,6 +192,18 @@ def _faults() -> list[Panel]:
             "ops",
         ),
         chart(
+            "Healings",
+            "Times that Redis had lost state, and was mended from the copy in Kafka.",
+            {"healings": rate("healings_total")},
+            "ops",
+        ),
+        chart(
+            "Copy in Kafka",
+            "What a healing would read. It drops with each snapshot.",
+            {"size": gauge("state_copy_bytes")},
+            "bytes",
+        ),
+        chart(
             "Dead letters and exceptions",
             "Inputs that could not be used, and unexpected exceptions in the daemon or a plugin.",
             {"dead letters": rate("dead_letters_total"), "exceptions": rate("failures_total")},

@@ -38,6 +38,10 @@ class Audit:
                 self._seq = output["seq"]
                 self._take(output)
 
+    @property
+    def is_complete(self) -> bool:
+        return not self._unanswered
+
     def require_all_answered(self) -> None:
         if self._unanswered:
             raise AuditFailed(f"requests with no answer: {len(self._unanswered):,}")

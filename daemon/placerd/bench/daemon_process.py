@@ -19,11 +19,13 @@ _START_TIMEOUT_S = 600
 
 
 class DaemonProcess:
+    MODULE = "placerd"
+
     def __init__(self, servers: Servers, cell: str, folder: Path) -> None:
         self._http = f"{HOST}:{free_port()}"
         self._log = folder / f"{cell}-{self._http.partition(':')[2]}.log"
         flags = {"--kafka": servers.kafka, "--redis": servers.redis, "--cell": cell}
-        command = [sys.executable, "-m", "placerd", "run", "--http", self._http]
+        command = [sys.executable, "-m", self.MODULE, "run", "--http", self._http]
         command += [word for pair in flags.items() for word in pair]
         env = {name: value for name, value in os.environ.items() if not name.startswith("PLACERD_")}
         self.child = Child(command, self._log, env)

@@ -73,6 +73,10 @@ class Rig:
         async with Redis.from_url(self.servers.redis) as redis:
             return int((await redis.info("memory"))["used_memory"])
 
+    async def empty_redis(self) -> None:
+        async with Redis.from_url(self.servers.redis) as redis:
+            await redis.flushall(asynchronous=True)
+
     async def _connect(self) -> None:
         await self.daemon.until("leader")
         kafka, enter = Connection(self.servers.kafka, _STALL_S), self._stack.enter_async_context
@@ -159,6 +163,14 @@ class Rig:
         finally:
             self._tasks.pop().cancel()
         return len(records) / (self._conclude()[-1] - started)
+
+    async def until_next_answer(self) -> None:
+        """Send one request, and pass over what a new term publishes again."""
+        await self._writer.write([job.place() for job in self.jobs(shapes.plain, 1)])
+        while not self.audit.is_complete:
+            await self._until_answered(len(self._answered_at) + 1)
+            self.audit.read(self._values)
+        self._conclude()
 
     async def fill(self, mix: Mix, how_many: int) -> list[Job]:
         jobs: list[Job] = []

@@ -171,14 +171,28 @@ async def large(run: Run) -> Figures:
         figures["cold_start_s"] = perf_counter() - started
         rig.daemon.child.process.terminate()
         started = perf_counter()
-        await standby.until("leader")
-        await _rate(rig, shapes.plain, 1)
+        rig.daemon = standby
+        await rig.until_next_answer()
         figures["takeover_s"] = perf_counter() - started
+        figures["large_healing_s"] = await _healing_s(run, rig)
+        figures["large_cold_healing_s"] = await _healing_s(run, rig, is_cold=True)
     return figures
 
 
+async def _healing_s(run: Run, rig: Rig, is_cold: bool = False) -> float:
+    """From emptying Redis to the next answer. If `is_cold`, the daemon is lost with it."""
+    run.say("emptying Redis")
+    started = perf_counter()
+    if is_cold:
+        rig.daemon.child.kill()
+        rig.daemon = rig.start_daemon()
+    await rig.empty_redis()
+    await rig.until_next_answer()
+    return perf_counter() - started
+
+
 async def takeover(run: Run) -> Figures:
-    """The worst of three kills of the leader, with ten replicas on each node."""
+    """The worst of three kills of the leader, and losses of Redis, with ten replicas a node."""
     async with Rig.open(run.kafka, run.nodes) as rig:
         run.say(f"placing {10 * run.nodes:,} replicas")
         await rig.fill(shapes.plain, 10 * run.nodes)
@@ -190,9 +204,13 @@ async def takeover(run: Run) -> Figures:
             started = perf_counter()
             rig.daemon.child.kill()
             rig.daemon = standby
-            await _rate(rig, shapes.plain, 1)
+            await rig.until_next_answer()
             waits.append(perf_counter() - started)
-    return {"killed_takeover_s": max(waits)}
+        return {
+            "killed_takeover_s": max(waits),
+            "healing_s": max([await _healing_s(run, rig) for _ in range(3)]),
+            "cold_healing_s": await _healing_s(run, rig, is_cold=True),
+        }
 
 
 async def outage(run: Run) -> Figures:

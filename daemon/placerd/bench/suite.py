@@ -12,7 +12,9 @@ from placerd.bench.lookups import lookups
 from placerd.bench.scenarios import Figures, Run
 from placerd.local import KafkaServer
 
-SCENARIOS: dict[str, Callable[[Run], Coroutine[Any, Any, Figures]]] = {
+Scenario = Callable[[Run], Coroutine[Any, Any, Figures]]
+
+SCENARIOS: dict[str, Scenario] = {
     "mixes": scenarios.mixes,
     "fullness": scenarios.fullness,
     "lookups": lookups,
@@ -41,20 +43,26 @@ _OTHERS = {
     "outage_moves": ("  replicas replaced", ""),
     "outage_hold_ms": ("  longest hold of the loop, at most", "ms"),
     "killed_takeover_s": ("SIGKILL to the standby's first answer, at worst", "s"),
+    "healing_s": ("Emptied Redis to the next answer, at worst", "s"),
+    "cold_healing_s": ("  with the daemon lost too", "s"),
     "daemon_mib": ("Large: the daemon's memory", "MiB"),
     "with_snapshot_mib": ("Large: with a survey's snapshot", "MiB"),
     "redis_mib": ("Large: Redis's memory", "MiB"),
     "cold_start_s": ("Large: cold start", "s"),
     "takeover_s": ("Large: SIGTERM to the standby's first answer", "s"),
+    "large_healing_s": ("Large: emptied Redis to the next answer", "s"),
+    "large_cold_healing_s": ("  with the daemon lost too", "s"),
 }
 
 
-def measure(names: Iterable[str], nodes: int, say: Callable[[str], None], soak_s: float) -> Figures:
+def measure(
+    chosen: Iterable[Scenario], nodes: int, say: Callable[[str], None], soak_s: float
+) -> Figures:
     figures: Figures = {"nodes": nodes}
     say("starting Kafka")
     with TemporaryDirectory(prefix="placerd-") as folder, KafkaServer(Path(folder)) as kafka:
-        for name in names:
-            figures |= uvloop.run(SCENARIOS[name](Run(kafka, nodes, say, soak_s)))
+        for scenario in chosen:
+            figures |= uvloop.run(scenario(Run(kafka, nodes, say, soak_s)))
     return figures
 
 

@@ -41,15 +41,14 @@ def bench(
     from rich.table import Table
 
     from placerd.bench.audit import AuditFailed
-    from placerd.bench.suite import measure, rows
+    from placerd.bench.suite import SCENARIOS, measure, rows
     from placerd.local import LocalError
     from placerd.local.process import interrupt_on_signals
 
     interrupt_on_signals()
+    chosen = [SCENARIOS[name] for name in scenarios or [Scenario.mixes]]
     try:
-        figures = measure(
-            scenarios or [Scenario.mixes], nodes, partial(typer.echo, err=True), soak_s
-        )
+        figures = measure(chosen, nodes, partial(typer.echo, err=True), soak_s)
     except (AuditFailed, LocalError) as error:
         typer.echo(f"placerd bench: {error}", err=True)
         raise typer.Exit(1) from None

@@ -85,12 +85,24 @@ def test_the_least_acl_is_enough_and_no_more_behind_sentinel_with_tls(cell, auth
             release = {"type": "workload.release", "id": "end", "workload": "web"}
             assert cell.decide(release)["outcome"] == "released"
             wait_until(lambda: "cmdstat_lpop" in primary.info("commandstats"), "a trim")
+            primary.delete(cell.keys.table("nodes"))
+            daemon.wait_for_metric("placerd_healings_total", 1)
             assert_discreet(daemon)
             assert daemon.terminate() == 0
             used = {name.removeprefix("cmdstat_") for name in primary.info("commandstats")}
             refused = {each["object"] for each in primary.acl_log() if each["reason"] != "auth"}
     assert set(re.findall(r"\+(\S+)", documented_rules("placerd"))) <= used
     assert {each.partition("|")[0] for each in refused} <= {"client"}  # redis-py's greeting
+
+
+def test_a_daemon_that_could_not_heal_names_what_it_lacks_and_takes_no_lease(cell, tmp_path):
+    with RedisServer(tmp_path) as server, redis.Redis.from_url(server.url) as client:
+        client.execute_command("ACL SETUSER default -rename -persist")
+        daemon = cell.start(redis=server.url)
+        assert "+rename +persist in Redis" in daemon.wait_for_problem("missing_rights")
+        assert not client.keys()
+        client.execute_command("ACL SETUSER default +@all")
+        daemon.wait_for_role("leader")
 
 
 def test_valkey_serves_a_cell_with_tls_and_the_least_acl(cell, authority, tmp_path):

@@ -29,7 +29,7 @@ def login_variables(role, folder):
 @contextmanager
 def secured_kafka(folder):
     """The address at which each role has the rights that acls.sh grants it in the cell `main`."""
-    users = " ".join(f'user_{role}="{role}"' for role in ROLES)
+    users = " ".join(f'user_{role}="{role}"' for role in (*ROLES, "reader"))
     config = {
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS",  # the plain port, for the broker itself and this set-up
@@ -41,7 +41,9 @@ def secured_kafka(folder):
     port = free_port()
     with KafkaServer(folder, listeners={"SASL_PLAINTEXT": port}, config=config) as kafka:
         client = admin.AdminClient({"bootstrap.servers": kafka.address})
-        for created in client.create_acls([b for role in ROLES for b in _bindings(role)]).values():
+        bindings = [binding for role in ROLES for binding in _bindings(role)]
+        reads_state = "topic", "placerd.main.state", "literal", "User:reader", "*", "read", "allow"
+        for created in client.create_acls([*bindings, admin.AclBinding(*reads_state)]).values():
             created.result(60)
         del client  # or it would complain when the broker stops
         yield f"{HOST}:{port}"

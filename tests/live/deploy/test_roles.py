@@ -18,7 +18,8 @@ from placerd.local import RedisServer
 from placerd.local.server import HOST, free_port
 from placerd_consumers import Layout, topic_name
 from placerd_consumers.inspection import inspect_topics
-from placerd_consumers.topics import INPUT_TOPICS, OUTPUT_TOPICS
+from placerd_consumers.rights import refused_operations
+from placerd_consumers.topics import NEEDED
 from tests import CHECKOUT
 from tests.live.deploy.files import SECRETS, image_settings, manifests, services, unit_arguments
 from tests.live.deploy.secured import connection_as, login_variables, secured_kafka
@@ -110,6 +111,12 @@ async def test_the_daemon_may_check_and_mend_its_topics(site):
         assert not (await inspect_topics(connection, admin, "main", Layout(), mend=False)).faults
 
 
+@pytest.mark.parametrize(("role", "refused"), [("daemon", []), ("reader", ["Write", "Delete"])])
+async def test_a_daemon_learns_which_rights_to_the_copy_it_lacks(site, role, refused):
+    connection = connection_as(role, site.kafka)
+    assert await refused_operations(connection, topic_name("main", "state")) == refused
+
+
 async def test_the_daemon_reports_its_positions_to_its_group(site):
     async def offsets(admin):
         with suppress(GroupCoordinatorNotAvailableError):  # until the first commit makes one
@@ -131,7 +138,7 @@ async def test_the_daemon_reports_its_positions_to_its_group(site):
 )
 async def test_a_role_can_write_to_no_other_topic(site, role, writable):
     async with connection_as(role, site.kafka).producer() as producer:
-        for topic in {*INPUT_TOPICS, *OUTPUT_TOPICS} - writable:
+        for topic in NEEDED.keys() - writable:
             with pytest.raises(TopicAuthorizationFailedError):
                 await producer.send_and_wait(topic_name("main", topic), b"{}", b"key")
 

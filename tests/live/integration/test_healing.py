@@ -33,7 +33,10 @@ def fill(cell, daemon):
     cell.decide(place("second", replicas=6, data={"text": "né"}))
     cell.decide(place("waits", wait_s=3600))
     cell.decide(command("pool.put", name="p", nodes=["down"]), "control")
-    cell.decide(command("profile.put", name="q", weights={"headroom": 1}), "control")
+    cell.decide(
+        command("profile.put", name="q", weighers=[{"name": "metric", "args": {"name": "w"}}]),
+        "control",
+    )
     cell.decide(command("rule.put", name="r", kind="apart", workloads=["x", "y"]), "control")
     cell.wait_for_outputs("risks", 1)
     return early

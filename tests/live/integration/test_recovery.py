@@ -18,9 +18,11 @@ from placerd.recovery.recover import carry_out, make_plan
 from placerd.service import Settings
 from placerd.store import Head, HeadMoved, Store, connect
 from placerd.store.replacement import Replacement
+from placerd_consumers import Connection
 from tests import CHECKOUT
 from tests.support import heartbeat, place, wait_until
 from tests.support.command import PLACERD
+from tests.support.losses import dump, keys_of, lose_both_copies
 
 MANUAL = CHECKOUT / "docs" / "recovery.md"
 RELEASED = CHECKOUT / "tests/offline/recovery/format-1.backup"
@@ -44,22 +46,11 @@ def placerd(cell, tmp_path):
     return run
 
 
-def keys_of(cell):
-    return [key for key in cell.redis.keys(f"*{cell.name}*") if not key.endswith(b":lease")]
-
-
-def dump(cell):
-    return {key: cell.redis.dump(key) for key in keys_of(cell)}
-
-
-def empty_redis(cell):
-    cell.redis.delete(*keys_of(cell), cell.keys.marks, cell.keys.lease)
-
-
 def picture(daemon):
     workloads = daemon.ask("query.workloads")
     risks = [(each["key"], each["since"]) for each in daemon.ask("query.risks")["risks"]]
-    return workloads["workloads"], workloads["waiting"], daemon.ask("query.nodes")["nodes"], risks
+    waiting = [each["workload"] for each in workloads["waiting"]]
+    return workloads["workloads"], waiting, daemon.ask("query.nodes")["nodes"], risks
 
 
 def test_the_manuals_steps_bring_an_emptied_cell_back(cell, placerd):
@@ -79,9 +70,10 @@ def test_the_manuals_steps_bring_an_emptied_cell_back(cell, placerd):
     cell.wait_for_outputs("risks", 1)
     cell.wait_for_outputs("dead-letters", 1)
     truth = picture(daemon)
-    assert "--replace" in placerd(restore, status=1)
+    assert "Kafka holds an exact copy" in placerd(restore, status=1)
+    assert "Nothing to do" in placerd(recover)
 
-    empty_redis(cell)
+    lose_both_copies(cell)
     assert "placerd recover" in daemon.wait_for_problem("lost_state")
     cell.send("requests", place("meanwhile"))
     placerd(restore)
@@ -90,23 +82,26 @@ def test_the_manuals_steps_bring_an_emptied_cell_back(cell, placerd):
     assert "workloads: 1 added" in plan
     assert "1 request to decide" in plan
     assert dump(cell) == restored
-    assert "nothing lost" in placerd(recover, typed="y\n")
+    assert "Redis already holds" in placerd(restore, status=1)
+    named = re.findall(r'^    "(\w+)" ?(.*)', placerd(recover, typed="y\n"), re.MULTILINE)
+    assert [name for name, _ in named] == ["cordon", "waits", "pause_moves"]
 
     daemon.wait_for_role("leader")
     assert cell.answer("meanwhile")["outcome"] == "rejected"
+    cell.decide(json.loads(named[0][1]) | {"id": "cordon-again"}, "control")
+    cell.decide(json.loads(named[1][1]) | {"id": "waits-again"})
+    cell.decide({"type": "policy.set", "id": "go", "policy": {"pause_moves": False}}, "control")
     assert picture(daemon) == truth
-    assert "Nothing to do" in placerd(recover)
     cell.send("requests", place("after", replicas=2, labels={"team": "shop"}))
     cell.decide({"type": "workload.release", "id": "release", "workload": "before"})
     said = [
         (e["request"], e["outcome"], "duplicate" in e)
-        for e in cell.wait_for_outputs("decisions", 10)
+        for e in cell.wait_for_outputs("decisions", 13)
     ]
-    assert sorted(said[6:]) == [
+    assert sorted(said[10:]) == [
         ("after", "placed", True),
-        ("meanwhile", "rejected", False),
         ("release", "released", False),
-        ("waits", "placed", False),
+        ("waits-again", "placed", False),
     ]
     seqs = [
         e["seq"] for topic in ("decisions", "risks", "dead-letters") for e in cell.outputs(topic)
@@ -121,7 +116,7 @@ async def test_with_no_backup_and_expired_requests_the_loss_is_named(cell):
     cell.decide(place("expired", replicas=2))
     before = TopicPartition(cell.topic("requests"), 0, 1)
     cell.admin.delete_records([before])[before].result()
-    empty_redis(cell)
+    lose_both_copies(cell)
     daemon.wait_for_problem("lost_state")
 
     async with connect(settings.redis, 60) as redis:
@@ -165,7 +160,9 @@ async def test_a_backup_under_load_is_the_cell_at_one_commit(cell, tmp_path, mon
         moved = len(entries) - 1
         assert moved > 1
 
-        await put_back(redis, cell.name, tmp_path / "busy", replace=True)
+        await put_back(
+            redis, Connection(cell.servers.kafka), cell.name, tmp_path / "busy", replace=True
+        )
         summary = await store.summary()
         [entry] = [e async for e in store.journal.after(summary.published, summary.head.number)]
     assert cell.redis.hlen(cell.keys.table("pools")) == moved
@@ -180,7 +177,9 @@ async def test_a_refused_or_overtaken_restore_leaves_the_cell_as_it_was(cell, tm
         with pytest.raises(RecoveryError, match="holds nothing"):
             await back_up(redis, cell.name, tmp_path / "empty")
         with pytest.raises(RecoveryError, match="--cell main"):
-            await put_back(redis, cell.name, RELEASED, replace=False)
+            await put_back(
+                redis, Connection(cell.servers.kafka), cell.name, RELEASED, replace=False
+            )
         await Store(redis, cell.name).commit(Head(), Batch({"ids": {"a": b"x"}}, []), {})
         before = dump(cell)
         with reading(RELEASED) as backup, pytest.raises(HeadMoved):
@@ -190,6 +189,18 @@ async def test_a_refused_or_overtaken_restore_leaves_the_cell_as_it_was(cell, tm
                 await replacement.swap(Head(), *backup.ending)
     assert dump(cell) == before
     assert not list(tmp_path.iterdir())
+
+
+async def test_a_damaged_cell_does_not_replace_a_backup(cell, tmp_path):
+    async with connect(cell.servers.redis, 60) as redis:
+        batch = Batch({"ids": {"a": b"x"}, "pools": {"p": b"x"}}, [])
+        await Store(redis, cell.name).commit(Head(), batch, {})
+        await back_up(redis, cell.name, tmp_path / "saved")
+        good = (tmp_path / "saved").read_bytes()
+        cell.redis.delete(cell.keys.table("pools"))
+        with pytest.raises(RecoveryError, match="0 records of pools, where there were 1"):
+            await back_up(redis, cell.name, tmp_path / "saved")
+    assert (tmp_path / "saved").read_bytes() == good
 
 
 def test_no_command_touches_state_from_a_newer_version(cell, placerd, tmp_path):

@@ -10,11 +10,13 @@ from placerd.core.exchange import STATE_FORMAT, Batch, Output
 from placerd.local import RedisServer
 from placerd.service.cell_copy import CellCopy
 from placerd.store import (
+    Damaged,
     Head,
     HeadMoved,
     JournalGap,
     Lease,
     NewerFormat,
+    Scan,
     Store,
     connect,
     durability_warnings,
@@ -61,7 +63,9 @@ async def test_a_commit_stores_records_positions_and_a_journal_entry(store):
     second = await store.commit(first.head, Batch(changes, []), positions)
 
     assert await stored(store) == {"cell": {"": b"1"}, "workloads": {"né-0": b"", "new": b"\0"}}
-    assert await store.summary() == (second.head, 0, positions)
+    summary = await store.summary()
+    assert summary[:3] == (second.head, 0, positions)
+    assert {table: n for table, n in summary.counts.items() if n} == {"cell": 1, "workloads": 2}
     entries = [each async for each in store.journal.between(Head(), second.head)]
     assert [each.records() for each in entries] == [{"workloads": many, "ids": {}}, changes]
     assert [each.outputs() for each in entries] == [OUTPUTS, []]
@@ -165,3 +169,25 @@ async def test_a_cell_loads_although_the_journal_is_trimmed_meanwhile(store, red
     await register("a")
     loaded, _ = await CellCopy(store, Cell, lambda: None).catch_up()
     assert sorted(loaded.state.fleet.by_name) == list("abcd")
+
+
+async def test_a_scan_that_is_cut_short_is_not_the_cell(store):
+    await store.commit(Head(), writing(**{f"n{number}": b"x" for number in range(5000)}), {})
+    scan = store.scan
+
+    async def first_chunk_thrice():  # as if a failover had made the cursor mean something else
+        chunk = await anext(scan())
+        for _ in range(3):
+            yield chunk
+
+    store.scan = first_chunk_thrice
+    with pytest.raises(JournalGap, match=r"found 2,0\d\d of its 5,000 records"):
+        [part async for part in Scan(store).parts()]
+
+
+async def test_later_commits_do_not_hide_an_evicted_table(store, redis, cell):
+    first = await store.commit(Head(), writing(a=b"1", b=b"1"), {})
+    await redis.delete(cell.keys.table("nodes"))
+    await store.commit(first.head, writing(a=b"2", c=b"1"), {})
+    with pytest.raises(Damaged, match="2 records of nodes, where there were 4"):
+        await CellCopy(store, Cell, lambda: None).catch_up()

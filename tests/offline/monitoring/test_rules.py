@@ -15,6 +15,7 @@ READY_A, READY_B = (f"placerd_ready{{{each}}}" for each in (A, B))
 HALTED = f'placerd_halted{{{A},reason="lost_state"}}'
 OUTAGE = f'placerd_outage{{{B},part="redis"}}'
 TERMS = f"placerd_leader_terms_total{{{A}}}"
+HEALINGS, STARTED = f"placerd_healings_total{{{A}}}", f"process_start_time_seconds{{{A}}}"
 QUICK, WITHIN_1_S, TIMED = (
     f'placerd_decision_latency_seconds_bucket{{{A},le="{le}"}}' for le in ("0.25", "1.0", "+Inf")
 )
@@ -39,7 +40,7 @@ HEALTHY = {
     **dict.fromkeys((UP_A, UP_B, UP_ROUTER, LEADS_A, READY_A, READY_B, TERMS, FOLLOWING), ONE),
     **dict.fromkeys((QUICK, WITHIN_1_S, TIMED, PLACED, PUBLISHED), BUSY),
     **dict.fromkeys((LEADS_B, HALTED, OUTAGE, REJECTED, LAG, OUTBOX, PAUSED), ZERO),
-    **dict.fromkeys((DEAD_LETTERS, FAILURES, UNREACHABLE, UNDELIVERED), ZERO),
+    **dict.fromkeys((DEAD_LETTERS, FAILURES, UNREACHABLE, UNDELIVERED, HEALINGS), ZERO),
 }
 # A healthy neighbour must not hide the cell's trouble.
 NEIGHBOUR = {name.replace('"main"', '"other"'): values for name, values in HEALTHY.items()}
@@ -58,7 +59,10 @@ NO_LEADER = "Cell main has no working leader, so requests go unanswered."
 STUCK = "Cell main cannot get its decisions into Kafka."
 NO_ROUTER = "Cell main has no alert router, so its risks page nobody."
 NO_DELIVERY = "The alert router of cell main cannot read risks or deliver them."
+HEALED = "Redis lost some of cell main, which was put back from Kafka."
 FIRING = [
+    Fires("PlacerdRedisHealed", {HEALINGS: "0 1x60"}, 1, HEALED),
+    Fires("PlacerdRedisHealed", {HEALINGS: "_ 1x60", STARTED: "_ 20x60"}, 1, HEALED),
     Fires("PlacerdNoLeader", {LEADS_A: ZERO}, 1, NO_LEADER),
     Fires("PlacerdNoLeader", {READY_A: ZERO}, 1, NO_LEADER),
     Fires("PlacerdNoLeader", {UP_A: ZERO, UP_B: ZERO, LEADS_A: GONE, LEADS_B: GONE}, 1, NO_LEADER),

@@ -6,15 +6,15 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from placerd.bench.suite import measure, rows
+from placerd.bench import suite
 from placerd.local.process import interrupt_on_signals
 from placerd.local.programs import conda_program
-from tests.tools.peer import kube
+from tests.tools.peer import copy_cost, kube
 from tests.tools.peer.goals import goals
 from tests.tools.peer.plot import plot
 
 PACKAGES = ("kubernetes-server=1.34", "etcd")
-SCENARIOS = ("mixes", "fullness", "lookups", "outage", "large")
+SCENARIOS = ("mixes", "fullness", "lookups", "outage", "takeover", "large", "copy")
 say = partial(print, file=sys.stderr, flush=True)
 
 
@@ -42,13 +42,14 @@ def main():
     parser.add_argument("--figures", type=Path, default=Path("build/bench.json"))
     args = parser.parse_args()
     interrupt_on_signals()
-    figures = {"peer": measure_peer(args.nodes)}
-    figures |= measure(args.scenarios, args.nodes, say, soak_s=600)
+    figures = {"peer": measure_peer(args.nodes)} if "mixes" in args.scenarios else {}
+    known = suite.SCENARIOS | {"copy": copy_cost.measure}
+    figures |= suite.measure([known[name] for name in args.scenarios], args.nodes, say, soak_s=600)
     args.figures.parent.mkdir(exist_ok=True)
     args.figures.write_text(json.dumps(figures, indent=1))
     if "mixes" in args.scenarios:
         plot(figures, args.figures.with_suffix(".svg"))
-    for row in rows(figures):
+    for row in suite.rows(figures):
         print("{:46}{:26}{}".format(*row))
     print()
     judged = list(goals(figures))

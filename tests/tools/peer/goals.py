@@ -36,6 +36,7 @@ _FLOORS = (
     ("Beside 2,000 readings a second / plain", "readings_per_s", _PLAIN, 0.7, 0.9),
     ("Churn at 85% full / plain", "churn_per_s", "churn_base_per_s", 0.7, 1),
     ("Ten times the nodes / plain", "large_per_s", "large_base_per_s", 0.5, 0.8),
+    ("Plain / the same without the copy", "with_copy_per_s", "without_copy_per_s", 0.85, 0.95),
 )
 _CEILINGS = (
     ("Idle p50 / kube-scheduler", "idle_ms.p50", _IDLE.format("p50"), 1, 0.5),
@@ -45,6 +46,9 @@ _CEILINGS = (
     ("100 times the replicas / the cost before", "many_replicas_us", "few_replicas_us", 2, 2),
     ("Longest hold in an outage / 250 ms", "outage_hold_ms", 250, 1, 1),
     ("Takeover after SIGKILL / 1 s", "killed_takeover_s", 1, 5, 2),
+    ("Emptied Redis to an answer / 1 s", "healing_s", 1, 15, 5),
+    ("The same, large / a cold start", "large_healing_s", "cold_start_s", 2, 1),
+    ("  with the daemon lost too", "large_cold_healing_s", "cold_start_s", 2, 1),
 )
 
 

@@ -41,7 +41,7 @@ class Outbox:
         )
         self._pending: deque[_Pending] = deque()
         self._uncopied: deque[Commit] = deque()
-        self._copied = copy.tip.head.number
+        self._copied = published
         self._added_bytes = 0
         self._published_bytes = 0
         self._records = 0
@@ -57,7 +57,10 @@ class Outbox:
         """Take on what earlier leaders committed and may not have published. It is in the copy."""
         for entry in entries:
             self._hold(entry, entry.outputs())
-            self._may_publish.set()
+        if entries:  # there is nothing to write, but Redis's replicas must confirm them too
+            tip = self._copy.tip
+            self._uncopied.append(Commit(tip.head, tip.seq, tip.positions, Frame()))
+            self._may_copy.set()
 
     def add(
         self, entry: Entry, outputs: list[Output], seq: int, positions: StoredPositions
