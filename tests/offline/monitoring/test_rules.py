@@ -141,6 +141,7 @@ SILENT = [
     ("PlacerdDaemonDown", "an upgrade", {UP_B: "1x9 0x7 1x42"}),
     ("PlacerdNotScraped", "one cell is retired", NEIGHBOUR | dict.fromkeys(HEALTHY, GONE)),
     ("PlacerdLeaderFlapping", "three takeovers", {TERMS: "1x9 2 3 4x48"}),
+    ("PlacerdRedisHealed", "long ago", {HEALINGS: ONE, STARTED: "-9000x60"}),
     ("PlacerdSlowDecisions", "one in 200 is slow", {QUICK: "0+99.5x60"}),
     (
         "PlacerdSlowDecisions",
