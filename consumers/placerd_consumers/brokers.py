@@ -13,8 +13,10 @@ from typing import Any
 from aiokafka.client import AIOKafkaClient, ConnectionGroup
 from aiokafka.conn import create_conn
 from aiokafka.errors import KafkaConnectionError, KafkaError
+from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
+from placerd_consumers.compression import bounded
 from placerd_consumers.hedging import first_answer
 
 STALLED_AFTER_S = 1  # longer than any fetch waits for records
@@ -66,6 +68,13 @@ class Brokers(AIOKafkaClient):  # type: ignore[misc]
         brokers = [broker.nodeId for broker in self.cluster.brokers()]
         random.shuffle(brokers)
         return await first_answer(partial(self.send, broker, request) for broker in brokers)
+
+    async def send(self, node_id: int, request: Any, **options: Any) -> Any:
+        response = await super().send(node_id, request, **options)
+        if isinstance(request, FetchRequest):
+            for _, partitions in response.topics:
+                partitions[:] = [(*rest, bounded(batches or b"")) for *rest, batches in partitions]
+        return response
 
     async def _metadata_update(self, cluster_metadata: Any, topics: set[str] | None) -> bool:
         names = None if topics is None else sorted(topics)

@@ -9,13 +9,15 @@ from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from aiokafka.errors import OffsetOutOfRangeError
 
+from placerd_consumers.compression import refusal_in
 from placerd_consumers.connection import Connection, assign_paused
 from placerd_consumers.topics import InputTopic
 from placerd_consumers.writer import traceparent_in
 
 T = TypeVar("T")
-Decoder = Callable[[bytes | None, InputTopic, int, int, int, bytes | None, bytes | None], T]
-"""Given a record's value, topic, partition, offset, time in ms, key and traceparent."""
+Decoder = Callable[[bytes | str | None, InputTopic, int, int, int, bytes | None, bytes | None], T]
+"""Given a record's value or why that was not read, and its topic, partition, offset, time in ms,
+key and traceparent."""
 Handler = Callable[[list[T], Callable[[], bool]], int]
 """Takes records in order, at least one, until it is told that time is out. Returns how many."""
 
@@ -67,13 +69,21 @@ class TopicConsumer(Generic[T]):
         self._topic = topic
         self._decode = decode
         self._fetches: deque[_Fetch] = deque()
-        self._held_records = 0
-        self._held_bytes = 0
+        # Totals, each with one writer, as `drain` may run on another thread.
+        self._fetched_records = self._fetched_bytes = 0
+        self._drained_records = self._drained_bytes = 0
         self._drained = asyncio.Event()
 
     @property
     def has_records(self) -> bool:
         return bool(self._fetches)
+
+    @property
+    def _is_full(self) -> bool:
+        return (
+            self._fetched_records - self._drained_records >= BUFFER_RECORDS
+            or self._fetched_bytes - self._drained_bytes >= BUFFER_BYTES
+        )
 
     async def seek(self, assigned: list[Any], stored: dict[int, Position], skip: bool) -> list[str]:
         """Go to the stored positions. Return the losses that were passed over, or raise the first.
@@ -129,7 +139,7 @@ class TopicConsumer(Generic[T]):
             each: self.positions[each.partition].offset for each in self._consumer.assignment()
         }
         while True:
-            while self._held_records >= BUFFER_RECORDS or self._held_bytes >= BUFFER_BYTES:
+            while self._is_full:
                 self._drained.clear()
                 await self._drained.wait()
             async with self._connection.deadline(f"read {self._topic}"):
@@ -156,8 +166,8 @@ class TopicConsumer(Generic[T]):
             [len(key) + len(value or b"") for each in records for key, value in each.headers]
         )
         self._fetches.append(_Fetch(partition, deque(records), end, size, deque()))
-        self._held_records += len(records)
-        self._held_bytes += size
+        self._fetched_records += len(records)
+        self._fetched_bytes += size
 
     def drain(self, handle: Handler[T], most: int, until: float) -> int:
         """Handle buffered records in order: `most` of them, or until `perf_counter()` says so."""
@@ -168,14 +178,17 @@ class TopicConsumer(Generic[T]):
             if fetch.records:
                 break
             self._fetches.popleft()
-            self._held_bytes -= fetch.size
+            self._drained_bytes += fetch.size
             if fetch.end > self.positions[fetch.partition].offset:
                 self.positions[fetch.partition] = Position(fetch.end)
             if handled >= most or perf_counter() >= until:
                 break
-        self._held_records -= handled
-        self._drained.set()
+        self._drained_records += handled
         return handled
+
+    def refill(self) -> None:
+        """Call after `drain`, on the event loop."""
+        self._drained.set()
 
     def _drain_fetch(self, fetch: _Fetch, handle: Handler[T], most: int, until: float) -> int:
         records, decoded, handled = fetch.records, fetch.decoded, 0
@@ -210,6 +223,7 @@ class TopicConsumer(Generic[T]):
         trace = traceparent_in(each.headers) if each.headers else None
         # Any other timestamp is from the sender's clock.
         time_ms = each.timestamp if each.timestamp_type == _LOG_APPEND_TIME else time_ns() // 10**6
+        value = refusal_in(each.headers) if each.value is None else each.value
         return self._decode(
-            each.value, self._topic, each.partition, each.offset, time_ms, each.key, trace
+            value, self._topic, each.partition, each.offset, time_ms, each.key, trace
         )

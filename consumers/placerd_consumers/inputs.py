@@ -82,6 +82,11 @@ class Inputs(Generic[T]):
                 handled += consumer.drain(handle, room, started + budget_s * share)
         return handled
 
+    def refill(self) -> None:
+        """Call after `drain`, on the event loop."""
+        for consumer in self.consumers.values():
+            consumer.refill()
+
     async def decode_ahead(self) -> None:
         """Decode what is buffered, giving way to other tasks. It may be cancelled at any time."""
         for consumer in self.consumers.values():

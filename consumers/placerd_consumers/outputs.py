@@ -4,7 +4,7 @@ from typing import Any
 
 import orjson
 
-_TYPES = ("decision", "preview", "ack", "risk", "dead_letter")
+_TYPES = ("decision", "change", "preview", "ack", "risk", "dead_letter")
 
 
 def output_in(value: bytes | None) -> dict[str, Any]:

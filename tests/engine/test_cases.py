@@ -14,7 +14,13 @@ def test_case(path):
 
 
 def test_every_folder_has_cases():
-    assert {path.parent.name for path in CASES} == {"basics", "constraints", "lifecycle", "moves"}
+    assert {path.parent.name for path in CASES} == {
+        "basics",
+        "constraints",
+        "durability",
+        "lifecycle",
+        "moves",
+    }
 
 
 def test_a_wrong_answer_fails_its_case():

@@ -6,7 +6,7 @@ import orjson
 
 from placerd.core.replay import Replay
 
-REPLIES = ("decision", "preview", "ack", "answer")
+REPLIES = ("decision", "change", "preview", "ack", "answer")
 
 
 class Sim:

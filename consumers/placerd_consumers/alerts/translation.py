@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
+from urllib.parse import quote
 
 from pydantic import AwareDatetime, BaseModel
+
+from placerd_consumers.text import printable
 
 LIFETIME = timedelta(minutes=15)
 """How long Alertmanager believes a firing alert, and so how long the router may be away."""
@@ -90,8 +93,9 @@ class Translator:
         }
         labels |= {name: risk.labels.get(source) for name, source in self._sources.items()}
         # Alertmanager drops empty values, so they must not tell two alerts apart here.
-        identity = tuple((name, value) for name, value in labels.items() if value)
-        return Alert(identity, risk.message, f"{self._runbook}#{risk.kind}", risk.since)
+        identity = tuple((name, printable(value)) for name, value in labels.items() if value)
+        runbook_url = f"{self._runbook}#{quote(risk.kind)}"
+        return Alert(identity, printable(risk.message), runbook_url, risk.since)
 
 
 def _label_name(source: str) -> str:

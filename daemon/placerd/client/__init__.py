@@ -2,13 +2,14 @@
 
 from placerd.client.client import Client
 from placerd.client.errors import QueryFailed, SettingsError, Timeout
-from placerd.client.results import Ack, Decision, Listing, Move, Placement, Risk, Workload
+from placerd.client.results import Ack, Change, Decision, Listing, Move, Placement, Risk, Workload
 from placerd.model.errors import Invalid
 from placerd_consumers import Connection, Security
 from placerd_consumers.tail import FellBehind
 
 __all__ = [
     "Ack",
+    "Change",
     "Client",
     "Connection",
     "Decision",

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from placerd.client.background import Background, Worker, through_outages
-from placerd.client.results import Ack, Decision, typed
+from placerd.client.results import Ack, Change, Decision, typed, typed_ruling
+from placerd.model.outputs.changes import Joiner
 from placerd.model.values import Json
 from placerd_consumers import Connection, KafkaUnavailable
 from placerd_consumers.tail import Received, Tail, output_in
@@ -24,7 +25,11 @@ class Expectation:
     is_waiting: bool = False
     answer: asyncio.Future[tuple[Json, bytes | None]] = field(default_factory=asyncio.Future)
 
-    def offer(self, output: Json, traceparent: bytes | None) -> None:
+    parts: Joiner = field(default_factory=Joiner)
+
+    def offer(self, record: Json, traceparent: bytes | None) -> None:
+        if not (output := self.parts.take(record)):
+            return
         # A dry run and the real one may share an id.
         if self.answer.done() or self.dry_run != (
             output.get("type") == "preview" or "dry_run" in output
@@ -95,8 +100,8 @@ class Answers:
             raise _Idle
 
 
-async def answer_to(expectation: Expectation, listener: Worker) -> Decision | Ack:
+async def answer_to(expectation: Expectation, listener: Worker) -> Decision | Change | Ack:
     output, traceparent = await listener.result_of(expectation.answer)
     if output["type"] == "ack":
         return typed(Ack, output, traceparent)
-    return typed(Decision, output, traceparent)
+    return typed_ruling(output, traceparent)

@@ -4,14 +4,14 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, Unpack, cast
+from typing import Any, Literal, Self, Unpack, cast, overload
 
 from placerd.client import fields, streams
 from placerd.client.answers import Answers, Expectation, answer_to
 from placerd.client.background import Background
 from placerd.client.envelope import Envelope, envelope
 from placerd.client.errors import Timeout
-from placerd.client.results import Ack, Decision, Listing, Risk, typed
+from placerd.client.results import Ack, Change, Decision, Listing, Risk, typed
 from placerd.client.sender import Delivery, Sender
 from placerd.model.values import Json
 from placerd_consumers import Connection
@@ -80,7 +80,7 @@ class Client:
 
     async def send(
         self, event: Mapping[str, Any], **options: Unpack[fields.Call]
-    ) -> Decision | Ack | None:
+    ) -> Decision | Change | Ack | None:
         """Send any event on its topic, and return its first answer, or None for a node's report."""
         return await self._exchange(event, **options)
 
@@ -104,9 +104,15 @@ class Client:
 
     # Requests
 
-    async def place(self, workload: str, **spec: Unpack[fields.Place]) -> Decision:
+    @overload
+    async def place(self, workload: str, **spec: Unpack[fields.Place]) -> Decision: ...
+    @overload
+    async def place(
+        self, workload: str, *, changes_only: bool, **spec: Unpack[fields.Place]
+    ) -> Decision | Change: ...
+    async def place(self, workload: str, **spec: Any) -> Decision | Change:
         """Create a workload or replace its spec. With `wait_s`, return how the wait ended."""
-        return cast(Decision, await self._call("workload.place", spec, workload=workload))
+        return cast(Decision | Change, await self._call("workload.place", spec, workload=workload))
 
     async def release(self, workload: str, **options: Unpack[fields.Release]) -> Decision:
         """Remove a workload and free its room."""
@@ -178,12 +184,31 @@ class Client:
     async def workloads(self, *, node: str | None = None, workload: str | None = None) -> Listing:
         """What is placed now. Pass its `as_of` to `decisions` to learn of every later change."""
         question = {"type": "query.workloads", "node": node, "workload": workload}
-        return typed(Listing, await self.query(question))
+        listing = await self.query(question)
+        for each in listing["workloads"]:
+            await self._add_later_pages(each, question)
+        return typed(Listing, listing)
 
-    def decisions(self, *, after: int) -> AsyncGenerator[Decision, None]:
-        """Every decision whose seq is above `after`, once each, for ever."""
+    async def _add_later_pages(self, listed: Json, question: Json) -> None:
+        """They may be newer than the first, which the changes since that one even out."""
+        while start := listed.pop("next_replica", None):
+            asked = question | {"workload": listed["workload"], "from_replica": start}
+            for page in (await self.query(asked))["workloads"]:
+                listed["placements"] += [p for p in page["placements"] if p["replica"] >= start]
+                listed["next_replica"] = page.get("next_replica")
+
+    @overload
+    def decisions(self, *, after: int) -> AsyncGenerator[Decision, None]: ...
+    @overload
+    def decisions(
+        self, *, after: int, changes: bool
+    ) -> AsyncGenerator[Decision | Change, None]: ...
+    def decisions(
+        self, *, after: int, changes: bool = False
+    ) -> AsyncGenerator[Decision | Change, None]:
+        """Every decision whose seq is above `after`, once each, for ever; if asked, changes too."""
         tail = Tail(self._connection, self._cell, "decisions", after)
-        return streams.decisions(tail, self._tasks, after)
+        return streams.decisions(tail, self._tasks, after, changes)
 
     def risks(self) -> AsyncGenerator[Risk, None]:
         """The risks that are firing now, then each change, for ever."""
@@ -194,7 +219,7 @@ class Client:
 
     async def _call(
         self, type: str, given: Mapping[str, Any], **subject: object
-    ) -> Decision | Ack | None:
+    ) -> Decision | Change | Ack | None:
         event: Json = {**given, "type": type, **subject}
         options = {name: event.pop(name) for name in _CALL_OPTIONS & event.keys()}
         wait_s = event.get("wait_s")
@@ -209,7 +234,7 @@ class Client:
         wait_s: float = 0,
         timeout_s: float | None = None,
         traceparent: str | None = None,
-    ) -> Decision | Ack | None:
+    ) -> Decision | Change | Ack | None:
         sealed = envelope(event, traceparent)
         sender, delivery = self._senders[sealed.record.topic], Delivery(sealed.record)
         limit_s = self._timeout_s + wait_s if timeout_s is None else timeout_s

@@ -1,5 +1,6 @@
 """Outputs as typed values. Each keeps its whole JSON object in `raw`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
@@ -45,15 +46,11 @@ class _Answer:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Decision(_Answer):
-    """What became of a workload or, with the type `preview`, what would."""
-
-    type: Literal["decision", "preview"]
+class _Ruling(_Answer):
     workload: str | None
     outcome: Literal["placed", "rejected", "waiting", "cancelled", "released", "invalid"]
     cause: str
     generation: int = 0
-    placements: tuple[Placement, ...] = ()
     removed: tuple[Placement, ...] = ()
     missing: int = 0
     needs: dict[str, int | float] = field(default_factory=dict)
@@ -65,6 +62,33 @@ class Decision(_Answer):
     @property
     def ok(self) -> bool:
         return self.outcome in ("placed", "released")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change(_Ruling):
+    """A decision about a workload with `changes_only`, with all its parts joined."""
+
+    type: Literal["change", "preview"]
+    added: tuple[Placement, ...]
+    changed: tuple[Placement, ...]
+    """As they are now, the replicas that moved or are otherwise different."""
+    count: int
+
+    def applied_to(self, placements: Iterable[Placement]) -> tuple[Placement, ...]:
+        """The set afterwards. Applying a change that the set already shows does no harm."""
+        by_number = {each.replica: each for each in placements}
+        for each in self.removed:
+            by_number.pop(each.replica, None)
+        by_number |= {each.replica: each for each in self.changed + self.added}
+        return tuple(by_number[number] for number in sorted(by_number))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision(_Ruling):
+    """What became of a workload or, with the type `preview`, what would."""
+
+    type: Literal["decision", "preview"]
+    placements: tuple[Placement, ...] = ()
 
     @property
     def nodes(self) -> list[str]:
@@ -112,6 +136,7 @@ class Workload:
     spec: Json
     data: Any = None
     priority: int = 0
+    changes_only: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -122,6 +147,12 @@ class Listing:
     workloads: tuple[Workload, ...]
     waiting: tuple[Json, ...]
     raw: Json = field(repr=False, compare=False)
+
+
+def typed_ruling(output: Json, traceparent: bytes | None) -> Decision | Change:
+    if "added" in output:
+        return typed(Change, output, traceparent)
+    return typed(Decision, output, traceparent)
 
 
 def typed(kind: type[T], output: Json, traceparent: bytes | None = None) -> T:

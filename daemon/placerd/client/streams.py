@@ -3,13 +3,16 @@
 import asyncio
 import logging
 from collections import OrderedDict
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from functools import partial
 
 from pydantic import ValidationError
 
 from placerd.client.background import Background, through_outages
-from placerd.client.results import Decision, Risk, T, typed
+from placerd.client.results import Change, Decision, Risk, T, typed, typed_ruling
+from placerd.model.outputs.changes import Joiner
+from placerd.model.values import Json
 from placerd_consumers import KafkaUnavailable
 from placerd_consumers.latest import Latest
 from placerd_consumers.tail import Received, Tail, output_in
@@ -21,23 +24,27 @@ _Batch = tuple[list[Received], bool]
 """Records, and whether the topic's backlog has been read."""
 
 
-async def decisions(tail: Tail, tasks: Background, after: int) -> AsyncGenerator[Decision, None]:
+async def decisions(
+    tail: Tail, tasks: Background, after: int, with_changes: bool
+) -> AsyncGenerator[Decision | Change, None]:
     last_seqs: OrderedDict[bytes | None, int] = OrderedDict()
+    types, parts = ("decision", "change")[: 1 + with_changes], Joiner()
     async with aclosing(_batches(tail, tasks)) as batches:
         async for records, _ in batches:
             for record in records:
-                decision = _read(Decision, "decision", record)
-                if decision is None or decision.seq <= last_seqs.get(record.key, 0):
+                output = output_in(record.value)
+                if output.get("type") not in types or output["seq"] <= last_seqs.get(record.key, 0):
+                    continue
+                whole = parts.take(output)
+                decision = whole and _read(typed_ruling, whole, record)
+                if not decision:
                     continue
                 last_seqs[record.key] = decision.seq
                 last_seqs.move_to_end(record.key)
                 if len(last_seqs) > REMEMBERED_KEYS:
                     last_seqs.popitem(last=False)
-                if (
-                    decision.seq > after
-                    and decision.outcome != "invalid"
-                    and not decision.duplicate
-                ):
+                is_news = decision.outcome != "invalid" and not decision.duplicate
+                if decision.seq > after and is_news:
                     yield decision
 
 
@@ -50,7 +57,7 @@ async def risks(tail: Tail, tasks: Background) -> AsyncGenerator[Risk, None]:
                 if record.value is None:
                     if latest.admits(record) and backlog:
                         backlog.pop(record.key, None)
-                elif (risk := _read(Risk, "risk", record)) and latest.admits(record, risk.seq):
+                elif (risk := _risk_in(record)) and latest.admits(record, risk.seq):
                     if backlog is None:
                         yield risk
                     else:
@@ -63,14 +70,18 @@ async def risks(tail: Tail, tasks: Background) -> AsyncGenerator[Risk, None]:
                 backlog = None
 
 
-def _read(kind: type[T], type_name: str, record: Received) -> T | None:
+def _risk_in(record: Received) -> Risk | None:
     output = output_in(record.value)
-    if output.get("type") != type_name:
-        return None
+    return _read(partial(typed, Risk), output, record) if output.get("type") == "risk" else None
+
+
+def _read(read: Callable[[Json, bytes | None], T], output: Json, record: Received) -> T | None:
     try:
-        return typed(kind, output, record.traceparent)
+        return read(output, record.traceparent)
     except ValidationError:
-        log.warning("skipped a record that is not a %s, with the seq %d", type_name, output["seq"])
+        log.warning(
+            "skipped a record that is not a %s, with the seq %d", output["type"], output["seq"]
+        )
         return None
 
 

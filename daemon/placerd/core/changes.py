@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from placerd.model.events.commands import Rule, RulePut
+from placerd.model.events.commands import Pool, Rule, RulePut
 from placerd.model.policy import Policy
 from placerd.state.nodes import Node, Reading
 from placerd.state.undo import Change, Kind, UndoLog
@@ -22,6 +22,8 @@ class Changes:
         self.readings: dict[Node, Reading] = {}  # each with the one before
         self.settings: set[type] = set()  # Policy, and the types of stored commands
         self.rules: dict[str, Rule | None] = {}  # each with the one before
+        self.pools: list[Pool] = []  # as they were
+        self.pool_names: set[str] = set()
         for kind, key, old, _ in changes:
             if note := _NOTES[kind]:
                 note(self, key, old)
@@ -34,6 +36,9 @@ class Changes:
         self.settings.add(model)
         if model is RulePut:
             self.rules.setdefault(name, old and old.rule)
+        elif model is Pool:
+            self.pools += filter(None, [old])
+            self.pool_names.add(name)
 
     def _node(self, node: Node, old: object) -> None:
         self.nodes[node] = None

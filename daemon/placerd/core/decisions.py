@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
 from placerd.core.exchange import Output, Steps
 from placerd.core.state import OUTPUT_BYTES, Origin, State, TooLarge, encode
+from placerd.model.outputs.changes import in_parts
 from placerd.model.outputs.parts import (
     Findings,
     Move,
@@ -15,8 +16,10 @@ from placerd.model.outputs.parts import (
 )
 from placerd.model.outputs.published import (
     Ack,
+    Change,
     Decision,
     InvalidDecision,
+    Ruling,
 )
 from placerd.model.quantities import Amounts, plain_amounts
 from placerd.model.times import rfc3339
@@ -25,12 +28,14 @@ from placerd.model.wording import listed
 from placerd.model.words import Cause, Outcome
 from placerd.placement.choose.explanation import Explanation
 from placerd.placement.plan import warnings
-from placerd.placement.plan.counts import missing
+from placerd.placement.plan.counts import missing, most_replicas
 from placerd.placement.plan.draft import Plan
 from placerd.placement.plan.verify import Step
-from placerd.state.workloads import Phase, Replica, Workload
+from placerd.state.workloads import End, Phase, Replica, Workload
 
 _SET_BYTES = 900_000  # a set that was published must also fit in the answers that repeat it
+_ENVELOPE_BYTES = 8000
+_PLACEMENT_BYTES = 4200  # with the longest names, in the widest characters
 _FAILED = Phase.FAILED  # looking up a member is slow
 _NONE: tuple[()] = ()
 
@@ -63,11 +68,19 @@ def encoded_needs(needs: Amounts) -> orjson.Fragment:
 
 
 def decision(
-    state: State, name: str, request_id: str | None, cause: Cause, outcome: Outcome, why: str
-) -> Decision:
-    """A decision with the workload as it is now."""
+    state: State,
+    name: str,
+    request_id: str | None,
+    cause: Cause,
+    outcome: Outcome,
+    why: str,
+    changes_only: bool = False,
+) -> Ruling:
+    """A decision or change with the workload as it is now. If there is none, the caller says."""
     workload = state.workloads.get(name)
-    body: Decision = {
+    if workload:
+        changes_only = workload.changes_only
+    body: Any = {
         "type": "decision",
         "seq": state.seq + 1,
         "time": rfc3339(state.now_ms),
@@ -76,7 +89,7 @@ def decision(
         "cause": cause,
         "outcome": outcome,
         "generation": workload.generation if workload else 0,
-        "placements": placements(workload),
+        "placements": None if changes_only else placements(workload),
         "moves": _NONE,
         "removed": _NONE,
         "missing": missing(state, workload) if workload else 0,
@@ -84,11 +97,16 @@ def decision(
         "hints": _NONE,
         "warnings": _NONE,
     }
+    if changes_only:
+        del body["placements"]
+        count = len(workload.replicas) if workload else 0
+        body.update(type="change", added=_NONE, changed=_NONE, count=count)
     add_spec(body, workload)
-    return body
+    ruling: Ruling = body
+    return ruling
 
 
-def add_spec(body: Decision, workload: Workload | None) -> None:
+def add_spec(body: Ruling, workload: Workload | None) -> None:
     """Add what an agent needs to know of the workload."""
     if workload:
         body["needs"] = encoded_needs(workload.spec.needs)
@@ -98,7 +116,7 @@ def add_spec(body: Decision, workload: Workload | None) -> None:
             body["on_node_loss"] = "replace"
 
 
-def add_steps(body: Decision, steps: Iterable[Step], needs_before: Amounts) -> None:
+def add_steps(body: Ruling, steps: Sequence[Step], needs_before: Amounts) -> None:
     moves: list[Move] = []
     removed = []
     for _, number, former, replica in sorted(steps, key=lambda step: step.number):
@@ -108,9 +126,60 @@ def add_steps(body: Decision, steps: Iterable[Step], needs_before: Amounts) -> N
             moves.append({"replica": number, "from": former.node.name, "to": replica.node.name})
     body["moves"] = moves
     body["removed"] = removed
+    if body["type"] == "change":
+        _add_differences(cast(Change, body), steps, needs_before)
 
 
-def add_findings(body: Decision, explanation: Explanation | None) -> None:
+def _add_differences(body: Change, steps: Sequence[Step], needs_before: Amounts) -> None:
+    added: list[Placement] = []
+    changed: list[Placement] = []
+    for _, _, former, replica in sorted(steps, key=lambda step: step.number):
+        if replica and former is None:
+            added.append(placement(replica))
+        elif replica and former and _looks_different(former, replica, needs_before):
+            changed.append(placement(replica))
+    body["added"] = added
+    body["changed"] = changed
+
+
+def _looks_different(former: Replica, replica: Replica, needs_before: Amounts) -> bool:
+    """A step from a replica to itself says that its status has changed."""
+    is_plain = former.end is End.ONLY and former.status.phase is not _FAILED
+    return (
+        former is replica or not is_plain or _place_of(former, needs_before) != placement(replica)
+    )
+
+
+def add_first_set(body: Ruling, workload: Workload) -> None:
+    cast(Change, body)["added"] = placements(workload)
+
+
+def has_outgrown(workload: Workload) -> bool:
+    """Whether it may have no more replicas, for the size of its record or the limit on them."""
+    if workload.spec.replicas == "all" and len(workload.replicas) >= most_replicas(workload):
+        return True
+    return _spare_bytes(workload) < _PLACEMENT_BYTES
+
+
+def past_its_record(workload: Workload, steps: Sequence[Step]) -> list[Replica]:
+    """Those of its new replicas for which its decision would have no room."""
+    new = [replica for _, _, former, replica in steps if replica and not former]
+    spare = _spare_bytes(workload) if new else 0
+    past = []
+    while new and spare < 0:
+        past.append(new.pop())
+        spare += len(encoded(placement(past[-1]))) + 1
+    return past
+
+
+def _spare_bytes(workload: Workload) -> int:
+    room = _SET_BYTES - _ENVELOPE_BYTES - len(workload.data or b"")
+    if workload.changes_only or (len(workload.replicas) + 1) * _PLACEMENT_BYTES <= room:
+        return room
+    return room - len(encoded(placements(workload)))
+
+
+def add_findings(body: Ruling, explanation: Explanation | None) -> None:
     if explanation:
         findings: Findings = body
         findings.update(explanation.findings)
@@ -136,17 +205,32 @@ def new_generation(state: State, workload: Workload, steps: Iterable[Step]) -> N
 
 def publish(
     state: State,
-    body: Decision | InvalidDecision | Ack,
+    body: Ruling | InvalidDecision | Ack,
     origin: Origin | None = None,
     reason: str = "",
 ) -> None:
     """Raises TooLarge, having published nothing, if the decision or ack cannot be."""
     fields: Mapping[str, Any] = body
+    if "added" not in fields:
+        return _publish(state, fields, origin, reason)
+    mark = state.log.mark()
+    try:
+        for part in in_parts(fields):
+            _publish(state, part, origin, reason)
+    except TooLarge:
+        state.log.undo_to(mark)
+        raise
+
+
+def _publish(state: State, fields: Mapping[str, Any], origin: Origin | None, reason: str) -> None:
     key = fields.get("workload") or fields["request"]
     cause = fields.get("cause", "")
-    outcome = body["outcome"]
-    is_change = outcome == "placed" and "duplicate" not in body
-    value = encode(body, _SET_BYTES if is_change else OUTPUT_BYTES)
+    outcome = fields["outcome"]
+    is_change = outcome == "placed" and "duplicate" not in fields
+    value = encode(fields, _SET_BYTES if is_change else OUTPUT_BYTES)
+    kind = fields["type"]
+    if kind == "change":  # metrics count it as one decision
+        kind = "decision" if fields.get("part") == fields.get("parts") else "part"
     asked_ms = origin.time_ms if origin and cause != "wait" else None
     traceparent = origin.traceparent if origin else None
     steps = None
@@ -157,9 +241,9 @@ def publish(
             "decisions",
             key.encode(),
             value,
-            body["seq"],
+            fields["seq"],
             traceparent,
-            body["type"],
+            kind,
             outcome,
             cause,
             reason,
@@ -169,10 +253,11 @@ def publish(
     )
 
 
-def publish_trimmed(state: State, body: Decision, origin: Origin | None, reason: str = "") -> None:
+def publish_trimmed(state: State, body: Ruling, origin: Origin | None, reason: str = "") -> None:
     """Publish a decision that nobody can ask for in a smaller form, with as much as fits."""
     left_out = []
-    for leave_out in (_leave_out_explanation, _leave_out_differences, _leave_out_zones):
+    ways = _leave_out_explanation, _leave_out_differences, _leave_out_zones
+    for leave_out in ways if "placements" in body else ways[:1]:
         try:
             return publish(state, body, origin, reason)
         except TooLarge:
@@ -181,22 +266,23 @@ def publish_trimmed(state: State, body: Decision, origin: Origin | None, reason:
     return publish(state, body, origin, reason)
 
 
-def _leave_out_explanation(body: Decision) -> str:
+def _leave_out_explanation(body: Ruling) -> str:
     body["considered"] = []
     body["hints"] = _NONE
     return "the explanation"
 
 
-def _leave_out_differences(body: Decision) -> str:
+def _leave_out_differences(body: Ruling) -> str:
     body["moves"] = _NONE
     body["removed"] = _NONE
     body.pop("rejected", None)
     return "what moved or was removed"
 
 
-def _leave_out_zones(body: Decision) -> str:
+def _leave_out_zones(body: Ruling) -> str:
     """Heartbeats can lengthen the names of zones after a set was found to fit."""
-    body["placements"] = [{**entry, "zone": None} for entry in body["placements"]]
+    whole = cast(Decision, body)
+    whole["placements"] = [{**entry, "zone": None} for entry in whole["placements"]]
     return "zones"
 
 
@@ -214,7 +300,7 @@ def announce(
     body = decision(state, workload.name, None, cause, Outcome.PLACED, why)
     add_steps(body, steps, workload.spec.needs)
     add_findings(body, explanation)
-    unverified = warnings.of_unverified(workload, steps).values()
+    unverified = warnings.of_unverified(state, workload, steps).values()
     body["warnings"] = [*unverified, *warnings.of_pools(state, workload, steps)]
     publish_trimmed(state, body, None)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from placerd.model.decode import decode, parse
+from placerd.model.errors import Invalid
 from placerd.model.events.base import Event
 from placerd.model.outputs.parts import (
     Move,
@@ -43,7 +44,7 @@ class Input(NamedTuple):
 
 
 def read_ahead(
-    value: bytes | None,
+    value: bytes | str | None,
     topic: InputTopic,
     partition: int,
     offset: int,
@@ -54,10 +55,13 @@ def read_ahead(
     """An input with its event decoded, unless it is long and must take its turn.
 
     Decoding many in a row is several times faster than doing so between decisions, each of which
-    drives the decoder out of the processor's caches.
+    drives the decoder out of the processor's caches. A `value` that is text says why the
+    record was not read.
     """
     event: Event | Exception | None = None
-    if value and len(value) <= _READ_AHEAD_BYTES:
+    if isinstance(value, str):
+        event, value = Invalid(value), None
+    elif value and len(value) <= _READ_AHEAD_BYTES:
         try:
             event = decode(parse(value), value, topic)
         except Exception as error:

@@ -7,16 +7,18 @@ from placerd.core import decisions
 from placerd.core.state import Origin, State, TooLarge, Wait
 from placerd.model.events.requests import Place, Release, WorkloadRequest
 from placerd.model.outputs.published import (
-    Decision,
+    Ruling,
 )
 from placerd.model.quantities import Amounts
 from placerd.model.times import milliseconds, rfc3339
 from placerd.model.wording import counted
 from placerd.model.words import Cause, Outcome, Reason
+from placerd.placement.choose.chooser import Chooser
 from placerd.placement.explain.hints import Foresee, hints
 from placerd.placement.plan.counts import missing
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.request import place
+from placerd.placement.plan.search import could_hold
 from placerd.placement.plan.verdict import Verdict, refusal
 from placerd.state.workloads import Workload
 
@@ -110,6 +112,8 @@ def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
     body = decisions.decision(state, workload.name, request.id, cause, _PLACED, verdict.why)
     if needs_before is not None:
         decisions.add_steps(body, verdict.steps, needs_before)
+    elif workload.changes_only:
+        decisions.add_first_set(body, workload)
     decisions.add_findings(body, verdict.explanation)
     body["warnings"] = verdict.warnings
     if request.dry_run:
@@ -119,7 +123,9 @@ def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
         decisions.publish(state, body, origin)
     except TooLarge as error:
         state.log.undo_to(mark)
-        return refusal(Reason.TOO_LARGE, f"{error}; ask for fewer replicas or a lower `explain`")
+        return refusal(
+            Reason.TOO_LARGE, f"{error}; or ask for fewer replicas, or a lower `explain`"
+        )
     return verdict
 
 
@@ -145,8 +151,9 @@ def _publish_unplaced(
 
 def _answer(
     state: State, request: WorkloadRequest, cause: Cause, outcome: Outcome, why: str
-) -> Decision:
-    body = decisions.decision(state, request.workload, request.id, cause, outcome, why)
+) -> Ruling:
+    asks = isinstance(request, Place) and request.changes_only
+    body = decisions.decision(state, request.workload, request.id, cause, outcome, why, asks)
     if request.dry_run:
         body["type"] = "preview"
     return body
@@ -211,10 +218,27 @@ def _cancel_wait(state: State, newer: WorkloadRequest) -> None:
         decisions.publish_trimmed(state, body, _origin_of(state, wait))
 
 
+def is_ordinary(state: State, ask: Workload) -> bool:
+    """Whether it is for a count of replicas, and placerd's own checks alone decide where."""
+    spec = ask.spec
+    has_profile = spec.profile != "default" or "default" in state.profiles
+    return spec.replicas != "all" and spec.pin is None and not has_profile
+
+
+def _is_hopeless(state: State, ask: Workload) -> bool:
+    """Known without booking the replicas one by one."""
+    fewest = ask.spec.fewest_replicas
+    if fewest < 2 or ask.name in state.workloads or not is_ordinary(state, ask):
+        return False
+    return not could_hold(Chooser(state, ask, ask.spec.target), fewest)
+
+
 def retry_wait(state: State, wait: Wait, foresee: Foresee) -> None:
     """End a wait if the request fits now, or its time has run out."""
     request, origin = wait.request, _origin_of(state, wait)
     if state.now_ms < wait.deadline_ms:
+        if _is_hopeless(state, Workload.asked_by(request)):
+            return
         verdict = _publish_placed(state, _book(state, request, origin), Cause.WAIT)
         if verdict.placed:
             _end_wait(state, wait, Outcome.PLACED)

@@ -1,5 +1,6 @@
 """All that a cell stores: its inventory, and what it has said and promised."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from placerd.core.exchange import Limits, Output
@@ -13,6 +14,7 @@ from placerd.model.outputs.published import (
 )
 from placerd.model.times import rfc3339
 from placerd.model.values import encoded
+from placerd.model.wording import ASK_FOR_CHANGES
 from placerd.model.words import Level
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.rejections import Rejections
@@ -114,10 +116,9 @@ class State(CachedInventory):
         put(self.firing, subject, of_subject or None)
 
 
-def encode(body: Stamp, most_bytes: int = OUTPUT_BYTES) -> bytes:
+def encode(body: Mapping[str, object], most_bytes: int = OUTPUT_BYTES) -> bytes:
     value = encoded(body)
     if len(value) > most_bytes:
-        raise TooLarge(
-            f"its answer would be {len(value):,} bytes, over the limit of {most_bytes:,}"
-        )
+        problem = f"its answer would be {len(value):,} bytes, over the limit of {most_bytes:,}"
+        raise TooLarge(f"{problem}; {ASK_FOR_CHANGES}" if "placements" in body else problem)
     return value

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import fields, is_dataclass
+from difflib import get_close_matches
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 
@@ -14,6 +15,7 @@ from placerd.model.catalogue import EVENTS, REPORTS, TYPES_BY_TOPIC
 from placerd.model.errors import Invalid, from_validation, nearest, shown
 from placerd.model.events.base import Event
 from placerd.model.events.commands import Rule
+from placerd.model.events.reports import Heartbeat
 from placerd.model.spec import Selection, Spec
 from placerd.model.template import SHARED_BYTES
 from placerd.model.values import Json, encoded, read_needs
@@ -60,7 +62,21 @@ def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
         raise Invalid("is allowed only on the control topic", privileged)
     event = _reader(kind).read(given)
     event.body = body
+    if type(event) is Heartbeat and not given.keys() <= _HEARTBEAT_FIELDS:
+        unknown = sorted(given.keys() - _HEARTBEAT_FIELDS)[: limits.UNKNOWN_FIELDS]
+        event.unknown = tuple([name[: limits.NAME_CHARACTERS] for name in unknown])
+        event.slip = _slip(event.unknown, _HEARTBEAT_FIELDS.difference(given))
     return event
+
+
+@lru_cache(maxsize=256)
+def _slip(unknown: tuple[str, ...], absent: frozenset[str]) -> tuple[str, str] | None:
+    """An unknown field, and the absent one of which it looks like a misspelling."""
+    for name in unknown:
+        alike = [known for known in sorted(absent) if abs(len(known) - len(name)) <= 1]
+        for known in get_close_matches(name.lower(), alike, n=1, cutoff=0.8):
+            return name, known
+    return None
 
 
 def needs_control(request: Json) -> str | None:
@@ -129,6 +145,9 @@ def _reader(kind: str) -> _Reader:
 def wire_fields(model: type) -> frozenset[str]:
     """The names that a sender may give for `model` itself."""
     return frozenset(f.name for f in fields(model) if f.init and f.name not in PARTS)
+
+
+_HEARTBEAT_FIELDS = wire_fields(Heartbeat)
 
 
 @cache

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 _MOST_LISTED = 5
 
+ASK_FOR_CHANGES = 'send it with "changes_only": true, which lifts that limit'
+
 
 def listed(items: Sequence[str], most: int = _MOST_LISTED) -> str:
     """Items joined by commas and a last "and", with a count in place of a long tail."""

@@ -81,7 +81,7 @@ def _fits(sent: Sent, answer: Json) -> bool:
 
 def is_remembered(output: Json) -> bool:
     """Whether it is a decision or an ack of the kind whose id the cell keeps."""
-    is_real = output["type"] in ("decision", "ack") and "dry_run" not in output
+    is_real = output["type"] in ("decision", "change", "ack") and "dry_run" not in output
     return is_real and output["outcome"] != "invalid"
 
 

@@ -3,15 +3,13 @@
 from collections.abc import Iterable
 from itertools import pairwise
 
-import orjson
-
 from placerd.core.exchange import Output
+from placerd.model.outputs.changes import joined
 from placerd.model.times import read_time_ms
 from placerd.model.values import Json
 from placerd.recovery.errors import RecoveryError
 from placerd_consumers.history import Span
-
-_TYPES = ("decision", "preview", "ack", "risk", "dead_letter")
+from placerd_consumers.outputs import output_in
 
 
 def time_of(output: Json) -> int:
@@ -37,7 +35,7 @@ class Published:
     def take(self, span: Span, offset: int, key: bytes | None, value: bytes | None) -> None:
         if span.topic == "risks" and key:
             (self._buried.add if value is None else self._buried.discard)(key)
-        if (body := _output_in(value)) is None:
+        if not (body := output_in(value)):
             return
         seq = body["seq"]
         if self._outbox_values.get(seq, value) != value:
@@ -60,7 +58,8 @@ class Published:
         return max(self.highest, has_expired) > self.stored_seq
 
     def in_order(self) -> list[Json]:
-        return [self._newer[seq] for seq in sorted(self._newer)]
+        """A change of which a part is missing was applied by nobody, and is left out."""
+        return joined(self._newer[seq] for seq in sorted(self._newer))
 
     @property
     def absent(self) -> int:
@@ -99,12 +98,3 @@ class Published:
         if self._are_decisions_gone:
             return max(known, now_ms * 1000)  # no cell has published a million outputs a second
         return known + sum(span.end for span in self._spans if span.first == span.end)
-
-
-def _output_in(value: bytes | None) -> Json | None:
-    try:
-        body = orjson.loads(value or b"")
-    except orjson.JSONDecodeError:
-        return None
-    is_output = isinstance(body, dict) and body.get("type") in _TYPES and "time" in body
-    return body if is_output and type(body.get("seq")) is int else None

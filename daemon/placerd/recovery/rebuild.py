@@ -140,7 +140,7 @@ class Rebuild:
                 self._waiting[request_id] = event
             elif outcome is Outcome.APPLIED:
                 self._losses.add(Loss.COMMAND, request_id, _to_send_again(event))
-        if answer["type"] == "decision":
+        if answer["type"] != "ack":
             self._workloads.follow(answer, event if isinstance(event, Place) else None)
 
     def _drop_new_waits(self) -> None:

@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+from placerd.core.decisions import placements
 from placerd.core.state import State
+from placerd.model import limits
 from placerd.model.decode import read_spec
 from placerd.model.events.requests import Place, kept_of
+from placerd.model.outputs.changes import applied
 from placerd.model.quantities import plain_amounts
 from placerd.model.values import Json, encoded
 from placerd.placement.plan.draft import as_old_end
@@ -24,7 +27,13 @@ class Workloads:
         """Keep a workload whose spec cannot be trusted from moving, growing or shrinking."""
         self._losses.add(Loss.SPEC, name)
         if old := self._state.workloads.get(name):
-            fields = {"replicas": len(old.replicas), "movable": False, "exact": old.spec.exact}
+            fields: Json = {
+                "replicas": len(old.replicas),
+                "movable": False,
+                "exact": old.spec.exact,
+            }
+            if len(old.replicas) > limits.REPLICAS:  # too many to count; this adds none either
+                fields |= {"replicas": "all", "nodes": []}
             spec = read_spec(fields | {"needs": plain_amounts(old.spec.needs)})
             self._state.redefine(old, replace(old, spec=spec))
 
@@ -49,6 +58,7 @@ class Workloads:
                 self._adopt(decision, Workload(*kept_of(old), name=name), old)
                 return
             ask = Workload(read_spec({"needs": needs}), old.labels if old else {}, name=name)
+            ask.changes_only = decision["type"] == "change"
             ask.data = encoded(decision["data"], sort_keys=True) if "data" in decision else None
             self._adopt(decision, ask, old)
             self.freeze(name)
@@ -59,8 +69,11 @@ class Workloads:
         spec = workload.spec
         pins = dict(enumerate(spec.pinned_nodes))
         workload.generation = decision["generation"]
+        placed_now = decision.get("placements")
+        if placed_now is None:
+            placed_now = applied(placements(old), decision)  # type: ignore[arg-type]
         self._state.put_workload(workload.name, workload)
-        for placed in decision["placements"]:
+        for placed in placed_now:
             number, node = placed["replica"], self._node(placed["node"])
             replica = Replica(workload, number, node, spec.template, time_of(decision))
             replica.generation = workload.generation

@@ -7,10 +7,13 @@ from placerd.model.catalogue import QUESTIONS, TYPES_BY_TOPIC
 from placerd.model.values import Json
 from placerd.schema.messages import answer_name, messages
 
-_REPLIES = {"requests": ("decision", "preview"), "control": ("decision", "preview", "ack")}
+_REPLIES = {
+    "requests": ("decision", "change", "preview"),
+    "control": ("decision", "change", "preview", "ack"),
+}
 _POST_REPLIES = (*_REPLIES["control"], "refusal")
 _PUBLISHED = {
-    "decisions": ("decision", "preview", "ack"),
+    "decisions": ("decision", "change", "preview", "ack"),
     "risks": ("risk",),
     "dead-letters": ("dead_letter",),
 }

@@ -4,7 +4,8 @@ from placerd.model.outputs import answers, published
 
 OUTPUTS: dict[str, tuple[type, ...]] = {
     "decision": (published.Decision, published.InvalidDecision),
-    "preview": (published.Decision, published.InvalidDecision),
+    "change": (published.Change,),
+    "preview": (published.Decision, published.Change, published.InvalidDecision),
     "ack": (published.Ack,),
     "risk": (published.RiskOutput,),
     "dead_letter": (published.DeadLetter,),

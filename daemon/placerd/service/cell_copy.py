@@ -4,11 +4,13 @@ import asyncio
 import gc
 import time
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 
 from placerd.core import Cell
-from placerd.store import Damaged, Head, JournalGap, Scan, Store, Summary
+from placerd.service.worker import Worker
+from placerd.store import Damaged, Entry, Head, JournalGap, Scan, Store, Summary
 
 log = structlog.get_logger()
 
@@ -26,6 +28,7 @@ class CellCopy:
         self.cell: Cell | None = None
         self.head = Head()
         self.lock = asyncio.Lock()
+        self.worker = Worker()  # for whoever holds the lock
         self._store = store
         self._new_cell = new_cell
         self._on_progress = on_progress
@@ -46,10 +49,13 @@ class CellCopy:
         summary = await self._summary()
         async for entry in self._store.journal.between(self.head, summary.head):
             async with self.lock:
-                cell.load(entry.records())
-                self.head = entry.head
+                await self.worker.run(partial(self._apply, cell, entry))
             self._on_progress()
         return cell, summary
+
+    def _apply(self, cell: Cell, entry: Entry) -> None:
+        cell.load(entry.records())
+        self.head = entry.head
 
     async def _summary(self) -> Summary:
         summary = await self._store.summary()

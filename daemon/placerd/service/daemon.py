@@ -5,7 +5,7 @@ from contextlib import aclosing, suppress
 from typing import NoReturn
 
 import structlog
-from redis.exceptions import RedisError
+from redis.exceptions import OutOfMemoryError, RedisError
 
 from placerd.recovery.copy.writer import Overtaken
 from placerd.service.cell_copy import Empty
@@ -161,6 +161,9 @@ class Daemon:
     async def _recover(self, error: Exception) -> None:
         """Say what is wrong, and let a daemon that is better placed take over."""
         problem, cause = _diagnose(error)
+        if isinstance(error, OutOfMemoryError):
+            with suppress(RedisError):
+                await self._context.store.journal.trim()
         if problem == "internal":
             self._context.report_failure("the main loop", error)
             self._context.copy.cell = None  # memory can no longer be trusted

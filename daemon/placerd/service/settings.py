@@ -22,6 +22,8 @@ class Settings(ClientSettings):
 
     redis: str = Field("redis://127.0.0.1:6379", repr=False)
     answer_timeout_s: Seconds = 30
+    http_timeout_s: Seconds = 30
+    http_connections: PositiveInt = 512
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _LOWER_CASE] = "info"
     log_format: Annotated[Literal["auto", "json", "console"], _LOWER_CASE] = "auto"
 

@@ -39,23 +39,22 @@ class Snapshot:
         """The work's result as JSON. However this ends, the child is gone."""
         loop = asyncio.get_running_loop()
         self._channel.setblocking(False)
-        chunks = []
+        reply = bytearray()
         try:
             async with asyncio.timeout(timeout_s):
                 while chunk := await loop.sock_recv(self._channel, 1 << 20):
-                    chunks.append(chunk)
+                    reply += chunk
         except TimeoutError:
             raise SnapshotFailed(f"it took more than {timeout_s:g} s") from None
         finally:
             self._channel.close()
             os.kill(self.pid, signal.SIGKILL)
             await asyncio.shield(loop.run_in_executor(None, os.waitpid, self.pid, 0))
-        reply = b"".join(chunks)
         if not reply.endswith(b"\n"):
             raise SnapshotFailed("its process was killed, perhaps for want of memory")
         if reply.startswith(b"!"):
             raise SnapshotFailed(reply[1:-1].decode())
-        return reply[:-1]
+        return bytes(memoryview(reply)[:-1])
 
 
 def _run_child(work: Callable[[], Any], channel: socket.socket) -> NoReturn:

@@ -10,16 +10,19 @@ from placerd.state.nodes import Node
 
 _FEW_NODES = 64
 _FEW_DOMAINS = 16
+_MOST_TOPOLOGIES = 8
 _KEPT_BYTES = 1 << 20
 
 
 class Domains:
     """One topology's domains, numbered. Number 0 gathers the nodes that are in none."""
 
-    __slots__ = ("_codes", "_masks", "count", "names", "topology")
+    __slots__ = ("_codes", "_log", "_masks", "_position", "count", "names", "topology")
 
     def __init__(self, fleet: Fleet, topology: str) -> None:
         self.topology = topology
+        self._log = fleet.described
+        self._position = fleet.described.position
         self._masks: dict[bytes, Mask] = {}
         self._codes: Array | None = None  # for `node`, a domain's number is its row plus one
         self.names: Sequence[str | None] = ()
@@ -33,6 +36,10 @@ class Domains:
     @property
     def is_per_node(self) -> bool:
         return self._codes is None
+
+    @property
+    def is_current(self) -> bool:
+        return self._log.position == self._position
 
     def number(self, node: Node) -> int:
         return node.row + 1 if self._codes is None else self._codes.item(node.row)
@@ -63,12 +70,13 @@ class Domains:
 class Tally:
     """How many of some replicas each node holds: a dict, and also a column once that is long."""
 
-    __slots__ = ("_column", "_removals", "by_node")
+    __slots__ = ("_column", "_removals", "_sums", "by_node")
 
     def __init__(self) -> None:
         self.by_node: dict[Node, int] = {}
         self._column: Array | None = None
         self._removals = 0
+        self._sums: dict[str, tuple[Domains, Array]] | None = None  # by topology, once it is long
 
     def add(self, node: Node, count: int) -> None:
         self.by_node[node] = total = self.by_node.get(node, 0) + count
@@ -79,6 +87,10 @@ class Tally:
                 self._column[node.row] = total
             else:
                 self._column = None
+        if self._sums:
+            for domains, sums in self._sums.values():
+                if domains.is_current:
+                    sums[domains.number(node)] += count
 
     @property
     def is_short(self) -> bool:
@@ -89,17 +101,40 @@ class Tally:
         if but is not None:
             return self.in_domains(fleet, domains) - but.in_domains(fleet, domains)
         if not self.is_short:
-            return domains.sums(self._as_column(fleet))
+            return self._long_in_domains(fleet, domains)
         counts = np.zeros(domains.count, np.int32)
         cells = counts.data  # which adds in less than half of NumPy's time
         for node, count in self.by_node.items():
             cells[domains.number(node)] += count
         return counts
 
+    def _long_in_domains(self, fleet: Fleet, domains: Domains) -> Array:
+        if domains.is_per_node:
+            return domains.sums(self._as_column(fleet))
+        if self._sums is None or len(self._sums) > _MOST_TOPOLOGIES:
+            self._sums = {}
+        known = self._sums.get(domains.topology)
+        if known is None or known[0] is not domains:
+            known = self._sums[domains.topology] = domains, domains.sums(self._as_column(fleet))
+        return known[1].copy()
+
+    def around(self, fleet: Fleet, domains: Domains, rows: Rows) -> Array:
+        """A new array with the count in each row's domain."""
+        if domains.is_per_node and not self.is_short:
+            return self._as_column(fleet)[rows].astype(np.int64)
+        return domains.to_nodes(self.in_domains(fleet, domains), rows).astype(np.int64, copy=False)
+
+    def nodes_among(self, fleet: Fleet, nodes: Mask) -> list[Node]:
+        """Those of some nodes that hold any."""
+        if self.is_short:
+            return [node for node in self.by_node if nodes[node.row]]
+        rows = np.flatnonzero(nodes & (self._as_column(fleet) != 0))
+        return [fleet.nodes[row] for row in rows.tolist()]
+
     def _as_column(self, fleet: Fleet) -> Array:
         column = self._column
-        if column is None or len(column) != len(fleet) or self._removals != fleet.removals:
-            column = self._column = np.zeros(len(fleet), np.int32)
+        if column is None or len(column) < len(fleet) or self._removals != fleet.removals:
+            column = self._column = np.zeros(len(fleet.load), np.int32)  # with room to grow
             column[[node.row for node in self.by_node]] = list(self.by_node.values())
             self._removals = fleet.removals
-        return column
+        return column[: len(fleet)]

@@ -177,8 +177,12 @@ class Fleet:
         self.by_name[node.name] = node
         self.replicas_on[node] = set()
         self.old_ends_on[node] = set()
-        self._names.insert(bisect_left(self._names, node.name), node.name)
-        self._name_order = self._tie_breaks = None
+        self._names.insert(place := bisect_left(self._names, node.name), node.name)
+        if self._name_order is None or self._tie_breaks is None:  # unused since the last came
+            self._name_order = None
+        else:
+            self._name_order = np.append(self._name_order + (self._name_order >= place), place)
+        self._tie_breaks = None
         self.redescribe(node)
 
     def remove(self, node: Node) -> None:

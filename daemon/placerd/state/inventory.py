@@ -1,24 +1,39 @@
 """The nodes, the workloads and all that binds them. Every change goes through the undo log."""
 
+from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from placerd.model.events.commands import Command, Pool, Profile, RulePut
 from placerd.model.events.requests import KEPT_FIELDS, Definition, kept_of
 from placerd.model.policy import Policy
+from placerd.state.columns import Mask, Rows
 from placerd.state.domains import Domains
 from placerd.state.fleet import Fleet
 from placerd.state.label_index import LabelIndex
 from placerd.state.nodes import Node, NodeDescription, Reading
 from placerd.state.old_ends import OldEnds
-from placerd.state.pools import Pools, lay_over
+from placerd.state.pools import Pools, lay_over, may_select
 from placerd.state.rules.book import RuleBook
 from placerd.state.undo import Kind, UndoLog, put
-from placerd.state.workloads import NO_SETBACK, End, Replica, Setback, Setbacks, Status, Workload
+from placerd.state.workloads import (
+    NO_SETBACK,
+    End,
+    Phase,
+    Replica,
+    Setback,
+    Setbacks,
+    Status,
+    Workload,
+)
 
 S = TypeVar("S", bound=Command)
 
 _MOST_TOPOLOGIES = 64
+FEW_REPLICAS = 64  # up to here, a loop over them is quicker than the columns
 _OLD = End.OLD  # looking up a member is slow
+_FAILED = Phase.FAILED
+_NUMBER = attrgetter("number")
 
 
 class Inventory:
@@ -34,6 +49,7 @@ class Inventory:
         self.profiles: dict[str, Profile] = {}
         self.workloads: dict[str, Workload] = {}
         self.set_back: set[Workload] = set()  # those that have setbacks
+        self.failed: dict[Workload, set[Replica]] = {}  # those that failed and keep their place
         self._domains: dict[str, Domains] = {}
         self._domains_position = -1
         self._settings: dict[type, dict[str, Any]] = {
@@ -104,7 +120,7 @@ class Inventory:
                     self.set_setback(workload, number, NO_SETBACK)
 
     def set_status(self, replica: Replica, status: Status) -> None:
-        self.log.change(Kind.STATUS, replica, replica.status, status, _set_status)
+        self.log.change(Kind.STATUS, replica, replica.status, status, self._set_status)
 
     def book(self, replica: Replica) -> None:
         self.log.change(Kind.BOOKING, replica, False, True, self._set_booked)
@@ -140,8 +156,9 @@ class Inventory:
             put(self.settings(model), name, command)
 
     def _set_pool(self, name: str, pool: Pool | None) -> None:
+        concerned = may_select(self.fleet, self.pools.by_name.get(name), pool)
         self.pools.put(name, pool)
-        for node in self.fleet.nodes:
+        for node in concerned:
             others = [member for member in node.pools if member.name != name]
             joined = [pool] if pool and self.pools.selects(pool, node) else []
             if joined or len(others) < len(node.pools):
@@ -186,11 +203,42 @@ class Inventory:
         else:
             held = replica.workload.replicas
             self.index.count(replica, sign)
+            if replica.status.phase is _FAILED:
+                self._note_failed(replica, is_booked)
         if is_booked:
             held[replica.number] = replica
         else:
             del held[replica.number]
         self.fleet.count(replica, sign)
+
+    def _set_status(self, replica: Replica, status: Status) -> None:
+        replica.status = status
+        self._note_failed(replica, status.phase is _FAILED)
+
+    def _note_failed(self, replica: Replica, is_failed: bool) -> None:
+        failed = self.failed.get(replica.workload, set())
+        (failed.add if is_failed else failed.discard)(replica)
+        put(self.failed, replica.workload, failed or None)
+
+    def replicas_among(self, workload: Workload, nodes: Mask) -> list[Replica]:
+        """Its replicas on some nodes, by number. For a large workload, only those cost time."""
+        if len(workload.replicas) <= FEW_REPLICAS:
+            found = [replica for replica in workload.replicas.values() if nodes[replica.node.row]]
+        else:
+            holding = self.index.own(workload).nodes_among(self.fleet, nodes)
+            on = self.fleet.replicas_on
+            found = [each for node in holding for each in on[node] if each.workload is workload]
+        return sorted(found, key=_NUMBER)
+
+    def holding(self, names: Iterable[str], rows: Rows) -> Mask:
+        """As `nodes_of`, for some rows. A large workload costs no more than a small one."""
+        placed = [*filter(None, map(self.workloads.get, names))]
+        small = (each for each in placed if len(each.replicas) <= FEW_REPLICAS)
+        found = self.fleet.among(r.node for each in small for r in each.replicas.values())[rows]
+        for each in placed:
+            if len(each.replicas) > FEW_REPLICAS:
+                found |= self.index.own(each).around(self.fleet, self.domains("node"), rows) > 0
+        return found
 
     def domains(self, topology: str) -> Domains:
         """Valid until a node is added, removed or described anew."""
@@ -210,7 +258,3 @@ class Inventory:
 
 def _set_generation(workload: Workload, generation: int) -> None:
     workload.generation = generation
-
-
-def _set_status(replica: Replica, status: Status) -> None:
-    replica.status = status

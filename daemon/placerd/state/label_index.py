@@ -12,6 +12,7 @@ from placerd.state.workloads import Replica, Workload
 _CHEAP = 48  # a count that visits more than this is kept, and updated from then on
 _MOST_KEPT = 512
 _MOST_OWN = 64
+_LARGE = 1024  # the tally of a workload with this many replicas is too dear to make again
 _NOBODY = Tally()
 
 Holders = dict[str, tuple[Affinity, Tally]]
@@ -27,6 +28,7 @@ class LabelIndex:
         self._everyone = Tally()
         self.spreads = SpreadIndex()
         self._own: dict[Workload, Tally] = {}
+        self._most_own = _MOST_OWN
         self.following: MatchIndex[Holders] = MatchIndex()  # required `workload` entries
         self.avoiding: MatchIndex[Holders] = MatchIndex()  # required `workload-anti` entries
 
@@ -88,8 +90,9 @@ class LabelIndex:
         if not workload.replicas:
             return _NOBODY
         if workload not in self._own:
-            if len(self._own) >= _MOST_OWN:
-                del self._own[next(iter(self._own))]
+            if len(self._own) >= self._most_own:
+                self._own = {w: own for w, own in self._own.items() if len(w.replicas) >= _LARGE}
+                self._most_own = len(self._own) + _MOST_OWN
             self._own[workload] = _tally([workload], ())[0]
         return self._own[workload]
 

@@ -33,6 +33,7 @@ class Reading(NamedTuple):
     disk_free_ms: int = 0
     metrics: dict[str, float] | None = None
     running: tuple[str, ...] | None = None
+    ignored: tuple[str, ...] = ()  # the unknown fields of its heartbeats
 
     def differs_from(self, other: "Reading") -> bool:
         """In what was measured, and not only in when."""

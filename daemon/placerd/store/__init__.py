@@ -1,6 +1,6 @@
 """A cell in Redis: records, the commit script, the journal and the lease."""
 
-from placerd.store.connection import connect, durability_warnings
+from placerd.store.connection import connect, durability_warnings, memory_limit
 from placerd.store.journal import Entry, Head, Journal, JournalGap
 from placerd.store.lease import Lease
 from placerd.store.scan import Damaged, Scan
@@ -20,4 +20,5 @@ __all__ = [
     "Summary",
     "connect",
     "durability_warnings",
+    "memory_limit",
 ]

@@ -53,15 +53,27 @@ def _pool(options: dict[str, Any], timeout_s: float) -> ConnectionPool:
     return ConnectionPool(**options)
 
 
-async def durability_warnings(redis: Redis) -> list[str]:
-    """The ways in which this server's settings could lose a cell."""
+async def _info(redis: Redis) -> dict[str, Any]:
     try:
-        info = await redis.info()
+        info: dict[str, Any] = await redis.info()
     except ResponseError:
-        return []  # this user may not run INFO
+        return {}  # this user may not run INFO
+    return info
+
+
+async def memory_limit(redis: Redis) -> int:
+    """0 if it has none, or does not tell."""
+    return int((await _info(redis)).get("maxmemory", 0))
+
+
+async def durability_warnings(redis: Redis) -> list[str]:
+    """The ways in which this server's settings could interrupt a cell."""
+    info = await _info(redis)
     warnings = []
-    if info.get("maxmemory") and str(info.get("maxmemory_policy")).startswith("allkeys"):
-        warnings.append("Redis may evict placements; set maxmemory-policy to noeviction")
-    if not info.get("aof_enabled"):
+    policy = info.get("maxmemory_policy", "noeviction")
+    if info.get("maxmemory") and policy != "noeviction":
+        what = "placements" if policy.startswith("allkeys") else "the lease"
+        warnings.append(f"Redis may evict {what}; set maxmemory-policy to noeviction")
+    if info and not info.get("aof_enabled"):
         warnings.append("a restart of Redis would lose recent placements; set appendonly to yes")
     return warnings

@@ -46,6 +46,7 @@ class Journal:
         self._redis = redis
         self._keys = Keys(cell)
         self._published = script(redis, "published")
+        self._trim = script(redis, "trim")
 
     async def between(self, start: Head, end: Head) -> AsyncIterator[Entry]:
         """The entries that turn the state at `start` into that at `end`."""
@@ -80,6 +81,10 @@ class Journal:
             [keys.summary, keys.journal, keys.marks, keys.lease],
             [holder, revision, int(keep_s * 1000), keep_bytes],
         )
+
+    async def trim(self) -> None:
+        """Make room in a full Redis. A standby that is behind will load the cell again."""
+        await self._trim([self._keys.summary, self._keys.journal, self._keys.marks])
 
 
 def _entry(stream_id: bytes, fields: dict[bytes, bytes]) -> Entry:

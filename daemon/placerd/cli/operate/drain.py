@@ -12,6 +12,7 @@ from placerd.cli.operate.errors import REFUSED, Failure
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions
 from placerd.cli.screen import Json, Screen
+from placerd.model.outputs.changes import applied
 from placerd.model.wording import counted
 
 _LOOK_EVERY_S = 1
@@ -65,11 +66,13 @@ class _Follower:
         self._held = self._residents(listing)
         self._has_begun = False
 
-    def _on_node(self, workload: Json) -> list[Json]:
-        return [p for p in workload["placements"] if self._node in (p["node"], p.get("from"))]
+    def _on_node(self, placements: list[Json]) -> list[Json]:
+        return [p for p in placements if self._node in (p["node"], p.get("from"))]
 
     def _residents(self, listing: Json) -> dict[str, list[Json]]:
-        return {each["workload"]: self._on_node(each) for each in listing["workloads"]}
+        return {
+            each["workload"]: self._on_node(each["placements"]) for each in listing["workloads"]
+        }
 
     async def run(self, deadline_s: float | None) -> None:
         import asyncio
@@ -92,17 +95,19 @@ class _Follower:
         """Until the last replica has left."""
         async with aclosing(self._source.news(self._after)) as news:
             async for output in news:
-                if output["type"] == "decision" and self._take(output) and not self._held:
+                if output["type"] != "risk" and self._take(output) and not self._held:
                     return
 
     def _take(self, decision: Json) -> bool:
         self._after = max(self._after, decision["seq"])
-        before, here = self._held.pop(decision["workload"], None), self._on_node(decision)
+        before = self._held.pop(decision["workload"], [])
+        is_change = decision["type"] == "change"
+        here = self._on_node(applied(before, decision) if is_change else decision["placements"])
         if here:
             self._held[decision["workload"]] = here
-        if before or here:
+        if concerns_it := before != here if is_change else bool(before or here):
             self._screen.show(decision, decisions.news)
-        return bool(before or here)
+        return concerns_it
 
     async def _is_empty(self) -> bool:
         source, name = self._source, self._node

@@ -117,7 +117,7 @@ def _delete_pool(state: State, command: commands.PoolDelete) -> None:
 def _put_rule(state: State, command: RulePut) -> None:
     rule = command.rule
     _require_room("rule", rule.name, state.rules.stored, limits.RULES)
-    earlier = state.rules.around(rule.workloads)
+    earlier = state.rules.around(rule)
     proposed = [other for other in earlier if other.name != rule.name] + [rule]
     if conflicts := find_conflicts(proposed, None):
         # A search that gave up on the earlier rules may finish now; that is not this rule's fault.

@@ -8,6 +8,7 @@ from placerd.model.words import Cause
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.movability import Warrant, why_fixed
 from placerd.placement.plan.mover import Mover
+from placerd.placement.plan.verify import Step
 from placerd.state.workloads import End, Phase, Replica, Status
 
 _RETRY = Warrant(Cause.RETRY, hands_over=False)
@@ -47,7 +48,9 @@ def _started(state: State, replica: Replica, is_current: bool) -> None:
             plan = draft.commit()
         decisions.announce_plan(state, plan, why)
     elif is_current and phase is Phase.FAILED:
-        decisions.announce(state, workload, Cause.RETRY, f"{why} after all")
+        decisions.announce(
+            state, workload, Cause.RETRY, f"{why} after all", [Step.in_place(replica)]
+        )
 
 
 def _failed(state: State, replica: Replica) -> None:
@@ -63,7 +66,7 @@ def _failed(state: State, replica: Replica) -> None:
         kept_as = "other replicas must be near it"
     _enter(state, replica, Phase.FAILED)
     why += f"; it keeps its place until the next request, as {kept_as}"
-    decisions.announce(state, workload, Cause.RETRY, why)
+    decisions.announce(state, workload, Cause.RETRY, why, [Step.in_place(replica)])
 
 
 def _moves_or_is_given_up(state: State, replica: Replica, why: str) -> bool:

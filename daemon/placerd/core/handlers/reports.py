@@ -22,6 +22,9 @@ def take_heartbeat(
         if len(state.fleet) >= state.limits.nodes:
             most = counted(state.limits.nodes, "node")
             raise Invalid(f"the cell already has its limit of {most}", "node")
+        if beat.slip:
+            name, known = beat.slip
+            raise Invalid(f"unknown field in a node's first heartbeat; is it {known!r}?", name)
         node = state.add_node(beat.node, _described(_NEW_NODE, beat))
     elif time_ms < node.reading.seen_ms and not (by_offset and partition == node.reading.partition):
         return None
@@ -53,4 +56,5 @@ def _measured(old: Reading, beat: Heartbeat, time_ms: int, partition: int) -> Re
         disk_free, disk_free_ms = old.disk_free if beat.capacity is None else None, old.disk_free_ms
     metrics = old.metrics if beat.metrics is None else beat.metrics
     running = old.running if beat.running is None else beat.running
-    return Reading(time_ms, partition, disk_free, disk_free_ms, metrics, running)
+    ignored = beat.unknown if beat.unknown or beat.describes else old.ignored
+    return Reading(time_ms, partition, disk_free, disk_free_ms, metrics, running, ignored)

@@ -1,14 +1,16 @@
 """Finds the few workloads or risks that a question asks for, among very many."""
 
 import heapq
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Set
 from typing import Any, TypeVar
 
 from placerd.core.state import Risk, State, Wait
+from placerd.model import limits
 from placerd.model.events.questions import QueryWorkloads
 from placerd.model.expressions import Expression, Match, matches
 from placerd.model.words import Level
-from placerd.state.workloads import Workload
+from placerd.state.workloads import Replica, Workload
 
 T = TypeVar("T")
 
@@ -61,6 +63,22 @@ def find_workloads(state: State, question: QueryWorkloads) -> tuple[Collection[s
         names = [name for name in names if text in name]
         waits = [wait for wait in waits if text in wait.request.workload]
     return names, waits
+
+
+def page_of(
+    state: State, workload: Workload, question: QueryWorkloads
+) -> tuple[list[Replica], int | None]:
+    """Some replicas of a workload with `changes_only`, and the number of the next."""
+    numbers: Collection[int] = workload.replicas
+    if node := state.fleet.by_name.get(question.node or ""):
+        numbers = {
+            each.number for each in state.fleet.bookings_on(node) if each.workload is workload
+        }
+    ordered = sorted(numbers)
+    start = bisect_left(ordered, question.from_replica)
+    end = start + limits.LISTED_REPLICAS
+    page = [workload.replicas[number] for number in ordered[start:end]]
+    return page, ordered[end] if end < len(ordered) else None
 
 
 def _matching(state: State, names: Collection[str], match: Match) -> list[str]:

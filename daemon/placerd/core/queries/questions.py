@@ -6,7 +6,7 @@ from dataclasses import fields
 import numpy as np
 import orjson
 
-from placerd.core.decisions import placements
+from placerd.core.decisions import placement, placements
 from placerd.core.exchange import OnFailure
 from placerd.core.queries import listings, simulation, why_not
 from placerd.core.risks.board import risk_json
@@ -30,6 +30,7 @@ from placerd.state.rules.conflicts import find_conflicts
 from placerd.state.workloads import Workload
 
 _QUICK_ITEMS = 2000
+_QUICK_REPLICAS = 20_000
 _SELECTING = [c for c in SCOPE_CHECKS if c.follows_template and c.on_update is OnUpdate.JUDGED]
 
 
@@ -39,6 +40,10 @@ def is_slow(state: State, question: questions.Question) -> bool:
         case questions.QueryWorkloads():
             is_narrow = question.workload is not None or question.node is not None
             is_long = _listed(question, len(state.workloads) + len(state.waits)) > _QUICK_ITEMS
+            further_replicas = state.fleet.replicas - len(state.workloads)
+            is_long |= (
+                further_replicas > _QUICK_REPLICAS and not question.brief and question.limit != 0
+            )
             return not is_narrow and (is_long or listings.is_slow_to_find(state, question))
         case questions.QueryNodes() if _listed(question, len(state.fleet)) <= _QUICK_ITEMS:
             return False
@@ -132,10 +137,11 @@ def _node(node: Node, brief: bool = False) -> answers.ListedNode:
     description = node.description
     reading = node.reading
     resources = in_order([*description.capacity, *node.used])
-    measured: answers.NodeExtras = {
-        "metrics": reading.metrics or {},
-        "facts": description.facts or {},
-    }
+    extras: answers.NodeExtras = {}
+    if not brief:
+        extras = {"metrics": reading.metrics or {}, "facts": description.facts or {}}
+    if reading.ignored:
+        extras["ignored_fields"] = reading.ignored
     return {
         "node": node.name,
         "online": node.online,
@@ -150,7 +156,7 @@ def _node(node: Node, brief: bool = False) -> answers.ListedNode:
         "allocatable": plain_amounts(node.allocatable.items()),
         "used": plain_amounts((name, node.in_use(name)) for name in resources),
         "disk_free": reading.disk_free,
-        **(answers.NodeExtras() if brief else measured),
+        **extras,
         "last_seen": rfc3339(reading.seen_ms),
     }
 
@@ -159,9 +165,11 @@ def _workloads(
     state: State, question: questions.QueryWorkloads, head: ListingAnswer
 ) -> answers.WorkloadsAnswer:
     names, waits = listings.find_workloads(state, question)
-    describe = _brief_workload if question.brief else _workload
     first_waits = listings.first(waits, question.limit, lambda w: (-w.request.priority, w.seq))
-    listed = [describe(state, state.workloads[n]) for n in listings.first(names, question.limit)]
+    listed = [
+        _brief_workload(state, each) if question.brief else _workload(state, each, question)
+        for each in map(state.workloads.__getitem__, listings.first(names, question.limit))
+    ]
     reply: answers.WorkloadsAnswer = {
         "type": "answer",
         "request": head["request"],
@@ -186,10 +194,12 @@ def _brief_workload(state: State, workload: Workload) -> answers.BriefWorkload:
     }
 
 
-def _workload(state: State, workload: Workload) -> answers.ListedWorkload:
-    return {
+def _workload(
+    state: State, workload: Workload, question: questions.QueryWorkloads
+) -> answers.ListedWorkload:
+    listed: answers.ListedWorkload = {
         "workload": workload.name,
-        "placements": placements(workload),
+        "placements": [] if workload.changes_only else placements(workload),
         "missing": missing(state, workload),
         "generation": workload.generation,
         "labels": workload.labels,
@@ -198,6 +208,14 @@ def _workload(state: State, workload: Workload) -> answers.ListedWorkload:
         "needs": plain_amounts(workload.spec.needs),
         "spec": orjson.loads(workload.spec.text),
     }
+    if workload.changes_only:
+        page, following = listings.page_of(state, workload, question)
+        listed["placements"] = [*map(placement, page)]
+        listed["changes_only"] = True
+        listed["count"] = len(workload.replicas)
+        if following is not None:
+            listed["next_replica"] = following
+    return listed
 
 
 def _wait(wait: Wait) -> answers.Waiting:

@@ -5,7 +5,7 @@ from dataclasses import asdict, fields
 import orjson
 
 from placerd.core.state import Risk, State, Wait
-from placerd.model.events.requests import Definition, Place
+from placerd.model.events.requests import Definition, Place, kept_of
 from placerd.model.policy import Policy
 from placerd.model.stored import default_of, load_event, load_fields
 from placerd.model.values import Json
@@ -52,16 +52,17 @@ def reading_record(state: State, name: str) -> Json | None:
 def load_reading(state: State, name: str, record: Json | None) -> None:
     if record is not None and (node := state.fleet.by_name.get(name)):
         record["running"] = None if record["running"] is None else tuple(record["running"])
+        record["ignored"] = tuple(record.get("ignored", ()))
         state.set_reading(node, Reading(**record))
 
 
 def workload_record(state: State, name: str) -> Json | None:
-    """Fields that have their defaults are left out."""
+    """Fields that have their defaults are left out. With `changes_only`, replicas are apart."""
     workload = state.workloads.get(name)
     if workload is None:
         return None
-    bookings = workload.in_order()
-    if workload.old_ends:
+    bookings = [] if workload.changes_only else workload.in_order()
+    if workload.old_ends and bookings:
         bookings += [old_end for _, old_end in sorted(workload.old_ends.items())]
     record: Json = {
         "spec": orjson.Fragment(workload.spec.text),
@@ -107,9 +108,45 @@ def load_workload(state: State, name: str, record: Json | None) -> None:
     workload.generation = record["generation"]
     if setbacks := record.get("setbacks"):
         workload.setbacks = {each["number"]: _setback(each) for each in setbacks}
+    old = state.workloads.get(name)
+    if old and old.changes_only and workload.changes_only:
+        if kept_of(old) != kept_of(workload) or old.spec.text != workload.spec.text:
+            state.redefine(old, workload)
+        state.set_generation(old, workload.generation)
+        state.set_setbacks(old, workload.setbacks)
+        return
     state.put_workload(name, workload)
     for booking in record["replicas"]:
         state.book(_booking(state, workload, booking))
+
+
+def replica_key(replica: Replica) -> str:
+    return f"{replica.number}/{replica.workload.name}"
+
+
+def _ends(state: State, key: str) -> tuple[Workload | None, list[Replica]]:
+    number, _, name = key.partition("/")
+    workload = state.workloads.get(name)
+    if not (workload and workload.changes_only):
+        return None, []
+    held = workload.replicas.get(int(number)), workload.old_ends.get(int(number))
+    return workload, [*filter(None, held)]
+
+
+def replica_record(state: State, key: str) -> Json | None:
+    """One replica of a workload with `changes_only`, at both ends if it is moving."""
+    ends = _ends(state, key)[1]
+    return {"ends": [*map(_booking_record, ends)]} if ends else None
+
+
+def load_replica(state: State, key: str, record: Json | None) -> None:
+    """One whose workload is not known yet comes again, in the commit that made that."""
+    workload, ends = _ends(state, key)
+    for end in ends:
+        state.unbook(end)
+    if workload and record:
+        for booking in record["ends"]:
+            state.book(_booking(state, workload, booking))
 
 
 def _setback(record: Json) -> Setback:

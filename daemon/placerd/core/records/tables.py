@@ -1,6 +1,6 @@
 """The stored tables: which changes touch each, and how its records are written and read."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -71,6 +71,8 @@ _OF_WORKLOAD: dict[Kind, KeyOf] = {
     Kind.DEFINITION: _NAME,
     Kind.STATUS: attrgetter("workload.name"),
 }
+_OF_REPLICA = Kind.BOOKING, Kind.STATUS
+_DEFINITION = Kind.DEFINITION  # looking up a member is slow
 
 _TABLES = (
     _of_json("cell", _OF_CELL, formats.cell_record, formats.load_cell),
@@ -80,6 +82,7 @@ _TABLES = (
     _of_json("nodes", _OF_NODE, formats.node_record, formats.load_node),
     _of_json("readings", _OF_NODE, formats.reading_record, formats.load_reading),
     _of_json("workloads", _OF_WORKLOAD, formats.workload_record, formats.load_workload),
+    _of_json("replicas", {}, formats.replica_record, formats.load_replica),  # see _replica_keys
     _of_json("waits", {Kind.WAIT: str}, formats.wait_record, formats.load_wait),
     _of_json("risks", {Kind.RISK: str}, formats.risk_record, formats.load_risk),
     # There are a million, so each is three words of text. A later form must not start with a digit.
@@ -105,10 +108,25 @@ assert all(_TOUCHED[kind] for kind in set(Kind) - _STORED_OTHERWISE), "a change 
 STORED_COMMANDS = frozenset(table.model for table in _TABLES if table.model)
 
 
-def changed_records(state: State, changes: Iterable[Change], readings: Iterable[str]) -> Records:
+def _replica_keys(changes: Sequence[Change]) -> Iterator[str]:
+    """Of the replicas that have records of their own, or had them until now."""
+    switched = {
+        workload
+        for kind, workload, old, _ in changes
+        if kind is _DEFINITION and old.changes_only != workload.changes_only
+    }
+    for kind, replica, _, _ in changes:
+        if kind in _OF_REPLICA and (replica.workload.changes_only or replica.workload in switched):
+            yield formats.replica_key(replica)
+    for workload in sorted(switched, key=_NAME):
+        yield from map(formats.replica_key, workload.in_order())
+
+
+def changed_records(state: State, changes: Sequence[Change], readings: Iterable[str]) -> Records:
     """The present value of each record that `changes` touched, and of these nodes' readings."""
     keys: dict[str, dict[str, None]] = {table: {} for table in TABLES}
     keys["readings"] = dict.fromkeys(readings)
+    keys["replicas"] = dict.fromkeys(_replica_keys(changes))
     for kind, key, _, _ in changes:
         for table, key_of in _TOUCHED[kind]:
             if (name := key_of(key)) is not None:

@@ -1,11 +1,11 @@
 """Recomputing the risks of whatever changed, a little at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from placerd.core.exchange import OnFailure
 from placerd.core.risks.board import Board
-from placerd.core.risks.dirty_set import DirtySet
+from placerd.core.risks.dirty_set import DirtySet, conflicting_rules
 from placerd.core.risks.kinds.cell import OF_CELL, OF_RULE, Blamed
 from placerd.core.risks.kinds.nodes import OF_NODE
 from placerd.core.risks.kinds.workloads import OF_WORKLOAD
@@ -130,11 +130,17 @@ class Assessor:
         state = self._state
         stored = state.rules.stored.get(name)
         named = stored.rule.workloads if stored else ()
+
+        def are_easy(workloads: Iterable[str]) -> bool:
+            return all(state.rules.ties(each).is_easy(len(state.fleet)) for each in workloads)
+
+        if are_easy(named) and name not in state.firing and not conflicting_rules(state):
+            self.dirty.rules.discard(name)
+            return
         workloads, rules = state.rules.reach(named, lambda _: True)
         names = sorted({name, *(rule.name for rule in rules)})
         self.dirty.rules.difference_update(names)
-        is_easy = all(state.rules.ties(each).is_easy(len(state.fleet)) for each in workloads)
-        conflicts = [] if is_easy else find_conflicts(rules, state.fleet.by_name)
+        conflicts = [] if are_easy(workloads) else find_conflicts(rules, state.fleet.by_name)
         blamed = {rule: Blamed(rule, each) for each in conflicts for rule in each.rules}
         for rule in names:
             self._judge(OF_RULE, rule, blamed.get(rule), {})

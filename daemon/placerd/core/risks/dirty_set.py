@@ -12,11 +12,17 @@ from placerd.model.policy import Policy
 from placerd.model.values import LabelPairs
 from placerd.state.neighbours import bound_near
 from placerd.state.nodes import Node
+from placerd.state.pools import may_select
 from placerd.state.rules.book import UNTIED
 from placerd.state.spread_index import Alike
 from placerd.state.workloads import Replica, Workload
 
 _SPARE_NEWCOMERS = all(rule.spares_newcomers for rules in (OF_WORKLOAD, OF_NODE) for rule in rules)
+
+
+def conflicting_rules(state: State) -> set[str]:
+    """All whose risk is firing, and any that only shares its name with such a subject."""
+    return state.rules.stored.keys() & state.firing.keys()
 
 
 class DirtySet:
@@ -87,17 +93,30 @@ class DirtySet:
     def _notice_settings(self, changes: Changes) -> None:
         state = self._state
         self._fleet_changed()
-        if Pool in changes.settings:
-            self._mark_all()
+        for pool in (
+            *changes.pools,
+            *filter(None, map(state.pools.by_name.get, changes.pool_names)),
+        ):
+            self._notice_pool(pool)
         if Policy in changes.settings:
             self.nodes.update(state.fleet.by_name)
             self.is_cell = True
         for name, old in changes.rules.items():
             new = state.rules.stored.get(name)
             named = (*(old.workloads if old else ()), *(new.rule.workloads if new else ()))
-            workloads, rules = state.rules.reach(named, lambda _: True)
-            self.workloads.update(workloads)
-            self.rules.update([name], (rule.name for rule in rules))
+            self.workloads.update(state.rules.reach(named, lambda r: r.kind == "together")[0])
+            self.rules.update([name], conflicting_rules(state))
+
+    def _notice_pool(self, pool: Pool) -> None:
+        """One that was there, or is now."""
+        state = self._state
+        for node in may_select(state.fleet, pool):
+            self._redescribed(node)
+        self.is_cell = True
+        if pool.only_for:
+            key = min(pool.only_for)
+            by_value = state.index.by_value(key)
+            self.workloads.update(w.name for v in pool.only_for[key] for w in by_value.get(v, ()))
 
     def _sound(self, changes: Changes) -> set[str]:
         """New workloads whose one replica has just passed every check, and so changes no risk.
@@ -161,7 +180,7 @@ class DirtySet:
             if node.row < 0:
                 self.rules.update(state.rules.stored)
             elif node not in self._labels:  # a new node can only end a conflict
-                self.rules.update(state.rules.stored.keys() & state.firing.keys())
+                self.rules.update(conflicting_rules(state))
             self._redescribed(node)
         self.is_cell = True
         self._fleet_changed()

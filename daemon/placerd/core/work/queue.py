@@ -6,6 +6,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from heapq import heappop, heappush
 from itertools import count
+from operator import itemgetter
 from typing import NamedTuple
 
 from placerd.core.changes import Changes
@@ -52,6 +53,7 @@ class _Line:
 
     key: Hashable
     like: Workload
+    least: int
     turns: list[_Turn] = field(default_factory=list)  # sorted
     hopeful: set[Node] = field(default_factory=set)  # changed nodes that may have room
     ticket: int = -1  # tells its current entry in the heap from earlier ones
@@ -68,7 +70,10 @@ class Queue:
         self._inventory = inventory
         self.tasks: dict[str, list[Task]] = {}  # by workload
         self.counts = Counter[Cause]()
-        self._filed: dict[Task, _Filed] = {}
+        self._filed: dict[Task, _Filed] = {}  # all but those behind one like them
+        self._alike: dict[Hashable, list[tuple[_Turn, Need]]] = {}  # sorted; the first is filed
+        self._likeness: dict[Task, tuple[_Turn, Hashable]] = {}
+        self._sated: set[Task] = set()  # room is of no use to these
         self._lines: dict[Hashable, _Line] = {}
         self._volatile: set[_Line] = set()  # a check of theirs reads measurements or bookings
         self._needing_disk: set[_Line] = set()
@@ -90,19 +95,47 @@ class Queue:
     def replace(self, workload: str, needs: dict[Task, Need], wake: bool = True) -> None:
         """Make these the workload's tasks."""
         for task in self.tasks.pop(workload, ()):
-            self._unfile(task)
+            self.counts[task.cause] -= 1
+            self._leave(task)
         if needs:
             self.tasks[workload] = list(needs)
             for task, need in needs.items():
-                self._file(task, need)
+                self.counts[task.cause] += 1
+                self._join(task, need)
             if wake:
-                self.wake(needs)
+                self.wake(task for task in needs if task in self._filed)
 
-    def _line_of(self, wanted: Workload) -> _Line:
+    def _join(self, task: Task, need: Need) -> None:
+        if need.like is not None:
+            turn = _turn(task, need)
+            self._likeness[task] = turn, need.like
+            alike = self._alike.setdefault(need.like, [])
+            insort(alike, (turn, need), key=itemgetter(0))
+            if alike[0][0] is not turn:
+                return
+            if len(alike) > 1:
+                self._unfile(alike[1][0].task)
+        self._file(task, need)
+
+    def _leave(self, task: Task) -> None:
+        """The next one like it is tried in its place."""
+        if was_filed := task in self._filed:
+            self._unfile(task)
+        if task in self._likeness:
+            turn, like = self._likeness.pop(task)
+            alike = self._alike[like]
+            del alike[bisect_left(alike, turn, key=itemgetter(0))]
+            if not alike:
+                del self._alike[like]
+            elif was_filed:
+                self._file(alike[0][0].task, alike[0][1])
+                self.wake([alike[0][0].task])
+
+    def _line_of(self, wanted: Workload, least: int) -> _Line:
         spec = wanted.spec
-        key = self._inventory.scope_key(wanted), spec.needs, spec.exact, spec.profile
+        key = self._inventory.scope_key(wanted), spec.needs, spec.exact, spec.profile, least
         if key not in self._lines:
-            line = self._lines[key] = _Line(key, wanted)
+            line = self._lines[key] = _Line(key, wanted, least)
             if _is_volatile(self._inventory, wanted):
                 self._volatile.add(line)
             if spec.template.need("disk"):
@@ -113,9 +146,9 @@ class Queue:
         inventory = self._inventory
         wanted = replace(need.wanted)
         spec = wanted.spec
-        filed = self._filed[task] = _Filed(_turn(task, need), self._line_of(wanted), wanted)
-        insort(filed.line.turns, filed.turn)
-        self.counts[task.cause] += 1
+        line = self._line_of(wanted, need.least)
+        filed = self._filed[task] = _Filed(_turn(task, need), line, wanted)
+        insort(line.turns, filed.turn)
         for match in own_matches(spec.affinity, spec.spread):
             self._by_match.add_to(match, task)
         if task.node:
@@ -129,7 +162,6 @@ class Queue:
     def _unfile(self, task: Task) -> None:
         turn, line, wanted = self._filed.pop(task)
         del line.turns[bisect_left(line.turns, turn)]
-        self.counts[task.cause] -= 1
         if not line.turns:
             del self._lines[line.key]
             self._volatile.discard(line)
@@ -143,12 +175,17 @@ class Queue:
         self._tied.discard(task)
         self._fleet_wide.discard(task)
         self._awake.discard(task)
+        self._sated.discard(task)
         if self.until.pop(task, None):
             self._entangled.discard(self._entangled_as.pop(task))
 
     def sleep(self, task: Task, until: Until) -> None:
         """Say what a task that was just tried now waits for."""
-        if until is not Until.ROOM and task in self._filed:
+        if until is Until.ROOM or task not in self._filed:
+            return
+        if until is Until.NODES_CHANGE:
+            self._sated.add(task)
+        else:
             self.until[task] = until
             self._entangled_as[task] = workload = self._inventory.workloads[task.workload]
             self._entangled.add(workload)
@@ -170,11 +207,15 @@ class Queue:
                     continue
             elif ticket == line.ticket and self._still_has_room(line):
                 self._queue_up(line, bisect_right(line.turns, turn))
+                if turn.task in self._sated:
+                    continue
             else:
                 continue
-            if is_current:
+            if filed and is_current:
                 self._awake.discard(turn.task)
-                return turn.task
+                self._sated.discard(turn.task)
+                if self._has_room_for_all(filed.line):
+                    return turn.task
         return None
 
     def _queue_up(self, line: _Line, place: int) -> None:
@@ -184,7 +225,12 @@ class Queue:
         else:
             line.hopeful.clear()
 
+    def _has_room_for_all(self, line: _Line) -> bool:
+        return line.least < 2 or self._inventory.fit(line.like).slots() >= line.least
+
     def _still_has_room(self, line: _Line) -> bool:
+        if not self._has_room_for_all(line):
+            line.hopeful.clear()
         failed = self._inventory.scope(line.like).failed
         while line.hopeful:
             node = next(iter(line.hopeful))
@@ -232,6 +278,7 @@ class Queue:
         if changes.nodes:
             self.wake(self._fleet_wide)
             self.wake(self.until)
+            self.wake(self._sated)
         elif remeasured:
             volatile = (turn.task for line in self._volatile for turn in line.turns)
             self.wake(self._fleet_wide.intersection(volatile))
@@ -278,7 +325,7 @@ class Queue:
         """The waits of workloads that are on the node, and so need no more room to stay."""
         for replica in self._inventory.fleet.replicas_on[node]:
             if tasks := self.tasks.get(replica.workload.name):
-                yield from (task for task in tasks if task.cause is Cause.WAIT)
+                yield from (t for t in tasks if t.cause is Cause.WAIT and t in self._filed)
 
     def _wake_peers(self, changes: Changes) -> None:
         inventory = self._inventory

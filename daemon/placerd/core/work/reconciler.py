@@ -1,6 +1,6 @@
 """What a cause of unasked decisions is made of."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -53,6 +53,8 @@ class Need(NamedTuple):
     wanted: Workload
     node: str = ""
     rank: int = 0  # among the same cause's needs, after the node
+    least: int = 1  # it is not worth trying until there is room for this many more replicas
+    like: Hashable = None  # of needs that give the same value, one fails only if all would
 
 
 class Later(NamedTuple):
@@ -75,6 +77,7 @@ class Until(Enum):
     ROOM = auto()
     PEERS_CHANGE = auto()  # a replica that it is bound to, or any node
     ANYTHING_IS_FREED = auto()  # that too
+    NODES_CHANGE = auto()  # and room is of no use
 
 
 class Pending(NamedTuple):

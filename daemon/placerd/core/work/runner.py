@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from placerd.core.changes import Changes, Feed
 from placerd.core.exchange import OnFailure
 from placerd.core.liveness import Outlook
-from placerd.core.state import State
+from placerd.core.state import State, TooLarge
 from placerd.core.timers import Alarms
 from placerd.core.work.causes import all_reconcilers
 from placerd.core.work.queue import Queue
-from placerd.core.work.reconciler import Later, Need, Options, Pending, Task, Work
+from placerd.core.work.reconciler import Later, Need, Options, Pending, Task, Until, Work
 from placerd.state.nodes import Node
 from placerd.state.undo import put
 from placerd.state.workloads import Workload
@@ -170,7 +170,9 @@ class Runner:
             self._state.log.undo_to(mark)
             self._on_failure(f"{task.cause} of {task.workload}", error)
             reconciler.on_error(self._work, task, error)
-            return Pending(str(error))
+            # Room does not make a record smaller.
+            until = Until.NODES_CHANGE if isinstance(error, TooLarge) else Until.ROOM
+            return Pending(str(error), until)
 
     def _note(self, task: Task, refusal: str | None) -> None:
         if refusal == self.refusals.get(task):

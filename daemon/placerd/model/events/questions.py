@@ -11,7 +11,7 @@ from placerd.model.events.base import Event
 from placerd.model.events.commands import GivenSelection, Rule
 from placerd.model.events.requests import Definition
 from placerd.model.expressions import Affinity, Match, check_size
-from placerd.model.values import Count, Flag, Generation, Name, Seconds, Whole
+from placerd.model.values import Count, Flag, Generation, Name, ReplicaNumber, Seconds, Whole
 
 
 @dataclass(slots=True, kw_only=True)
@@ -57,6 +57,8 @@ class QueryWorkloads(Listing):
     """Only workloads for whose labels all these expressions hold."""
     brief: Flag = False
     """Count the `replicas`, and leave out `placements`, `spec` and `data`."""
+    from_replica: ReplicaNumber = 0
+    """Where the `placements` of a workload with `changes_only` begin: its last `next_replica`."""
 
     def __post_init__(self) -> None:
         if self.match:

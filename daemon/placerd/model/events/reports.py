@@ -1,6 +1,6 @@
 """What nodes say about themselves and their replicas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -10,12 +10,12 @@ from placerd.model.errors import Invalid, shown
 from placerd.model.events.base import Event, SmallJson
 from placerd.model.values import (
     Capacity,
-    Count,
     DiskBytes,
     Flag,
     Generation,
     Labels,
     Name,
+    ReplicaNumber,
     read_by,
 )
 
@@ -37,7 +37,10 @@ _Running = Annotated[tuple[_RunningName, ...], Field(max_length=limits.RUNNING)]
 
 @dataclass(slots=True, kw_only=True)
 class Heartbeat(Event):
-    """A node's report of itself. An absent field keeps its value, and an unknown one is ignored."""
+    """A node's report of itself. An absent field keeps its value, and an unknown one is ignored.
+
+    In a node's first report, though, a misspelling of an absent field makes it invalid.
+    """
 
     TYPE = "node.heartbeat"
 
@@ -52,6 +55,9 @@ class Heartbeat(Event):
     facts: SmallJson | None = None
     running: _Running | None = None
     """What runs on the node, each as `workload/replica`."""
+
+    unknown: tuple[str, ...] = field(init=False, default=())
+    slip: tuple[str, str] | None = field(init=False, default=None)
 
     @property
     def describes(self) -> bool:
@@ -69,6 +75,6 @@ class ReplicaStatus(Event):
 
     node: Name
     workload: Name
-    replica: Count
+    replica: ReplicaNumber
     state: Literal["started", "failed"]
     generation: Generation | None = None

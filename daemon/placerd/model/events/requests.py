@@ -10,6 +10,7 @@ from placerd.model import limits
 from placerd.model.events.base import Request, within_size
 from placerd.model.spec import Spec
 from placerd.model.values import (
+    Flag,
     Generation,
     Labels,
     Name,
@@ -51,6 +52,8 @@ class Definition:
     """Any JSON, returned in the workload's decisions."""
     priority: Priority = 0
     """Higher ones get room first: while the request waits, and for later moves and growth."""
+    changes_only: Flag = False
+    """Publish `change` records, and never the whole set. Its agents and senders must know them."""
 
 
 KEPT_FIELDS = tuple(each.name for each in fields(Definition))

@@ -43,6 +43,8 @@ class NodeExtras(TypedDict):
     """Always present, unless the question was `brief`."""
     facts: NotRequired[dict[str, Any]]
     """Always present, unless the question was `brief`."""
+    ignored_fields: NotRequired[Sequence[str]]
+    """The unknown fields of its heartbeats, if there are any."""
 
 
 class ListedNode(NodeExtras):
@@ -86,6 +88,12 @@ class ListedWorkload(TypedDict):
     needs: Amounts
     spec: dict[str, Any]
     """The fields of its request that say where it may run, as they were sent."""
+    changes_only: NotRequired[Literal[True]]
+    """If present, `placements` is one page, and only of the `node` if one was asked about."""
+    count: NotRequired[Tally]
+    """With `changes_only`, how many replicas it has."""
+    next_replica: NotRequired[Tally]
+    """The `from_replica` of the next page, if there is one."""
 
 
 class BriefWorkload(TypedDict):

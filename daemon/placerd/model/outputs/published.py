@@ -33,10 +33,10 @@ class Stamp(TypedDict):
     time: Time
 
 
-class Decision(Findings, Stamp):
-    """Where a workload's replicas now are, and why."""
+class Ruling(Findings, Stamp):
+    """What decisions and changes share."""
 
-    type: Literal["decision", "preview"]
+    type: Literal["decision", "change", "preview"]
     request: str | None
     """The id that this answers; null if nobody asked."""
     workload: str
@@ -44,8 +44,6 @@ class Decision(Findings, Stamp):
     outcome: DecisionOutcome
     generation: Tally
     """The `seq` that last changed the set or the spec; 0 if the workload does not exist."""
-    placements: list[Placement]
-    """The workload's whole set afterwards."""
     moves: Sequence[Move]
     removed: Sequence[Placement]
     missing: Tally
@@ -62,6 +60,28 @@ class Decision(Findings, Stamp):
     """When a waiting request is given up."""
     duplicate: NotRequired[Literal[True]]
     """Present if this id was answered before."""
+
+
+class Decision(Ruling):
+    """Where a workload's replicas now are, and why."""
+
+    type: Literal["decision", "preview"]  # type: ignore[misc]
+    placements: list[Placement]
+    """The workload's whole set afterwards."""
+
+
+class Change(Ruling):
+    """A decision about a workload with `changes_only`. It says only what is different."""
+
+    type: Literal["change", "preview"]  # type: ignore[misc]
+    added: Sequence[Placement]
+    changed: Sequence[Placement]
+    """As they are now, the replicas that moved, or whose `from`, `failed` or `needs` changed."""
+    count: Tally
+    """How many replicas the workload has afterwards."""
+    part: NotRequired[Annotated[int, Field(ge=1)]]
+    """Where one record is not enough. The parts share a `generation`, and apply after the last."""
+    parts: NotRequired[Annotated[int, Field(ge=2)]]
 
 
 class InvalidDecision(Stamp):

@@ -156,8 +156,17 @@ class Peers:
 
     def own_in(self, topology: str, rows: Rows) -> Array:
         """How many of the workload's replicas share each row's domain."""
-        domains, by_domain, _ = self.counts(topology)
-        return domains.to_nodes(by_domain, rows).astype(np.int64, copy=False)
+        return self.site.index.own(self.workload).around(self.fleet, self.domains(topology), rows)
+
+    def leaves_rivals_room(self, more: int = 0) -> bool:
+        """Whether, even after `more` replicas, no node need be kept for an `apart` rule's sake."""
+        rules, name = self.site.rules, self.workload.name
+        rivals = map(self.site.workloads.get, rules.rivals(name))
+        if all(rival and rival.replicas for rival in rivals):
+            return True
+        chain = rules.chain(name)
+        placed = filter(None, map(self.site.workloads.get, chain.workloads))
+        return chain.has_enough(len(self.fleet) - more - sum(len(w.replicas) for w in placed))
 
 
 def rows_of(replicas: Sequence[Replica]) -> Array:

@@ -31,8 +31,8 @@ def _grouped(site: Site, workload: Workload) -> Ties | None:
 
 
 def _away_from_group(peers: Peers, ties: Ties, rows: Rows) -> Iterator[Mask]:
-    if nodes := peers.site.nodes_of(ties.members):
-        yield ~peers.fleet.among(nodes)[rows]
+    if any(member.replicas for member in filter(None, map(peers.site.workloads.get, ties.members))):
+        yield ~peers.site.holding(ties.members, rows)
 
 
 def _group_is_split(peers: Peers, ties: Ties, replicas: Sequence[Replica]) -> Iterator[Mask]:
@@ -57,16 +57,16 @@ def _taken_by_rivals(peers: Peers, rivals: frozenset[str], rows: Rows) -> Iterat
     def names_of(workloads: frozenset[str]) -> set[str]:
         return {node.name for node in site.nodes_of(workloads)}
 
-    taken = names_of(rivals) | {node.name for node in _handing_over(site, rivals)}
-    if not peers.is_staying:
+    taken = {node.name for node in _handing_over(site, rivals)}
+    if not (peers.is_staying or peers.leaves_rivals_room()):
         taken |= spoken_for(site.rules, peers.workload.name, names_of, site.fleet.by_name)
-    yield site.fleet.named(taken)[rows]
+    yield site.holding(rivals, rows) | site.fleet.named(taken)[rows]
 
 
 def _beside_rivals(
     peers: Peers, rivals: frozenset[str], replicas: Sequence[Replica]
 ) -> Iterator[Mask]:
-    yield peers.fleet.among(peers.site.nodes_of(rivals))[rows_of(replicas)]
+    yield peers.site.holding(rivals, rows_of(replicas))
     if peers.arrivals and (held := _handing_over(peers.site, rivals)):
         yield np.array([r.number in peers.arrivals and r.node in held for r in replicas])
 
@@ -150,6 +150,8 @@ def _near_avoided(peers: Peers, entries: Entries, rows: Rows) -> Iterator[Mask]:
     for topology, tally, but in counted:
         if topology == "node" and but is None and tally.is_short:
             few_nodes += tally.by_node
+        elif topology == "node" and but is None:
+            yield tally.around(peers.fleet, peers.domains(topology), rows) > 0
         elif tally.by_node:
             domains = peers.domains(topology)
             refused = tally.in_domains(peers.fleet, domains, but) > 0

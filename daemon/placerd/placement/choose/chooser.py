@@ -1,6 +1,8 @@
 """Judging every node for a workload's next replica, and picking the best."""
 
 from collections.abc import Callable, Collection, Iterator
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -87,8 +89,17 @@ class Chooser:
         if key[row] == REFUSED:
             return Choice(None, reason, key)
         if ranks:
-            return self._best_by(ranks, reason, key)
+            node, merits = self._best(ranks, np.flatnonzero(reason == 0), key)
+            return Choice(node, reason, key, merits)
         return Choice(self.fleet.nodes[row], reason, key)
+
+    def best_of(self, rows: Array) -> Node | None:
+        """The best eligible node among a few, at a cost that follows their number."""
+        reason, key = self.fit.refresh()
+        rows = rows[reason[rows] == 0]
+        if refusals := self.refusals(rows):
+            rows = rows[~reduce(or_, (fails for _, fails in refusals))]
+        return self._best(self.ranks(), rows, key)[0] if len(rows) else None
 
     def refusals(self, rows: Rows) -> list[tuple[int, Mask]]:
         """The checks that are not cached, each with the rows that fail it."""
@@ -116,15 +127,17 @@ class Chooser:
         self.peers.move = move
         self.peers.number = move.former.number
 
-    def _best_by(self, ranks: list[Rank], reason: Array, key: Array) -> Choice:
-        rows, merits = np.flatnonzero(reason == 0), []
+    def _best(self, ranks: list[Rank], rows: Array, key: Array) -> tuple[Node, tuple[str, ...]]:
+        merits = []
         for merit, score in ranks:
+            if len(rows) == 1:
+                break
             scores = score(rows)
             is_best = scores == scores.max()
             if not is_best.all():
                 rows = rows[is_best]
                 merits.append(merit)
-        return Choice(self.fleet.nodes[rows[key[rows].argmax()]], reason, key, tuple(merits))
+        return self.fleet.nodes[rows[key[rows].argmax()]], tuple(merits)
 
     def ranks(self) -> list[Rank]:
         """The ranks that can tell nodes apart. The key decides after them."""

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from placerd.model import limits
 from placerd.model.quantities import plain, plain_of
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.check import STEADY
 from placerd.placement.checks.room import fits_when_empty
 from placerd.placement.checks.site import Site
 from placerd.placement.choose.scope import Scope
-from placerd.placement.sizes import NO_HEADROOM, Size, checked_needs
+from placerd.placement.sizes import NO_HEADROOM, Size, checked_needs, slots
 from placerd.state.columns import Array, Derived, Mask, Rows
 from placerd.state.domains import Domains
 from placerd.state.fleet import TIE_BREAK_BITS
@@ -55,6 +56,7 @@ class FitCache(Derived):
         self._tie_breaks: Array | None = None
         self._cells: tuple[Any, ...] = ()
         self._described_position = -1
+        self._slots = -1, 0
         self._viable: dict[str, tuple[int, object, Mask]] = {}
 
     def refresh(self) -> tuple[Array, ...]:
@@ -180,6 +182,15 @@ class FitCache(Derived):
         viable[0] = False
         self._viable[domains.topology] = self.scope.log.position, domains.names, viable
         return viable
+
+    def slots(self) -> int:
+        """No fewer than how many more replicas the fleet has room for, up to a request's most."""
+        position, count = self._slots
+        if position != self.log.position:
+            each = slots(self._fleet, self.needs, 1 if self.exact else limits.REPLICAS)
+            count = int(each[self.refresh()[0] == 0].sum())
+            self._slots = self.log.position, count
+        return count
 
     def check_name(self, code: int) -> str:
         return self._names[code]

@@ -1,6 +1,6 @@
 """Placements that no longer pass the checks that they must."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
@@ -10,19 +10,24 @@ from placerd.placement.checks.peer_view import Peers
 from placerd.placement.checks.peers import PEER_CHECKS
 from placerd.placement.choose.caches import CachedInventory
 from placerd.state.columns import Array
+from placerd.state.inventory import FEW_REPLICAS
 from placerd.state.workloads import Replica, Workload
 
 
 def breaches(inventory: CachedInventory, workload: Workload) -> dict[int, int]:
     """By replica number, the first selection, pool, rule or required affinity that it breaks."""
-    replicas = list(workload.replicas.values())
     found: dict[int, int] = {}
-    failed = inventory.scope(workload).failed
+    scope = inventory.scope(workload)
+    failed = scope.failed
+    replicas: Iterable[Replica] = workload.replicas.values()
+    if len(workload.replicas) > FEW_REPLICAS:
+        replicas = inventory.replicas_among(workload, ~scope.selected)
     for replica in replicas:
         if bits := failed.item(replica.node.row) & ~checks.CLOSED_BITS:
             found[replica.number] = checks.FIRST_IN_SET.item(bits)
-    for replica, code, _ in peer_breaches(inventory, workload, replicas):
-        found.setdefault(replica.number, code)
+    if checks.asked(PEER_CHECKS, inventory, workload):
+        for replica, code, _ in peer_breaches(inventory, workload, [*workload.replicas.values()]):
+            found.setdefault(replica.number, code)
     return found
 
 
@@ -78,11 +83,14 @@ def skewed_replicas(peers: Peers, replicas: list[Replica]) -> Iterator[Replica]:
         yield replicas.pop(place)
 
 
-def sole_domain(workload: Workload, topology: str) -> str | None:
+def sole_domain(inventory: CachedInventory, workload: Workload, topology: str) -> str | None:
     """The labelled domain that holds all of two or more replicas, if there is one."""
     replicas = iter(workload.replicas.values())
     if len(workload.replicas) < 2 or (domain := next(replicas).node.domain(topology)) is None:
         return None
+    if len(workload.replicas) > FEW_REPLICAS:
+        held = Peers(inventory, workload).counts(topology).by_domain
+        return domain if np.count_nonzero(held) == 1 else None
     return domain if all(r.node.domain(topology) == domain for r in replicas) else None
 
 
@@ -97,7 +105,9 @@ def crowded(inventory: CachedInventory, workload: Workload) -> dict[str, str]:
         return {}
     has_zone = next(iter(workload.replicas.values())).node.zone is not None
     topologies = ("zone" if has_zone else "node", "provider")
-    return {t: domain for t in topologies if (domain := sole_domain(workload, t)) is not None}
+    return {
+        t: domain for t in topologies if (domain := sole_domain(inventory, workload, t)) is not None
+    }
 
 
 def alternatives(

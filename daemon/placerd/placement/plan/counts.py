@@ -1,7 +1,7 @@
 """How many replicas a workload should have, and which to add."""
 
 from collections.abc import Collection
-from itertools import count, islice
+from itertools import count, filterfalse, islice
 
 import numpy as np
 
@@ -16,8 +16,17 @@ from placerd.state.workloads import Workload
 
 def free_numbers(workload: Workload, how_many: int, taken: Collection[int] = ()) -> list[int]:
     """The lowest replica numbers that are not held, given up or `taken`."""
-    used = {*workload.replicas, *workload.given_up(), *taken}
-    return list(islice((n for n in count() if n not in used), max(0, how_many)))
+    unheld = filterfalse(workload.replicas.__contains__, count())
+    used = {*workload.given_up(), *taken}
+    return list(islice(filterfalse(used.__contains__, unheld), max(0, how_many)))
+
+
+def most_replicas(workload: Workload) -> int:
+    """The most that an "all" workload may have. Each entry is judged again for each replica."""
+    if not workload.changes_only:
+        return limits.REPLICAS
+    entries = len(workload.spec.spread) + len(workload.spec.template.peer_affinity)
+    return min(limits.REPLICAS_OF_ALL, limits.REPLICAS_OF_ALL_TIMES_ENTRIES // max(1, entries))
 
 
 def missing(inventory: CachedInventory, workload: Workload) -> int:
@@ -47,8 +56,7 @@ def _missing_of_all(inventory: CachedInventory, workload: Workload) -> int:
 
 def vacancies(inventory: CachedInventory, workload: Workload) -> Array:
     """How many more replicas of an "all" workload each node should hold."""
-    rows = [replica.node.row for replica in workload.replicas.values()]
-    held = np.bincount(np.array(rows, np.intp), minlength=len(inventory.fleet))
+    held = Peers(inventory, workload).own_in("node", inventory.fleet.all)
     lacking = np.maximum(workload.spec.per_node - held, 0)
     return np.where(inventory.scope(workload).failed == 0, lacking, 0)
 
@@ -71,9 +79,11 @@ def _fill_every_node(filler: Filler) -> None:
     for number in workload.given_up():
         if node := inventory.fleet.by_name.get(workload.setback(number).failed_on[-1]):
             vacant[node.row] = max(0, vacant[node.row] - 1)
-    wanted = min(int(vacant.sum()), limits.REPLICAS - len(workload.replicas))
+    wanted = min(int(vacant.sum()), most_replicas(workload) - len(workload.replicas))
     # With no node to serve, one try still gives the explanation of why not.
-    for number in free_numbers(workload, max(wanted, not workload.replicas)):
-        if (replica := filler.place(number, vacant <= 0)) is None:
-            break
-        vacant[replica.node.row] -= 1
+    numbers = free_numbers(workload, max(wanted, not workload.replicas))
+    full = vacant <= 0
+    for replica in filler.place_each(numbers, full):
+        row = replica.node.row
+        vacant[row] -= 1
+        full[row] = vacant[row] <= 0

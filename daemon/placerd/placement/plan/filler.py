@@ -1,11 +1,12 @@
 """Booking a workload's replicas one after another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import Explanation
+from placerd.placement.choose.shortlist import shortlist_for
 from placerd.placement.plan.draft import Draft
-from placerd.placement.plan.search import can_dead_end, crossing_skews, search
+from placerd.placement.plan.search import Effort, can_dead_end, crossing_skews, search
 from placerd.state.columns import Mask
 from placerd.state.workloads import Replica
 
@@ -44,15 +45,30 @@ class Filler:
             self.first_placed = Explanation(chooser, choice, self._explain)
         return self.draft.add(workload, number, choice.node)
 
+    def place_each(self, numbers: Sequence[int], full: Mask | None = None) -> Iterator[Replica]:
+        """Book these in turn, until one finds no node. Between them, `full` may gain nodes."""
+        shortlist = None
+        for booked, number in enumerate(numbers):
+            if booked and not (shortlist and shortlist.turns):
+                shortlist = shortlist_for(self.chooser, len(numbers) - booked, full)
+            if shortlist and (node := shortlist.take(full)):
+                yield self.draft.add(self.chooser.workload, number, node)
+            elif replica := self.place(number, full):
+                assert not shortlist, "a shortlist has every node that can win"
+                yield replica
+            else:
+                return
+
     def fill(self, numbers: Sequence[int], fewest: int = 0) -> None:
         """Book as many of these replicas as fit, in order. Fewer than `fewest` are of no use."""
         mark = len(self.draft.inventory.log.changes)
-        for booked, number in enumerate(numbers):
-            if self.place(number) is None:
-                chooser = self.chooser
-                if can_dead_end(chooser) if booked else crossing_skews(chooser):
-                    self._refill(mark, booked, numbers, fewest)
-                return
+        if len(numbers) == 1:
+            booked = int(self.place(numbers[0]) is not None)
+        else:
+            booked = sum(1 for _ in self.place_each(numbers))
+        chooser = self.chooser
+        if booked < len(numbers) and (can_dead_end(chooser) if booked else crossing_skews(chooser)):
+            self._refill(mark, booked, numbers, fewest)
 
     def _refill(self, mark: int, booked: int, numbers: Sequence[int], fewest: int) -> None:
         """Search for a larger set than the best node each time gave."""
@@ -62,8 +78,9 @@ class Filler:
         least = max(booked + 1, fewest)
         count = most = len(numbers)
         is_monotonic = not crossing_skews(self.chooser)  # or a set may fit where a smaller does not
+        effort = Effort(len(self.chooser.fleet))
         while least <= most:
-            if found := search(self.draft, self.chooser, numbers[:count]):
+            if found := search(self.draft, self.chooser, numbers[:count], effort):
                 nodes = found
                 least = count + 1
             else:
@@ -77,5 +94,10 @@ class Filler:
                     f"the best node for each replica in turn left room for only {booked:,}, "
                     "so a search chose these"
                 )
+        elif effort.is_spent and self.first_stuck:
+            self.first_stuck.say(
+                f"{self.first_stuck.why}; a search for another arrangement reached its limit of "
+                f"{effort.most:,} steps, so ask for fewer replicas at a time"
+            )
         for number, node in zip(numbers, nodes, strict=False):
             self.draft.add(workload, number, node)

@@ -1,14 +1,13 @@
 """Deciding a request: all of it or nothing."""
 
-from placerd.model import limits
 from placerd.model.errors import shown
-from placerd.model.wording import counted
+from placerd.model.wording import ASK_FOR_CHANGES, counted
 from placerd.model.words import Cause, Reason
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.plan import warnings
-from placerd.placement.plan.counts import missing, top_up
+from placerd.placement.plan.counts import missing, most_replicas, top_up
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.filler import Filler
 from placerd.placement.plan.pins import Overridden, pin
@@ -68,7 +67,7 @@ def _update(draft: Draft, workload: Workload, ask: Workload, explain: int | None
     if len(workload.replicas) < spec.fewest_replicas:
         return _stuck(update.filler)
     verdict = _placed(update.filler, update.overridden)
-    verdict.steps = draft.commit().steps
+    verdict.steps = update.with_revivals(draft.commit().steps)
     verdict.is_change = update.is_change or bool(verdict.steps)
     verdict.warnings = [
         *verdict.warnings,
@@ -80,8 +79,10 @@ def _update(draft: Draft, workload: Workload, ask: Workload, explain: int | None
 
 def _past_the_limit(draft: Draft, workload: Workload) -> Verdict | None:
     wanted = len(workload.replicas) + missing(draft.inventory, workload)
-    why = f"it would take {wanted:,} replicas, over the limit of {limits.REPLICAS:,}"
-    return refusal(Reason.TOO_LARGE, why) if wanted > limits.REPLICAS else None
+    if wanted <= (most := most_replicas(workload)):
+        return None
+    why = f"it would take {wanted:,} replicas, over the limit of {most:,}"
+    return refusal(Reason.TOO_LARGE, why if workload.changes_only else f"{why}; {ASK_FOR_CHANGES}")
 
 
 def _placed(filler: Filler, overridden: Overridden | None) -> Verdict:
@@ -95,7 +96,8 @@ def _placed(filler: Filler, overridden: Overridden | None) -> Verdict:
     found = list(overridden.values()) if overridden else []
     if filler.chooser.fit.any_unverified:
         steps = filler.draft.steps()
-        for node, warning in warnings.of_unverified(filler.chooser.workload, steps).items():
+        unverified = warnings.of_unverified(filler.draft.inventory, filler.chooser.workload, steps)
+        for node, warning in unverified.items():
             if (node, checks.UNVERIFIED) not in (overridden or ()):
                 found.append(warning)
     return Verdict(True, remark, explanation, found)

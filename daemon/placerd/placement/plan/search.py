@@ -1,9 +1,10 @@
 """A bounded search for any valid set of nodes, for when taking the best each time is a dead end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from placerd.model import limits
 from placerd.model.expressions import Spread
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.peer_view import Counts
@@ -15,6 +16,27 @@ from placerd.state.nodes import Node
 
 _SPARE_STEPS = 200
 _BY_ENTRY = {"workload_affinity", "workload_anti_affinity", "spread"}
+
+
+class Effort:
+    """What all the searches for one request may spend. A step judges every node."""
+
+    def __init__(self, nodes: int) -> None:
+        self.most = self._left = min(limits.SEARCH_STEPS, limits.SEARCHED_NODES // max(1, nodes))
+        self.is_spent = False
+
+    def steps(self, most: int) -> Iterator[None]:
+        for _ in range(most):
+            if not self._left:
+                self.is_spent = True
+                return
+            self._left -= 1
+            yield
+
+
+def could_hold(chooser: Chooser, count: int) -> bool:
+    """False only if no search would find nodes for so many more replicas."""
+    return bool(crossing_skews(chooser) or _usable_slots(chooser, count).any())
 
 
 def can_dead_end(chooser: Chooser) -> bool:
@@ -31,21 +53,23 @@ def crossing_skews(chooser: Chooser) -> list[Spread]:
     return spreads if len(spreads) > 1 else []
 
 
-def search(draft: Draft, chooser: Chooser, numbers: Sequence[int]) -> list[Node] | None:
+def search(
+    draft: Draft, chooser: Chooser, numbers: Sequence[int], effort: Effort
+) -> list[Node] | None:
     """Nodes on which replicas with these numbers can be booked. Nothing is left booked."""
-    if found := _search(draft, chooser, numbers, []):
+    if found := _search(draft, chooser, numbers, [], effort):
         return found
     if not (skews := crossing_skews(chooser)):
         return None
     chooser.peers.defers_skew = True
     try:
-        return _search(draft, chooser, numbers, skews)
+        return _search(draft, chooser, numbers, skews, effort)
     finally:
         chooser.peers.defers_skew = False
 
 
 def _search(
-    draft: Draft, chooser: Chooser, numbers: Sequence[int], deferred: list[Spread]
+    draft: Draft, chooser: Chooser, numbers: Sequence[int], deferred: list[Spread], effort: Effort
 ) -> list[Node] | None:
     log = chooser.inventory.log
     path: list[Node] = []
@@ -53,7 +77,7 @@ def _search(
     tried: list[Mask | None] = [None]  # at each depth, the nodes that lead nowhere
     dead: set[tuple[int, ...]] = set()
     with log.trial():
-        for _ in range(_SPARE_STEPS + 2 * len(numbers)):
+        for _ in effort.steps(_SPARE_STEPS + 2 * len(numbers)):
             left = numbers[len(path) :]
             if not left:
                 break

@@ -17,6 +17,7 @@ from placerd.placement.plan.draft import Draft, as_old_end
 from placerd.placement.plan.filler import Filler
 from placerd.placement.plan.removal import to_remove
 from placerd.placement.plan.verdict import Verdict
+from placerd.placement.plan.verify import Step
 from placerd.state.nodes import Node
 from placerd.state.workloads import NO_SETBACKS, Phase, Replica, Setback, Status, Workload
 
@@ -35,6 +36,7 @@ class Update:
         self._may_move = _may_move(inventory, workload, ask)
         self._kept: list[Replica] = []
         self._moving: list[int] = []
+        self._failed = set(inventory.failed.get(workload, ()))
         self.overridden: pins.Overridden | None = None
         self.is_change = not _means_the_same(workload, ask)
         if self.is_change:
@@ -198,6 +200,12 @@ class Update:
             if is_due and replica and replica.node is former.node:
                 self._inventory.set_status(replica, status)
                 self.is_change = True
+
+    def with_revivals(self, steps: list[Step]) -> list[Step]:
+        """Add a step for each failed replica that is started again, and is otherwise as it was."""
+        held = self._workload.replicas
+        revived = (replica for replica in self._failed if held.get(replica.number) is replica)
+        return steps + [Step.in_place(replica) for replica in revived]
 
 
 def _means_the_same(workload: Workload, ask: Workload) -> bool:

@@ -23,6 +23,11 @@ class Step(NamedTuple):
     former: Replica | None
     replica: Replica | None
 
+    @staticmethod
+    def in_place(replica: Replica) -> "Step":
+        """Of a replica that has failed and keeps its place, or has ceased to."""
+        return Step(replica.workload, replica.number, replica, replica)
+
     @property
     def arrival(self) -> Replica | None:
         """The replica, if it is on a node on which it was not."""

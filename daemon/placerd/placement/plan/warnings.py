@@ -1,5 +1,6 @@
 """The warnings in a decision."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from placerd.model.spec import Spec
@@ -21,22 +22,26 @@ def of_unknown_names(inventory: CachedInventory, spec: Spec) -> list[str]:
     return [f"no node is named {name}" for name in unknown]
 
 
-def of_unverified(workload: Workload, steps: Sequence[Step]) -> dict[Node, str]:
+def of_unverified(
+    inventory: CachedInventory, workload: Workload, steps: Sequence[Step]
+) -> dict[Node, str]:
     """One for each node that the workload newly uses without a check of its room."""
     needs_disk = workload.spec.template.need("disk") > 0
     arrivals = {step.number: replica.node for step in steps if (replica := step.arrival)}
     unknown = {node: node.unknown(needs_disk) for _, node in sorted(arrivals.items())}
     if not any(unknown.values()):
         return {}
-    known = {
-        replica.node for replica in workload.replicas.values() if replica.number not in arrivals
-    }
-    known.update(step.former.node for step in steps if step.former)
-    return {
+    arrived = Counter(arrivals.values())
+    held = inventory.index.own(workload).by_node
+    left = {step.former.node for step in steps if step.former}
+    found = {
         node: f"{node.name} is unverified: it has not reported its {listed(resources)}"
         for node, resources in unknown.items()
-        if resources and node not in known
+        if resources and held[node] == arrived[node] and node not in left
     }
+    if not workload.changes_only or len(found) <= _MOST_UNKNOWN_NAMES:
+        return found
+    return {next(iter(found)): f"{listed([node.name for node in found])} are unverified"}
 
 
 def of_pools(inventory: CachedInventory, workload: Workload, steps: Iterable[Step]) -> list[str]:

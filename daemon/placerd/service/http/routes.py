@@ -19,6 +19,7 @@ from placerd.model.limits import EVENT_BYTES
 from placerd.service.context import Context
 from placerd.service.http import pages
 from placerd.service.http.access import Access, is_loopback
+from placerd.service.http.crowd import Crowd
 from placerd.service.http.gateway import Gateway
 from placerd.service.http.recent import RecentDecisions
 from placerd.service.http.replies import answered, as_json, refusal
@@ -28,6 +29,7 @@ from placerd.service.telemetry.gauges import Gauges
 
 STATS_MAX_AGE_S = 1
 STATS_WAIT_S = 0.5
+LONGEST_REFUSAL_BYTES = 64 << 10
 
 log = structlog.get_logger()
 
@@ -40,8 +42,9 @@ async def listening(context: Context) -> AsyncIterator[str]:
     access = Access(token)
     client = Client(settings.connection, cell=settings.cell, timeout_s=settings.answer_timeout_s)
     recent = RecentDecisions(context)
-    app = _application(Routes(context, access), Gateway(client), recent, access)
-    async with client, aclosing(recent), _serving(app, settings) as addresses:
+    crowd = Crowd(settings.http_connections, settings.http_timeout_s)
+    app = _application(Routes(context, access), Gateway(client), recent, crowd, access)
+    async with client, aclosing(recent), _serving(app, crowd, settings) as addresses:
         access.is_on_loopback = all(is_loopback(address[0]) for address in addresses)
         if not (token or access.is_on_loopback):
             log.warning("/v1 is refused: beyond loopback it needs the setting token or token_file")
@@ -50,9 +53,9 @@ async def listening(context: Context) -> AsyncIterator[str]:
 
 
 def _application(
-    routes: "Routes", gateway: Gateway, recent: RecentDecisions, access: Access
+    routes: "Routes", gateway: Gateway, recent: RecentDecisions, crowd: Crowd, access: Access
 ) -> web.Application:
-    app = web.Application(client_max_size=EVENT_BYTES, middlewares=[access.guard])
+    app = web.Application(client_max_size=EVENT_BYTES, middlewares=[crowd.limit, access.guard])
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/healthz", routes.healthz)
     app.router.add_get("/readyz", routes.readyz)
@@ -66,11 +69,15 @@ def _application(
 
 
 @asynccontextmanager
-async def _serving(app: web.Application, settings: Settings) -> AsyncIterator[list[Any]]:
+async def _serving(
+    app: web.Application, crowd: Crowd, settings: Settings
+) -> AsyncIterator[list[Any]]:
     server_log = logging.getLogger("aiohttp.server")
     server_log.addFilter(_is_not_about_a_malformed_request)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, handler_cancellation=True)
     await runner.setup()
+    assert runner.server
+    crowd.watch(runner.server)
     try:
         try:
             await web.TCPSite(runner, *settings.http_address).start()
@@ -160,4 +167,6 @@ class Routes:
             snapshot = Snapshot(partial(cell.ask, question))
         async with self._simulations:
             result = await snapshot.result(self._context.settings.simulation_timeout_s)
+        if len(result) > LONGEST_REFUSAL_BYTES:  # parsing it would hold the loop
+            return web.Response(body=result, content_type="application/json")
         return answered(orjson.loads(result))

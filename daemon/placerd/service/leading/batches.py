@@ -2,13 +2,14 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
 import structlog
-from redis.exceptions import ResponseError
+from redis.exceptions import OutOfMemoryError, ResponseError
 
 from placerd.core import Cell
 from placerd.core.exchange import Batch, Input
@@ -16,6 +17,8 @@ from placerd.service.context import Context
 from placerd.service.leading.listening import ListeningClock
 from placerd.service.leading.outbox import Outbox
 from placerd.service.telemetry.logs import Throttle
+from placerd.store import Entry
+from placerd.store.encoding import StoredPositions
 from placerd_consumers import Inputs
 
 FOLLOW_UP_SLICE_S = 0.01
@@ -26,7 +29,7 @@ log = structlog.get_logger()
 
 
 class Batches:
-    """The only code that changes a leader's cell."""
+    """The only code that changes a leader's cell. A step must not touch the event loop."""
 
     def __init__(
         self,
@@ -38,7 +41,7 @@ class Batches:
     ) -> None:
         self.listening = ListeningClock()
         self.committed_positions = inputs.positions()
-        self.survey_result: dict[str, Any] | None = None
+        self.survey_results: deque[dict[str, Any]] = deque()
         self._context = context
         self._cell = cell
         self._inputs = inputs
@@ -66,18 +69,19 @@ class Batches:
 
     async def _batch(self, step: Callable[[], bool]) -> bool:
         """Run a step and commit it or undo it. True if the step left work for the next."""
-        async with self._context.copy.lock:
+        copy = self._context.copy
+        async with copy.lock:
             checkpoint_was_due = self._next_checkpoint
             try:
-                more = step()
-                batch = self._cell.batch()
+                more, batch = await copy.worker.run(lambda: (step(), self._cell.batch()))
+                self._inputs.refill()
                 changed = bool(batch.outputs) or any(batch.records.values())
                 # Heartbeats that change nothing stored can be read again after a crash.
                 if changed or (self._next_checkpoint != checkpoint_was_due and self._has_read_on()):
                     with self._decoding_ahead():
                         await self._commit(batch)
             except BaseException:
-                self._cell.rollback()
+                await copy.worker.run(self._cell.rollback)
                 raise
             self._cell.commit()
         return more
@@ -129,9 +133,8 @@ class Batches:
 
     def _follow_up(self) -> bool:
         unsettled = self._cell.settle(_time_slice())
-        if self.survey_result is not None:
-            self._cell.accept_survey(self.survey_result)
-            self.survey_result = None
+        while self.survey_results:
+            self._cell.accept_survey(self.survey_results.popleft())
         return self._cell.assess(_time_slice()) or unsettled
 
     def _checkpoint(self, most: int = 10 * CHECKPOINT_SLICE) -> bool:
@@ -144,7 +147,7 @@ class Batches:
         context, started = self._context, perf_counter()
         positions = self._inputs.positions()
         try:
-            entry = await context.store.commit(context.copy.head, batch, positions)
+            entry = await self._commit_making_room(batch, positions)
         except ResponseError:
             context.refused_head = context.copy.head
             raise
@@ -156,6 +159,15 @@ class Batches:
             log.warning("unusable input was sent to the dead-letters topic", records=dead_letters)
         if context.settings.log_level == "debug":  # even a dropped line costs microseconds
             log.debug("committed", revision=entry.head.number, outputs=len(batch.outputs))
+
+    async def _commit_making_room(self, batch: Batch, positions: StoredPositions) -> Entry:
+        store, head = self._context.store, self._context.copy.head
+        try:
+            return await store.commit(head, batch, positions)
+        except OutOfMemoryError:  # Redis refuses the script as a whole, so trying again is safe
+            await self._outbox.flush()
+            await store.journal.trim()
+            return await store.commit(head, batch, positions)
 
 
 def _now_ms() -> int:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple, NoReturn
 
@@ -17,6 +18,8 @@ from placerd_consumers import KafkaUnavailable, Writer
 
 WRITE_BYTES = 2 << 20
 RETRY_S = 0.5
+FLUSH_TIMEOUT_S = 1
+JOURNALS_IN_REDIS = 8  # the rest is for the tables, twice over during a healing
 
 
 class _Pending(NamedTuple):
@@ -142,9 +145,18 @@ class Outbox:
     async def save_cursor(self) -> None:
         """Kept off the path to a decision: a late cursor only means repeats after a crash."""
         context, settings = self._context, self._context.settings
+        share = context.redis_bytes // JOURNALS_IN_REDIS or settings.journal_bytes
+        keep_bytes = min(settings.journal_bytes, share)
         await context.store.journal.mark_published(
-            context.lease.holder, self._published, settings.journal_s, settings.journal_bytes
+            context.lease.holder, self._published, settings.journal_s, keep_bytes
         )
+
+    async def flush(self) -> None:
+        """Give all that is committed a moment to be published, and save the cursor."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(FLUSH_TIMEOUT_S):
+                await self.published_through(self._context.copy.head.number)
+        await self.save_cursor()
 
     def close(self) -> None:
         """Whatever is left is the next leader's backlog."""

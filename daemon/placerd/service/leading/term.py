@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from typing import NoReturn
 
 import orjson
@@ -20,7 +19,7 @@ from placerd.service.leading.upkeep import Upkeep
 from placerd.service.snapshots import Snapshot, SnapshotFailed
 from placerd.service.tasks import until_first_ends
 from placerd.service.telemetry.status import HALTS
-from placerd.store import Summary
+from placerd.store import Summary, memory_limit
 from placerd_consumers import Inputs, KafkaUnavailable, Partitions, Position
 from placerd_consumers.group import report_positions
 from placerd_consumers.state_topic import StateTopic
@@ -31,7 +30,6 @@ SAVE_CURSOR_EVERY_S = 0.25
 REPORT_POSITIONS_EVERY_S = 2
 SURVEY_EVERY_S = 20
 RENEWALS_PER_LEASE = 5
-FLUSH_TIMEOUT_S = 1
 
 log = structlog.get_logger()
 
@@ -57,6 +55,7 @@ class Term:
             cell, summary, unpublished, writer = opened
             self._topic_checks.report_to(cell)
             outbox = Outbox(self._context, writer, summary.published, self._wake.set)
+            self._context.redis_bytes = await memory_limit(self._context.redis)
             try:
                 outbox.inherit(unpublished)
                 unpublished.clear()  # or they would be held for the whole term
@@ -104,14 +103,13 @@ class Term:
 
     async def _decide(self, batches: Batches, outbox: Outbox) -> None:
         await batches.run(self._stop)
-        last = self._context.copy.head.number
-        with suppress(TimeoutError):  # the next leader publishes the rest
-            await asyncio.wait_for(outbox.published_through(last), FLUSH_TIMEOUT_S)
-        await outbox.save_cursor()
+        await outbox.flush()  # the next leader publishes the rest
 
     async def _keep_lease(self) -> NoReturn:
         while True:
             await asyncio.sleep(self._settings.lease_s / RENEWALS_PER_LEASE)
+            if not self._context.status.alive:
+                raise TermOver("a step is stuck")
             if not await self._context.lease.renew():
                 raise TermOver("the lease has lapsed")
 
@@ -157,7 +155,7 @@ class Term:
                     cell.begin_survey()
                     snapshot = Snapshot(cell.survey)
                 result = await snapshot.result(self._settings.simulation_timeout_s)
-                batches.survey_result = orjson.loads(result)
+                batches.survey_results.append(orjson.loads(result))
             except SnapshotFailed as error:
                 cell.survey_failed()
                 self._context.report_failure("the survey of zone losses", error)

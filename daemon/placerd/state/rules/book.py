@@ -45,6 +45,10 @@ class Chain(NamedTuple):
     most_rivals: int
     has_strict_rule: bool
 
+    def has_enough(self, untouched_nodes: int) -> bool:
+        """Whether that many are enough for all, whichever is taken next."""
+        return not self.has_strict_rule and untouched_nodes - 1 > self.most_rivals
+
 
 class RuleIndex:
     """Any set of rules, with or without conflicts."""
@@ -141,20 +145,22 @@ class RuleIndex:
             self._chains.update(dict.fromkeys(names, chain))
         return self._chains[workload]
 
-    def around(self, workloads: Iterable[str]) -> list[Rule]:
-        """The rules that a new one on these workloads could conflict with.
+    def around(self, rule: Rule) -> list[Rule]:
+        """The rules that a new one could conflict with.
 
-        A group with no strict rule can always be given a new node, so no conflict crosses it.
+        A group with no strict rule can always be given a new node, so no conflict crosses it, and
+        one more `apart` rule has no quarrel with its others.
         """
-        frontier, seen, rules = list(workloads), set[str](), dict[str, Rule]()
+        frontier, seen, rules = list(rule.workloads), set[str](), dict[str, Rule]()
         while frontier:
             if (workload := frontier.pop()) not in seen:
                 ties = self.ties(workload)
                 seen |= ties.members
-                for rule in ties.apart:
-                    if rule.name not in rules:
-                        frontier += [w for w in rule.workloads if not self.ties(w).is_easy(inf)]
-                rules |= {r.name: r for r in (*ties.together, *ties.apart, *ties.node_rules)}
+                apart = () if rule.kind == "apart" and ties.is_easy(inf) else ties.apart
+                for other in apart:
+                    if other.name not in rules:
+                        frontier += [w for w in other.workloads if not self.ties(w).is_easy(inf)]
+                rules |= {r.name: r for r in (*ties.together, *apart, *ties.node_rules)}
         return list(rules.values())
 
 

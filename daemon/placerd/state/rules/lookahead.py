@@ -16,10 +16,8 @@ def spoken_for(
     """The nodes whose taking would leave the unplaced members no assignment, if they have one."""
     chain = rules.chain(workload)
     groups, me = chain.groups, rules.ties(workload).leader
-    if not chain.has_strict_rule:
-        untouched = len(known) - len(nodes_of(chain.workloads))
-        if untouched - 1 > chain.most_rivals:  # enough for all, whichever is taken now
-            return set()
+    if chain.has_enough(len(known) - len(nodes_of(chain.workloads))):
+        return set()
     held = {leader: nodes_of(ties.members) for leader, ties in groups.items()}
     cliques, rivals, barred = [], set[str](), dict[str, frozenset[str]]()
     for leaders in chain.cliques:

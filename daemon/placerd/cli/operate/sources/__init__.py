@@ -35,4 +35,4 @@ class Source(Protocol):
 def is_decision(output: Json) -> bool:
     """A repeated id's answer explains nothing, and an invalid request decided nothing."""
     is_news = not output.get("duplicate") and output.get("outcome") != "invalid"
-    return output.get("type") == "decision" and is_news
+    return output.get("type") in ("decision", "change") and is_news

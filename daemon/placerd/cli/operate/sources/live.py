@@ -12,7 +12,16 @@ from placerd.cli.operate.files import checked
 from placerd.cli.operate.sources import is_decision, look_back
 from placerd.cli.operate.where import Where
 from placerd.cli.screen import Json, Screen
-from placerd.client import Client, Decision, FellBehind, QueryFailed, Risk, SettingsError, Timeout
+from placerd.client import (
+    Change,
+    Client,
+    Decision,
+    FellBehind,
+    QueryFailed,
+    Risk,
+    SettingsError,
+    Timeout,
+)
 from placerd.client.settings import ClientSettings
 from placerd.model.decode import parse
 from placerd.model.errors import Invalid
@@ -79,6 +88,8 @@ class Live:
         checked(question := {"type": type, **fields})
         if not self._is_daemon_checked:
             await self.health()
+        if type == "query.workloads" and fields.keys() <= {"node", "workload"}:
+            return (await self.client.workloads(**fields)).raw  # type: ignore[arg-type]
         return await self.client.query(question)
 
     async def _require_kafka(self) -> None:
@@ -136,8 +147,8 @@ class Live:
         if after is None:
             after = (await self.ask("query.risks"))["as_of"]
         await self._require_kafka()
-        streams: list[AsyncGenerator[Decision | Risk, None]] = [
-            self.client.decisions(after=after),
+        streams: list[AsyncGenerator[Decision | Change | Risk, None]] = [
+            self.client.decisions(after=after, changes=True),
             self.client.risks(),
         ]
         async with aclosing(streams[0]), aclosing(streams[1]):

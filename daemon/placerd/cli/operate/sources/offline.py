@@ -15,6 +15,7 @@ from placerd.core import Cell
 from placerd.core.replay import Replay
 from placerd.model.decode import parse
 from placerd.model.errors import Invalid
+from placerd.model.outputs.changes import joined
 from placerd.model.values import encoded
 from placerd.placement.applied import PluginError
 from placerd.recovery import RecoveryError
@@ -66,7 +67,7 @@ class Offline:
     def _feed(self, event: Json) -> list[Json]:
         self._require_sound_files()
         checked(event)
-        return [orjson.loads(line) for line in self._player.feed(encoded(event))]
+        return joined(map(orjson.loads, self._player.feed(encoded(event))))
 
     async def health(self) -> Json:
         state = self._player.cell.state
@@ -83,7 +84,9 @@ class Offline:
     async def send(self, event: Json, outlast_wait: bool = False) -> Json | None:
         event = with_id(event, next(self._ids))
         outputs = self._feed(event)
-        answers = (each for each in outputs if each["type"] in ("decision", "preview", "ack"))
+        answers = (
+            each for each in outputs if each["type"] in ("decision", "change", "preview", "ack")
+        )
         return next((a for a in answers if a["request"] == event.get("id", "")), None)
 
     def _published(self, newest_first: bool = False) -> Iterator[Json]:
@@ -102,6 +105,6 @@ class Offline:
         return self._letters[-count:]
 
     async def news(self, after: int | None) -> AsyncGenerator[Json, None]:
-        for output in self._published():
+        for output in joined(self._published()):
             if (is_decision(output) or output["type"] == "risk") and output["seq"] > (after or 0):
                 yield output

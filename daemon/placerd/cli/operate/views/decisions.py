@@ -35,6 +35,8 @@ def summary(screen: Screen, made: Json) -> None:
         label = "nodes" if made["outcome"] == "placed" else "still on"
         nodes = words.nodes_of(made, _MOST_REPLICAS)
         rows.append([label, f"{nodes} ({counted(len(placements), 'replica')})"])
+    if "count" in made:
+        rows.append(["holds", counted(made["count"], "replica")])
     rows += [[name, text] for name, text in _changes(made).items()]
     if made.get("missing") and made["outcome"] == "placed":
         rows.append(["missing", counted(made["missing"], "replica")])
@@ -50,7 +52,8 @@ def _changes(made: Json) -> dict[str, str]:
     moves = [f"{each['from']} -> {each['to']}" for each in made.get("moves", ())]
     removed = [each["node"] for each in made.get("removed", ())]
     failed = [f"replica {each['replica']} on {each['node']}" for each in words.failed(made)]
-    found = {"moved": moves, "left": removed, "failed": failed}
+    added = [each["node"] for each in made.get("added", ())]
+    found = {"added": added, "moved": moves, "left": removed, "failed": failed}
     return {name: words.some(of) for name, of in found.items() if of}
 
 
@@ -133,6 +136,8 @@ def gist(output: Json) -> str:
     if output["outcome"] != "placed":
         return str(output.get("error") or output.get("why", ""))
     changes = [f"{name} {text}" for name, text in _changes(output).items()]
+    if "count" in output:
+        changes.append(f"holds {output['count']:,}")
     return "; ".join(changes) or f"on {words.nodes_of(output)}"
 
 

@@ -61,4 +61,8 @@ def nodes_of(workload: Json, most: int = 3) -> str:
 
 def failed(workload: Json) -> list[Json]:
     """The placements of the replicas that failed to start, and are kept in place."""
-    return [each for each in workload.get("placements", ()) if each.get("failed")]
+    return [
+        each
+        for each in workload.get("placements") or workload.get("changed", ())
+        if each.get("failed")
+    ]

@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from functools import partial
 
+from placerd.core.decisions import has_outgrown
 from placerd.core.risks.kinds.skew import SPREAD_SKEWED
 from placerd.core.risks.rule import MOST_NAMED, Finding, RiskRule, Scene, Watch, shared_zone
 from placerd.model.outputs.parts import RiskDetails
-from placerd.model.wording import counted, listed
+from placerd.model.wording import ASK_FOR_CHANGES, counted, listed
 from placerd.model.words import Level
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.plan.breaches import alternatives, breaches, crowded
@@ -78,6 +79,10 @@ def _after_node_loss(workload: Workload) -> str:
     )
 
 
+def _how_to_grow(workload: Workload) -> str:
+    return "split it by selector" if workload.changes_only else ASK_FOR_CHANGES
+
+
 def _is_running(replica: Replica) -> bool:
     """Whether either of its ends is on an online node, and has not failed there."""
     ends = filter(None, (replica, replica.workload.old_ends.get(replica.number)))
@@ -85,8 +90,10 @@ def _is_running(replica: Replica) -> bool:
 
 
 def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
-    down = [replica for replica in workload.replicas.values() if not _is_running(replica)]
-    short = missing(scene.state, workload)
+    state = scene.state
+    offline_ones = state.replicas_among(workload, state.fleet.offline[state.fleet.all])
+    down = [r for r in {*offline_ones, *state.failed.get(workload, ())} if not _is_running(r)]
+    short = missing(state, workload)
     if not (short or down):
         return None
     name = workload.name
@@ -99,6 +106,8 @@ def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
         message += _after_node_loss(workload)
     if workload.given_up() or any(replica.status.phase is Phase.FAILED for replica in down):
         message += " Some failed to start: mend the cause, then send the request again."
+    elif short and has_outgrown(workload):
+        message += f" Its set has reached the limit on its size: {_how_to_grow(workload)}."
     elif short:
         message += f" {short:,} found no node: add room, or dry-run the request to see why."
     details: RiskDetails = {

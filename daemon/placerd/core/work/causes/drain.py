@@ -10,6 +10,7 @@ from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.movability import in_drain_order, why_fixed
 from placerd.placement.plan.mover import Mover
 from placerd.placement.plan.ties import parted_from
+from placerd.state.inventory import FEW_REPLICAS
 from placerd.state.nodes import Node
 from placerd.state.workloads import End, Replica, Workload
 
@@ -19,7 +20,10 @@ _PAUSED = "moves are paused"
 def _needs(work: Work, name: str, workload: Workload | None) -> Sequence[Need]:
     if not (work.draining and workload):
         return ()
-    nodes = work.draining.intersection(replica.node for replica in workload.replicas.values())
+    if len(workload.replicas) > FEW_REPLICAS:
+        nodes = work.state.index.own(workload).by_node.keys() & work.draining
+    else:
+        nodes = work.draining.intersection(replica.node for replica in workload.replicas.values())
     return [Need(workload, node.name, rank_of(workload)) for node in nodes]
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from placerd.core.work.reconciler import Need, Reconciler, Task, Work
+from placerd.core.decisions import has_outgrown, past_its_record
+from placerd.core.work.reconciler import Need, Pending, Reconciler, Task, Until, Work
 from placerd.model.words import Cause
 from placerd.placement.choose.chooser import Chooser
-from placerd.placement.plan.counts import top_up
+from placerd.placement.plan.counts import top_up, vacancies
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.filler import Filler
 from placerd.state.workloads import Workload
@@ -18,22 +19,26 @@ def _needs(work: Work, name: str, workload: Workload | None) -> Sequence[Need]:
     return [Need(workload)] if is_due else ()
 
 
-def _follow(work: Work, task: Task) -> None:
+def _follow(work: Work, task: Task) -> Pending | None:
     state = work.state
     workload = state.workloads[task.workload]
     spec = workload.spec
     with Draft(state, Cause.FLEET) as draft:
         if spec.replicas == "all" and spec.movable:
-            scope = state.scope(workload)
-            for replica in [r for r in workload.replicas.values() if not scope.selects(r.node)]:
+            for replica in state.replicas_among(workload, ~state.scope(workload).selected):
                 draft.remove(replica)
         filler = Filler(draft, Chooser(state, workload, spec.target), explain=1)
-        top_up(filler)
-        if not draft.steps():
-            return
-        plan = draft.commit()
-    explanations = {workload: filler.first_placed} if filler.first_placed else {}
-    work.publish(plan, "the fleet changed", explanations)
+        if draft.steps() or not has_outgrown(workload):
+            top_up(filler)
+            for replica in past_its_record(workload, draft.steps()):
+                draft.remove(replica)
+        plan = draft.commit() if draft.steps() else None
+    if plan:
+        explanations = {workload: filler.first_placed} if filler.first_placed else {}
+        work.publish(plan, "the fleet changed", explanations)
+        return None
+    is_everywhere = spec.replicas == "all" and not vacancies(state, workload).any()
+    return Pending(None, Until.NODES_CHANGE) if is_everywhere or has_outgrown(workload) else None
 
 
 RECONCILER = Reconciler(Cause.FLEET, _needs, _follow, spares_newcomers=True)

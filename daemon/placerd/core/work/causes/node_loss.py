@@ -1,6 +1,6 @@
 """Replacing the replicas of a node that has stayed offline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from placerd.core.work.evacuation import (
     NODE_LOSS,
@@ -15,13 +15,22 @@ from placerd.model.wording import listed
 from placerd.model.words import Cause
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.mover import Mover
-from placerd.state.workloads import Workload
+from placerd.state.inventory import FEW_REPLICAS
+from placerd.state.workloads import Replica, Workload
 
 
 def _needs(work: Work, name: str, workload: Workload | None) -> Sequence[Need]:
-    if work.lost and workload and any(is_replaced(work, r) for r in workload.replicas.values()):
+    if work.lost and workload and any(_due(work, workload)):
         return [Need(workload, rank=rank_of(workload))]
     return ()
+
+
+def _due(work: Work, workload: Workload) -> Iterator[Replica]:
+    replicas: Iterable[Replica] = workload.replicas.values()
+    if len(workload.replicas) > FEW_REPLICAS:
+        lost = work.state.fleet.among(n for n in (*work.lost, *work.options.doomed) if n.row >= 0)
+        replicas = work.state.replicas_among(workload, lost)
+    return (replica for replica in replicas if is_replaced(work, replica))
 
 
 def _replace(work: Work, task: Task) -> Pending | None:
@@ -29,7 +38,7 @@ def _replace(work: Work, task: Task) -> Pending | None:
         return Pending("moves are paused")
     state = work.state
     workload = state.workloads[task.workload]
-    movers = [replica for replica in workload.in_order() if is_replaced(work, replica)]
+    movers = sorted(_due(work, workload), key=lambda replica: replica.number)
     if not movers:
         return None
     mover = Mover(state, NODE_LOSS)

@@ -2,17 +2,35 @@
 
 from collections.abc import Sequence
 
-from placerd.core.requests import reject_wait, retry_wait
+from placerd.core.requests import is_ordinary, reject_wait, retry_wait
 from placerd.core.work.reconciler import Later, Need, Reconciler, Task, Work
 from placerd.model.words import Cause, Reason
 from placerd.placement.plan.verdict import refusal
+from placerd.state.rules.book import UNTIED
 from placerd.state.workloads import Workload
 
 
 def _needs(work: Work, name: str, workload: Workload | None) -> Sequence[Need | Later]:
     if (wait := work.state.waits.get(name)) is None:
         return ()
-    return Need(Workload.asked_by(wait.request), rank=wait.seq), Later(wait.deadline_ms)
+    need = Need(Workload.asked_by(wait.request), rank=wait.seq)
+    if work.state.now_ms < wait.deadline_ms and is_ordinary(work.state, need.wanted):
+        need = _narrowed(work, need, workload)
+    return need, Later(wait.deadline_ms)
+
+
+def _narrowed(work: Work, need: Need, workload: Workload | None) -> Need:
+    """Say when trying would be in vain."""
+    ask = need.wanted
+    fewest = ask.spec.fewest_replicas
+    if workload is None:
+        is_tied = work.state.rules.ties(ask.name) is not UNTIED
+        like = None if is_tied else (ask.spec.text, frozenset(ask.labels.items()))
+        return need._replace(least=fewest, like=like)
+    is_same_size = (workload.spec.needs, workload.spec.exact) == (ask.spec.needs, ask.spec.exact)
+    if is_same_size and not (workload.old_ends or ask.spec.exact):
+        return need._replace(least=max(1, fewest - len(workload.replicas)))
+    return need
 
 
 def _retry(work: Work, task: Task) -> None:
