@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest check-deploy schema fuzz bench trace agreement chaos against pins clean
+.PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest check-deploy schema fuzz growth bench trace agreement chaos against pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -61,6 +61,9 @@ schema: $(READY) ## Rewrite docs/schema from the models
 fuzz: $(READY) ## Fuzz the decoders and the step for four minutes; ARGS goes to libFuzzer
 	$(BIN)/pip install --quiet --constraint .ci/pins.txt atheris
 	$(BIN)/python -m tests.tools.fuzz $(ARGS)
+
+growth: $(READY) ## Cost each kind of event at its usual size and ten times that; ARGS picks scenarios
+	$(BIN)/python -m tests.tools.growth $(ARGS)
 
 bench: $(READY) ## Measure placerd beside kube-scheduler, against the goals; ARGS picks scenarios
 	$(BIN)/pip install --quiet --constraint .ci/pins.txt matplotlib

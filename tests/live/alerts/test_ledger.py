@@ -60,6 +60,13 @@ def test_a_chosen_label_cannot_fill_a_name_of_ours_that_the_risk_leaves_out():
     assert ("zone" in labels, labels["label_zone"]) == (False, "a")
 
 
+def test_control_and_direction_characters_are_spelt_out():
+    record = risk("web", zone="a\u202eb", labels={"team": "né\x1b[2J"}, message="one\ntwo")
+    posted = translated(record, ["team"]).posted(NOW)
+    assert (posted["labels"]["zone"], posted["labels"]["team"]) == (r"a\u202eb", r"né\x1b[2J")
+    assert posted["annotations"]["summary"] == r"one\ntwo"
+
+
 def test_every_kind_has_its_own_alert_name():
     names = {dict(translated(risk("web", kind=kind)).labels)["alertname"] for kind in LEVELS}
     assert len(names) == len(LEVELS)

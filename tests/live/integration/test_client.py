@@ -227,4 +227,5 @@ async def test_a_real_risk_is_typed(client):
 )
 def test_the_typed_keywords_are_the_events_fields(keywords, models):
     on_the_wire = set().union(*map(wire_fields, models)) - {"workload", "node", "name"}
+    on_the_wire.discard("changes_only")  # it has an overload of its own
     assert keywords.__optional_keys__ - fields.Call.__optional_keys__ == on_the_wire

@@ -24,7 +24,7 @@ class Rejections:
         """As `request.place`, but a rejection may be the same object as an earlier one."""
         inventory = self._inventory
         position = inventory.fleet.changed.position
-        key: Hashable = ask.spec.text, explain
+        key: Hashable = ask.spec.text, ask.changes_only, explain
         known = self._verdicts.get(key) if self._position == position else None
         if known and self._rests_on_spec_alone(ask):
             return known
