@@ -158,6 +158,12 @@ def has_outgrown(workload: Workload) -> bool:
     """Whether it may have no more replicas, for the size of its record or the limit on them."""
     if workload.spec.replicas == "all" and len(workload.replicas) >= most_replicas(workload):
         return True
+    return _is_record_full(workload, workload.generation, len(workload.replicas))
+
+
+@lru_cache(maxsize=64)
+def _is_record_full(workload: Workload, *version: int) -> bool:
+    """Kept, as each new node asks it again."""
     return _spare_bytes(workload) < _PLACEMENT_BYTES
 
 

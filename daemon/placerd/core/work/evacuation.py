@@ -8,7 +8,7 @@ from placerd.model.words import Cause
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.movability import Warrant, why_fixed
 from placerd.placement.plan.mover import Mover, Wishes
-from placerd.placement.plan.ties import bundle_of
+from placerd.placement.plan.ties import bundle_of, own_company
 from placerd.state.neighbours import is_depended_on, is_tied
 from placerd.state.nodes import Node
 from placerd.state.workloads import End, Phase, Replica, Workload
@@ -139,12 +139,19 @@ def _move_singles(work: Work, mover: Mover, movers: list[Replica]) -> str | None
 
 
 def _move_with_siblings(work: Work, mover: Mover, stuck: list[Replica]) -> bool:
-    """Replicas on different nodes may each stand in the way of another."""
+    """Replicas on different nodes may each stand in the way of another, or be its anchor."""
     workload = stuck[0].workload
-    if workload.spec.handover or not (workload.spec.spread or workload.spec.template.avoids):
+    template = workload.spec.template
+    if not (template.follows or template.spread or template.avoids):
         return False
     if len(workload.replicas) > _MOST_MOVED_JOINTLY * _MOST_MOVED_JOINTLY:
         return False
     leaving = [replica for replica in workload.in_order() if is_leaving(work, replica)]
+    if len(leaving) <= _MOST_MOVED_JOINTLY and (bonds := own_company(leaving)):
+        is_capped = any(_is_capped(work, replica) for replica in leaving)
+        if not is_capped and mover.move_all(leaving, Wishes(bonds)):
+            return True
+    if workload.spec.handover or not (template.spread or template.avoids):
+        return False
     is_worth_it = len(stuck) < len(leaving) <= _MOST_MOVED_JOINTLY
     return is_worth_it and mover.move_all(leaving)

@@ -191,7 +191,7 @@ class Queue:
             self._entangled.add(workload)
 
     def wake(self, tasks: Iterable[Task]) -> None:
-        for task in tasks:
+        for task in tasks - self._awake if isinstance(tasks, set) else tasks:
             if task not in self._awake:
                 self._awake.add(task)
                 heappush(self._heap, (self._filed[task].turn, next(self._tickets), None))
@@ -323,7 +323,7 @@ class Queue:
 
     def _updates_on(self, node: Node) -> Iterator[Task]:
         """The waits of workloads that are on the node, and so need no more room to stay."""
-        for replica in self._inventory.fleet.replicas_on[node]:
+        for replica in self._inventory.fleet.replicas_on[node] if self.counts[Cause.WAIT] else ():
             if tasks := self.tasks.get(replica.workload.name):
                 yield from (t for t in tasks if t.cause is Cause.WAIT and t in self._filed)
 

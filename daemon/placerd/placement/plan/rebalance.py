@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from placerd.model.expressions import Spread
 from placerd.model.words import Cause
-from placerd.placement.checks.peer_view import Peers
+from placerd.placement.checks.peer_view import Peers, rows_of
 from placerd.placement.checks.spread import lessened
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
@@ -19,7 +20,7 @@ from placerd.placement.plan.movability import Warrant, in_drain_order, why_fixed
 from placerd.placement.plan.mover import Mover, Wishes
 from placerd.placement.plan.removal import in_removal_order
 from placerd.placement.plan.ties import Bond
-from placerd.state.columns import Mask
+from placerd.state.columns import Array, Mask
 from placerd.state.neighbours import group_replicas
 from placerd.state.nodes import Node
 from placerd.state.workloads import Replica, Workload
@@ -43,9 +44,8 @@ def rebalance(
             for _ in range(_MOST_ROUNDS):  # one kind of move may make way for another
                 moves = rebalancer.moves
                 rebalancer.mend_breaches()
-                for _ in range(len(workload.replicas)):
-                    if not rebalancer.lessen_skew():
-                        break
+                for _ in islice(rebalancer.lessen_skew(), len(workload.replicas)):
+                    pass
                 rebalancer.climb()
                 rebalancer.mend_crowding()
                 if level:
@@ -60,7 +60,7 @@ def mendable_skew(inventory: CachedInventory, workload: Workload) -> Spread | No
     if not exceeded(Peers(inventory, workload)) or inventory.rules.ties(workload.name).together:
         return None
     with Draft(inventory, Cause.REBALANCE):
-        return _Rebalancer(inventory, workload).lessen_skew()
+        return next(_Rebalancer(inventory, workload).lessen_skew(), None)
 
 
 def may_rebalance(replica: Replica) -> bool:
@@ -115,16 +115,34 @@ class _Rebalancer:
         movable = reversed(self._movable())
         self._move_each((r for r in movable if r.number in broken or r.number in unlabelled), mend)
 
-    def lessen_skew(self) -> Spread | None:
-        """Make one move that brings a spread nearer to its limits, from the fullest domain."""
+    def lessen_skew(self) -> Iterator[Spread]:
+        """Make one move at a time that brings a spread nearer to its limits."""
+        if not self._workload.spec.spread:
+            return
+        replicas = self._movable()[::-1]
+        rows = rows_of(replicas)
+        is_movable = np.ones(len(rows), bool)
+        while moved := self._lessen_any(replicas, rows, is_movable):
+            spread, place = moved
+            replica = replicas[place] = self._workload.replicas[replicas[place].number]
+            rows[place] = replica.node.row
+            is_movable[place] = may_rebalance(replica)
+            yield spread
+
+    def _lessen_any(
+        self, replicas: list[Replica], rows: Array, is_movable: Mask
+    ) -> tuple[Spread, int] | None:
+        """From the fullest domain. The spread, and the place of the replica that moved."""
         for spread, over in exceeded(self._peers):
-            domains = self._peers.domains(spread.topology)
-            kinds = {(r.node, r.failed_on): r for r in self._movable()}.values()
-            fullness = {r: over.item(domains.number(r.node)) for r in kinds}
-            movers = sorted(filter(fullness.get, kinds), key=lambda r: (-fullness[r], -r.number))
-            for replica in movers[:_MOST_NODES_TRIED]:
+            fullness = self._peers.domains(spread.topology).to_nodes(over, rows) * is_movable
+            for _ in range(_MOST_NODES_TRIED):
+                if not fullness.any():
+                    break
+                replica = replicas[place := int(fullness.argmax())]
                 if self._move(replica, partial(_lessening, spread)):
-                    return spread
+                    return spread, place
+                for other in np.flatnonzero(rows == replica.node.row).tolist():
+                    fullness[other] *= replicas[other].failed_on != replica.failed_on
         return None
 
     def climb(self) -> None:

@@ -1,9 +1,9 @@
 """The replicas that must move as one plan: by a `together` rule, or by required affinity."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from placerd.model.expressions import Affinity
+from placerd.model.expressions import Affinity, matches
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.breaches import peer_breaches
@@ -44,6 +44,22 @@ def bundle_of(
                     reached += bond.replicas - found
                     found |= bond.replicas
     return Bundle(sorted(reached, key=in_drain_order), [bond for bond in bonds.values() if bond])
+
+
+def own_company(replicas: Sequence[Replica]) -> list[Bond]:
+    """The bonds by which these could be each other's anchors, away from any that they have now."""
+    entries = {(e.match, e.topology) for replica in replicas for e in replica.template.follows}
+    bonds = []
+    for match, topology in sorted(entries, key=repr):
+        anchors = {replica for replica in replicas if matches(match, replica.workload.labels)}
+        followers = {
+            replica
+            for replica in replicas
+            if any((e.match, e.topology) == (match, topology) for e in replica.template.follows)
+        }
+        if anchors and len(anchors | followers) > 1:
+            bonds.append(Bond(topology, frozenset(anchors | followers)))
+    return bonds
 
 
 def _ties_of(
@@ -98,7 +114,9 @@ def parted_from(inventory: CachedInventory, replica: Replica) -> list[Bond]:
     if replica.template.follows and is_stranded(inventory, replica):
         for entry in replica.template.follows:
             if not any(a is not replica for a in anchors_near(inventory, entry, replica.node)):
-                anchors = anchors_near(inventory, entry, there) if there else ()
+                anchors = [*anchors_near(inventory, entry, there)] if there else []
+                if not anchors and matches(entry.match, workload.labels):  # they went back too
+                    anchors = [*workload.replicas.values()]
                 bonds.append(Bond(entry.topology, frozenset({replica, *anchors})))
     for entry, _ in inventory.index.attracting(workload.labels):
         followers = _followers(inventory, entry, there)

@@ -31,9 +31,9 @@ def _drain(work: Work, task: Task) -> Pending | None:
     state = work.state
     workload = state.workloads[task.workload]
     node = state.fleet.by_name[task.node]
+    fewer = min(state.fleet.replicas_on[node], workload.replicas.values(), key=len)
     here = sorted(
-        (replica for replica in state.fleet.replicas_on[node] if replica.workload is workload),
-        key=in_drain_order,
+        (r for r in fewer if r.workload is workload and r.node is node), key=in_drain_order
     )
     if workload.spec.replicas == "all" and workload.spec.movable:
         return _remove_last(work, node, here)

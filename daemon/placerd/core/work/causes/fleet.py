@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from placerd.core.decisions import has_outgrown, past_its_record
+from placerd.core.state import State
 from placerd.core.work.reconciler import Need, Pending, Reconciler, Task, Until, Work
 from placerd.model.words import Cause
 from placerd.placement.choose.chooser import Chooser
@@ -28,7 +29,7 @@ def _follow(work: Work, task: Task) -> Pending | None:
             for replica in state.replicas_among(workload, ~state.scope(workload).selected):
                 draft.remove(replica)
         filler = Filler(draft, Chooser(state, workload, spec.target), explain=1)
-        if draft.steps() or not has_outgrown(workload):
+        if draft.steps() or not _is_sated(state, workload):
             top_up(filler)
             for replica in past_its_record(workload, draft.steps()):
                 draft.remove(replica)
@@ -37,8 +38,12 @@ def _follow(work: Work, task: Task) -> Pending | None:
         explanations = {workload: filler.first_placed} if filler.first_placed else {}
         work.publish(plan, "the fleet changed", explanations)
         return None
-    is_everywhere = spec.replicas == "all" and not vacancies(state, workload).any()
-    return Pending(None, Until.NODES_CHANGE) if is_everywhere or has_outgrown(workload) else None
+    return Pending(None, Until.NODES_CHANGE) if _is_sated(state, workload) else None
+
+
+def _is_sated(state: State, workload: Workload) -> bool:
+    is_everywhere = workload.spec.replicas == "all" and not vacancies(state, workload).any()
+    return is_everywhere or has_outgrown(workload)
 
 
 RECONCILER = Reconciler(Cause.FLEET, _needs, _follow, spares_newcomers=True)

@@ -9,7 +9,7 @@ from placerd.model.words import Cause
 from placerd.placement.plan.draft import Draft, Plan
 from placerd.placement.plan.movability import Warrant, why_fixed
 from placerd.placement.plan.mover import Mover, Wishes
-from placerd.placement.plan.ties import Bond, bundle_of, parted_from
+from placerd.placement.plan.ties import Bond, bundle_of, own_company, parted_from
 from placerd.state.workloads import End, Replica, Workload
 
 _GATHER = Warrant(Cause.HANDOVER)
@@ -99,9 +99,19 @@ def _gather(work: Work, returned: Replica) -> None:
         for movers in _choices_of_movers(returned, broken, tied.replicas):
             if not any(why_fixed(r, _GATHER) for r in movers) and mover.move_all(movers, wishes):
                 break
+        else:
+            if not _gather_followers(mover, [r for r in tied.replicas if r in parted], wishes):
+                _gather_followers(mover, tied.replicas, wishes)
         plan = draft.commit()
     why = f"a failed handover parted replica {returned.number} of {workload.name} from its ties"
     work.publish(plan, why, mover.explanations)
+
+
+def _gather_followers(mover: Mover, tied: list[Replica], wishes: Wishes) -> bool:
+    """Where an anchor cannot come along, its followers may still be each other's."""
+    followers = [r for r in tied if r.template.follows and not why_fixed(r, _GATHER)]
+    bonds = own_company(followers)
+    return bool(bonds) and mover.move_all(followers, wishes._replace(bonds=bonds))
 
 
 def _choices_of_movers(
