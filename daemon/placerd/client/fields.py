@@ -57,7 +57,7 @@ class Place(Release, Selection, total=False):
     exact: bool
     prefer: str
     target: str
-    pin: str | Names
+    pin: str | Sequence[str | None]
     profile: str
     wait_s: float
     priority: int

@@ -14,6 +14,7 @@ from placerd.model.events.questions import Question
 from placerd.model.outputs.published import (
     LineSource,
 )
+from placerd.model.repeats import refuse_repeated_keys
 from placerd.model.times import read_time_ms
 from placerd.model.values import Json
 
@@ -42,6 +43,7 @@ class Replay:
         raw = {}
         try:
             raw = parse(line)
+            refuse_repeated_keys(raw, line)
             event = decode(raw, line)
             time_ms = self._time_of(raw, isinstance(event, Clock))
             if isinstance(event, Request):  # an invalid event must not move the clock

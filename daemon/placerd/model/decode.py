@@ -16,6 +16,7 @@ from placerd.model.errors import Invalid, from_validation, nearest, shown
 from placerd.model.events.base import Event
 from placerd.model.events.commands import Rule
 from placerd.model.events.reports import Heartbeat
+from placerd.model.outlines import outline_of, with_plain_wholes
 from placerd.model.spec import Selection, Spec
 from placerd.model.template import SHARED_BYTES
 from placerd.model.values import Json, encoded, read_needs
@@ -60,7 +61,13 @@ def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
     del given["type"]
     if topic == "requests" and (privileged := needs_control(given)):
         raise Invalid("is allowed only on the control topic", privileged)
-    event = _reader(kind).read(given)
+    try:
+        event = _reader(kind).read(given)
+    except Invalid:  # only now, so that a count which is written plainly costs nothing
+        plain = with_plain_wholes(raw, outline_of(kind))
+        if encoded(plain) == encoded(raw):
+            raise
+        return decode(plain, value, topic)
     event.body = body
     if type(event) is Heartbeat and not given.keys() <= _HEARTBEAT_FIELDS:
         unknown = sorted(given.keys() - _HEARTBEAT_FIELDS)[: limits.UNKNOWN_FIELDS]

@@ -34,6 +34,10 @@ def shown(value: object) -> str:
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
 
 
+def given_twice(key: str) -> str:
+    return f"the key {shown(key)} is given twice"
+
+
 def nearest(word: str, known: Iterable[str]) -> str:
     """The known word most like `word`."""
     by_lowercase = {candidate.lower(): candidate for candidate in known}

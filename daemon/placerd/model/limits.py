@@ -5,6 +5,7 @@ NESTING = 32
 VALUES = 50_000
 NAME_CHARACTERS = 253
 LABELS = 256
+NODE_LABELS = 1024  # labellers give a node one for each feature of its hardware
 RESOURCES = 64
 METRICS = 256
 UNKNOWN_FIELDS = 32  # of a heartbeat; more are ignored, and not listed

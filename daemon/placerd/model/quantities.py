@@ -21,6 +21,7 @@ _QUANTITY = re.compile(
     r"\s{0,8}([a-zA-Z]{0,3})\s{0,8}",
     re.ASCII,
 )
+_WHOLE = re.compile(r" ?([+-]?(?:0|[1-9][0-9]{0,17}))(?:\.0{1,2})? ?")
 _INT64 = 1 << 63
 _PREFIXES = "KMGTPE"
 _DIVISORS = {"n": 10**9, "u": 10**6, "m": 1000}
@@ -35,6 +36,14 @@ def as_number(value: object) -> Fraction | None:
     """The exact value of a number or quantity; None for anything else."""
     ratio = _ratio(value)
     return ratio and Fraction(*ratio)
+
+
+def as_whole(value: object) -> object:
+    """The integer that `2.0` or `"2"` stands for, or else `value`. "1.000" may be a thousand."""
+    if type(value) is float and value.is_integer() and abs(value) < 1 << 53:
+        return int(value)
+    digits = _WHOLE.fullmatch(value) if isinstance(value, str) else None
+    return int(digits[1]) if digits else value
 
 
 def _ratio(value: object) -> tuple[int, int] | None:

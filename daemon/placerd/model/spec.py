@@ -41,18 +41,22 @@ def _replicas(value: object) -> object:
 
 
 def _pin(value: object) -> object:
-    if not all(map(is_name, value if isinstance(value, list) else [value])):
+    names = [name for name in value if name is not None] if isinstance(value, list) else [value]
+    if not all(map(is_name, names)):
         raise Invalid(f"must be a node's name or a list of them, not {shown(value)}")
+    if isinstance(value, list) and len(value) > limits.REPLICAS:
+        raise Invalid(f"has more than the limit of {limits.REPLICAS:,} items")
     return tuple(value) if isinstance(value, list) else value
 
 
 _COUNT_SCHEMA = {"type": "integer", "minimum": 0, "maximum": limits.REPLICAS}
+_PIN_SCHEMA = {"anyOf": [NAME_SCHEMA, {"type": "null"}]}
 Replicas = Annotated[
     int | Literal["all"], *read_by(_replicas, {"anyOf": [_COUNT_SCHEMA, {"const": "all"}]})
 ]
 Pin = Annotated[
-    str | tuple[str, ...],
-    *read_by(_pin, {"anyOf": [NAME_SCHEMA, {"type": "array", "items": NAME_SCHEMA}]}),
+    str | tuple[str | None, ...],
+    *read_by(_pin, {"anyOf": [NAME_SCHEMA, {"type": "array", "items": _PIN_SCHEMA}]}),
     Stored(lambda pin: pin if isinstance(pin, str) else tuple(pin)),
 ]
 _NodeNames = Annotated[tuple[Name, ...], Field(max_length=limits.NAMED_NODES)]
@@ -109,7 +113,7 @@ class Spec(Demands):
     target: Name | None = None
     """The only node for new replicas. It must pass every check."""
     pin: Pin | None = None
-    """A node, or one for each replica, that is used whatever the checks say."""
+    """A node, or one or null for each replica, that is used whatever the checks say."""
     on_node_loss: Literal["keep", "replace"] = "keep"
     movable: Flag = True
     handover: Flag = False
@@ -159,7 +163,7 @@ class Spec(Demands):
             raise Invalid('needs "replicas": "all"', "all_pools" if self.all_pools else "per_node")
         if (self.min_replicas or 0) > self.replicas:
             raise Invalid(f"is more than replicas ({self.replicas})", "min_replicas")
-        if isinstance(self.pin, tuple) and len(self.pin) > self.replicas:
+        if isinstance(self.pin, tuple) and len(self.pin) - self.pin.count(None) > self.replicas:
             raise Invalid(f"names too many nodes, as replicas is {self.replicas}", "pin")
 
     def means_the_same(self, other: "Spec") -> bool:
@@ -178,8 +182,8 @@ class Spec(Demands):
         return self.replicas if self.min_replicas is None else self.min_replicas
 
     @property
-    def pinned_nodes(self) -> tuple[str, ...]:
-        """The node of replica 0, 1 and so on, as far as they are pinned."""
+    def pinned_nodes(self) -> tuple[str | None, ...]:
+        """The node of replica 0, 1 and so on, as far as any is pinned."""
         if isinstance(self.pin, str):
             return (self.pin,) * int(self.replicas)
         return self.pin or ()

@@ -52,12 +52,12 @@ def _label_value(value: object) -> str:
     return text
 
 
-def read_map(value: object, read: Callable[[Any], T]) -> dict[str, T]:
-    """An object whose keys are names, within the limit on labels."""
+def read_map(value: object, read: Callable[[Any], T], most: int) -> dict[str, T]:
+    """An object whose keys are names, within a limit on labels."""
     if not isinstance(value, dict):
         raise Invalid(f"must be an object, not {shown(value)}")
-    if len(value) > limits.LABELS:
-        raise Invalid(f"has more than the limit of {limits.LABELS} labels")
+    if len(value) > most:
+        raise Invalid(f"has more than the limit of {most:,} labels")
     result = {}
     for key, item in value.items():
         if not is_name(key):
@@ -70,7 +70,11 @@ def read_map(value: object, read: Callable[[Any], T]) -> dict[str, T]:
 
 
 def _labels(value: object) -> dict[str, str]:
-    return read_map(value, _label_value)
+    return read_map(value, _label_value, limits.LABELS)
+
+
+def _node_labels(value: object) -> dict[str, str]:
+    return read_map(value, _label_value, limits.NODE_LABELS)
 
 
 def _label_pairs(value: object) -> tuple[tuple[str, str], ...]:
@@ -78,7 +82,7 @@ def _label_pairs(value: object) -> tuple[tuple[str, str], ...]:
 
 
 def _capacity(value: object) -> dict[str, int]:
-    return amounts(read_map(value, lambda item: item))
+    return amounts(read_map(value, lambda item: item, limits.LABELS))
 
 
 def read_needs(value: Any) -> Amounts:
@@ -113,6 +117,12 @@ class Stored(NamedTuple):
     is_first_step: bool = False  # the result is then loaded as the annotated type
 
 
+class Sent(NamedTuple):
+    """Annotates a value whose JSON is not of the annotated type, and says of which it is."""
+
+    hint: Any
+
+
 def _as_texts(labels: Json) -> dict[str, str | None]:
     return {key: json_text(value) for key, value in labels.items()}
 
@@ -139,14 +149,18 @@ _AMOUNTS_SCHEMA = _map_schema(_QUANTITY_SCHEMA, limits.RESOURCES)
 Name = Annotated[str, *read_by(_name, NAME_SCHEMA)]
 LabelValue = Annotated[str, *read_by(_label_value, _TEXT_SCHEMA), Stored(json_text)]
 Labels = Annotated[dict[str, str], *read_by(_labels, _LABELS_SCHEMA), Stored(_as_texts)]
+NodeLabels = Annotated[
+    dict[str, str], *read_by(_node_labels, _map_schema(_TEXT_SCHEMA, limits.NODE_LABELS))
+]
 LabelPairs = Annotated[
     tuple[tuple[str, str], ...],
     *read_by(_label_pairs, _LABELS_SCHEMA),
     Stored(lambda labels: tuple(sorted(_as_texts(labels).items()))),
 ]
-Capacity = Annotated[dict[str, int], *read_by(_capacity, _AMOUNTS_SCHEMA)]
-Needs = Annotated[Amounts, *read_by(read_needs, _AMOUNTS_SCHEMA), Stored(held_needs)]
-DiskBytes = Annotated[int, *read_by(partial(amount, "disk"), _QUANTITY_SCHEMA)]
+_QUANTITIES = Sent(dict[str, Any])
+Capacity = Annotated[dict[str, int], *read_by(_capacity, _AMOUNTS_SCHEMA), _QUANTITIES]
+Needs = Annotated[Amounts, *read_by(read_needs, _AMOUNTS_SCHEMA), Stored(held_needs), _QUANTITIES]
+DiskBytes = Annotated[int, *read_by(partial(amount, "disk"), _QUANTITY_SCHEMA), Sent(Any)]
 Glob = Annotated[str, _compiling(glob_matcher)]
 Regex = Annotated[str, _compiling(regex_matcher)]
 Flag = Annotated[bool, Strict()]

@@ -10,6 +10,7 @@ from placerd.model.values import Json
 FAILURE_DOMAINS = ("zone", "region", "provider")
 
 _DEFAULT_POLICY = Policy()
+_YEAR_MS = 365 * 86_400_000
 
 
 class NodeDescription(NamedTuple):
@@ -84,6 +85,10 @@ class Node:
     @property
     def online(self) -> bool:
         return self.description.ready and not self.description.silent
+
+    def is_untimed(self, now_ms: int) -> bool:
+        """Whether it is silent because a replay's clock has leapt from its start to a real date."""
+        return self.description.silent and self.reading.seen_ms == 0 and now_ms > _YEAR_MS
 
     def domain(self, topology: str) -> str | None:
         if topology == "node":

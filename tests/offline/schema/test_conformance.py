@@ -119,7 +119,7 @@ def test_an_output_may_gain_a_field_but_the_strict_check_sees_it():
         PLACE | {"id": None},
         PLACE | {"workload": ""},
         PLACE | {"replica": 3},
-        PLACE | {"replicas": "3"},
+        PLACE | {"replicas": "three"},
         PLACE | {"replicas": 10_001},
         PLACE | {"spec": {}},
         PLACE | {"body": ""},

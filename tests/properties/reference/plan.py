@@ -45,7 +45,14 @@ class Plan:
         """For each warning of a request, the words that it must contain."""
         named = {*self.workload.spec.get("nodes", []), self.workload.spec.get("target")} - {None}
         unknown = {(name,) for name in named - self.sites.keys()}
+        unknown |= {("no node has the label", key) for key in self.absent_topologies()}
         return sorted({*self.change_warnings(), *self.breaches, *unknown, *self.idle_target()})
+
+    def absent_topologies(self):
+        spec = self.workload.spec
+        entries = (*spec.get("spread", ()), *spec.get("affinity", ()))
+        used = {entry.get("topology", "node") for entry in entries} if self.sites else set()
+        return used - {"node", *(key for site in self.sites.values() for key in site.labels)}
 
     def change_warnings(self):
         """Those that a decision has even if nobody asked for it."""

@@ -39,7 +39,7 @@ def _is_orderless(event: Json) -> bool:
     if event["type"] != "workload.place":
         return bool(event["type"] == "node.heartbeat")
     pin = event.get("pin")
-    return isinstance(pin, str) or (pin is not None and len(pin) == event.get("replicas", 1))
+    return isinstance(pin, str) or sum(map(bool, pin or ())) == event.get("replicas", 1) != 0
 
 
 def _batches(steps: list[Step]) -> Iterator[list[Step]]:

@@ -10,7 +10,7 @@ from placerd.model import limits
 from placerd.model.errors import shown
 from placerd.model.events import commands
 from placerd.model.events.commands import Command, Pool, Profile, RulePut
-from placerd.model.wording import counted
+from placerd.model.wording import counted, other_accents
 from placerd.placement.applied import PluginError
 from placerd.placement.plan.rebalance import rebalance
 from placerd.state.nodes import Node
@@ -40,7 +40,7 @@ def _applies(model: type[C]) -> Callable[[_Apply[C]], _Apply[C]]:
 
 def _require(what: str, name: str, known: Container[str]) -> None:
     if name not in known:
-        raise Refused(f"there is no {what} {shown(name)}")
+        raise Refused(f"there is no {what} {shown(name)}{other_accents(name, known)}")
 
 
 def _require_room(what: str, name: str, known: Collection[str], most: int) -> None:

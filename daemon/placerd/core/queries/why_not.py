@@ -18,7 +18,7 @@ from placerd.model.outputs.answers import (
     Standing,
 )
 from placerd.model.values import encoded
-from placerd.model.wording import counted, listed
+from placerd.model.wording import counted, listed, other_accents
 from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.peer_view import Move
@@ -35,7 +35,8 @@ _MOST_REPLICAS_TRIED = 64
 def explain(state: State, question: QueryExplain, head: Answer) -> ExplainAnswer:
     name, node = question.workload, state.fleet.by_name.get(question.node)
     if node is None:
-        raise Invalid(f"there is no node {shown(question.node)}", "node")
+        alike = other_accents(question.node, state.fleet.by_name)
+        raise Invalid(f"there is no node {shown(question.node)}{alike}", "node")
     judged: Literal["placed", "waiting", "given"]
     if question.place is not None:
         judged = "given"
@@ -47,7 +48,8 @@ def explain(state: State, question: QueryExplain, head: Answer) -> ExplainAnswer
         judged = "placed"
         standing = _of_workload(state, workload, node, None)
     else:
-        raise Invalid(f"there is no workload {shown(name)}, placed or waiting", "workload")
+        alike = other_accents(name, state.workloads)
+        raise Invalid(f"there is no workload {shown(name)}, placed or waiting{alike}", "workload")
     return {**head, "workload": name, "node": node.name, "judged": judged, **standing}
 
 

@@ -9,9 +9,9 @@ from placerd.model import limits
 from placerd.model.errors import Invalid
 from placerd.model.events.base import Event
 from placerd.model.events.commands import GivenSelection, Rule
-from placerd.model.events.requests import Definition
+from placerd.model.events.requests import Definition, Place
 from placerd.model.expressions import Affinity, Match, check_size
-from placerd.model.values import Count, Flag, Generation, Name, ReplicaNumber, Seconds, Whole
+from placerd.model.values import Count, Flag, Generation, Name, ReplicaNumber, Seconds, Sent, Whole
 
 
 @dataclass(slots=True, kw_only=True)
@@ -107,7 +107,7 @@ class QueryExplain(Question):
 
     workload: Name
     node: Name
-    place: dict[str, Any] | None = None
+    place: Annotated[dict[str, Any], Sent(Place)] | None = None
     """A `workload.place` request to judge instead of the waiting or placed one."""
 
 

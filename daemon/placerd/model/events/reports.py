@@ -13,8 +13,8 @@ from placerd.model.values import (
     DiskBytes,
     Flag,
     Generation,
-    Labels,
     Name,
+    NodeLabels,
     ReplicaNumber,
     read_by,
 )
@@ -48,7 +48,7 @@ class Heartbeat(Event):
 
     node: Name
     ready: Flag = True
-    labels: Labels | None = None
+    labels: NodeLabels | None = None
     capacity: Capacity | None = None
     disk_free: DiskBytes | None = None
     metrics: _Metrics | None = None

@@ -34,6 +34,7 @@ assert not any(Input.PEERS in check.reads for check in FIT_CHECKS)
 _CODE_OF = {check.name: code for check, code in CODES.items()}
 EXCLUDED = _CODE_OF["excluded"]
 CORDONED = _CODE_OF["cordoned"]
+OFFLINE = _CODE_OF["offline"]
 NODES = _CODE_OF["nodes"]
 SELECTOR = _CODE_OF["selector"]
 POOL = _CODE_OF["pool"]

@@ -9,7 +9,7 @@ from placerd.model.outputs.parts import (
 )
 from placerd.model.policy import Policy
 from placerd.model.quantities import BASIC, readable
-from placerd.model.wording import counted, listed
+from placerd.model.wording import UNTIMED, counted, listed
 from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.chooser import Choice, Chooser
@@ -197,7 +197,7 @@ def explain_check(chooser: Chooser, node: Node, check: int) -> str:
     """The check's name, and what failing it means for this node."""
     name = chooser.fit.check_name(check)
     if not checks.is_resource(check):
-        return f"{name}: {checks.BY_CODE[check].meaning}"
+        return f"{name}: {_meaning(chooser, node, check)}"
     need, free = chooser.fit.checked[name], node.free(name) or 0
     if free < 0:
         return f"{name}: it is overdrawn by {readable(name, -free)}"
@@ -205,6 +205,17 @@ def explain_check(chooser: Chooser, node: Node, check: int) -> str:
         capacity = readable(name, node.description.capacity[name])
         return f"{name}: needs {readable(name, need)}, more than its whole capacity of {capacity}"
     return f"{name}: needs {readable(name, need)}, has {readable(name, free)} free"
+
+
+def _meaning(chooser: Chooser, node: Node, check: int) -> str:
+    if check == checks.OFFLINE and node.is_untimed(chooser.inventory.now_ms):
+        return UNTIMED
+    template = chooser.workload.spec.template
+    if check in (checks.SPREAD, checks.WORKLOAD_AFFINITY):
+        for entry in template.spread if check == checks.SPREAD else template.follows:
+            if node.domain(entry.topology) is None:
+                return f"it has no label {entry.topology}"
+    return checks.BY_CODE[check].meaning
 
 
 def _refusals(reason: Array) -> dict[int, int]:

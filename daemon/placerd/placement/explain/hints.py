@@ -20,12 +20,13 @@ from placerd.model.outputs.parts import (
 )
 from placerd.model.quantities import BASIC, plain_amounts, readable
 from placerd.model.values import Json
-from placerd.model.wording import counted, listed
+from placerd.model.wording import counted, listed, lookalikes
 from placerd.placement.applied import PluginError
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.explain.near_misses import NearMisses
 from placerd.placement.plan.request import place
+from placerd.placement.plan.spelling import is_on_no_node, similar_label
 from placerd.placement.plan.verdict import Verdict
 from placerd.state.workloads import Workload
 
@@ -69,7 +70,7 @@ class _Hinter:
 
     def find(self) -> list[Hint]:
         found = [*self._fewer_replicas(), *self._smaller_needs(), *self._uncordon()]
-        found += [*self._respellings(), *self._drops()]
+        found += [*self._respellings(), *self._other_topologies(), *self._drops()]
         if not found and (self._inventory.pools.any_reserves or self._inventory.rules.stored):
             found += [*self._pool_labels(), *self._rules_to_delete()]
         return found or list(self._all_needs_smaller())
@@ -160,14 +161,28 @@ class _Hinter:
         selector = dict(self._ask.spec.selector)
         if not (selector and self._misses.could_mend(checks.SELECTOR)):
             return
+        fleet = self._inventory.fleet
         for key, value in selector.items():
-            label = self._inventory.fleet.label(key)
+            label = fleet.label(key)
             known = label.present(_MOST_SPELLINGS)
             if value in known:
                 continue
-            for near in get_close_matches(value, known, n=1):
+            alike = [form for form in lookalikes(value) if label.among([form], fleet.all).any()]
+            for near in alike[:1] or get_close_matches(value, known, n=1):
                 if self._try(change := {"selector": selector | {key: near}}) is not None:
-                    yield _hint(change, f"select {key}={near}, not {key}={value}")
+                    unlike = "whose accents are encoded differently" if alike else None
+                    yield _hint(change, f"select {key}={near}, {unlike or f'not {key}={value}'}")
+
+    def _other_topologies(self) -> Iterator[Hint]:
+        """A spread over a label that no node has may be meant for one with a prefix."""
+        spec, fleet = self._ask.spec, self._inventory.fleet
+        for number, spread in enumerate(spec.spread):
+            topology = spread.topology
+            if is_on_no_node(fleet, topology) and (near := similar_label(fleet, topology)):
+                entries = orjson.loads(spec.text)["spread"]
+                entries[number]["topology"] = near
+                if self._try(change := {"spread": entries}) is not None:
+                    yield _hint(change, f"spread over {near}, not {topology}")
 
     def _pool_labels(self) -> Iterator[Hint]:
         """The labels for which a pool with room is set aside."""

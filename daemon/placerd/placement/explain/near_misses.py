@@ -28,7 +28,7 @@ class NearMisses:
         self._fleet, self._needs = inventory.fleet, ask.spec.needs
         old, spec = inventory.workloads.get(ask.name), ask.spec
         # Pinned replicas need no room, nor may those that an update keeps.
-        settled = max(len(spec.pinned_nodes), len(old.replicas) if old else 0)
+        settled = max(sum(map(bool, spec.pinned_nodes)), len(old.replicas) if old else 0)
         self._wanted = max(1, spec.fewest_replicas - settled)
         mark = inventory.log.mark()
         try:

@@ -17,6 +17,8 @@ def pin(filler: Filler, lifted: Mapping[int, Replica]) -> Overridden:
     workload = chooser.workload
     overridden: Overridden = {}
     for number, name in enumerate(workload.spec.pinned_nodes):
+        if name is None:
+            continue
         node = chooser.fleet.by_name[name]
         chooser.peers.number = number
         for check in chooser.failed_checks(node):
@@ -32,6 +34,6 @@ def pin(filler: Filler, lifted: Mapping[int, Replica]) -> Overridden:
     return overridden
 
 
-def are_in_place(workload: Workload, nodes: tuple[str, ...]) -> bool:
-    pinned = (workload.replicas.get(number) for number in range(len(nodes)))
-    return tuple(replica and replica.node.name for replica in pinned) == nodes
+def are_in_place(workload: Workload, nodes: tuple[str | None, ...]) -> bool:
+    pinned = ((workload.replicas.get(number), name) for number, name in enumerate(nodes) if name)
+    return all(replica and replica.node.name == name for replica, name in pinned)

@@ -1,12 +1,12 @@
 """Deciding a request: all of it or nothing."""
 
 from placerd.model.errors import shown
-from placerd.model.wording import ASK_FOR_CHANGES, counted
+from placerd.model.wording import ASK_FOR_CHANGES, counted, other_accents
 from placerd.model.words import Cause, Reason
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
-from placerd.placement.plan import warnings
+from placerd.placement.plan import spelling, warnings
 from placerd.placement.plan.counts import missing, most_replicas, top_up
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.filler import Filler
@@ -23,9 +23,10 @@ def place(inventory: CachedInventory, ask: Workload, explain: int | None = None)
     spec = ask.spec
     if spec.profile != "default" and spec.profile not in inventory.profiles:
         return refusal(Reason.UNKNOWN_PROFILE, f"there is no profile {shown(spec.profile)}")
-    if spec.pin and (unknown := [n for n in spec.pinned_nodes if n not in inventory.fleet.by_name]):
+    nodes = inventory.fleet.by_name
+    if spec.pin and (unknown := [n for n in spec.pinned_nodes if n and n not in nodes]):
         why = f"it is pinned to {shown(unknown[0])}, which is not known"
-        return refusal(Reason.UNKNOWN_NODE, why)
+        return refusal(Reason.UNKNOWN_NODE, why + other_accents(unknown[0], nodes))
     with Draft(inventory, _REQUEST) as draft:
         workload = inventory.workloads.get(ask.name)
         if workload is None:
@@ -34,6 +35,8 @@ def place(inventory: CachedInventory, ask: Workload, explain: int | None = None)
             verdict = _update(draft, workload, ask, explain)
     if spec.nodes or spec.target:
         verdict.warnings = [*verdict.warnings, *warnings.of_unknown_names(inventory, spec)]
+    if spec.spread or spec.affinity or not spec.text.isascii():
+        verdict.warnings = [*verdict.warnings, *spelling.warnings(inventory.fleet, spec)]
     return verdict
 
 

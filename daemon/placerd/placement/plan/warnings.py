@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from placerd.model.spec import Spec
-from placerd.model.wording import listed
+from placerd.model.wording import listed, other_accents
 from placerd.placement.checks.selection import pools_in_the_way
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.verify import Step
@@ -16,10 +16,11 @@ _MOST_UNKNOWN_NAMES = 32
 
 def of_unknown_names(inventory: CachedInventory, spec: Spec) -> list[str]:
     named = dict.fromkeys((*(spec.nodes or ()), *filter(None, [spec.target])))
-    unknown = [name for name in named if name not in inventory.fleet.by_name]
+    known = inventory.fleet.by_name
+    unknown = [name for name in named if name not in known]
     if len(unknown) > _MOST_UNKNOWN_NAMES:
         return [f"no nodes are named {listed(unknown)}"]
-    return [f"no node is named {name}" for name in unknown]
+    return [f"no node is named {name}{other_accents(name, known)}" for name in unknown]
 
 
 def of_unverified(
