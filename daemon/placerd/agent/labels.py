@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from placerd.files.text import reader
 from placerd.model.errors import shown
 
 FILE_CHARACTERS = 1 << 20
@@ -24,7 +25,7 @@ def read_labels(file: Path | None, flags: Iterable[str]) -> dict[str, str]:
 
 def _lines(file: Path) -> Iterable[tuple[str, str]]:
     try:
-        with file.open(encoding="utf-8-sig") as opened:
+        with reader(file.open("rb")) as opened:
             text = opened.read(FILE_CHARACTERS + 1)
     except (OSError, ValueError) as error:
         raise LabelError(f"cannot read {file} as UTF-8 text: {error}") from None

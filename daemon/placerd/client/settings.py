@@ -19,6 +19,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from placerd.client.errors import SettingsError
+from placerd.files.text import reader
 from placerd_consumers import Connection, Security
 from placerd_consumers.addresses import checked_cell, checked_servers
 
@@ -119,7 +120,8 @@ class ClientSettings(BaseSettings):
 
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(file.read_text("utf-8-sig"))
+        with reader(file.open("rb")) as text:
+            values = tomllib.loads(text.read())
     except (OSError, ValueError, RecursionError) as error:
         raise SettingsError(f"cannot read {file} as UTF-8 TOML: {error}") from None
     for name, times in Counter(map(_plain_name, values)).items():
@@ -130,7 +132,7 @@ def _read_toml(file: Path) -> dict[str, Any]:
 
 def _read_token_file(file: Path) -> str:
     try:
-        with file.open(encoding="utf-8-sig", errors="replace") as opened:
+        with reader(file.open("rb"), errors="replace") as opened:
             return opened.read(4 * _TOKEN_CHARACTERS)
     except OSError as error:
         raise SettingsError(f"cannot read token_file {file}: {error.strerror}") from None

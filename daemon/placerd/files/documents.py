@@ -12,12 +12,18 @@ from typing import Any
 
 from placerd.files.json_text import JsonText
 from placerd.files.yaml_nodes import Node, yaml_documents
-from placerd.model.errors import Invalid, shown
 
 _NESTING = 100
 _JSON_START = re.compile(r'(?:\[\s*)?\{\s*"')
 _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}|(-?[0-9]{1,17}\.[0-9]{1,17})")
 _WORDS = {"true": True, "false": False} | dict.fromkeys(("", "~", "null", "Null", "NULL"))
+
+
+class Repeating(dict[str, Any]):
+    """A mapping that gives some keys twice. The last value counts, as for Helm and cephadm."""
+
+    repeated: set[str]
+    disputed: set[str]  # those whose values differ
 
 
 def documents(text: str) -> Iterator[tuple[int, Any]]:
@@ -34,17 +40,20 @@ def documents(text: str) -> Iterator[tuple[int, Any]]:
 
 def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
-    if len(mapping) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise Invalid(f"the key {shown(key)} is given twice")
-    return mapping
+    if len(mapping) == len(pairs):
+        return mapping
+    repeating = Repeating(mapping)
+    repeating.repeated = {k for k, times in Counter(k for k, _ in pairs).items() if times > 1}
+    repeating.disputed = {k for k, v in pairs if k in repeating.repeated and v != mapping[k]}
+    return repeating
 
 
 def _value(node: Node) -> Any:
     if isinstance(node.content, list):
         return [_value(item) for item in node.content]
     if isinstance(node.content, dict):
-        return {key: _value(item) for key, item in node.content.items()}
+        replaced = [(key, _value(item)) for key, _, item in node.replaced]
+        return _mapping(replaced + [(key, _value(item)) for key, item in node.content.items()])
     return _scalar(node.content) if node.is_plain else node.content
 
 

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from placerd.files.errors import BadFile
 from placerd.files.json_text import JsonText
-from placerd.files.text import AS_IS, reader, require_utf_8
+from placerd.files.text import AS_IS, reader, require_utf_8, undecodable
 from placerd.model.limits import EVENT_BYTES, NESTING
 
 _LINE_CHARACTERS = EVENT_BYTES + 1
@@ -24,11 +24,11 @@ def event_lines(file: BinaryIO, name: str = "") -> Iterator[tuple[int, bytes]]:
 
     The name's ending, or else the first line that is not a comment, tells the form.
     """
-    text = reader(file)
+    text = reader(file, AS_IS)
     lines = enumerate(iter(lambda: text.readline(_LINE_CHARACTERS), ""), 1)
     try:
         number, first = next((each for each in lines if not _is_skipped(each[1])), (0, ""))
-        if "\0" in first:  # as in UTF-16, where each later line would be a mistake of its own
+        if "\0" in first:  # a binary file, each line of which would be a mistake of its own
             require_utf_8("\n" * (number - 1) + first)
         laid_out = _SURELY_LAID_OUT if name.lower().endswith(".jsonl") else _JSON_START
         if name.lower().endswith((".yaml", ".yml")) or _YAML_START.match(first):
@@ -39,6 +39,8 @@ def event_lines(file: BinaryIO, name: str = "") -> Iterator[tuple[int, bytes]]:
             yield from _json_events(_whole(text, number, first))
         else:
             yield from _one_a_line(text, chain([(number, first)], lines))
+    except UnicodeDecodeError as error:
+        raise undecodable(error) from None
     finally:
         if not file.closed:
             text.detach()

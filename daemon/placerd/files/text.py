@@ -1,8 +1,9 @@
-"""A file's bytes as text: UTF-8, with or without its mark, and with any line ending."""
+"""A file's bytes as text: UTF-8 or UTF-16, with or without a mark, and with any line ending."""
 
 import re
-from io import BytesIO, TextIOWrapper
-from typing import BinaryIO
+from io import BufferedReader, BytesIO, TextIOWrapper
+from json import detect_encoding
+from typing import Any, BinaryIO
 
 from placerd.files.errors import BadFile
 
@@ -10,8 +11,10 @@ from placerd.files.errors import BadFile
 AS_IS = "surrogateescape"
 
 
-def reader(file: BinaryIO) -> TextIOWrapper:
-    return TextIOWrapper(file, "utf-8-sig", AS_IS)
+def reader(file: BinaryIO, errors: str = "strict") -> TextIOWrapper:
+    given: Any = file
+    buffered = given if hasattr(given, "peek") else BufferedReader(given)
+    return TextIOWrapper(buffered, detect_encoding(buffered.peek(4)), errors)
 
 
 def require_utf_8(text: str) -> str:
@@ -20,6 +23,13 @@ def require_utf_8(text: str) -> str:
     return text
 
 
+def undecodable(error: UnicodeDecodeError) -> BadFile:
+    return BadFile(1, f"not {error.encoding.upper()}: {error.reason}; save the file as UTF-8")
+
+
 def decoded(content: bytes) -> str:
     """Raises BadFile."""
-    return require_utf_8(reader(BytesIO(content)).read())
+    try:
+        return require_utf_8(reader(BytesIO(content), AS_IS).read())
+    except UnicodeDecodeError as error:
+        raise undecodable(error) from None

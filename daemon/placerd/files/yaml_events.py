@@ -8,14 +8,13 @@ import orjson
 from placerd.files.errors import BadFile
 from placerd.files.yaml_nodes import Node, yaml_documents
 from placerd.model import limits
+from placerd.model.errors import given_twice
+from placerd.model.outlines import Outline, outline_of
 
-_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_NULLS = ("null", "~", "")
+_FLAGS = {"true": True, "false": False}
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,30})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
-_OPAQUE = {"data", "facts", "args"}
-_LABEL_MAPS = {"labels", "selector", "only_for"}
-_NAMES = {"id", "name", "node", "nodes", "workload", "workloads", "exclude", "pin", "prefer"}
-_NAMES |= {"target", "pattern", "regex", "profile", "key", "values", "topology"}
 
 
 def yaml_events(text: str) -> Iterator[tuple[int, bytes]]:
@@ -24,35 +23,40 @@ def yaml_events(text: str) -> Iterator[tuple[int, bytes]]:
         for node in root.content if isinstance(root.content, list) else [root]:
             if node.size > limits.EVENT_BYTES:
                 raise BadFile(node.line, "with any aliases written out, it is over 1 MiB")
-            if (event := _value(node, "event")) is not None:
+            if (event := _value(node, outline_of(_type_of(node)))) is not None:
                 yield node.line, orjson.dumps(event)
 
 
-def _value(node: Node, place: str) -> object:
-    """`place` is `event`, `name`, `label` or `opaque`. Names and labels stay as they are typed."""
+def _type_of(event: Node) -> str:
+    kind = event.content.get("type") if isinstance(event.content, dict) else None
+    return kind.content if kind and isinstance(kind.content, str) else ""
+
+
+def _value(node: Node, outline: Outline) -> object:
+    if isinstance(node.content, str):
+        return _scalar(node.content, outline) if node.is_plain else node.content
     if isinstance(node.content, list):
-        return [_value(item, place) for item in node.content]
-    if isinstance(node.content, dict):
-        return {key: _value(item, _place(key, item, place)) for key, item in node.content.items()}
-    return _scalar(node.content, place) if node.is_plain else node.content
+        return [_value(item, outline.each()) for item in node.content]
+    if node.replaced:
+        key, line, _ = node.replaced[0]
+        raise BadFile(line, f"{given_twice(key)}; is a --- or - missing?")
+    are_labels = outline.values is not None and outline.values.is_text  # which may be empty
+    return {
+        key: "" if are_labels and item.content == "" else _value(item, outline.at(key))
+        for key, item in node.content.items()
+    }
 
 
-def _place(key: str, item: Node, outer: str) -> str:
-    if outer != "event":
-        return "opaque" if outer == "name" else outer  # a rule's nodes have priorities
-    if key in _LABEL_MAPS and isinstance(item.content, dict):
-        return "label"
-    return "opaque" if key in _OPAQUE else "name" if key in _NAMES else "event"
-
-
-def _scalar(text: str, place: str) -> object:
+def _scalar(text: str, outline: Outline) -> object:
     word = text.lower()
-    if place == "label" and not text:
-        return ""
-    if place in ("name", "label"):
-        return _WORDS.get(word, text) if word in ("null", "~", "") else text
-    if word in _WORDS:
-        return _WORDS[word]
+    if word in _NULLS:
+        return None
+    if outline.is_text:
+        return text
+    if word in _FLAGS:
+        return _FLAGS[word]
     if _WHOLE.fullmatch(text):
         return int(text)
-    return float(text) if _NUMBER.fullmatch(text) and not text.isdigit() else text
+    # Where a whole number belongs the decoder judges the text, as 1.000 may mean a thousand.
+    is_number = _NUMBER.fullmatch(text) and not (text.isdigit() or outline.is_whole)
+    return float(text) if is_number else text

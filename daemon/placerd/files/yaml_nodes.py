@@ -1,7 +1,7 @@
 """YAML documents as trees of text, which each reader then gives its types.
 
-PyYAML's own loaders follow YAML 1.1, where `no` is false, `1.10` is 1.1 and `010` is 8. They let
-the second of two equal keys win, and bound neither aliases nor depth. So only its parser is used.
+PyYAML's own loaders follow YAML 1.1, where `no` is false, `1.10` is 1.1 and `010` is 8. They say
+nothing of a repeated key, and bound neither aliases nor depth. So only its parser is used.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from placerd.files.errors import BadFile, too_deep
 from placerd.model import limits
 from placerd.model.errors import shown
 
-_TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+_TEXT_TAGS = ["!", *(f"tag:yaml.org,2002:{n}" for n in ("str", "timestamp", "binary"))]
 _OTHER_TAGS = [f"tag:yaml.org,2002:{n}" for n in ("map", "seq", "int", "float", "bool", "null")]
 _ALIAS_GROWTH = 50
 
@@ -24,6 +24,7 @@ class Node(NamedTuple):
     size: int  # about its length as JSON, with aliases written out
     height: int = 0
     is_plain: bool = False  # a scalar that may stand for a number, a boolean or null
+    replaced: "tuple[tuple[str, int, Node], ...]" = ()  # a repeated key, its line, its old value
 
 
 def yaml_documents(text: str, deepest: int) -> Iterator[Node]:
@@ -74,9 +75,10 @@ class _Composer:
             node = Node(token.value, line, len(token.value) + 3, 0, is_plain)
         else:
             items = list(self._children(depth + 1))
-            content = _mapping(items) if isinstance(token, yaml.MappingStartEvent) else items
             height = 1 + max((item.height for item in items), default=0)
-            node = Node(content, line, 2 + sum(item.size for item in items), height)
+            node = Node(items, line, 2 + sum(item.size for item in items), height)
+            if isinstance(token, yaml.MappingStartEvent):
+                node = _mapping(node, items)
         if token.anchor:
             self._anchors[token.anchor] = node
         return node
@@ -101,18 +103,27 @@ class _Composer:
             raise too_deep(line, self._deepest)
 
 
-def _mapping(items: list[Node]) -> dict[str, Node]:
+def _mapping(node: Node, items: list[Node]) -> Node:
+    """The last of two equal keys wins, and its reader decides whether to allow that."""
     mapping: dict[str, Node] = {}
+    inherited: dict[str, Node] = {}
+    replaced = []
     for key, value in zip(items[::2], items[1::2], strict=True):
         if not isinstance(key.content, str):
-            raise BadFile(key.line, "a key must be text")
+            raise BadFile(key.line, "a key must be text; is this a {{ template }} to render first?")
+        if key.content == "<<":
+            inherited = _merged(value) | inherited
+            continue
         if key.content in mapping:
-            problem = f"the key {shown(key.content)} is given twice; is a --- or - missing?"
-            raise BadFile(key.line, problem)
+            replaced.append((key.content, key.line, mapping[key.content]))
         mapping[key.content] = value
-    if merged := mapping.pop("<<", None):
-        for base in merged.content if isinstance(merged.content, list) else [merged]:
-            if not isinstance(base.content, dict):
-                raise BadFile(merged.line, "<< takes a mapping, or a list of them")
-            mapping = base.content | mapping
-    return mapping
+    return node._replace(content=inherited | mapping, replaced=tuple(replaced))
+
+
+def _merged(bases: Node) -> dict[str, Node]:
+    merged: dict[str, Node] = {}
+    for base in reversed(bases.content) if isinstance(bases.content, list) else [bases]:
+        if not isinstance(base.content, dict):
+            raise BadFile(bases.line, "<< takes a mapping, or a list of them")
+        merged |= base.content
+    return merged

@@ -10,14 +10,18 @@ from placerd.importers.common import (
     as_flag,
     as_text,
     checked,
+    disputed_keys,
     located,
+    lost_value,
     refuse_misspelling,
+    refuse_run_together,
 )
 from placerd.model import limits
 from placerd.model.errors import Invalid, nearest, shown
 from placerd.model.patterns import regex_matcher
 from placerd.model.values import Json
 
+_IDENTIFYING_KEYS = ("service_type", "service_name", "hostname")
 _HOST_KEYS = ("service_type", "hostname", "addr", "labels", "location", "status")
 _SERVICE_KEYS = (
     "service_type",
@@ -29,11 +33,19 @@ _SERVICE_KEYS = (
 )
 _PLACEMENT_KEYS = ("hosts", "label", "host_pattern", "count", "count_per_host")
 _DEFAULT_PLACEMENTS: dict[str, Json] = {
-    "mon": {"count": 5},
-    **{kind: {"count": 2} for kind in ("mgr", "mds", "rgw", "rbd-mirror")},
-    **{kind: {"count": 1} for kind in ("iscsi", "nfs", "container")},
-    **{kind: {"count": 1} for kind in ("grafana", "alertmanager", "prometheus")},
-    **{kind: {"host_pattern": "*"} for kind in ("node-exporter", "crash")},
+    kind: placement
+    for placement, kinds in (
+        ({"count": 5}, "mon"),
+        ({"count": 2}, "mgr mds rgw ingress rbd-mirror"),
+        ({"count": 1}, "iscsi nvmeof nfs container cephfs-mirror snmp-gateway elasticsearch"),
+        ({"count": 1}, "grafana alertmanager prometheus loki jaeger-collector jaeger-query"),
+        ({"host_pattern": "*"}, "node-exporter ceph-exporter promtail crash jaeger-agent"),
+    )
+    for kind in kinds.split()
+}
+# A cluster has one service of each other known type, and cephadm ignores its id.
+_ONE_OF_A_KIND = {*_DEFAULT_PLACEMENTS, "agent", "node-proxy", "jaeger-tracing"} - {
+    *("mds", "rgw", "ingress", "iscsi", "nvmeof", "nfs", "container")
 }
 
 
@@ -46,12 +58,15 @@ def convert(sources: Sequence[Source], skip: Skip) -> Iterable[Json]:
     found: dict[str, dict[str, list[Json]]] = {"host": {}, "service": {}}
     for source in sources:
         for line, document in source.documents():
-            for spec in document if isinstance(document, list) else [document]:
+            for given in document if isinstance(document, list) else [document]:
                 with located(source.name, line):
+                    spec = _spelled_out(given)
                     kind, name = _identity(spec)
                     where = f"{source.name}:{line}: {kind} {shown(name)}"
                     if name in found[kind]:
                         skip(f"{where}: its earlier spec, which this one replaces")
+                    for loss in _lost_values(given):
+                        skip(f"{where}: {loss}")
                     found[kind][name] = _events(kind, name, spec, where, skip)
     events = [event for named in found.values() for of_one in named.values() for event in of_one]
     if found["host"]:
@@ -68,19 +83,42 @@ def _name_absent_labels(events: list[Json], skip: Skip) -> None:
             skip(f"service {shown(event['workload'])}: its daemons, as {cause}")
 
 
-def _identity(spec: Any) -> tuple[str, str]:
-    if not isinstance(spec, dict) or not (spec.get("service_type") or spec.get("hostname")):
-        raise Invalid(f"expected a spec with a service_type or a hostname, not {shown(spec)}")
-    kind = _word(spec, "service_type").lower() or "host"
+def _spelled_out(given: Any) -> Json:
+    """With the short and old forms that cephadm takes written in full."""
+    if not isinstance(given, dict) or not any(map(given.get, _IDENTIFYING_KEYS)):
+        raise Invalid(f"expected a spec with a service_type or a hostname, not {shown(given)}")
+    for key in _IDENTIFYING_KEYS:
+        refuse_run_together(given, key, "service_id", *_IDENTIFYING_KEYS)
+    inner = given["spec"] if isinstance(given.get("spec"), dict) else {}
+    spec: Json = given | {key: inner[key] for key in ("service_id", "unmanaged") if key in inner}
+    site = [_word(given | inner, key) for key in ("rgw_realm", "rgw_zone")]
+    named_kind, _, named_id = _word(spec, "service_name").partition(".")
+    kind = spec["service_type"] = (_word(spec, "service_type") or named_kind or "host").lower()
+    if kind == "rgw" and all(site):
+        named_id = named_id or ".".join(site)
+    if kind != "host":
+        spec["service_id"] = "" if kind in _ONE_OF_A_KIND else _word(spec, "service_id") or named_id
+    if kind == "osd" and "host_pattern" in spec and "placement" not in spec:
+        spec["placement"] = {"host_pattern": spec.pop("host_pattern")}
+    if not isinstance(spec.get("labels"), list | dict | None):
+        spec["labels"] = [spec["labels"]]
+    return spec
+
+
+def _identity(spec: Json) -> tuple[str, str]:
+    kind = spec["service_type"]
     if not re.fullmatch(r"[a-z0-9-]+", kind):
         raise Invalid(f"must be ASCII letters, digits and -, not {shown(kind)}", "service_type")
     if kind == "host" or "hostname" in spec:
         if kind != "host" or not spec.get("hostname"):
             raise Invalid("a host spec has `service_type: host` and a hostname")
         return "host", _word(spec, "hostname")
-    if service_id := _word(spec, "service_id"):
-        return "service", f"{kind}.{service_id}"
-    return "service", _word(spec, "service_name") or kind
+    return "service", f"{kind}.{spec['service_id']}" if spec["service_id"] else kind
+
+
+def _lost_values(given: Json) -> Iterator[str]:
+    for part in (given, given.get("placement"), given.get("location")):
+        yield from map(lost_value, disputed_keys(part))
 
 
 def _events(kind: str, name: str, spec: Json, where: str, skip: Skip) -> list[Json]:
@@ -115,7 +153,7 @@ def _host(name: str, spec: Json, skip: Skip) -> Iterator[Json]:
 
 
 def _service(name: str, spec: Json, skip: Skip) -> Iterator[Json]:
-    kind = _word(spec, "service_type").lower()
+    kind = spec["service_type"]
     for key in ("unmanaged", "preview_only"):
         if as_flag(spec.get(key), key):
             raise _LeftOut(f"it is {key}")
@@ -131,7 +169,9 @@ def _service(name: str, spec: Json, skip: Skip) -> Iterator[Json]:
 
 def _name_other_keys(spec: Json, known: Collection[str], skip: Skip) -> None:
     """They configure the daemon, and may hold secrets, so they stay out of the events."""
-    others = [key for key in spec if key not in known]
+    others = [key for key in spec if key not in (*known, "count")]
+    if "count" in spec:
+        skip("count, which cephadm too ignores outside a service's `placement`")
     for key in others:
         refuse_misspelling(key, known)
         if key in _PLACEMENT_KEYS:

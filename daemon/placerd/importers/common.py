@@ -7,10 +7,11 @@ from hashlib import blake2b
 
 import orjson
 
+from placerd.files.documents import Repeating
 from placerd.importers.sources import ImportFailed, Source
 from placerd.model.catalogue import COMMANDS, REQUESTS
 from placerd.model.decode import read_event
-from placerd.model.errors import Invalid, shown
+from placerd.model.errors import Invalid, given_twice, shown
 from placerd.model.values import Json, encoded
 
 __all__ = [
@@ -21,9 +22,12 @@ __all__ = [
     "as_flag",
     "as_text",
     "checked",
+    "disputed_keys",
     "event_lines",
     "located",
+    "lost_value",
     "refuse_misspelling",
+    "refuse_run_together",
 ]
 
 Skip = Callable[[str], None]
@@ -48,6 +52,22 @@ def as_flag(value: object, field: str) -> bool:
     if flag is None:
         raise Invalid(f"must be true or false, not {shown(value)}", field)
     return flag
+
+
+def disputed_keys(value: object) -> list[str]:
+    """The keys to which a mapping of a document gives several values."""
+    return sorted(value.disputed) if isinstance(value, Repeating) else []
+
+
+def lost_value(key: str) -> str:
+    return f"the earlier value of {shown(key)}, which is given twice"
+
+
+def refuse_run_together(document: Json, kind: str, *names: str) -> None:
+    """Two documents with nothing between them read as one, in which the first is lost."""
+    differing = [key for key in disputed_keys(document) if key in (kind, *names)]
+    if differing and isinstance(document, Repeating) and kind in document.repeated:
+        raise Invalid(f"{given_twice(differing[0])}; is a --- or - missing?")
 
 
 def refuse_misspelling(word: str, known: Iterable[str]) -> None:

@@ -54,9 +54,10 @@ def test_a_bad_flag_ends_the_agent_with_its_cause(flag, message, monkeypatch):
     assert (result.exit_code, message in result.output) == (2, True), result.output
 
 
-def test_a_labels_file_is_read_as_people_save_and_type_it(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_labels_file_is_read_as_people_save_and_type_it(tmp_path, encoding):
     text = '# rack 4\r\n\r\n zone = a # east\r\nos="Debian #12" # new\r\nx.io/spare=\r\nzone=a'
-    (tmp_path / "labels").write_bytes(text.encode("utf-8-sig"))
+    (tmp_path / "labels").write_bytes(text.encode(encoding))
     expected = {"zone": "a", "os": "Debian #12", "x.io/spare": ""}
     assert read_labels(tmp_path / "labels", []) == expected
 

@@ -49,18 +49,65 @@ def test_a_cut_first_line_of_json_lines_costs_only_itself():
     assert [event.decode() for _, event in events] == ['{"type": "x",', json.dumps(B)]
 
 
-def test_utf_16_is_one_mistake():
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", [f"{json.dumps(A)}\r\n", json.dumps([A], indent=1), BEAT])
+def test_utf_16_is_read_in_each_form(text, encoding):
+    [(_, event)] = event_lines(BytesIO(f"\ufeff{text}".encode(encoding)))
+    assert json.loads(event) == A
+
+
+def test_broken_utf_16_is_one_mistake():
     lines = f"{json.dumps(A)}\r\n{json.dumps(B)}\r\n".encode("utf-16")
-    result = placerd("nodes --from -", stdin=lines, status=2)
-    assert result.stderr == "placerd nodes: -:1: not UTF-8; save the file as UTF-8\n"
+    [message] = placerd("nodes --from -", stdin=lines[:-1], status=2).stderr.splitlines()
+    assert "not UTF-16" in message
+
+
+@pytest.mark.parametrize(
+    ("kind", "typed", "read_as"),
+    [
+        ("query.workloads", "name_contains: 2024, limit: 5", {"name_contains": "2024", "limit": 5}),
+        (
+            "query.workloads",
+            "match: [{key: 1, values: [1.10]}]",
+            {"match": [{"key": "1", "values": ["1.10"]}]},
+        ),
+        (
+            "query.explain",
+            "place: {pin: [7, ~], priority: 7}",
+            {"place": {"pin": ["7", None], "priority": 7}},
+        ),
+        (
+            "node.heartbeat",
+            "running: [1], facts: {node: 1}",
+            {"running": ["1"], "facts": {"node": 1}},
+        ),
+        (
+            "workload.place",
+            "needs: {name: 1}, selector: {a: }",
+            {"needs": {"name": 1}, "selector": {"a": ""}},
+        ),
+        ("rule.put", "nodes: {1: 2}, workloads: [3]", {"nodes": {"1": 2}, "workloads": ["3"]}),
+        ("rule.put", "nodes: [1], strict: true", {"nodes": ["1"], "strict": True}),
+        ("pool.put", "only_for: {a: 1.0, b: [true]}", {"only_for": {"a": "1.0", "b": ["true"]}}),
+        (
+            "profile.put",
+            "filters: [{name: 1, args: {name: 1}}]",
+            {"filters": [{"name": "1", "args": {"name": 1}}]},
+        ),
+        ("unheard.of", "id: 1", {"id": "1"}),
+    ],
+)
+def test_yaml_is_text_wherever_the_events_model_has_text(kind, typed, read_as):
+    assert read(f"- {{type: {kind}, {typed}}}") == [(1, {"type": kind, **read_as})]
 
 
 def test_yaml_names_and_labels_stay_as_typed():
     typed = ["no", "on", "1e3", "1.10", "010", "2026-01-05", "12:30", "True", ""]
     labels = "".join(f"  k{n}: {text}\n" for n, text in enumerate(typed))
-    [(_, event)] = read(f"node: 0101\nready: False\nmetrics: {{a: 1e3}}\nlabels:\n{labels}")
+    fields = "type: node.heartbeat\nnode: 0101\nready: False\nmetrics: {a: 1e3}"
+    [(_, event)] = read(f"{fields}\nlabels:\n{labels}")
     assert list(event.pop("labels").values()) == typed
-    assert event == {"node": "0101", "ready": False, "metrics": {"a": 1000}}
+    assert event == A | {"node": "0101", "ready": False, "metrics": {"a": 1000}}
 
 
 @pytest.mark.parametrize(

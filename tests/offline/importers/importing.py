@@ -9,12 +9,13 @@ SAMPLES = Path(__file__).with_name("samples")
 
 
 class Imported:
-    """A file's events, replayed."""
+    """The events of a file's text, or of several, replayed."""
 
     def __init__(self, importer, text, before=()):
         self.skipped, self._replay = [], Replay()
-        source = Source.decoded("file", text.encode())
-        lines = event_lines(importer.convert([source], self.skipped.append))
+        texts = [text] if isinstance(text, str) else text
+        sources = [Source.decoded("file", each.encode()) for each in texts]
+        lines = event_lines(importer.convert(sources, self.skipped.append))
         self.events = [orjson.loads(line) for line in lines]
         self.outputs = []
         self.send(*before, *self.events)
@@ -24,7 +25,13 @@ class Imported:
             self.outputs += map(orjson.loads, self._replay.feed(orjson.dumps(event)))
         assert self._replay.dead_letters == 0
 
-    def nodes_of(self, workload):
+    def decision(self, workload):
         decisions = [output for output in self.outputs if output["type"] == "decision"]
-        *_, latest = (decision for decision in decisions if decision["workload"] == workload)
-        return sorted(placement["node"] for placement in latest["placements"])
+        return [decision for decision in decisions if decision["workload"] == workload][-1]
+
+    def nodes_of(self, workload):
+        return sorted(placement["node"] for placement in self.decision(workload)["placements"])
+
+    def workloads(self):
+        self.send({"type": "query.workloads"})
+        return {each["workload"]: each for each in self.outputs[-1]["workloads"]}

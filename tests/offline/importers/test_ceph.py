@@ -81,6 +81,9 @@ def test_hosts_out_of_service_take_nothing():
         ("{service_type: mon, unmanaged: True}", "all of it, as it is unmanaged", 0),
         ("{service_type: mon, placement: {label: , count: 3}}", "label, as it is empty", 1),
         ("[{hostname: a}, {service_type: mon, placement: {label: m}}]", "has the label 'm'", 2),
+        ("{service_type: mon, count: 3}", "count, which cephadm too ignores", 1),
+        ("{service_type: mon, spec: {unmanaged: true}}", "it is unmanaged", 0),
+        ("{service_type: mon, placement: {count: 1, count: 2}}", "earlier value of 'count'", 1),
         ("{service_type: osd}", "it has no placement", 0),
         ("{service_type: osd, placement: {label: osd}}", "each drive", 1),
         ("{service_type: mon, placement: {hosts: [a=b]}}", "daemon name on 'a'", 1),
@@ -115,7 +118,7 @@ def test_what_is_left_out_is_named(text, message, events):
         ("{label: [mon]}", "label: must be text"),
         ("{host_pattern: 'regex:a'}", "pattern_type: regex"),
         ("label:mon", "must be a mapping"),
-        ("\ncount: 3", "count: belongs under"),
+        ("\nlabel: mon", "label: belongs under"),
         ("\nplacment: {count: 3}", "the nearest is 'placement'"),
     ],
 )
@@ -128,3 +131,29 @@ def test_a_mistake_names_its_spec(placement, message):
 def test_a_mistyped_service_type_is_refused(kind):
     with pytest.raises(ImportFailed, match="service_type: must be ASCII"):
         Imported(ceph, f"service_type: {kind}")
+
+
+@pytest.mark.parametrize(
+    ("spec", "name", "replicas"),
+    [
+        ("service_type: grafana, service_id: main", "grafana", 1),
+        ("service_name: mon.a", "mon", 5),
+        ("service_name: rgw.eu.shop", "rgw.eu.shop", 2),
+        ("service_type: mds, service_id: a, service_name: mds.b", "mds.a", 2),
+        ("service_type: nfs, spec: {service_id: 1}", "nfs.1", 1),
+        ("service_type: rgw, spec: {rgw_realm: eu, rgw_zone: a}", "rgw.eu.a", 2),
+        ("service_type: ingress, service_id: rgw.shop", "ingress.rgw.shop", 2),
+        ("service_type: ceph-exporter", "ceph-exporter", "all"),
+        ("service_type: osd, service_id: ssd, host_pattern: 'a*'", "osd.ssd", "all"),
+        ("service_type: smb, service_id: a, placement: {count: 1}", "smb.a", 1),
+    ],
+)
+def test_a_service_has_the_name_and_count_that_cephadm_gives_it(spec, name, replicas):
+    [request] = Imported(ceph, f"{{{spec}}}").events
+    assert (request["workload"], request["replicas"]) == (name, replicas)
+
+
+@pytest.mark.parametrize("key", ["hostname", "service_type"])
+def test_two_specs_with_nothing_between_them_are_refused(key):
+    with pytest.raises(ImportFailed, match=f"'{key}' is given twice; is a --- or - missing"):
+        Imported(ceph, f"{key}: mon\n{key}: mgr")

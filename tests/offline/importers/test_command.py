@@ -30,7 +30,8 @@ def test_ids_are_stable_until_their_prefix_changes():
     [
         ("", 1, "found nothing to import"),
         ("hostname: a\n---\nkind: Pod", 2, "<stdin>:3: expected a spec"),
-        ("hostname: a".encode("utf-16"), 2, "<stdin>:1: not UTF-8"),
+        ("hostname: é".encode("cp1252"), 2, "<stdin>:1: not UTF-8"),
+        ("hostname: a".encode("utf-16")[:-1], 2, "<stdin>:1: not UTF-16-LE: truncated"),
         ('{"hostname": "\\ud800"}', 2, "cannot be written as JSON"),
         ('{"service_type": "osd", "\\u001b[2J": 1}', 1, r"\x1b[2J"),
     ],

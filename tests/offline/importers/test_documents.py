@@ -1,6 +1,6 @@
 import pytest
 
-from placerd.importers.common import ImportFailed, Source, as_text
+from placerd.importers.common import ImportFailed, Source, as_text, disputed_keys
 
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
     f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60)
@@ -25,6 +25,12 @@ def test_yaml_has_numbers_booleans_anchors_and_merges():
     assert read(text) == [(3, [base, base | {"a": 3}])]
 
 
+@pytest.mark.parametrize("text", ["a: 1\nb: 2\na: 3\nb: 2", '{"a": 1, "b": 2, "a": 3, "b": 2}'])
+def test_the_last_of_two_equal_keys_wins_and_a_lost_value_is_known(text):
+    [(_, document)] = read(text)
+    assert (document, disputed_keys(document)) == ({"a": 3, "b": 2}, ["a"])
+
+
 def test_json_documents_follow_each_other():
     text = '# note\n{"a":\n1}\n\n[{"b": 2}]\n---\n{"c": 3}'
     assert read(text) == [(2, {"a": 1}), (5, [{"b": 2}]), (7, {"c": 3})]
@@ -35,11 +41,10 @@ def test_json_documents_follow_each_other():
     [
         ("a: 1\nb: [\n", "3: not YAML"),
         ("a: é\nb: \0", "2: not YAML"),
-        ("a: 1\nb: 2\na: 3", "3: the key 'a' is given twice"),
+        ("a: {{ .Values.a }}", "1: .*template"),
         ("a: !!python/name:len", "1: the tag"),
         ("a: &a [*a]", "1: no anchor 'a'"),
         ('{"a": 1,\n"b"}', "2: not JSON"),
-        ('{"a": 1, "a": 2}', "1: the key 'a' is given twice"),
         pytest.param(ALIAS_BOMB, r"\d+: aliases grow", id="alias bomb"),
         pytest.param("[" * 500, "1: nested deeper", id="deep YAML"),
         pytest.param('{"a":' * 100_000, "1: nested deeper", id="deep JSON"),

@@ -5,47 +5,20 @@ import pytest
 from placerd.importers import kubernetes
 from placerd.importers.common import ImportFailed
 from tests.offline.importers.importing import SAMPLES, Imported
+from tests.offline.importers.kubernetes import (
+    GIB,
+    NO_SCHEDULE,
+    WEB,
+    container,
+    controller,
+    node,
+    pod,
+    run,
+)
 from tests.tools.agreement.cases import HOSTNAME, PREFERRED, REQUIRED, ZONE
 from tests.tools.agreement.compare import AGREES, SABOTAGES, compare, imported
 from tests.tools.agreement.differences import UNEXPLAINED
 from tests.tools.agreement.peer import Verdict
-
-GIB = 1 << 30
-NO_SCHEDULE = {"effect": "NoSchedule"}
-WEB = {"matchLabels": {"app": "web"}}
-
-
-def node(name, labels=None, spec=None, **allocatable):
-    status = {"allocatable": {"cpu": "4", "memory": "8Gi", "pods": "110", **allocatable}}
-    metadata = {"name": name, "labels": {HOSTNAME: name, **(labels or {})}}
-    return {"kind": "Node", "metadata": metadata, "spec": spec, "status": status}
-
-
-def container(cpu, **more):
-    return {"name": "c", "resources": {"requests": {"cpu": cpu}}, **more}
-
-
-def pod(name, labels=None, namespace=None, owner=None, status=None, **spec):
-    owners = owner and [{"kind": owner[0], "name": owner[1]}]
-    metadata = {"name": name, "namespace": namespace, "labels": labels, "ownerReferences": owners}
-    spec = {"containers": [container(1)], **spec}
-    return {"kind": "Pod", "metadata": metadata, "spec": spec, "status": status}
-
-
-def controller(kind, replicas=None, **spec):
-    template = {"metadata": {"labels": {"app": "web"}}, "spec": pod("", **spec)["spec"]}
-    spec = {"replicas": replicas, "template": template}
-    return {"kind": kind, "metadata": {"name": "web"}, "spec": spec}
-
-
-def machine(domain, **spec):
-    template = {"spec": {"domain": domain, "evictionStrategy": "LiveMigrate"}}
-    spec = {"template": template, **spec}
-    return {"kind": "VirtualMachine", "metadata": {"name": "vm"}, "spec": spec}
-
-
-def run(*objects, before=()):
-    return Imported(kubernetes, json.dumps({"kind": "List", "items": objects}), before)
 
 
 def near(*terms):
@@ -206,29 +179,11 @@ def test_a_host_port_is_held_by_one_pod_a_node():
     assert result.nodes_of("default/deployment/web") == ["a", "b"]
 
 
-def test_a_virtual_machine_needs_its_guest_and_devices():
-    domain = {
-        "cpu": {"cores": 2, "sockets": 2},
-        "memory": {"guest": "4Gi"},
-        "devices": {"gpus": [{"deviceName": "example.com/gpu"}]},
-    }
-    [request] = run(machine(domain)).events
-    assert request["needs"] == {"cpu": 4, "memory": 4 * GIB, "example.com/gpu": 1}
-    assert (request["replicas"], request["handover"]) == (1, True)
-    assert run(machine(domain, runStrategy="Halted")).events[0]["replicas"] == 0
-
-
 def test_an_owner_has_the_priority_of_its_template_or_else_of_its_pods():
     running = pod("web-0", nodeName="a", owner=("StatefulSet", "web"), priority=7)
     [adopted] = run(controller("StatefulSet", 1), running).events
     [new] = run(controller("StatefulSet", 1, priority=3)).events
     assert (adopted["priority"], new["priority"]) == (7, 3)
-
-
-def test_a_running_virtual_machine_is_adopted_with_its_launchers_needs():
-    launcher = pod("launcher", nodeName="a", owner=("VirtualMachineInstance", "vm"))
-    [request] = run(machine({"cpu": {"cores": 8}}), launcher).events
-    assert (request["pin"], request["needs"]) == ("a", {"cpu": 1, "pods": 1})
 
 
 @pytest.mark.parametrize(
@@ -265,7 +220,7 @@ def test_a_loss_that_many_pods_share_is_one_message():
         (pod("p", containers=[container("lots")]), r"default/p: spec.containers.0.*cpu: must be"),
         (pod("p", nodeselector={}), "must be spelled 'nodeSelector'"),
         (pod("p", affinity=[]), "spec.affinity: must be an object"),
-        (pod("p", topologySpreadConstraints=spread(maxSkew=0)), "default/p: .*max_skew"),
+        (pod("p", topologySpreadConstraints=spread(maxSkew=0)), "default/p: .*maxSkew"),
         ({"kind": "Pod"}, "metadata: is required"),
         ({"kind": "deployment"}, "kind: must be spelled 'Deployment'"),
         (pod(""), "metadata.name: must not be empty"),

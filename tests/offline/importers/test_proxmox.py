@@ -52,13 +52,64 @@ def test_disable_0_disables_a_rule_as_it_does_in_proxmox():
 
 def test_what_is_left_out_is_named():
     others = "group: old\n\tnodes pve1\nnode-affinity: avoid\n\taffinity negative\n"
-    shop = cluster(RULES + others)
+    shop = cluster(RULES + others + "\tnodes pve1\n\tresources vm:1\n")
     assert [event["name"] for event in shop.events] == ["licensed", "app-with-cache", "split-dns"]
     comment, disabled, group, negative = shop.skipped
     assert comment == "file:2: node-affinity 'licensed': its comment"
     assert disabled == "file:16: node-affinity 'retired': all of it, as it is disabled"
-    assert "group 'old'" in group
-    assert "nodes to avoid" in negative
+    assert "group 'old'" in group and "give resources.cfg too" in group
+    assert "give corosync.conf too" in negative
+
+
+def avoiding(nodes, strict=1):
+    rule = f"node-affinity: away\n affinity negative\n nodes {nodes}\n resources vm:1\n"
+    return [f"{rule} strict {strict}", (SAMPLES / "corosync.conf").read_text()]
+
+
+@pytest.mark.parametrize(
+    ("strict", "nodes", "chosen"),
+    [(1, ["pve1", "pve2", "pve3"], ["pve3"]), (1, ["pve1"], []), (0, ["pve1"], ["pve1"])],
+)
+def test_a_negative_rule_is_one_for_the_clusters_other_nodes(strict, nodes, chosen):
+    shop = cluster(avoiding("pve1,pve2", strict), nodes)
+    shop.send(place("vm:1"))
+    assert (shop.nodes_of("vm:1"), shop.skipped) == (chosen, [])
+
+
+@pytest.mark.parametrize(("nodes", "why"), [("pve1:2", "priorities"), ("pve1,pve2,pve3", "every")])
+def test_a_negative_rule_that_proxmox_drops_is_left_out(nodes, why):
+    shop = cluster(avoiding(nodes))
+    assert (shop.events, why in shop.skipped[0]) == ([], True)
+
+
+def test_a_cut_list_of_nodes_is_refused():
+    rules, corosync = avoiding("pve1")
+    with pytest.raises(ImportFailed, match="a whole `nodelist`"):
+        cluster([rules, corosync.partition("name: pve3")[0]])
+
+
+GROUPS, GUESTS = ((SAMPLES / name).read_text() for name in ("groups.cfg", "resources.cfg"))
+
+
+def test_a_group_binds_the_guests_that_name_it():
+    shop = cluster([GUESTS, GROUPS])
+    rules = [(e["name"], e["workloads"], e["nodes"], e["strict"]) for e in shop.events]
+    assert rules == [
+        ("ha-group-fast", ["ct:101", "vm:100"], {"pve1": 0, "pve2": 2}, True),
+        ("ha-group-any", ["vm:102"], {"pve3": 0}, False),
+    ]
+    assert shop.skipped == [
+        "vm:100 and vm:103: all that resources.cfg says of a guest but its group"
+    ]
+
+
+def test_a_guest_whose_group_is_not_given_is_named():
+    assert "'ct:101': its group 'fast', which is not in these" in cluster(GUESTS).skipped[0]
+
+
+def test_a_misspelt_group_line_is_refused():
+    with pytest.raises(ImportFailed, match="the nearest is 'group'"):
+        cluster(GUESTS.replace("group any", "grup any"))
 
 
 @pytest.mark.parametrize(

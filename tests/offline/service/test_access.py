@@ -49,7 +49,7 @@ def test_a_wildcard_address_is_not_loopback():
     assert list(filter(is_loopback, hosts)) == ["127.0.0.2", "::1"]
 
 
-@pytest.mark.parametrize("content", [None, b"\n", b"hunter2 x", "hunter2".encode("utf-16")])
+@pytest.mark.parametrize("content", [None, b"\n", b"hunter2 x", b"hunter2\xe9"])
 def test_an_unusable_token_file_is_named_and_not_quoted(tmp_path, content):
     if content:
         (tmp_path / "secret").write_bytes(content)

@@ -12,9 +12,10 @@ def test_flags_win_over_the_environment_and_that_over_the_file(tmp_path, monkeyp
     assert (settings.cell, settings.lease_s, settings.partitions) == ("flag", 8, 2)
 
 
-def test_a_file_is_read_as_people_save_and_type_it(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_is_read_as_people_save_and_type_it(tmp_path, encoding):
     file = tmp_path / "placerd.toml"
-    file.write_bytes(b'\xef\xbb\xbf\r\nLog-Level = "DEBUG"\r\n\r\nhttp = " [::1]:80 "\r\n')
+    file.write_bytes('\r\nLog-Level = "DEBUG"\r\n\r\nhttp = " [::1]:80 "\r\n'.encode(encoding))
     settings = load_settings({}, file)
     assert (settings.log_level, settings.http_address) == ("debug", ("::1", 80))
 
@@ -41,7 +42,7 @@ def test_a_bad_setting_is_named_and_no_password_is_shown(flags, message):
     assert "hunter2" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("content", [None, b"cell: main", "cell = 'a'".encode("utf-16")])
+@pytest.mark.parametrize("content", [None, b"cell: main", b"cell = '\xe9'"])
 def test_an_unreadable_file_is_named(tmp_path, content):
     file = tmp_path / "placerd.toml"
     if content:

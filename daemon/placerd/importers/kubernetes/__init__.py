@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from placerd.importers.common import Skip, Source
-from placerd.importers.kubernetes import nodes, workloads
+from placerd.importers.common import Skip, Source, checked
+from placerd.importers.kubernetes import nodes
 from placerd.importers.kubernetes.cluster import Cluster
-from placerd.importers.kubernetes.objects import Controller, Node, Pod, VirtualMachine
+from placerd.importers.kubernetes.objects import Node
+from placerd.importers.kubernetes.ownership import workloads_of
 from placerd.importers.kubernetes.reading import Objects
 from placerd.importers.kubernetes.workloads import Workload
 from placerd.model.values import Json
@@ -20,40 +21,33 @@ def convert(sources: Sequence[Source], skip: Skip) -> list[Json]:
 
 def _events(objects: Objects) -> Iterator[Json]:
     """What runs is adopted before anything new can take its room."""
-    cluster = Cluster(objects)
-    if cluster.node_names:
+    beats = list(_heartbeats(objects))
+    cluster = Cluster(objects, [node for node, _ in beats])
+    if beats:
         yield nodes.BASE_POOL
     yield from map(nodes.pool, cluster.taints)
-    for found in objects.of(Node):
-        yield found.origin.checked(nodes.heartbeat(found.object, found.origin.note))
-    requests = [(workload, workload.request(cluster)) for workload in _workloads(objects)]
-    yield from (workload.adoption(request) for workload, request in requests if workload.running_on)
+    yield from (heartbeat for _, heartbeat in beats)
+    workloads = workloads_of(objects)
     # Daemons come before the cordons, as they run on cordoned nodes too.
-    yield from (request for workload, request in requests if workload.count is None)
+    early = [each for each in workloads if each.is_running or each.count is None]
+    early.sort(key=lambda each: (not each.is_running, each.count is None))
+    yield from _requests(early, cluster)
+    for node, _ in beats:
+        if nodes.is_cordoned(node):
+            yield {"type": "node.cordon", "node": node.metadata.name}
+    new = [each for each in workloads if not each.is_running and each.count is not None]
+    yield from _requests(sorted(new, key=lambda each: -each.priority), cluster)
+
+
+def _heartbeats(objects: Objects) -> Iterator[tuple[Node, Json]]:
     for found in objects.of(Node):
-        if nodes.is_cordoned(found.object):
-            yield {"type": "node.cordon", "node": found.object.metadata.name}
-    new = [request for workload, request in requests if _has_more_to_place(workload)]
-    yield from sorted(new, key=lambda request: -request.get("priority", 0))
+        with found.origin.leaving_out("the node"):
+            for taint in nodes.reserving_taints(found.object):
+                checked(nodes.pool(taint))
+            yield found.object, checked(nodes.heartbeat(found.object, found.origin.note))
 
 
-def _has_more_to_place(workload: Workload) -> bool:
-    running = len(workload.running_on)
-    return workload.count is not None and (not running or running < workload.count)
-
-
-def _workloads(objects: Objects) -> list[Workload]:
-    owners = [
-        *map(workloads.of_controller, objects.of(Controller)),
-        *map(workloads.of_machine, objects.of(VirtualMachine)),
-    ]
-    owned: dict[str | None, list[Workload]] = {owner.name: [] for owner in owners}
-    alone: list[Workload] = []
-    for found in objects.of(Pod):
-        if found.object.status.phase in ("Succeeded", "Failed"):
-            found.origin.note("a pod that has finished")
-        else:
-            owned.get(workloads.owner_name(found.object), alone).append(workloads.of_pod(found))
-    for owner in owners:
-        alone += workloads.absorb(owner, owned[owner.name])
-    return alone + owners
+def _requests(workloads: list[Workload], cluster: Cluster) -> Iterator[Json]:
+    for workload in workloads:
+        with workload.origin.leaving_out("its request"):
+            yield checked(workload.request(cluster))

@@ -1,7 +1,11 @@
 """What one pod's request needs to know of all the other objects."""
 
+from collections.abc import Collection
+
 from placerd.importers.kubernetes import nodes
-from placerd.importers.kubernetes.objects import Controller, Namespace, Node, Pod, VirtualMachine
+from placerd.importers.kubernetes.kubevirt import Instance, Machine
+from placerd.importers.kubernetes.objects import Controller, Namespace, Node, Pod
+from placerd.importers.kubernetes.ports import HostPorts
 from placerd.importers.kubernetes.reading import Objects
 
 NAMESPACE_NAME = "kubernetes.io/metadata.name"
@@ -13,9 +17,12 @@ _TOPOLOGIES = {
 
 
 class Cluster:
-    def __init__(self, objects: Objects) -> None:
-        every = [found.object for found in objects.of(Node)]
+    def __init__(self, objects: Objects, every: list[Node]) -> None:
         self.node_names = {node.metadata.name for node in every}
+        self._down = {node.metadata.name for node in every if not nodes.is_ready(node)}
+        owners = [each for f in objects.of(Controller) for each in (f.object, f.earlier) if each]
+        pods = [found.object.spec for found in objects.of(Pod)]
+        self.host_ports = HostPorts([*pods, *(owner.spec.template.spec for owner in owners)])
         self.taints = list(dict.fromkeys(t for n in every for t in nodes.reserving_taints(n)))
         self.closing_taints = list(dict.fromkeys(t for n in every for t in nodes.closed_by(n)))
         self._topologies = {k: t for k, t in _TOPOLOGIES.items() if _divide_alike(every, k, t)}
@@ -23,17 +30,20 @@ class Cluster:
         self.counts_pods = (
             any("pods" in node.status.offered for node in every)
             if every
-            else any(found.object.spec.node_name for found in objects.of(Pod))
+            else any(pod.node_name for pod in pods)
         )
         self.namespaces = {
             meta.name: meta.labels | {NAMESPACE_NAME: meta.name}
             for meta in (found.object.metadata for found in objects.of(Namespace))
         }
         self.lacks_namespaces = not self.namespaces
-        for model in (Pod, Controller, VirtualMachine):
+        for model in (Pod, Controller, Machine, Instance):
             for name in {found.object.namespace for found in objects.of(model)}:
                 self.lacks_namespaces |= name not in self.namespaces
                 self.namespaces.setdefault(name, {NAMESPACE_NAME: name})
+
+    def are_down(self, names: Collection[str]) -> bool:
+        return bool(names) and self._down.issuperset(names)
 
     def topology(self, key: str) -> str:
         """placerd's own name for a well-known key, unless that would change the domains."""

@@ -11,19 +11,18 @@ from placerd.importers.kubernetes.pod_spec import (
     NodeAffinity,
     NodeTerm,
     PeerTerm,
-    PodSpec,
     PodTerm,
     Requirement,
     Scheduling,
     SpreadConstraint,
 )
+from placerd.importers.kubernetes.ports import ports_of
 from placerd.model.errors import Invalid, shown
 from placerd.model.expressions import Expression, matches
 from placerd.model.values import Json
 
 NAMESPACE = "kubernetes/namespace"
 _NOWHERE = ""  # the name of no namespace
-_ANY_ADDRESS = "0.0.0.0"
 
 
 class Constraints:
@@ -35,7 +34,7 @@ class Constraints:
     def fields(self, spec: Scheduling) -> Json:
         of_nodes = spec.affinity.node_affinity
         affinity = [*_node_affinity(of_nodes), *self._pod_affinity(spec.affinity)]
-        affinity += [_port_entry(key, address) for key, address in port_labels(spec).items()]
+        affinity += self._cluster.host_ports.affinity(ports_of(spec))
         fields: Json = {
             "selector": {label_key(key): value for key, value in spec.node_selector.items()},
             "affinity": affinity,
@@ -124,25 +123,6 @@ class Constraints:
         if not pairs or not all(test.holds_for(pairs) for test in tests):
             return nothing
         return {NAMESPACE: self._labels[NAMESPACE], **pairs}
-
-
-def port_labels(spec: Scheduling) -> dict[str, str]:
-    """A label for each host port that a pod holds, with the address that it listens on."""
-    if not isinstance(spec, PodSpec):
-        return {}
-    labels: dict[str, str] = {}
-    for container in (*spec.containers, *(c for c in spec.init_containers if c.is_sidecar)):
-        for port in container.ports:
-            if number := port.host_port or (spec.host_network and port.container_port):
-                key, address = f"host-port/{number}/{port.protocol}", port.host_ip or _ANY_ADDRESS
-                labels[key] = address if labels.get(key, address) == address else _ANY_ADDRESS
-    return labels
-
-
-def _port_entry(key: str, address: str) -> Json:
-    is_any = address == _ANY_ADDRESS
-    clash = {"key": key, "op": "Exists"} if is_any else _is_in(key, address, _ANY_ADDRESS)
-    return {"kind": "workload-anti", "required": True, "topology": "node", "match": [clash]}
 
 
 def _node_affinity(affinity: NodeAffinity) -> Iterator[Json]:

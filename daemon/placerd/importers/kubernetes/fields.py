@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
 
-from placerd.importers.common import as_flag, as_text
+from placerd.importers.common import as_flag, as_text, disputed_keys, lost_value
 from placerd.model.errors import Invalid, shown
 from placerd.model.quantities import as_number
 
@@ -17,7 +17,7 @@ Note = Callable[[str], None]
 
 
 def _quantity(value: object) -> Fraction:
-    number = as_number(value)
+    number = as_number(0 if value is None else value)  # as a chart renders an empty value
     if number is None or number < 0:
         raise Invalid(f"must be a quantity such as '500m' or '4Gi', not {shown(value)}")
     return number
@@ -50,11 +50,28 @@ class Part(BaseModel):
             is_unread = cls.harmless is not None and _folded(key) not in read
             if is_unread and value and key not in harmless and info.context:
                 info.context(f"the field {shown(key)}")
+        if info.context:
+            _name_lost_values(cls, given, info.context)
         return {key: value for key, value in given.items() if value is not None}
+
+
+def _name_lost_values(part: type[Part], given: dict[str, object], note: Note) -> None:
+    """Of a key that is repeated among the fields that are read, or in one such as `labels`."""
+    read, maps = _field_names(part)[0].values(), _map_names(part)
+    lost = [key for key in disputed_keys(given) if key in read]
+    lost += [key for name in maps for key in disputed_keys(given.get(name))]
+    for key in lost:
+        note(lost_value(key))
 
 
 def _folded(key: str) -> str:
     return key.lower().replace("_", "").replace("-", "")
+
+
+@cache
+def _map_names(part: type[Part]) -> list[str]:
+    fields = part.model_fields.items()
+    return [f.alias or name for name, f in fields if f.annotation in (Labels, Quantities)]
 
 
 @cache

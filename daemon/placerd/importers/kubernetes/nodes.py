@@ -1,5 +1,6 @@
 """Nodes as heartbeats, and their taints as pools."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from placerd.importers.kubernetes.fields import Note
@@ -12,6 +13,7 @@ _IMPORTED = {"kubernetes/imported": "true"}
 _OWN_MEANING = ("node", "provider", "region", "zone")
 _CORDON = Taint.model_construct(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 _DOWN = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _STATE_KEYS = (_CORDON.key, *_DOWN)
 
 BASE_POOL = {
@@ -84,7 +86,7 @@ def toleration_labels(
     for toleration in tolerations:
         if toleration.key in _STATE_KEYS:
             continue
-        if toleration.operator == "Exists" and known is None:
+        if toleration.operator in ("Exists", "Gt", "Lt") and known is None:
             what = f"{toleration.key} with a value" if toleration.key else "any key"
             note(f"tolerating {what}; import the Nodes too, so that their taints are known")
         for taint in (*_spelled_out(toleration), *(known or ())):
@@ -104,8 +106,17 @@ def _tolerates(toleration: Toleration, taint: Taint) -> bool:
     return (
         toleration.key in ("", taint.key)
         and toleration.effect in ("", taint.effect)
-        and (toleration.operator == "Exists" or toleration.value == taint.value)
+        and _takes_value(toleration, taint.value)
     )
+
+
+def _takes_value(toleration: Toleration, value: str) -> bool:
+    if toleration.operator not in ("Gt", "Lt"):
+        return toleration.operator == "Exists" or toleration.value == value
+    if not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(toleration.value)):
+        return False
+    above = int(value) - int(toleration.value)
+    return above > 0 if toleration.operator == "Gt" else above < 0
 
 
 def closed_by(node: Node) -> list[Taint]:

@@ -4,9 +4,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from placerd.importers.kubernetes.fields import Flag, Labels, Part, Quantities, Quantity, Text
-from placerd.importers.kubernetes.pod_spec import Effect, PodSpec, Resources, Scheduling
-from placerd.model import limits
+from placerd.importers.kubernetes.fields import Flag, Labels, Part, Quantities, Text
+from placerd.importers.kubernetes.pod_spec import Effect, PodSpec, Resources
 from placerd.model.errors import Invalid
 
 
@@ -21,8 +20,10 @@ class OpenPart(Part):
 
 
 class Owner(OpenPart):
+    api_version: Text = ""
     kind: Text
     name: Text
+    controller: Flag = False
 
 
 class TemplateMetadata(Part):
@@ -36,7 +37,14 @@ class TemplateMetadata(Part):
 class Metadata(TemplateMetadata):
     name: Annotated[Text, AfterValidator(_not_empty)]
     namespace: Text = ""
+    uid: Text = ""  # which only an object that comes from a cluster has
+    deletion_timestamp: Text = ""
+    annotations: dict[str, object] = Field(default_factory=dict)
     owner_references: tuple[Owner, ...] = ()
+
+    @property
+    def controller(self) -> Owner | None:
+        return max(self.owner_references, key=lambda owner: owner.controller, default=None)
 
 
 class Object(Part):
@@ -75,7 +83,8 @@ class NodeSpec(Part):
 
 class Condition(OpenPart):
     type: Text
-    status: Text
+    status: Text = ""
+    reason: Text = ""
 
 
 class NodeStatus(OpenPart):
@@ -103,6 +112,13 @@ class PodStatus(OpenPart):
     phase: Text = ""
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    resize: Text = ""  # before Kubernetes 1.33 made it a condition
+
+    @property
+    def is_resize_infeasible(self) -> bool:
+        pending = (each.reason for each in self.conditions if each.type == "PodResizePending")
+        return "Infeasible" in (self.resize, *pending)
 
 
 class Pod(Object):
@@ -115,85 +131,39 @@ class PodTemplate(Part):
     spec: PodSpec
 
 
-class ControllerSpec(Part):
-    harmless = """minReadySeconds ordinals paused persistentVolumeClaimRetentionPolicy
-        podManagementPolicy progressDeadlineSeconds revisionHistoryLimit selector serviceName
-        strategy updateStrategy"""
+class Ordinals(Part):
+    start: Annotated[int, Field(ge=0)] = 0
 
-    replicas: Annotated[int, Field(ge=0, le=limits.REPLICAS)] = 1
+
+class ControllerSpec(Part):
+    harmless = """minReadySeconds paused persistentVolumeClaimRetentionPolicy podManagementPolicy
+        progressDeadlineSeconds revisionHistoryLimit selector serviceName strategy updateStrategy"""
+
+    replicas: Annotated[int, Field(ge=0, lt=1 << 31)] | None = None
+    ordinals: Ordinals = Ordinals()
     template: PodTemplate
 
 
+class ControllerStatus(OpenPart):
+    replicas: int = 0
+    updated_replicas: int = 0
+    current_number_scheduled: int = 0
+    updated_number_scheduled: int = 0
+
+
 class Controller(Object):
-    """A Deployment, StatefulSet or DaemonSet."""
+    """A Deployment, StatefulSet, DaemonSet, ReplicaSet or ReplicationController."""
 
     spec: ControllerSpec
+    status: ControllerStatus = ControllerStatus()
 
-
-class Cpu(Part):
-    harmless = "maxSockets"
-
-    cores: int = 1
-    sockets: int = 1
-    threads: int = 1
-    dedicated_cpu_placement: Flag = False
-
-
-class Memory(Part):
-    harmless = "maxGuest"
-
-    guest: Quantity | None = None
-
-
-class Device(OpenPart):
-    device_name: Text
-
-
-class Devices(OpenPart):
-    gpus: tuple[Device, ...] = ()
-    host_devices: tuple[Device, ...] = ()
-
-
-class Domain(Part):
-    harmless = "chassis clock features firmware ioThreads ioThreadsPolicy machine"
-
-    cpu: Cpu = Cpu()
-    memory: Memory = Memory()
-    resources: Resources = Resources()
-    devices: Devices = Devices()
-
-
-class InstanceSpec(Scheduling):
-    harmless = """accessCredentials dnsConfig dnsPolicy hostname livenessProbe networks
-        readinessProbe startStrategy subdomain terminationGracePeriodSeconds"""
-
-    domain: Domain = Domain()
-    eviction_strategy: Text = ""
-
-
-class InstanceTemplate(Part):
-    metadata: TemplateMetadata = TemplateMetadata()
-    spec: InstanceSpec
-
-
-class VirtualMachineSpec(Part):
-    harmless = "dataVolumeTemplates updateVolumesStrategy"
-
-    running: Flag = True
-    run_strategy: Text = ""
-    template: InstanceTemplate
-
-
-class VirtualMachine(Object):
-    spec: VirtualMachineSpec
-
-
-KINDS: dict[str, type[Object]] = {
-    "Namespace": Namespace,
-    "Node": Node,
-    "Pod": Pod,
-    "Deployment": Controller,
-    "StatefulSet": Controller,
-    "DaemonSet": Controller,
-    "VirtualMachine": VirtualMachine,
-}
+    @property
+    def is_rolled_out(self) -> bool:
+        """Whether its status says that no pod is waiting to be replaced."""
+        status = self.status
+        if self.kind == "DaemonSet":
+            return 0 < status.current_number_scheduled <= status.updated_number_scheduled
+        never_replaces = self.kind in ("ReplicaSet", "ReplicationController")
+        return status.replicas > 0 and (
+            never_replaces or status.updated_replicas >= status.replicas
+        )

@@ -8,6 +8,7 @@ from placerd.importers.kubernetes.fields import Flag, Labels, Part, Quantities, 
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_Weight = Annotated[int, Field(ge=1, le=100)]
 Effect = Literal["NoSchedule", "NoExecute", "PreferNoSchedule"]
 
 
@@ -32,7 +33,7 @@ class NodeSelector(Part):
 
 
 class PreferredNodeTerm(Part):
-    weight: int
+    weight: _Weight
     preference: NodeTerm
 
 
@@ -54,7 +55,7 @@ class PodTerm(PeerTerm):
 
 
 class PreferredPodTerm(Part):
-    weight: int
+    weight: _Weight
     pod_affinity_term: PodTerm
 
 
@@ -70,7 +71,7 @@ class Affinity(Part):
 
 
 class SpreadConstraint(PeerTerm):
-    max_skew: int
+    max_skew: Annotated[int, Field(ge=1)]
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"] = "DoNotSchedule"
     min_domains: int = 1
     node_affinity_policy: Literal["Honor", "Ignore"] | None = None
@@ -81,7 +82,7 @@ class Toleration(Part):
     harmless = "tolerationSeconds"
 
     key: Text = ""
-    operator: Literal["Equal", "Exists", ""] = "Equal"
+    operator: Literal["Equal", "Exists", "Gt", "Lt", ""] = "Equal"
     value: Text = ""
     effect: Effect | Literal[""] = ""
 
@@ -90,6 +91,10 @@ class Resources(Part):
     requests: Quantities = Field(default_factory=dict)
     limits: Quantities = Field(default_factory=dict)
 
+    @property
+    def asked(self) -> Quantities:
+        return self.limits | self.requests
+
 
 class Port(Part):
     harmless = "name"
@@ -97,7 +102,7 @@ class Port(Part):
     container_port: int = 0
     host_port: int = 0
     host_ip: Annotated[Text, Field(alias="hostIP")] = ""
-    protocol: Literal["TCP", "UDP", "SCTP"] = "TCP"
+    protocol: Literal["TCP", "UDP", "SCTP", ""] = "TCP"
 
 
 class Container(Part):

@@ -1,12 +1,11 @@
 """What a pod requests and a node offers, in placerd's names and units."""
 
 import math
-from collections.abc import Iterable
-from fractions import Fraction
+from collections.abc import Iterable, Sequence
 
 from placerd.importers.kubernetes.fields import Note, Quantities
-from placerd.importers.kubernetes.objects import Domain, PodStatus
-from placerd.importers.kubernetes.pod_spec import Container, PodSpec
+from placerd.importers.kubernetes.objects import PodStatus
+from placerd.importers.kubernetes.pod_spec import Container, PodSpec, Resources
 from placerd.model.quantities import BASIC, as_number, plain
 from placerd.model.values import Json
 
@@ -35,8 +34,10 @@ def pod_requests(spec: PodSpec, status: PodStatus | None = None) -> Quantities:
     held = {s.name: (s.resources.requests, s.allocated_resources) for s in statuses}
 
     def requests(container: Container) -> Quantities:
-        asked = container.resources.limits | container.resources.requests
-        return largest((asked, *held.get(container.name, ())))  # a resize may be under way
+        holding = largest(held.get(container.name, ()))
+        if status and status.is_resize_infeasible:  # it will never get what it asks for
+            return container.resources.asked | holding
+        return largest((container.resources.asked, holding))  # a resize may be under way
 
     sidecars: Quantities = {}
     stages = []
@@ -49,13 +50,37 @@ def pod_requests(spec: PodSpec, status: PodStatus | None = None) -> Quantities:
     return total((peak, spec.overhead))
 
 
-def machine_requests(domain: Domain) -> Quantities:
-    cpu, devices = domain.cpu, (*domain.devices.gpus, *domain.devices.host_devices)
-    guest = {"cpu": Fraction((cpu.cores or 1) * (cpu.sockets or 1) * (cpu.threads or 1))}
-    if domain.memory.guest is not None:
-        guest["memory"] = domain.memory.guest
-    asked = guest | domain.resources.limits | domain.resources.requests
-    return total((asked, *({device.device_name: Fraction(1)} for device in devices)))
+def next_requests(template: PodSpec, former: PodSpec, pod: PodSpec) -> Quantities:
+    """Those of a pod made from `template`, given what the cluster added to one made from `former`.
+
+    Webhooks add containers, limit ranges add defaults, and runtime classes add overhead.
+    """
+    if {c.name for c in former.containers}.isdisjoint(c.name for c in pod.containers):
+        return pod_requests(template)
+    added: dict[str, object] = {
+        name: _with_additions(*(getattr(spec, name) for spec in (template, former, pod)))
+        for name in ("containers", "init_containers")
+    }
+    if template.runtime_class_name == former.runtime_class_name:
+        added["overhead"] = pod.overhead | template.overhead
+    return pod_requests(template.model_copy(update=added))
+
+
+def _with_additions(
+    template: Sequence[Container], former: Sequence[Container], pod: Sequence[Container]
+) -> list[Container]:
+    asked = {container.name: container.resources.asked for container in former}
+    held = {container.name: container.resources.asked for container in pod}
+    own = {container.name for container in (*template, *former)}
+    containers = [container for container in pod if container.name not in own]
+    for container in template:
+        stated = asked.get(container.name, {})
+        defaults = {
+            r: amount for r, amount in held.get(container.name, {}).items() if r not in stated
+        }
+        resources = Resources.model_construct(requests=defaults | container.resources.asked)
+        containers.append(container.model_copy(update={"resources": resources}))
+    return containers
 
 
 def amounts(quantities: Quantities, note: Note) -> Json:
