@@ -21,6 +21,7 @@ def replay(
 
     Exits with 1 if any event was dead-lettered.
     """
+    from placerd.cli.slips import Slips
     from placerd.core import Cell
     from placerd.core.replay import Replay
     from placerd.files.errors import BadFile
@@ -32,16 +33,19 @@ def replay(
     except PluginError as error:
         typer.echo(f"placerd replay: {error}", err=True)
         raise typer.Exit(2) from None
+    slips = Slips(Screen())
     for file in files:
         name = os.fsencode(file.name).decode(errors="replace")
         try:
             for number, event in event_lines(file, name):
+                slips.look_at(name, number, event)
                 if lines := player.feed(event, {"file": name, "line": number}):
                     out.write(b"\n".join(map(_as_ascii, lines) if out.isatty() else lines) + b"\n")
                     out.flush()
         except BadFile as error:
             Screen().warn(f"placerd replay: {name}:{error.line}: {error}")
             raise typer.Exit(2) from None
+    slips.sum_up()
     if player.dead_letters:
         typer.echo(f"placerd replay: events dead-lettered: {player.dead_letters}", err=True)
         raise typer.Exit(1)

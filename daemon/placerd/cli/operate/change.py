@@ -54,7 +54,8 @@ async def place(
     """Place a workload, or replace the whole of its spec."""
     if not wait < float("inf"):
         raise Failure(BAD_INPUT, "--wait must be a number of seconds")
-    event = flags.spec_of(replicas, (cpu, memory, disk), needs, selector, pattern, labels, spread)
+    basic = cpu, memory, disk
+    event = flags.spec_of(screen, replicas, basic, needs, selector, pattern, labels, spread)
     event |= {"type": "workload.place", "id": request_id, "workload": workload, "wait_s": wait}
     event |= {"on_node_loss": "replace" if replace_lost else None, "explain": _EXPLAINED_NODES}
     screen.doing = "waiting for room; the request outlives Ctrl-C" if wait else screen.doing

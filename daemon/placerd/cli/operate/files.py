@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from placerd.cli.operate.errors import BAD_INPUT, Failure
 from placerd.cli.screen import Json, Screen
+from placerd.cli.slips import Slips
 from placerd.files.errors import BadFile
 from placerd.files.events import event_lines
 from placerd.model.catalogue import COMMANDS, REQUESTS
 from placerd.model.decode import decode, parse, type_in
 from placerd.model.errors import Invalid
 from placerd.model.events.base import Event
+from placerd.model.repeats import refuse_repeated_keys
 from placerd.model.values import encoded
 
 _MOST_MISTAKES = 20
@@ -29,16 +31,19 @@ class Entry(NamedTuple):
 
 
 def entries(names: list[str], screen: Screen) -> Iterator[Entry]:
+    slips = Slips(screen)
     for name in names:
         try:
             with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
                 for line, value in event_lines(file, name):
                     screen.progress(f"reading {name}, line {line:,}")
+                    slips.look_at(name, line, value)
                     yield Entry(name.encode(errors="replace").decode(), line, value)
         except BadFile as error:
             raise Failure(BAD_INPUT, f"{name}:{error.line}: {error}") from None
         except OSError as error:
             raise Failure(BAD_INPUT, f"cannot read {name}: {error.strerror}") from None
+    slips.sum_up()
 
 
 def with_id(raw: Json, made_up: str) -> Json:
@@ -64,6 +69,7 @@ def valid_events(names: list[str], screen: Screen) -> list[tuple[Entry, Json, Ev
     for entry in entries(names, screen):
         try:
             raw = parse(entry.value)
+            refuse_repeated_keys(raw, entry.value)
             events.append((entry, raw, checked(raw)))
         except Invalid as error:
             mistakes.append(f"{entry.place}: {error}")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from placerd.cli.operate.errors import BAD_INPUT, Failure
+from placerd.cli.screen import Screen
 
 Node = Annotated[str, typer.Argument(metavar="NODE", help="A node's name.")]
 Workload = Annotated[str, typer.Argument(metavar="WORKLOAD", help="A workload's name.")]
@@ -49,6 +50,7 @@ def pairs(flag: str, given: Iterable[str] | None) -> dict[str, str]:
 
 
 def spec_of(
+    screen: Screen,
     replicas: str,
     basic: tuple[str | None, str | None, str | None],
     needs: list[str] | None,
@@ -58,6 +60,9 @@ def spec_of(
     spread: list[str] | None,
 ) -> dict[str, object]:
     """A request's fields. `basic` is the cpu, memory and disk."""
+    from placerd.cli.slips import bare_sizes
+    from placerd.model.quantities import as_whole
+
     named = zip(("cpu", "memory", "disk"), basic, strict=True)
     amounts = [f"{name}={amount}" for name, amount in named if amount is not None]
     fields = {
@@ -66,5 +71,7 @@ def spec_of(
         "labels": pairs("--label", labels),
         "spread": [{"topology": topology} for topology in spread or ()],
     }
-    count = int(replicas) if replicas.isdecimal() and len(replicas) < 10 else replicas
+    for slip in bare_sizes(fields):
+        screen.warn(slip)
+    count = int(replicas) if replicas.isdecimal() and len(replicas) < 10 else as_whole(replicas)
     return {"replicas": count, "pattern": pattern} | {k: v for k, v in fields.items() if v}

@@ -32,7 +32,8 @@ async def simulate(
     spread: flags.Spread = None,
 ) -> int:
     """Say how many more workloads of a shape fit, and where."""
-    spec = flags.spec_of(replicas, (cpu, memory, disk), needs, selector, pattern, labels, spread)
+    basic = cpu, memory, disk
+    spec = flags.spec_of(screen, replicas, basic, needs, selector, pattern, labels, spread)
     if count is None and "needs" not in spec:
         raise Failure(BAD_INPUT, "say what each needs, such as --cpu 2 --memory 4Gi")
     each = spec["replicas"] if isinstance(spec["replicas"], int) else _MOST_REPLICAS

@@ -16,7 +16,9 @@ from placerd.core.replay import Replay
 from placerd.model.decode import parse
 from placerd.model.errors import Invalid
 from placerd.model.outputs.changes import joined
+from placerd.model.repeats import refuse_repeated_keys
 from placerd.model.values import encoded
+from placerd.model.wording import UNTIMED, listed
 from placerd.placement.applied import PluginError
 from placerd.recovery import RecoveryError
 from placerd.recovery.backup_file import is_backup, load_backup
@@ -42,11 +44,15 @@ class Offline:
             raise Failure(BAD_INPUT, str(error)) from None
         for entry in entries(names[len(backups) :], screen):
             self._play(entry)
+        state = self._player.cell.state
+        if untimed := [node.name for node in state.fleet.nodes if node.is_untimed(state.now_ms)]:
+            screen.warn(f"{listed(sorted(untimed))}: offline, as {UNTIMED}")
 
     def _play(self, entry: Entry) -> None:
         value = entry.value
         with suppress(Invalid, TypeError):  # the engine reports it
             raw = parse(value)
+            refuse_repeated_keys(raw, value)  # before an id is added, which would hide them
             if (named := with_id(raw, next(self._ids))) is not raw:
                 value = encoded(named)
             if named.get("type") == "workload.place" and not named.get("dry_run"):
@@ -56,8 +62,16 @@ class Offline:
                 self._letters.append(orjson.loads(line))
             elif not line.startswith(b'{"type":"ack"'):
                 self._outputs.append(line)
+                if b'"outcome":"rejected"' in line:
+                    self._warn_of_update(entry, orjson.loads(line))
             elif (ack := orjson.loads(line))["outcome"] == "rejected":
                 self._screen.warn(f"{entry.place}: the command was rejected: {ack['error']}")
+
+    def _warn_of_update(self, entry: Entry, output: Json) -> None:
+        """The workload goes on as it was, so a listing would pass for the update's result."""
+        if is_decision(output) and output["outcome"] == "rejected" and output["generation"]:
+            update = f"the update of {output['workload']}"
+            self._screen.warn(f"{entry.place}: {update} was rejected: {output['why']}")
 
     def _require_sound_files(self) -> None:
         refuse_mistakes(
