@@ -2,6 +2,7 @@
 
 import pytest
 
+from placerd.model.stored import load_spec
 from tests.support.scenario import Sim, nodes_of
 
 COMPOSED, COMBINING = "Malm\u00f6", "Malmo\u0308"
@@ -41,6 +42,8 @@ def test_a_null_in_a_pin_leaves_that_replica_free():
     assert numbered(sim.place("db", replicas=2, pin=pin)) == {0: "c", 2: "a"}
     assert numbered(sim.place("db", replicas=3, pin=pin)) == {0: "c", 1: "b", 2: "a"}
     assert sim.place("db", replicas=3, pin=pin)["moves"] == []
+    [db] = sim.ask("query.workloads")["workloads"]
+    assert load_spec(db["spec"]).pinned_nodes == tuple(pin)
     assert "too many" in sim.place("db", replicas=1, pin=pin)["error"]
 
 

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from placerd.files.errors import refuse_fence
 from placerd.files.json_text import JsonText
 from placerd.files.yaml_nodes import Node, yaml_documents
 
@@ -28,6 +29,7 @@ class Repeating(dict[str, Any]):
 
 def documents(text: str) -> Iterator[tuple[int, Any]]:
     """Each document that is not empty, with the line on which it starts. Raises BadFile."""
+    refuse_fence(1, text)
     decoder = json.JSONDecoder(object_pairs_hook=_mapping, parse_constant=str)
     as_json = JsonText(text, decoder, _NESTING)
     if as_json.starts_with(_JSON_START):

@@ -9,5 +9,10 @@ class BadFile(Exception):
         self.line = line
 
 
+def refuse_fence(line: int, start: str) -> None:
+    if start.startswith("```"):
+        raise BadFile(line, "remove the lines of ```, which are Markdown's")
+
+
 def too_deep(line: int, deepest: int) -> BadFile:
     return BadFile(line, f"nested deeper than the limit of {deepest} levels")

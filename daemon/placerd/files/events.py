@@ -7,13 +7,14 @@ from io import TextIOWrapper
 from itertools import chain
 from typing import BinaryIO
 
-from placerd.files.errors import BadFile
+from placerd.files.errors import BadFile, refuse_fence
 from placerd.files.json_text import JsonText
 from placerd.files.text import AS_IS, reader, require_utf_8, undecodable
 from placerd.model.limits import EVENT_BYTES, NESTING
 
 _LINE_CHARACTERS = EVENT_BYTES + 1
 _DOCUMENT_CHARACTERS = 64 << 20
+_COMMENTS = ("#", "//")
 _YAML_START = re.compile(r"""\s*(---|%YAML|-(\s|$)|\{ *\w+:|["']?\w+["']? *:(\s|$))""")
 _JSON_START = re.compile(r"\s*(\[|\{(.*[,\[{])?\s*$)")
 _SURELY_LAID_OUT = re.compile(r"\s*(\[\s*(\{|$)|\{\s*$)")  # as `jq .` or an editor leaves a .jsonl
@@ -30,6 +31,7 @@ def event_lines(file: BinaryIO, name: str = "") -> Iterator[tuple[int, bytes]]:
         number, first = next((each for each in lines if not _is_skipped(each[1])), (0, ""))
         if "\0" in first:  # a binary file, each line of which would be a mistake of its own
             require_utf_8("\n" * (number - 1) + first)
+        refuse_fence(number, first)
         laid_out = _SURELY_LAID_OUT if name.lower().endswith(".jsonl") else _JSON_START
         if name.lower().endswith((".yaml", ".yml")) or _YAML_START.match(first):
             from placerd.files.yaml_events import yaml_events
@@ -47,7 +49,7 @@ def event_lines(file: BinaryIO, name: str = "") -> Iterator[tuple[int, bytes]]:
 
 
 def _is_skipped(line: str) -> bool:
-    return len(line) < _LINE_CHARACTERS and line.strip()[:1] in ("", "#")
+    return len(line) < _LINE_CHARACTERS and (line.isspace() or line.lstrip().startswith(_COMMENTS))
 
 
 def _one_a_line(
@@ -60,7 +62,7 @@ def _one_a_line(
         while rest and not rest.endswith("\n"):
             rest = text.readline(_LINE_CHARACTERS)
         event = line if is_cut else line.strip()
-        if event and not event.startswith("#"):
+        if event and not event.startswith(_COMMENTS):
             yield number, event.encode(errors=AS_IS)
 
 

@@ -1,4 +1,4 @@
-"""JSON values that follow each other in a text, laid out freely and with `#` comments between."""
+"""JSON values that follow each other in a text, laid out freely and with comments between."""
 
 import json
 import re
@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from placerd.files.errors import BadFile, too_deep
 
-_BETWEEN_VALUES = re.compile(r"(?:\s+|#.*|---)*+")
-_BETWEEN_ITEMS = re.compile(r"(?:\s+|#.*)*+")
+_BETWEEN_VALUES = re.compile(r"(?:\s+|#.*|//.*|---)*+")
+_BETWEEN_ITEMS = re.compile(r"(?:\s+|#.*|//.*)*+")
 
 
 class Found(NamedTuple):

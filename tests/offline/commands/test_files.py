@@ -20,6 +20,8 @@ def read(text):
     ("text", "lines"),
     [
         (f"# two\n{json.dumps(A)}\n\n{json.dumps(B)}", [2, 4]),
+        (f"// two\n{json.dumps(A)}\n// next\n{json.dumps(B)}", [2, 4]),
+        ("// two\n" + json.dumps([A, B], indent=1), [3, 7]),
         (json.dumps([A, B]), [1, 1]),
         ("\n" + json.dumps([A, B], indent=1), [3, 7]),
         (f"{json.dumps(A, indent=1)}\n# next\n{json.dumps(B, indent=1)}\n", [1, 6]),
@@ -114,6 +116,7 @@ def test_yaml_names_and_labels_stay_as_typed():
     ("text", "message"),
     [
         (f"{BEAT}---\n{BEAT}ready: no", "-:4: ready: must be true or false, not 'no'"),
+        (f"```yaml\n{BEAT}```", "-:1: remove the lines of ```"),
         (BEAT + BEAT, "-:3: the key 'type' is given twice"),
         (f"{BEAT}labels: [", "-:4: not YAML"),
         (f"{BEAT}labels:\n\tzone: a", "indent with spaces, not tabs"),

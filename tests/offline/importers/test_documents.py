@@ -41,6 +41,7 @@ def test_json_documents_follow_each_other():
     [
         ("a: 1\nb: [\n", "3: not YAML"),
         ("a: é\nb: \0", "2: not YAML"),
+        ("```yaml\na: 1\n```", "1: remove the lines of ```"),
         ("a: {{ .Values.a }}", "1: .*template"),
         ("a: !!python/name:len", "1: the tag"),
         ("a: &a [*a]", "1: no anchor 'a'"),

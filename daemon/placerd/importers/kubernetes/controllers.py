@@ -34,7 +34,7 @@ def of_controller(found: Found[Controller], pods: Pods) -> list[Workload]:
 def _count(controller: Controller, otherwise: int) -> int:
     """One that gives no count leaves it to an autoscaler, and `kubectl apply` keeps what runs."""
     if controller.kind == "DaemonSet":
-        return limits.REPLICAS
+        return limits.REPLICAS_OF_ALL
     return otherwise if controller.spec.replicas is None else controller.spec.replicas
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
 
+from placerd.files.documents import Repeating
 from placerd.importers.common import as_flag, as_text, disputed_keys, lost_value
 from placerd.model.errors import Invalid, shown
 from placerd.model.quantities import as_number
@@ -50,7 +51,7 @@ class Part(BaseModel):
             is_unread = cls.harmless is not None and _folded(key) not in read
             if is_unread and value and key not in harmless and info.context:
                 info.context(f"the field {shown(key)}")
-        if info.context:
+        if info.context and Repeating in map(type, (given, *given.values())):
             _name_lost_values(cls, given, info.context)
         return {key: value for key, value in given.items() if value is not None}
 
