@@ -67,6 +67,7 @@ class Place(Release, Selection, total=False):
     handover_timeout_s: float
     data: Any
     explain: int
+    if_plan: str
 
 
 class Policy(Request, total=False):
@@ -88,6 +89,7 @@ class Drain(Request, total=False):
 
 class Rebalance(Request, total=False):
     level: bool
+    if_plan: str
 
 
 class Pool(Request, Selection, total=False):

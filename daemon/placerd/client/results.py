@@ -55,6 +55,7 @@ class _Ruling(_Answer):
     missing: int = 0
     needs: dict[str, int | float] = field(default_factory=dict)
     data: Any = None
+    plan: str | None = None
     why: str = ""
     hints: tuple[Json, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -102,6 +103,7 @@ class Ack(_Answer):
 
     outcome: Literal["applied", "rejected", "invalid"]
     dry_run: bool = False
+    plan: str | None = None
     conflicts: tuple[Json, ...] = ()
 
     @property

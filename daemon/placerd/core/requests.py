@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from placerd.core import decisions
+from placerd.core import decisions, plan_names
 from placerd.core.state import Origin, State, TooLarge, Wait
 from placerd.model.events.requests import Place, Release, WorkloadRequest
 from placerd.model.outputs.published import (
@@ -39,6 +39,8 @@ class Decided(NamedTuple):
 def decide(state: State, request: Place, origin: Origin) -> Decided:
     if request.if_generation is not None and (stale := _stale(state, request)):
         return Decided(request, origin, stale, state.log.mark(), None)
+    if request.if_plan is not None and (other := _off_plan(state, request, origin)):
+        return Decided(request, origin, other, state.log.mark(), None)
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)
     return _book(state, request, origin)
@@ -73,6 +75,23 @@ def _stale(state: State, request: WorkloadRequest) -> Verdict | None:
     return refusal(
         Reason.IF_GENERATION, f"its generation is {generation}, not {request.if_generation}"
     )
+
+
+def _off_plan(state: State, request: Place, origin: Origin) -> Verdict | None:
+    """Tried beforehand, so that a request which is refused cancels no wait."""
+    with state.log.trial():
+        decided = _book(state, request, origin)
+        if not decided.verdict.placed:
+            return refusal(Reason.IF_PLAN, f"its plan no longer holds: {decided.verdict.why}")
+        plan = _plan_of(state, decided)
+    if request.if_plan and plan != request.if_plan:
+        return refusal(Reason.IF_PLAN, plan_names.why_not(request.if_plan, plan))
+    return None
+
+
+def _plan_of(state: State, decided: Decided) -> str:
+    steps = None if decided.needs_before is None else decided.verdict.steps
+    return plan_names.of_request(state, state.workloads[decided.request.workload], steps)
 
 
 def _book(state: State, request: Place, origin: Origin) -> Decided:
@@ -118,6 +137,9 @@ def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
     body["warnings"] = verdict.warnings
     if request.dry_run:
         body["type"] = "preview"
+        body["plan"] = _plan_of(state, decided)
+        if wait := state.waits.get(workload.name):
+            body["cancels"] = wait.request.id
         state.log.undo_to(mark)
     try:
         decisions.publish(state, body, origin)

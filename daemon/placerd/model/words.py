@@ -45,6 +45,7 @@ class Reason(StrEnum):
     TOO_FEW_NODES = auto()
     CELL_FULL = auto()
     IF_GENERATION = auto()
+    IF_PLAN = auto()
     WAIT_EXPIRED = auto()
     ERROR = auto()
     NO_NODES = auto()

@@ -28,28 +28,29 @@ def take_command(scheduler: Scheduler, command: Command, origin: Origin) -> Outc
     mark = state.log.mark()
     published = len(state.outputs)
     trial = scheduler.runner.fork() if command.dry_run else None
-    refused = _attempt(state, command)
+    plan, refused = _attempt(state, command)
     if trial:
         trial.settle()
     decided = state.outputs[published:]
     if trial:
         state.log.undo_to(mark)
     ack = _acknowledge(state, command, refused)
+    if plan:
+        ack["plan"] = plan
     if trial or isinstance(command, Rebalance):
         _list_steps(ack, decided)
     decisions.publish(state, ack, origin)
     return ack["outcome"]
 
 
-def _attempt(state: State, command: Command) -> Refused | None:
-    """Apply the command, or change nothing and say why."""
+def _attempt(state: State, command: Command) -> tuple[str | None, Refused | None]:
+    """Apply the command and name its plan, or change nothing and say why."""
     mark = state.log.mark()
     try:
-        apply_command(state, command)
+        return apply_command(state, command), None
     except Refused as refused:
         state.log.undo_to(mark)
-        return refused
-    return None
+        return None, refused
 
 
 def _acknowledge(state: State, command: Command, refused: Refused | None) -> Ack:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from placerd.core import decisions
+from placerd.core import decisions, plan_names
 from placerd.core.state import State
 from placerd.model import limits
 from placerd.model.errors import shown
@@ -17,7 +17,7 @@ from placerd.state.nodes import Node
 from placerd.state.rules.conflicts import Conflict, find_conflicts
 
 C = TypeVar("C", bound=Command)
-_Apply = Callable[[State, C], None]
+_Apply = Callable[[State, C], str | None]
 
 APPLIERS: dict[type[Command], _Apply[Any]] = {}
 
@@ -30,8 +30,9 @@ class Refused(Exception):
         self.conflicts = conflicts
 
 
-def apply_command(state: State, command: Command) -> None:
-    APPLIERS[type(command)](state, command)
+def apply_command(state: State, command: Command) -> str | None:
+    """The name of its plan, if it has one."""
+    return APPLIERS[type(command)](state, command)
 
 
 def _applies(model: type[C]) -> Callable[[_Apply[C]], _Apply[C]]:
@@ -91,10 +92,14 @@ def _remove_node(state: State, command: commands.NodeRemove) -> None:
 
 
 @_applies(commands.Rebalance)
-def _rebalance(state: State, command: commands.Rebalance) -> None:
+def _rebalance(state: State, command: commands.Rebalance) -> str:
     _require("workload", command.workload, state.workloads)
     plan, explanations = rebalance(state, state.workloads[command.workload], command.level)
+    name = plan_names.of_steps(plan.steps)
+    if command.if_plan and name != command.if_plan:
+        raise Refused(plan_names.why_not(command.if_plan, name))
     decisions.announce_plan(state, plan, f"{command.workload} was rebalanced", explanations)
+    return name
 
 
 @_applies(Pool)

@@ -83,6 +83,8 @@ class Rebalance(Command):
     workload: Name
     level: Flag = False
     """Also even its replicas over zones, and then over nodes."""
+    if_plan: Name | None = None
+    """Reject unless it makes the moves that the dry run with this `plan` listed."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -70,6 +70,8 @@ class Place(Definition, WorkloadRequest):
     """How long to keep trying if it cannot be placed now."""
     explain: Annotated[Whole, Field(ge=0, le=limits.EXPLAINED_NODES)] = 1
     """How many nodes the answer's `considered` details."""
+    if_plan: Name | None = None
+    """Reject unless it does what the preview with this `plan` showed."""
 
 
 @dataclass(slots=True, kw_only=True)

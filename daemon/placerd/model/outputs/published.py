@@ -58,6 +58,10 @@ class Ruling(Findings, Stamp):
     """Present if an agent that is cut off must stop the workload."""
     until: NotRequired[Time]
     """When a waiting request is given up."""
+    plan: NotRequired[str]
+    """In a preview that is placed: names what the request would do, for `if_plan`."""
+    cancels: NotRequired[str]
+    """In a preview that is placed: the id of the waiting request that it would cancel."""
     duplicate: NotRequired[Literal[True]]
     """Present if this id was answered before."""
 
@@ -121,6 +125,8 @@ class Ack(Stamp):
     moves: NotRequired[list[WorkloadMove]]
     """What a rebalance moved, or a dry run would."""
     removed: NotRequired[list[WorkloadPlacement]]
+    plan: NotRequired[str]
+    """Names the moves of a rebalance, for `if_plan`."""
     more_moves: NotRequired[Tally]
     """How many did not fit in `moves`."""
     more_removed: NotRequired[Tally]
