@@ -82,3 +82,49 @@ def test_a_short_listing_of_a_large_cell_needs_no_snapshot(monkeypatch):
     assert not is_slow("nodes", limit=2)
     assert not is_slow("workloads", limit=2, match=[{"key": "id", "values": ["x"]}])
     assert is_slow("workloads", limit=2, match=[{"key": "id", "op": "Like", "values": ["*"]}])
+
+
+def test_pages_add_up_to_the_whole():
+    sim = fleet("a1", "a2", "b1", "b2", "c1")
+    for name in "vwxyz":
+        sim.place(name, nodes=["a1"])
+    sim.beat("a1", ready=False)
+    for kind, key in (("nodes", "node"), ("workloads", "workload"), ("risks", "key")):
+        pages = [sim.ask(f"query.{kind}", limit=2, offset=n)[kind] for n in range(0, 10, 2)]
+        paged = sorted(each[key] for page in pages for each in page)
+        assert paged == [each[key] for each in sim.ask(f"query.{kind}")[kind]]
+
+
+def test_risks_are_folded_under_the_widest_outage_that_was_found():
+    sim = fleet("a1", "a2", "b1", "b2", "c1", "c2")
+    for name, node in (("in-zone", "a1"), ("on-node", "b1")):
+        sim.place(name, nodes=[node])
+    sim.place("short", replicas=2, min_replicas=1, needs={"cpu": 4}, nodes=["c1"])
+    for node in ("a1", "a2", "b1"):
+        sim.beat(node, ready=False)
+
+    def found(**fields):
+        answer = sim.ask("query.risks", folded=True, **fields)
+        strict_validator("query.risks.answer").validate(answer)
+        return [(each["key"], each["effects"]) for each in answer["risks"]]
+
+    assert found() == [
+        ("zone_offline/a", {"critical": 1, "warn": 2}),
+        ("node_offline/b1", {"critical": 1}),
+        ("replicas_missing/short", {}),
+    ]
+    effects = ["node_offline/a1", "node_offline/a2", "replicas_missing/in-zone"]
+    assert found(caused_by="zone_offline/a") == [(key, {}) for key in effects]
+    assert found(contains="IN-ZONE critical") == [("replicas_missing/in-zone", {})]
+    sim.beat("c2", ready=False)
+    assert found()[:2] == [
+        ("mass_outage/main", {"critical": 1, "warn": 2}),
+        ("zone_offline/a", {"critical": 1, "warn": 2}),
+    ]
+
+
+def test_a_zone_is_lost_by_its_full_name():
+    sim = fleet("a1", "b1")
+    sim.beat("far", labels={"region": "us", "zone": "a"})
+    lost = [sim.ask("query.fail", zone=zone)["lost_nodes"] for zone in ("a", "us/a", "us")]
+    assert lost == [1, 1, 0]

@@ -1,34 +1,30 @@
-"""Finds the few workloads or risks that a question asks for, among very many."""
+"""Finds the few workloads that a question asks for, among very many."""
 
 import heapq
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Set
 from typing import Any, TypeVar
 
-from placerd.core.state import Risk, State, Wait
+from placerd.core.state import State, Wait
 from placerd.model import limits
-from placerd.model.events.questions import QueryWorkloads
+from placerd.model.events.questions import Listing, QueryWorkloads
 from placerd.model.expressions import Expression, Match, matches
-from placerd.model.words import Level
 from placerd.state.workloads import Replica, Workload
 
 T = TypeVar("T")
 
 _QUICK_TESTS = 20_000  # expressions judged one at a time
 _QUICK_SET_ITEMS = 1_000_000
-_GRAVITY = {level: place for place, level in enumerate(Level)}
 _LISTS_ITS_VALUES = ("In", "NotIn", "HasAll")
 
 
-def first(
-    items: Collection[T], limit: int | None, key: Callable[[T], Any] | None = None
-) -> list[T]:
+def end_of_page(question: Listing, known: int) -> int:
+    return known if question.limit is None else min(known, question.offset + question.limit)
+
+
+def page(items: Collection[T], question: Listing, key: Callable[[T], Any] | None = None) -> list[T]:
     ordered: Any = items
-    return heapq.nsmallest(len(items) if limit is None else limit, ordered, key)
-
-
-def gravest(risks: list[Risk], limit: int | None) -> list[Risk]:
-    return risks if limit is None else first(risks, limit, lambda r: (_GRAVITY[r.level], r.key))
+    return heapq.nsmallest(end_of_page(question, len(items)), ordered, key)[question.offset :]
 
 
 def is_slow_to_find(state: State, question: QueryWorkloads) -> bool:

@@ -8,8 +8,8 @@ import orjson
 
 from placerd.core.decisions import placement, placements
 from placerd.core.exchange import OnFailure
-from placerd.core.queries import listings, simulation, why_not
-from placerd.core.risks.board import risk_json
+from placerd.core.queries import listings, risk_list, simulation, why_not
+from placerd.core.risks.kinds.workloads import is_running
 from placerd.core.state import Risk, State, Wait
 from placerd.model.events import questions
 from placerd.model.events.commands import Rule
@@ -27,7 +27,7 @@ from placerd.placement.checks.selection import (
 from placerd.placement.plan.counts import missing
 from placerd.state.nodes import FAILURE_DOMAINS, Node
 from placerd.state.rules.conflicts import find_conflicts
-from placerd.state.workloads import Workload
+from placerd.state.workloads import Phase, Workload
 
 _QUICK_ITEMS = 2000
 _QUICK_REPLICAS = 20_000
@@ -39,23 +39,23 @@ def is_slow(state: State, question: questions.Question) -> bool:
     match question:
         case questions.QueryWorkloads():
             is_narrow = question.workload is not None or question.node is not None
-            is_long = _listed(question, len(state.workloads) + len(state.waits)) > _QUICK_ITEMS
+            known = len(state.workloads) + len(state.waits)
+            is_long = listings.end_of_page(question, known) > _QUICK_ITEMS
             further_replicas = state.fleet.replicas - len(state.workloads)
             is_long |= (
                 further_replicas > _QUICK_REPLICAS and not question.brief and question.limit != 0
             )
             return not is_narrow and (is_long or listings.is_slow_to_find(state, question))
-        case questions.QueryNodes() if _listed(question, len(state.fleet)) <= _QUICK_ITEMS:
+        case questions.QueryNodes() if (
+            listings.end_of_page(question, len(state.fleet)) <= _QUICK_ITEMS
+        ):
             return False
         case questions.QueryNodes() | questions.QueryDomains():
             return len(state.fleet) > _QUICK_ITEMS
         case questions.QueryRisks():
-            return question.limit != 0 and len(state.firing) > _QUICK_ITEMS
+            only_counts = question == questions.QueryRisks(id=question.id, limit=0)
+            return not only_counts and len(state.firing) > _QUICK_ITEMS
     return True
-
-
-def _listed(question: questions.Listing, known: int) -> int:
-    return known if question.limit is None else min(known, question.limit)
 
 
 def answer(
@@ -76,15 +76,16 @@ def answer(
         case questions.QuerySimulate():
             return simulation.simulate(state, question, head)
         case questions.QueryFail():
-            return simulation.fail(
-                state, _selected(state, question.selection), lost, on_failure, head
-            )
+            nodes = [
+                n for n in _selected(state, question.selection) if question.zone in (None, n.zone)
+            ]
+            return simulation.fail(state, nodes, lost, on_failure, head)
         case questions.QueryExplain():
             return why_not.explain(state, question, head)
         case questions.QueryRules():
             return _rules(state, question, head)
         case questions.QueryRisks():
-            return _risks(firing(), question, head)
+            return risk_list.answer(state, firing(), question, head)
     raise NotImplementedError(question.TYPE)
 
 
@@ -92,7 +93,7 @@ def _nodes(
     state: State, question: questions.QueryNodes, head: ListingAnswer
 ) -> answers.NodesAnswer:
     nodes = _selected(state, question.selection, question.affinity)
-    listed = [_node(node, question.brief) for node in nodes[: question.limit]]
+    listed = [_node(node, question.brief) for node in nodes[question.offset :][: question.limit]]
     reply: answers.NodesAnswer = {**head, "nodes": listed}
     if question.limit is not None:
         reply["total"] = len(nodes)
@@ -108,16 +109,6 @@ def _rules(state: State, question: questions.QueryRules, head: Answer) -> answer
 def _rule(rule: Rule) -> answers.ListedRule:
     listed: answers.ListedRule = {"name": rule.name, "kind": rule.kind, "workloads": rule.workloads}
     return {**listed, "nodes": rule.nodes, "strict": rule.strict} if rule.kind == "node" else listed
-
-
-def _risks(
-    risks: list[Risk], question: questions.QueryRisks, head: ListingAnswer
-) -> answers.RisksAnswer:
-    listed = sorted(listings.gravest(risks, question.limit), key=lambda risk: risk.key)
-    reply: answers.RisksAnswer = {**head, "risks": [risk_json(risk) for risk in listed]}
-    if question.limit is not None:
-        reply["total"] = len(risks)
-    return reply
 
 
 def _selected(
@@ -165,10 +156,12 @@ def _workloads(
     state: State, question: questions.QueryWorkloads, head: ListingAnswer
 ) -> answers.WorkloadsAnswer:
     names, waits = listings.find_workloads(state, question)
-    first_waits = listings.first(waits, question.limit, lambda w: (-w.request.priority, w.seq))
+    first_waits = listings.page(waits, question, lambda w: (-w.request.priority, w.seq))
     listed = [
-        _brief_workload(state, each) if question.brief else _workload(state, each, question)
-        for each in map(state.workloads.__getitem__, listings.first(names, question.limit))
+        _brief_workload(state, each, question.node)
+        if question.brief
+        else _workload(state, each, question)
+        for each in map(state.workloads.__getitem__, listings.page(names, question))
     ]
     reply: answers.WorkloadsAnswer = {
         "type": "answer",
@@ -183,8 +176,13 @@ def _workloads(
     return reply
 
 
-def _brief_workload(state: State, workload: Workload) -> answers.BriefWorkload:
-    return {
+def _offline(state: State, workload: Workload) -> int:
+    stopped = state.replicas_among(workload, state.fleet.offline[state.fleet.all])
+    return sum(each.status.phase is not Phase.FAILED and not is_running(each) for each in stopped)
+
+
+def _brief_workload(state: State, workload: Workload, node: str | None) -> answers.BriefWorkload:
+    brief: answers.BriefWorkload = {
         "workload": workload.name,
         "replicas": len(workload.replicas),
         "missing": missing(state, workload),
@@ -192,6 +190,12 @@ def _brief_workload(state: State, workload: Workload) -> answers.BriefWorkload:
         "labels": workload.labels,
         "needs": plain_amounts(workload.spec.needs),
     }
+    if offline := _offline(state, workload):
+        brief["offline"] = offline
+    if held_by := state.fleet.by_name.get(node or ""):
+        ends = (*state.fleet.replicas_on[held_by], *state.fleet.old_ends_on[held_by])
+        brief["on_node"] = sorted(end.number for end in ends if end.workload is workload)
+    return brief
 
 
 def _workload(
@@ -215,6 +219,8 @@ def _workload(
         listed["count"] = len(workload.replicas)
         if following is not None:
             listed["next_replica"] = following
+    if offline := _offline(state, workload):
+        listed["offline"] = offline
     return listed
 
 

@@ -19,10 +19,11 @@ from placerd.model.outputs.answers import (
     SimulateAnswer,
     Simulated,
 )
+from placerd.placement.plan.counts import missing
 from placerd.placement.plan.movability import in_drain_order
 from placerd.placement.plan.request import place
 from placerd.state.nodes import Node
-from placerd.state.workloads import Workload
+from placerd.state.workloads import Replica, Workload
 
 _MOST_SIMULATED_REPLICAS = 100_000
 
@@ -43,11 +44,24 @@ def simulate(state: State, question: QuerySimulate, head: Answer) -> SimulateAns
             if why_not:
                 results.append({"workload": name, "unplaced": why_not})
                 continue
-            placed = placements(state.workloads[name])
-            results.append({"workload": name, "placements": placed})
-            zones.update(entry["zone"] for entry in placed if entry["zone"] is not None)
+            workload = state.workloads[name]
+            results.append(_simulated(state, workload))
+            zones.update(r.node.zone for r in workload.replicas.values() if r.node.zone is not None)
     unplaced = sum("unplaced" in result for result in results)
     return {**head, "placed": results, "unplaced": unplaced, "zones": dict(sorted(zones.items()))}
+
+
+def _simulated(state: State, workload: Workload) -> Simulated:
+    result: Simulated = {"workload": workload.name, "placements": placements(workload)}
+    if short := missing(state, workload):
+        result["missing"] = short
+    if any(map(_is_unverified, workload.replicas.values())):
+        result["unverified"] = True
+    return result
+
+
+def _is_unverified(replica: Replica) -> bool:
+    return bool(replica.node.unknown(needs_disk=replica.template.need("disk") > 0))
 
 
 def _unused_names(state: State, question: QuerySimulate) -> Iterator[str]:
@@ -66,13 +80,15 @@ def fail(
     on_failure: OnFailure,
     head: Answer,
 ) -> FailAnswer:
-    residents = (replica for node in nodes for replica in state.fleet.replicas_on[node])
+    residents = [replica for node in nodes for replica in state.fleet.replicas_on[node]]
+    bound = Counter(r.workload.name for r in residents if r.workload.spec.replicas == "all")
     displaced = [replica for replica in residents if replica.workload.spec.replicas != "all"]
     results = []
     with losing(state, nodes, already_lost, on_failure) as runner:
         for former in sorted(displaced, key=lambda r: (-r.workload.priority, in_drain_order(r))):
             name = former.workload.name
-            node = former.workload.replicas[former.number].node
+            replica = former.workload.replicas[former.number]
+            node = replica.node
             result: Displaced = {
                 "workload": name,
                 "replica": former.number,
@@ -83,6 +99,10 @@ def fail(
             else:
                 result["node"] = node.name
                 result["zone"] = node.zone
+                if _is_unverified(replica):
+                    result["unverified"] = True
+                if former.workload.spec.on_node_loss == "keep":
+                    result["needs_drain"] = True
             results.append(result)
     with state.log.trial():
         for node in nodes:
@@ -94,6 +114,7 @@ def fail(
         "placed": results,
         "unplaced": sum("unplaced" in result for result in results),
         "zones": dict(sorted(zones.items())),
+        "lost_with_nodes": dict(sorted(bound.items())),
         "lost_nodes": len(nodes),
         "mass_outage": is_mass,
     }

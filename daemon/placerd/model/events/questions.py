@@ -13,6 +13,8 @@ from placerd.model.events.requests import Definition, Place
 from placerd.model.expressions import Affinity, Match, check_size
 from placerd.model.values import Count, Flag, Generation, Name, ReplicaNumber, Seconds, Sent, Whole
 
+_LongName = Annotated[str, Field(min_length=1, max_length=1000)]  # made of several names
+
 
 @dataclass(slots=True, kw_only=True)
 class Question(Event):
@@ -23,6 +25,8 @@ class Question(Event):
 class Listing(Question):
     limit: Annotated[Whole, Field(ge=0, le=10**9)] | None = None
     """List no more than this many, and give the `total`. 0 only counts."""
+    offset: Annotated[Whole, Field(ge=0, le=10**9)] = 0
+    """Pass over this many first."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -87,6 +91,7 @@ class QuerySimulate(Definition, Question):
     wait_s: Seconds = 0
     explain: Annotated[Whole, Field(ge=0, le=limits.EXPLAINED_NODES)] = 1
     if_generation: Generation | None = None
+    if_plan: Name | None = None
     dry_run: Flag = True
 
 
@@ -97,6 +102,8 @@ class QueryFail(Question):
     TYPE = "query.fail"
 
     selection: GivenSelection
+    zone: _LongName | None = None
+    """Only the nodes of this zone, named as in outputs: `region/zone`."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -116,6 +123,13 @@ class QueryRisks(Listing):
     """Lists the risks that are firing."""
 
     TYPE = "query.risks"
+
+    contains: Name | None = None
+    """Only risks with each of these words in their key, level or message, in any letter case."""
+    folded: Flag = False
+    """Order by cell, zone, node and workload, and count an outage's `effects` under it."""
+    caused_by: _LongName | None = None
+    """List the effects that are folded under the risk with this key."""
 
 
 @dataclass(slots=True, kw_only=True)

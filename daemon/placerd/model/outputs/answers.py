@@ -77,7 +77,12 @@ class NodesAnswer(ListingAnswer):
     nodes: list[ListedNode]
 
 
-class ListedWorkload(TypedDict):
+class Health(TypedDict):
+    offline: NotRequired[Tally]
+    """How many replicas are on offline nodes, failed ones aside. Absent if none is."""
+
+
+class ListedWorkload(Health):
     workload: str
     placements: list[Placement]
     missing: Tally
@@ -96,9 +101,11 @@ class ListedWorkload(TypedDict):
     """The `from_replica` of the next page, if there is one."""
 
 
-class BriefWorkload(TypedDict):
+class BriefWorkload(Health):
     workload: str
     replicas: Tally
+    on_node: NotRequired[list[Tally]]
+    """If the question named a node, the replicas that take room on it."""
     missing: Tally
     generation: Tally
     labels: dict[str, str]
@@ -160,6 +167,10 @@ class Simulated(TypedDict):
     workload: str
     placements: NotRequired[list[Placement]]
     unplaced: NotRequired[str]
+    missing: NotRequired[Tally]
+    """Present if it has fewer replicas than it asks for."""
+    unverified: NotRequired[Literal[True]]
+    """Present if it uses a node whose room cannot be checked."""
 
 
 class SimulateAnswer(_Trial):
@@ -176,12 +187,18 @@ class Displaced(Moving):
     node: NotRequired[str]
     zone: NotRequired[str | None]
     unplaced: NotRequired[str]
+    unverified: NotRequired[Literal[True]]
+    """Present if its new node's room cannot be checked."""
+    needs_drain: NotRequired[Literal[True]]
+    """Present if its `on_node_loss` is `keep`, so that only a drain would make this move."""
 
 
 class FailAnswer(_Trial):
     """Where the replicas of the lost nodes would go."""
 
     placed: list[Displaced]
+    lost_with_nodes: dict[str, Tally]
+    """For each `"all"` workload, how many replicas the lost nodes hold. They never move."""
     lost_nodes: Tally
     mass_outage: bool
     """Whether so many would be offline that nothing is replaced."""
@@ -210,10 +227,15 @@ class ExplainAnswer(Standing, Answer):
     """Whose spec was judged: the workload's, its waiting request's, or that in `place`."""
 
 
-class RisksAnswer(ListingAnswer):
-    """The risks that are firing, by key."""
+class FoldedRisk(RiskState):
+    effects: dict[str, Tally]
+    """How many risks of each level are folded under it."""
 
-    risks: list[RiskState]
+
+class RisksAnswer(ListingAnswer):
+    """The risks that are firing, by key unless the question was `folded`."""
+
+    risks: list[FoldedRisk | RiskState]
 
 
 class ListedRule(TypedDict):

@@ -83,7 +83,7 @@ def _how_to_grow(workload: Workload) -> str:
     return "split it by selector" if workload.changes_only else ASK_FOR_CHANGES
 
 
-def _is_running(replica: Replica) -> bool:
+def is_running(replica: Replica) -> bool:
     """Whether either of its ends is on an online node, and has not failed there."""
     ends = filter(None, (replica, replica.workload.old_ends.get(replica.number)))
     return any(end.node.online and end.status.phase is not Phase.FAILED for end in ends)
@@ -92,7 +92,7 @@ def _is_running(replica: Replica) -> bool:
 def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
     state = scene.state
     offline_ones = state.replicas_among(workload, state.fleet.offline[state.fleet.all])
-    down = [r for r in {*offline_ones, *state.failed.get(workload, ())} if not _is_running(r)]
+    down = [r for r in {*offline_ones, *state.failed.get(workload, ())} if not is_running(r)]
     short = missing(state, workload)
     if not (short or down):
         return None
