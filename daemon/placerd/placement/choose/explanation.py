@@ -8,12 +8,13 @@ from placerd.model.outputs.parts import (
     Findings,
 )
 from placerd.model.policy import Policy
-from placerd.model.quantities import BASIC, readable
+from placerd.model.quantities import BASIC
 from placerd.model.wording import UNTIMED, counted, listed
 from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.chooser import Choice, Chooser
 from placerd.placement.choose.fit_cache import FitCache
+from placerd.placement.choose.shortage import shortage
 from placerd.state.columns import Array
 from placerd.state.nodes import Node
 
@@ -114,8 +115,18 @@ class Explanation:
         detail = _detail(fit, node, in_use, node.load)
         if check:
             detail["eligible"] = False
-            detail["reason"] = explain_check(self._chooser, node, check)
+            detail["reason"] = explain_check(self._chooser, node, check) + self._own_use(
+                node, check
+            )
         return detail
+
+    def _own_use(self, node: Node, check: int) -> str:
+        """Replicas that were only tried there are gone by the time that anyone looks."""
+        workload = self._chooser.workload
+        if not (workload.replicas and checks.is_resource(check)):
+            return ""
+        own = sum(each.workload is workload for each in self._chooser.fleet.replicas_on[node])
+        return f" once it holds {counted(own, 'replica')} of this workload" if own else ""
 
 
 def _in_use(fit: FitCache, node: Node) -> dict[str, int]:
@@ -198,13 +209,7 @@ def explain_check(chooser: Chooser, node: Node, check: int) -> str:
     name = chooser.fit.check_name(check)
     if not checks.is_resource(check):
         return f"{name}: {_meaning(chooser, node, check)}"
-    need, free = chooser.fit.checked[name], node.free(name) or 0
-    if free < 0:
-        return f"{name}: it is overdrawn by {readable(name, -free)}"
-    if need <= free:
-        capacity = readable(name, node.description.capacity[name])
-        return f"{name}: needs {readable(name, need)}, more than its whole capacity of {capacity}"
-    return f"{name}: needs {readable(name, need)}, has {readable(name, free)} free"
+    return f"{name}: {shortage(node, name, chooser.fit.checked[name])}"
 
 
 def _meaning(chooser: Chooser, node: Node, check: int) -> str:
