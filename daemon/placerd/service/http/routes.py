@@ -16,6 +16,7 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from placerd.client import Client
 from placerd.model.limits import EVENT_BYTES
+from placerd.model.times import rfc3339
 from placerd.service.context import Context
 from placerd.service.http import pages
 from placerd.service.http.access import Access, is_loopback
@@ -131,7 +132,8 @@ class Routes:
         return as_json({"ok": ok} | self._summary(), 200 if ok else 503)
 
     async def status(self, request: web.Request) -> web.Response:
-        return as_json(self._summary() | self._access.rights(request), 200)
+        now = {"time": rfc3339(time.time_ns() // 1_000_000)}
+        return as_json(self._summary() | self._access.rights(request) | now, 200)
 
     def _summary(self) -> dict[str, Any]:
         """Without the cell's lock, since a probe must be answered while a commit hangs."""
