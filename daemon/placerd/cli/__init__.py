@@ -10,6 +10,7 @@ from placerd.cli.bench import bench
 from placerd.cli.demo import demo
 from placerd.cli.dev import dev
 from placerd.cli.example import example
+from placerd.cli.help import Command, Group
 from placerd.cli.importing import import_files
 from placerd.cli.operate import apply, change, drain, look, rules, understand, what_if
 from placerd.cli.operate.command import command
@@ -20,6 +21,7 @@ from placerd.cli.schema import schema
 
 app = typer.Typer(
     name="placerd",
+    cls=Group,
     no_args_is_help=True,
     epilog="Example: placerd example | placerd explain db --from -",
     pretty_exceptions_enable=False,
@@ -30,7 +32,8 @@ app = typer.Typer(
 def _add(group: str, function: Callable[..., None], example: str, to: typer.Typer = app) -> None:
     """The command's name is the example's first word after `placerd`, or after `rules`."""
     name = example.removeprefix("rules ").split()[0]
-    to.command(name, rich_help_panel=group, epilog=f"Example: placerd {example}")(function)
+    epilog = f"Example: placerd {example}"
+    to.command(name, cls=Command, rich_help_panel=group, epilog=epilog)(function)
 
 
 _add("Look", command(look.status), "status")
@@ -64,7 +67,9 @@ _add("Run", backup, "backup main.backup")
 _add("Run", restore, "restore main.backup")
 _add("Run", recover, "recover")
 
-_rules = typer.Typer(no_args_is_help=True, epilog="Example: placerd rules check rules.yaml")
+_rules = typer.Typer(
+    cls=Group, no_args_is_help=True, epilog="Example: placerd rules check rules.yaml"
+)
 _add("Commands", rules.check, "rules check rules.yaml", to=_rules)
 app.add_typer(_rules, name="rules", help="Check rules for conflicts.", rich_help_panel="Files")
 

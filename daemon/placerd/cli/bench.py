@@ -26,8 +26,12 @@ def bench(
             show_default="mixes",
         ),
     ] = None,
-    nodes: Annotated[int, typer.Option(min=45, max=20_000, help="The fleet's size.")] = 5000,
-    soak_s: Annotated[float, typer.Option(min=1, help="How long `soak` churns.")] = 600,
+    nodes: Annotated[
+        int, typer.Option(metavar="N", min=45, max=20_000, help="The fleet's size.")
+    ] = 5000,
+    soak_s: Annotated[
+        float, typer.Option(metavar="SECONDS", min=1, help="How long `soak` churns.")
+    ] = 600,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Measure decisions from topic to topic, on Kafka and Redis of its own, and audit them.

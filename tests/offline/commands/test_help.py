@@ -45,3 +45,8 @@ def test_the_command_line_loads_nothing_heavy():
     heavy = {"aiohttp", "aiokafka", "asyncio", "numpy", "pydantic", "redis", "yaml"}
     code = f"import sys, placerd.cli; print(*{heavy} & set(sys.modules))"
     assert not subprocess.check_output([sys.executable, "-c", code]).strip()
+
+
+def test_help_names_no_python_types():
+    for name in ["", "rules", *dict(commands())]:
+        assert re.findall(r"<\w+[ \[>|]", placerd(f"{name} --help").stdout) == [], name

@@ -172,3 +172,17 @@ def test_a_file_may_ask_for_all_pools(tmp_path):
     file.write_text("{type: workload.place, workload: agent, replicas: all, all_pools: true}")
     [result] = objects(offline(f"apply -f {file} --dry-run --json", pool))
     assert len(result["answer"]["placements"]) == 3
+
+
+def test_a_replica_on_an_offline_node_is_not_counted_as_running():
+    events = (place("vm", pin="a-1"), {"type": "node.heartbeat", "node": "a-1", "ready": False})
+    listed = rows(offline("workloads", *events))
+    assert {"vm offline 0/1 - - a-1", "web offline 1/2 0.5 1Gi a-1, b-1"} <= set(listed)
+    assert "Workloads 2: 3 replicas, 2 offline" in rows(offline("status", *events))
+
+
+def test_a_rehearsal_says_what_would_not_move_by_itself():
+    events = (place("logs", replicas="all"), place("vm", prefer="a-2"))
+    said = rows(offline("fail --node a-2", *events))
+    assert "1 would move only in a drain, as their on_node_loss is keep." in said
+    assert '1 replica of "all" workloads would be lost with the nodes.' in said

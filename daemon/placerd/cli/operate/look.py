@@ -42,6 +42,7 @@ def _workload_counts(listing: Json) -> Json:
     return {
         "total": len(placed),
         "replicas": sum(len(each["placements"]) for each in placed),
+        "offline": sum(each.get("offline", 0) for each in placed),
         "failed": sum(len(words.failed(each)) for each in placed),
         "missing": sum(each["missing"] for each in placed),
         "waiting": len(listing["waiting"]),

@@ -66,9 +66,10 @@ def workloads(screen: Screen, answer: Json) -> None:
     for each in answer["workloads"]:
         held = len(each["placements"])
         failed = len(words.failed(each))
-        faults = ["failed"] * bool(failed) + ["short"] * bool(each["missing"])
-        state = words.state(",".join(faults) or "placed")
-        count = f"{held - failed:,}/{held + each['missing']:,}"
+        offline = each.get("offline", 0)
+        faults = {"offline": offline, "failed": failed, "short": each["missing"]}
+        state = words.state(",".join(name for name in faults if faults[name]) or "placed")
+        count = f"{held - failed - offline:,}/{held + each['missing']:,}"
         rows.append([each["workload"], state, count, *_basic(each), words.nodes_of(each, 2)])
     for each in answer["waiting"]:
         until = f"until {words.moment(each['until'])}"

@@ -29,6 +29,10 @@ def loss(screen: Screen, answer: Json) -> None:
         f"{counted(len(displaced), 'replica')}: {len(displaced) - stranded:,} could move, "
         f"{stranded:,} would be stranded."
     )
+    if kept := sum("needs_drain" in each for each in displaced):
+        screen.say(f"{kept:,} would move only in a drain, as their on_node_loss is keep.")
+    if bound := sum(answer.get("lost_with_nodes", {}).values()):
+        screen.say(f'{counted(bound, "replica")} of "all" workloads would be lost with the nodes.')
     if answer["mass_outage"]:
         screen.say("That is a mass outage, so nothing would move until you drain the nodes.")
     rows = [
