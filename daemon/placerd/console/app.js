@@ -1,9 +1,12 @@
 import { ask } from "./lib/api.js";
 import { number } from "./lib/format.js";
 import { html, render, useEffect, useErrorBoundary, useRef } from "./lib/html.js";
-import { useLoad } from "./lib/load.js";
-import { Empty, Failure } from "./lib/parts.js";
-import { address, useRoute } from "./lib/route.js";
+import { Connection, useLoad } from "./lib/load.js";
+import { useFreshness } from "./lib/loaded.js";
+import { faultIn } from "./lib/params.js";
+import { Empty, Notice } from "./lib/parts.js";
+import { address, here, useRoute } from "./lib/route.js";
+import { Receipts } from "./lib/sending.js";
 import { Access, Trouble, useSession } from "./session.js";
 import { Decisions } from "./views/decisions.js";
 import { Fleet } from "./views/fleet.js";
@@ -31,7 +34,8 @@ function App() {
   useEffect(() => {
     document.title = [params.name ?? title, cell, "placerd"].filter(Boolean).join(" · ");
   }, [title, params.name, cell]);
-  return html`
+  const fault = faultIn(params);
+  return html`<${Connection.Provider} value=${session.connection}>
     <button type="button" class="skip" onClick=${() => main.current.focus()}>Skip to content</button>
     <header class="top">
       <span class="brand"><img src="console/icon.svg" alt="" />placerd</span>
@@ -47,27 +51,40 @@ function App() {
       <button type="button" class="quiet theme" aria-label="Switch the theme" title="Light or dark"
         onClick=${switchTheme} />
     </header>
-    <main ref=${main} tabindex="-1" class=${session.isCutOff ? "cut-off" : ""}>
+    <main ref=${main} tabindex="-1">
       <${Trouble} session=${session} />
       ${
-        session.status &&
-        html`<${Guard} key=${`${view}/${params.match}`}>
-          <${View} params=${params} session=${session} />
-        <//>`
+        fault
+          ? html`<${Damaged} ...${fault} />`
+          : session.status &&
+            html`<${Guard} key=${view} params=${params}><${View} params=${params} session=${session} /><//>`
       }
-    </main>`;
+    </main>
+    <${Receipts} view=${view} />
+  <//>`;
 }
 
-/** A damaged address costs one view, not the page. */
-function Guard({ children }) {
-  const [error] = useErrorBoundary();
-  return error ? html`<${Failure} error=${error} />` : children;
+const Damaged = ({ name, wanted }) => html`
+  <${Notice} tone="bad">
+    This address is cut short or damaged: its <code>${name}</code> must be ${wanted}.${" "}
+    <a href=${here({ [name]: null })}>Go on without it</a>
+  <//>`;
+
+/** A fault of the console's own costs one address, not the page. */
+function Guard({ params, children }) {
+  const [error, reset] = useErrorBoundary((caught) => reportError(caught));
+  useEffect(() => {
+    if (error) reset();
+  }, [params]);
+  return error ? html`<${Notice} tone="bad">The console failed to show this view.<//>` : children;
 }
 
 function RiskCount() {
   const count = (signal) => ask("query.risks", { limit: 0 }, signal);
-  const total = useLoad("risks", count, { everyMs: 5000 }).data?.total;
-  return total > 0 && html`<span class="count">${number(total)}</span>`;
+  const found = useLoad("risks", count, { everyMs: 5000 });
+  const { isStale } = useFreshness(found);
+  const total = found.data?.total;
+  return total > 0 && html`<span class="count">${isStale ? "?" : number(total)}</span>`;
 }
 
 function applyTheme() {

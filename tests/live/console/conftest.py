@@ -1,14 +1,17 @@
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import Error, expect
 
 from tests.live.console import stack
+from tests.live.console.lab import Lab
 from tests.support import LiveCell
 from tests.support.waiting import wait_until
 
 PATIENCE_MS = 60_000
+WIDE = {"width": 1280, "height": 720}
 _REPORT_VIOLATIONS = """
 addEventListener("securitypolicyviolation", (e) => console.error(`violates ${e.violatedDirective}`))
 """
@@ -33,6 +36,12 @@ def site(servers, tmp_path_factory):
         yield SimpleNamespace(cell=cell, **roles)
 
 
+@pytest.fixture(scope="package")
+def lab(servers, tmp_path_factory):
+    with LiveCell(servers, tmp_path_factory.mktemp("lab")) as cell:
+        yield Lab(cell)
+
+
 def _by_role(daemons):
     roles = {each.health()["role"]: each for each in daemons}
     return roles if roles.keys() == {"leader", "standby"} else None
@@ -45,7 +54,7 @@ class Visitor:
         self.daemon = None
         self.complaints = []
         self.tolerated = []
-        self.context = browser.new_context()
+        self.context = browser.new_context(viewport=WIDE)
         self.context.set_default_timeout(PATIENCE_MS)
         self.context.add_init_script(_REPORT_VIOLATIONS)
         self.context.on("console", lambda message: self.complaints.append(message.text))
@@ -59,6 +68,20 @@ class Visitor:
         is_own = origin == self.daemon.address and path.split("/")[0] in ("", "console", "v1")
         if not is_own or stack.TOKEN in path:
             self.complaints.append(f"fetched {request.url}")
+
+    @contextmanager
+    def visiting(self, daemon):
+        self.daemon, self.tolerated, self.complaints = daemon, [], []
+        yield
+        page = self.page
+        with suppress(Error):
+            print(page.locator("body").inner_text())  # shown on failure
+            page.evaluate("sessionStorage.clear(); localStorage.clear()")
+        page.goto("about:blank")
+        page.unroute_all(behavior="ignoreErrors")
+        page.emulate_media(color_scheme="light")
+        page.set_viewport_size(WIDE)
+        assert [c for c in self.complaints if not any(t in c for t in self.tolerated)] == []
 
     def open(self, fragment, unlocked=False):
         if unlocked:
@@ -76,11 +99,24 @@ def regular(browser):
 
 @pytest.fixture
 def visitor(regular, site):
-    regular.daemon, regular.tolerated, regular.complaints = site.standby, [], []
-    yield regular
-    with suppress(Error):
-        print(regular.page.locator("body").inner_text())  # shown on failure
-        regular.page.evaluate("sessionStorage.clear(); localStorage.clear()")
-    regular.page.goto("about:blank")
-    regular.page.emulate_media(color_scheme="light")
-    assert [c for c in regular.complaints if not any(t in c for t in regular.tolerated)] == []
+    with regular.visiting(site.standby):
+        yield regular
+
+
+@pytest.fixture
+def tester(regular, lab):
+    """A visitor of the lab, which is emptied afterwards."""
+    with regular.visiting(lab.daemon):
+        yield regular
+    lab.clear()
+
+
+@pytest.fixture
+def time_traveller(browser, lab):
+    """A tester whose clock is three hours fast, and can be put forward."""
+    visitor = Visitor(browser)
+    with visitor.context:
+        visitor.context.clock.install(time=datetime.now(UTC) + timedelta(hours=3))
+        with visitor.visiting(lab.daemon):
+            yield visitor
+    lab.clear()

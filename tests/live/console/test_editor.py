@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.live.console.page import button
 from tests.live.console.stack import place
 from tests.support.waiting import wait_until
 
@@ -19,10 +20,6 @@ def create(site, request):
     name = request["workload"]
     wait_until(lambda: stored(site.standby, name).get("generation") == generation, "the standby")
     return stored(site.standby, name)
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
 
 
 def test_the_form_follows_its_type_condition_and_operators(visitor):
@@ -139,11 +136,9 @@ def test_a_save_cannot_overwrite_a_change_made_meanwhile(visitor, site):
     theirs = create(site, place("jobs", 2, affinity=[arm, ON_HDD]))
 
     button(form, "Save").click()
-    expect(form.get_by_role("alert")).to_contain_text("has changed since you opened it")
+    expect(form.get_by_role("alert")).to_contain_text("Nothing was changed")
+    expect(form).to_contain_text("has changed since you opened the form")
     assert stored(site.leader, "jobs") == theirs
-    button(form, "Load the change and keep my edit").click()
-    expect(form.get_by_role("alert")).to_have_count(0)
-    button(form, "Preview").click()
     button(form, "Save").click()
-    expect(page.get_by_text("Saved, with 0 moves")).to_be_visible()
+    expect(page.get_by_text("Saved jobs, with no moves")).to_be_visible()
     assert stored(site.leader, "jobs")["spec"] == theirs["spec"] | {"affinity": [arm]}

@@ -6,12 +6,9 @@ from urllib.parse import quote
 
 from playwright.sync_api import expect
 
+from tests.live.console.page import stat
 from tests.live.console.stack import TAG, TOKEN, place
 from tests.support import LiveCell
-
-
-def stat(page, label):
-    return page.locator(".stats > div", has=page.get_by_text(label, exact=True)).locator("dd")
 
 
 def test_the_fleet_is_grouped_searched_and_opened_by_keyboard(visitor):
@@ -63,7 +60,7 @@ def test_a_rejection_arrives_live_and_opens_as_a_funnel(visitor, site):
 
 def test_a_risk_is_previewed_and_mended(visitor, site):
     page = visitor.open("risks", unlocked=True)
-    expect(page.get_by_label("Warning").get_by_label("node_offline/fs-dc2-03")).to_be_visible()
+    expect(page.get_by_label("Nodes").get_by_label("node_offline/fs-dc2-03")).to_be_visible()
     risk = page.get_by_label("replicas_one_zone/cache")
     expect(risk.locator(".chips")).to_contain_text("eu-west-1/a")
     [before] = site.leader.ask("query.workloads", workload="cache")["workloads"]
@@ -82,7 +79,7 @@ def test_what_if_shows_moves_stranded_replicas_and_room(visitor, site):
     page.get_by_role("button", name="Rehearse").click()
     expect(stat(page, "Stranded")).to_have_text("20")
     expect(page.get_by_label("Stranded").locator("tbody tr").first).to_contain_text("batch/0")
-    expect(page.get_by_label("Would move")).to_contain_text("checkout/")
+    expect(page.get_by_label("Down until drained")).to_contain_text("checkout/")
 
     visitor.open("what-if?lose=zone&which=us-east-1/a")  # eu-west-1 has a zone `a` as well
     expect(stat(page, "Nodes lost")).to_have_text("6")
@@ -97,7 +94,7 @@ def test_what_if_shows_moves_stranded_replicas_and_room(visitor, site):
     expect(page.get_by_text("The next would be rejected")).to_be_visible()
 
     visitor.open("what-if?ask=fit&cpu=100&count=3")  # only the node of unknown size takes that
-    expect(page.get_by_text("3 further workloads would go to unverified nodes")).to_be_visible()
+    expect(page.get_by_text("3 further workloads would go to nodes whose room")).to_be_visible()
     expect(stat(page, "More would fit")).to_have_text("0")
 
 

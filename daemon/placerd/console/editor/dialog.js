@@ -1,106 +1,98 @@
 // Adding, editing or removing one rule: preview first, then save.
 
-import { exactWorkload, newId, send } from "../lib/api.js";
-import { describeMatch } from "../lib/format.js";
-import { html, useRef, useState } from "../lib/html.js";
-import { useAction, useLoad } from "../lib/load.js";
-import { Dialog, Failure, Loaded, Notice, submitting } from "../lib/parts.js";
+import { exactWorkload } from "../lib/api.js";
+import { Overtaken, useChange } from "../lib/change.js";
+import { html, useEffect, useState } from "../lib/html.js";
+import { useLoad } from "../lib/load.js";
+import { Loaded } from "../lib/loaded.js";
+import { Dialog, Failure, submitting } from "../lib/parts.js";
+import { Receipt } from "../lib/sending.js";
 import { NeedsToken } from "../session.js";
+import { Cautions } from "./cautions.js";
+import { Conflict } from "./conflict.js";
 import { RuleFields } from "./fields.js";
-import { Preview } from "./preview.js";
-import { draftOf, placeOf, requestFor, ruleOf } from "./rule.js";
+import { Preview, saved } from "./preview.js";
+import { draftOf, idOf, ruleOf, rulesOf } from "./rule.js";
+import { RuleText } from "./rule-text.js";
+import { lossesIn, rehearseEdit } from "./trial.js";
 
 export function RuleDialog({ params, session, onClose }) {
   const isNew = params.rule === "new";
   async function load(signal) {
     const workload = await exactWorkload(params.name, signal);
-    const rules = workload.spec.affinity ?? [];
-    const index = isNew ? rules.length : Number(params.rule);
-    if (!isNew && !rules[index]) throw new Error("this workload has no such rule");
-    return { workload, index };
+    const original = rulesOf(workload).find((each) => idOf(each) === params.rule);
+    if (!isNew && !original) throw new Error("this rule has been changed or removed");
+    return { workload, original };
   }
-  const found = useLoad(params.name, load);
+  const found = useLoad(params.name, load, { isFinal: true });
   const isRemoval = !isNew && Boolean(params.remove);
   const title = `${isNew ? "Add" : isRemoval ? "Remove" : "Edit"} an affinity rule`;
   const show = (opened) =>
     html`<${Editor} opened=${opened} isRemoval=${isRemoval} session=${session} onClose=${onClose} />`;
-  return html`<${Dialog} title=${title} onClose=${() => onClose()}>
-    <${Loaded} from=${found}>${show}<//>
-    ${found.error && html`<button type="button" onClick=${() => onClose()}>Close</button>`}
+  return html`<${Dialog} title=${title} onClose=${onClose}>
+    <${Loaded} from=${found} isQuiet>${show}<//>
+    ${!found.data && html`<button type="button" onClick=${onClose}>Close</button>`}
   <//>`;
 }
 
 function Editor({ opened, isRemoval, session, onClose }) {
-  const original = opened.workload.spec.affinity?.[opened.index];
-  const [{ workload, index }, setBase] = useState(opened);
-  const [draft, setDraft] = useState(() => draftOf(original));
+  const [base, setBase] = useState(opened); // the version that the person has seen
+  const [draft, setDraft] = useState(() => draftOf(opened.original));
+  const [agreed, setAgreed] = useState(); // the trial whose losses are accepted
   const rule = isRemoval ? null : ruleOf(draft);
-  const request = requestFor(workload, index, rule);
-  const trial = useAction(request);
-  const saving = useAction(request);
-  const id = useRef();
-
-  const answer = saving.data ?? trial.data;
-  const isOvertaken = answer?.outcome === "rejected" && answer.generation !== workload.generation;
-  const maySave = trial.data?.outcome === "placed" && !saving.data && !saving.isBusy;
-  const isLost = original && index === (workload.spec.affinity ?? []).length;
-
-  function preview() {
-    id.current = newId(); // one id for each preview, so saving twice changes things once
-    saving.run(() => undefined);
-    trial.run(() => send({ ...request, dry_run: true }));
-  }
-  const save = () =>
-    saving.run(async () => {
-      const decision = await send({ ...request, id: id.current });
-      if (decision.outcome === "placed") onClose(decision);
-      return decision;
-    });
-  const catchUp = () =>
-    saving.run(async () => {
-      const latest = await exactWorkload(workload.workload);
-      setBase({ workload: latest, index: placeOf(original, latest) });
-    });
+  const change = useChange([isRemoval, rule], {
+    title: `The change to ${opened.workload.workload}`,
+    rehearse: () => rehearseEdit(base, rule),
+    success: saved,
+    onDone: onClose,
+  });
+  const { trial, sending, isSending } = change;
+  const tried = trial.data;
+  const isComplete = isRemoval || Boolean(rule);
+  const maySave = change.mayApply && (agreed === tried || !lossesIn(tried));
+  useEffect(() => {
+    if (base !== opened) change.preview();
+  }, [base]);
 
   return html`
-    <form class="stack" onSubmit=${submitting(() => session.mayWrite && preview())}>
-      ${
-        isRemoval
-          ? html`<p><code>${describeMatch(original.match)}</code></p>`
-          : html`<${RuleFields} draft=${draft} onChange=${setDraft} />`
-      }
-      <${Cautions} workload=${workload} isLost=${isLost} />
-      <${Failure} error=${saving.error ?? trial.error} />
-      ${
-        isOvertaken
-          ? html`<${Notice} tone="bad">
-              This workload has changed since you opened it, so nothing was saved.${" "}
-              <button type="button" onClick=${catchUp}>Load the change and keep my edit</button>
-            <//>`
-          : answer && html`<${Preview} answer=${answer} workload=${workload} rule=${rule} />`
-      }
+    <form class="stack" onSubmit=${submitting(() => session.mayWrite && isComplete && change.preview())}>
+      <fieldset class="whole" disabled=${isSending}>
+        ${
+          isRemoval
+            ? html`<${RuleText} rule=${base.original} />`
+            : html`<${RuleFields} draft=${draft} onChange=${setDraft} />`
+        }
+        ${
+          !tried?.theirs &&
+          html`<${Cautions} opened=${opened.workload} workload=${tried?.workload ?? base.workload}
+            original=${base.original} rule=${rule} />`
+        }
+        <${Failure} error=${trial.error} />
+        <${Overtaken} trial=${trial} />
+        ${trial.isBusy && html`<p class="dim" aria-busy="true">Previewing…</p>`}
+        ${
+          tried?.theirs &&
+          html`<${Conflict} original=${base.original} theirs=${tried.theirs} mine=${rule} onYield=${onClose}
+            onInsist=${(original) => setBase({ workload: tried.workload, original })} />`
+        }
+        ${
+          tried?.answer &&
+          html`<${Preview} tried=${tried} rule=${rule} isAgreed=${agreed === tried}
+            onAgree=${(isAgreed) => setAgreed(isAgreed ? tried : undefined)} />`
+        }
+      </fieldset>
       <footer>
-        <button type="button" onClick=${() => onClose()}>Cancel</button>
+        ${sending && html`<${Receipt} sending=${sending} />`}
+        <button type="button" onClick=${onClose}>${isSending ? "Close" : "Cancel"}</button>
         ${
           session.mayWrite
             ? html`
-              <button type="submit" class=${maySave ? "" : "primary"} aria-busy=${trial.isBusy}
-                disabled=${!(isRemoval || rule)}>Preview</button>
-              <button type="button" class=${maySave ? "primary" : ""} disabled=${!maySave}
-                onClick=${save}>Save</button>`
+              <button type="submit" class=${change.mayApply ? "" : "primary"} aria-busy=${trial.isBusy}
+                aria-disabled=${isSending || !isComplete}>Preview</button>
+              <button type="button" class=${maySave ? "primary" : ""} aria-disabled=${!maySave}
+                onClick=${() => maySave && change.apply()}>Save</button>`
             : html`<${NeedsToken} session=${session} to="preview and save" />`
         }
       </footer>
     </form>`;
 }
-
-const Cautions = ({ workload, isLost }) =>
-  [
-    workload.spec.pin &&
-      "This workload is pinned. Pinned replicas go where the pin says, whatever the rules.",
-    workload.placements.some((each) => each.failed) &&
-      "Some replicas have failed. Saving starts them again.",
-    workload.isWaiting && "An update of this workload waits for room. Saving cancels it.",
-    isLost &&
-      "The rule that you opened has been changed or removed. Saving leaves that change in place.",
-  ].map((text) => text && html`<${Notice} tone="warn">${text}<//>`);

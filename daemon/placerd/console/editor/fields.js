@@ -15,7 +15,7 @@ const INTRODUCTIONS = {
 /** The labels of some nodes or workloads, to suggest keys and values from. */
 function useSample(what) {
   const load = async (signal) => (await ask(`query.${what}`, SAMPLE, signal))[what];
-  return (useLoad(what, load).data ?? []).map((each) => each.labels);
+  return (useLoad(what, load, { isFinal: true }).data ?? []).map((each) => each.labels);
 }
 
 export function RuleFields({ draft, onChange }) {

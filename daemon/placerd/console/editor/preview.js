@@ -1,7 +1,10 @@
 import { counted } from "../lib/format.js";
 import { html, useLayoutEffect, useRef } from "../lib/html.js";
-import { Moves, movesIn, Notice } from "../lib/parts.js";
-import { Explanation } from "../views/explanation.js";
+import { Notice } from "../lib/parts.js";
+import { address } from "../lib/route.js";
+import { describeSteps, Steps } from "../lib/steps.js";
+import { Explanation, Warnings } from "../views/explanation.js";
+import { lossesIn } from "./trial.js";
 
 /** Following a link in this tab would lose the form. */
 function inNewTab(event) {
@@ -9,7 +12,8 @@ function inNewTab(event) {
   if (link) Object.assign(link, { target: "_blank", rel: "opener" });
 }
 
-export function Preview({ answer, workload, rule }) {
+export function Preview(props) {
+  const { answer } = props.tried;
   const section = useRef();
   useLayoutEffect(() => {
     section.current.scrollIntoView({ block: "nearest" });
@@ -19,25 +23,41 @@ export function Preview({ answer, workload, rule }) {
       onClick=${inNewTab}>
       ${
         answer.outcome === "placed"
-          ? html`<${Changes} answer=${answer} workload=${workload} rule=${rule} />`
+          ? html`<${Changes} ...${props} />`
           : html`<h3><em>This cannot be saved</em></h3><${Explanation} decision=${answer} mostNodes=${1} />`
       }
     </section>`;
 }
 
-function Changes({ answer, workload, rule }) {
-  const held = new Set(workload.placements.map((each) => each.replica));
-  const added = answer.placements
-    .filter((each) => !held.has(each.replica))
-    .map(({ replica, node }) => ({ workload: answer.workload, replica, to: node }));
-  const moves = [...movesIn(answer), ...added];
+function Changes({ tried, rule, isAgreed, onAgree }) {
+  const { answer, steps } = tried;
+  const [summary, losses] = [describeSteps(steps), lossesIn(tried)];
   const reason =
     rule && !rule.required
       ? "A preferred rule steers only replicas that are placed from now on."
       : "Every replica may stay where it is.";
   return html`
-    <h3>${moves.length ? `Saving makes ${counted(moves.length, "move")}` : "Saving moves nothing"}</h3>
-    ${moves.length ? html`<${Moves} moves=${moves} />` : html`<p class="dim">${reason}</p>`}
+    <h3>${summary ? `Saving makes ${summary}` : "Saving moves nothing"}</h3>
+    ${summary ? html`<${Steps} steps=${steps} />` : html`<p class="dim">${reason}</p>`}
     ${answer.missing > 0 && html`<${Notice} tone="warn">${counted(answer.missing, "replica")} would be missing.<//>`}
-    ${answer.warnings.slice(0, 10).map((warning) => html`<${Notice} tone="warn">${warning}<//>`)}`;
+    <${Warnings} warnings=${answer.warnings} />
+    ${
+      losses &&
+      html`<label class="notice bad consent">
+        <input type="checkbox" checked=${isAgreed} onChange=${(event) => onAgree(event.target.checked)} />
+        Yes, ${losses}
+      </label>`
+    }`;
+}
+
+/** The preview says what was done: `if_plan` holds it to that, and a repeated answer lists nothing. */
+export function saved(tried, decision) {
+  const { workload, missing, cancels } = tried.answer;
+  const link = decision.duplicate ? { workload } : { seq: decision.seq };
+  const text = html`
+    Saved ${workload}, with ${describeSteps(tried.steps) || "no moves"}.
+    ${cancels && ` The waiting update ${cancels} is cancelled.`}
+    ${missing > 0 && ` It lacks ${counted(missing, "replica")}.`}${" "}
+    <a href=${address("decisions", link)}>See the decision</a>`;
+  return { tone: lossesIn(tried) || missing ? "warn" : "good", text };
 }

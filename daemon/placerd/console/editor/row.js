@@ -1,6 +1,8 @@
 // One expression of a rule.
 
+import { resourceIn, shownValue } from "../lib/expressions.js";
 import { html } from "../lib/html.js";
+import { lacksUnit } from "../lib/quantity.js";
 import { OPERATORS, takesValues, valuesOf } from "./rule.js";
 
 const FIELDS = ["node", "capacity.cpu", "capacity.memory", "capacity.disk", "disk_free"];
@@ -21,6 +23,10 @@ export function Row({ row, index, isForNodes, sample, onChange, onRemove }) {
     onInput: (event) => onChange({ [name]: event.target.value }),
   });
   const known = sample.filter((labels) => !isField && Object.hasOwn(labels, row.name));
+  const resource = isField && takesValues(row.op) && resourceIn(row.name.trim());
+  const doubt = valuesOf(row)
+    .map((value) => lacksUnit(resource, value))
+    .find(Boolean);
   return html`
     <div class="expression" role="group" aria-label="Expression ${index + 1}">
       ${
@@ -36,9 +42,10 @@ export function Row({ row, index, isForNodes, sample, onChange, onRemove }) {
         ${OPERATORS.map((op) => html`<option>${op}</option>`)}
       </select>
       <${Values} row=${row} onChange=${onChange} />
-      <${Suggestions} id="values-${row.id}" values=${known.map((labels) => labels[row.name])} />
+      <${Suggestions} id="values-${row.id}" values=${known.map((labels) => shownValue(labels[row.name]))} />
       <button type="button" class="quiet" aria-label="Remove this expression" disabled=${!onRemove}
         onClick=${onRemove || undefined}>×</button>
+      ${doubt && html`<p class="notice warn" role="status">${doubt}</p>`}
     </div>`;
 }
 
@@ -54,16 +61,21 @@ function Values({ row, onChange }) {
       without(row.values.at(-1));
     }
   }
+  function onInput({ target: { value: typed } }) {
+    const isQuoting = typed.replace(/\\./g, "").split('"').length % 2 === 0;
+    if (isQuoting || !typed.endsWith(",")) onChange({ typed });
+    else onChange({ values: valuesOf({ ...row, typed }), typed: "" });
+  }
   const chip = (value) => html`
     <span class="chip">
-      ${value || '""'}<button type="button" aria-label="Remove ${value}" onClick=${() => without(value)}>×</button>
+      ${shownValue(value)}<button type="button" aria-label="Remove ${value}" onClick=${() => without(value)}>×</button>
     </span>`;
   return html`
     <div class="values ${isOff ? "off" : ""}">
       ${isOff ? [] : row.values.map(chip)}
       <input aria-label="Values" list="values-${row.id}" maxlength="253" disabled=${isOff}
-        placeholder=${isOff ? "takes no values" : row.values.length ? "" : "value, then Enter"}
+        placeholder=${isOff ? "takes no values" : row.values.length ? "" : "values, with commas"}
         value=${isOff ? "" : row.typed} onKeyDown=${onKeyDown}
-        onInput=${(event) => onChange({ typed: event.target.value })} />
+        onInput=${onInput} />
     </div>`;
 }

@@ -1,5 +1,7 @@
 // An affinity rule as the form holds it (a draft), and as the daemon takes it.
 
+import { itemsIn, storedValue, typedValue, unquoted } from "../lib/expressions.js";
+
 export const KINDS = {
   node: "Node affinity",
   workload: "Workload affinity",
@@ -27,25 +29,50 @@ let lastRow = 0;
 
 /** `typed` is the value that is not a chip yet. It counts all the same. */
 export function newRow({ key, field, op = "In", values = [] } = {}) {
-  const texts = values.map((value) => value.rawJSON ?? String(value));
+  const texts = values.map((value) => typedValue({ field, op }, value));
   const source = field ? "field" : "key";
   return { id: ++lastRow, source, name: field ?? key ?? "", op, values: texts, typed: "" };
 }
 
-export function draftOf(rule = {}) {
+export const rulesOf = (workload) => workload.spec.affinity ?? [];
+
+export function withDefaults(rule) {
   const { kind = "node", required = false, weight = 1, topology = "node", match = [{}] } = rule;
-  const rows = match.map((expression) => newRow(expression));
-  return { kind, required, weight: weight.rawJSON ?? String(weight), topology, rows };
+  return { kind, required, weight: Number(weight.rawJSON ?? weight), topology, match };
 }
 
-export const valuesOf = ({ values, typed }) =>
-  typed.trim() ? [...new Set([...values, typed.trim()])] : values;
+/** Names a rule by what it says, since its position changes when others come and go. */
+export function idOf(rule) {
+  const { match, ...rest } = withDefaults(JSON.parse(JSON.stringify(rule)));
+  const tests = match.map(({ key, field, op = "In", values = [] }) => [
+    key,
+    field,
+    op,
+    values.map(String),
+  ]);
+  let hash = 0xcbf29ce484222325n; // FNV-1a
+  for (const character of JSON.stringify([rest, tests])) {
+    hash = BigInt.asUintN(64, (hash ^ BigInt(character.codePointAt(0))) * 0x100000001b3n);
+  }
+  return hash.toString(36);
+}
+
+export function draftOf(rule = {}) {
+  const { match, weight, ...rest } = withDefaults(rule);
+  return { ...rest, weight: String(weight), rows: match.map((expression) => newRow(expression)) };
+}
+
+export const valuesOf = ({ values, typed }) => [
+  ...new Set([...values, ...itemsIn(typed).map(unquoted)]),
+];
 
 function expressionOf(row, kind) {
   const name = row.name.trim();
-  const values = takesValues(row.op) ? valuesOf(row) : undefined;
-  if (!name || values?.length === 0) return null;
-  return { [kind === "node" ? row.source : "key"]: name, op: row.op, values };
+  const expression = { [kind === "node" ? row.source : "key"]: name, op: row.op };
+  if (!name) return null;
+  if (!takesValues(row.op)) return expression;
+  const values = valuesOf(row).map((value) => storedValue(expression, value));
+  return values.length ? { ...expression, values } : null;
 }
 
 /** The expressions that are complete. */
@@ -73,10 +100,4 @@ export function requestFor({ workload, spec, labels, data, priority, generation 
   const affinity = (spec.affinity ?? []).toSpliced(index, 1, ...(rule ? [rule] : []));
   const own = { workload, labels, data, priority, if_generation: generation, explain: 5 };
   return { type: "workload.place", ...spec, affinity, ...own };
-}
-
-/** Where `rule` stands in a newer version of its workload: at the end, if it is not there. */
-export function placeOf(rule, { spec: { affinity = [] } }) {
-  const index = affinity.findIndex((each) => JSON.stringify(each) === JSON.stringify(rule));
-  return index < 0 ? affinity.length : index;
 }

@@ -1,18 +1,23 @@
+import { pause } from "./time.js";
 import { token } from "./token.js";
 
 const READ_TIMEOUT_MS = 75_000;
 const BUSY_TRIES = 5;
 
-/** `status` is 0 when the daemon gave no reply. */
+/** `status` is 0 when the daemon gave no reply, and `outcome` is given if the reply was its own. */
 export class ApiError extends Error {
-  constructor(message, status) {
+  constructor(message, status, outcome) {
     super(message);
     this.status = status;
+    /** Whether it is certain that nothing was done. */
+    this.isRefusal = Boolean(outcome) && outcome !== "unknown";
+    /** Whether asking again may help. */
+    this.mayPass = status === 0 || status === 429 || status >= 500;
   }
 }
 
-async function exchange(path, body, signal) {
-  const deadline = AbortSignal.timeout(READ_TIMEOUT_MS);
+async function exchange(path, body, signal, timeoutMs = READ_TIMEOUT_MS) {
+  const deadline = AbortSignal.timeout(timeoutMs);
   try {
     const reply = await fetch(`v1/${path}`, {
       method: body ? "POST" : "GET",
@@ -29,23 +34,26 @@ async function exchange(path, body, signal) {
 
 function errorIn({ status, text }) {
   try {
-    return new ApiError(JSON.parse(text).error, status);
+    const { error, outcome } = JSON.parse(text);
+    if (typeof error === "string") return new ApiError(error, status, outcome);
   } catch {
-    return new ApiError(`the reply was HTTP ${status}, and not the daemon's`, status);
+    // It is some proxy's page.
   }
+  return new ApiError(`the reply was HTTP ${status}, and not the daemon's`, status);
 }
 
 /** The text of the reply. A 429 means that nothing was done, so it is safe to try again. */
-async function call(path, body, signal) {
+async function call(path, body, signal, timeoutMs) {
   for (let tries = 1; ; tries++) {
-    const reply = await exchange(path, body, signal);
+    const reply = await exchange(path, body, signal, timeoutMs);
     if (reply.status === 200) return reply.text;
     if (reply.status !== 429 || tries === BUSY_TRIES) throw errorIn(reply);
-    await new Promise((resolve) => setTimeout(resolve, 300 * tries));
+    await pause(300 * tries);
   }
 }
 
-export const get = (path, signal) => call(path, undefined, signal).then(JSON.parse);
+export const get = (path, signal, timeoutMs) =>
+  call(path, undefined, signal, timeoutMs).then(JSON.parse);
 export const send = (event) => call("events", event).then(JSON.parse);
 export const ask = (type, fields, signal) =>
   call("query", { type, ...fields }, signal).then(JSON.parse);

@@ -1,3 +1,6 @@
+import { isInBytes } from "./quantity.js";
+import { onDaemonClock } from "./time.js";
+
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 const NUMBERS = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 const TIMES = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
@@ -11,7 +14,7 @@ export const words = (name) => name.replaceAll("_", " ");
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 export function amount(resource, value) {
-  if (resource !== "memory" && resource !== "disk") return number(value);
+  if (!isInBytes(resource)) return number(value);
   const power = Math.min(5, Math.floor(Math.log2(Math.max(1, Math.abs(value))) / 10));
   return `${number(Math.round((value / 1024 ** power) * 10) / 10)} ${BYTE_UNITS[power]}`;
 }
@@ -21,20 +24,17 @@ export function amounts(needs) {
   return each.join(" · ") || "nothing";
 }
 
-export function ago(time) {
-  const seconds = Math.max(0, Math.round((Date.now() - new Date(time)) / 1000));
-  if (seconds < 90) return `${seconds} s ago`;
-  if (seconds < 5400) return `${Math.round(seconds / 60)} min ago`;
+export function span(milliseconds) {
+  const seconds = Math.max(0, Math.round(milliseconds / 1000));
+  if (seconds < 90) return `${seconds} s`;
+  if (seconds < 5400) return `${Math.round(seconds / 60)} min`;
   return seconds < 172_800
-    ? `${Math.round(seconds / 3600)} h ago`
-    : `${Math.round(seconds / 86_400)} days ago`;
+    ? `${Math.round(seconds / 3600)} h`
+    : `${Math.round(seconds / 86_400)} days`;
 }
 
-export function describeMatch(match) {
-  const describe = ({ key, field, op, values }) =>
-    `${key ?? field} ${op ?? "In"}${values?.length ? ` (${values.join(", ")})` : ""}`;
-  return match.map(describe).join(" and ");
-}
+/** Of one of the daemon's times. */
+export const ago = (time, now = onDaemonClock()) => `${span(now - new Date(time))} ago`;
 
 /** `[name, items]` pairs, by name, with the items that have no name last. */
 export function grouped(items, nameOf) {

@@ -3,7 +3,7 @@ import htm from "../vendor/htm.js";
 import { h } from "../vendor/preact.js";
 
 export * from "../vendor/hooks.js";
-export { render } from "../vendor/preact.js";
+export { createContext, render } from "../vendor/preact.js";
 
 /** Makes elements, never markup: whatever is put into a template stays text. */
 export const html = htm.bind(h);

@@ -1,8 +1,11 @@
 // Small pieces that several views share.
 
-import { amount, describeMatch, number, sentence } from "./format.js";
-import { html, useLayoutEffect, useRef, useState } from "./html.js";
-import { address, amend, go, here, matchIn } from "./route.js";
+import { describeMatch } from "./expressions.js";
+import { amount, number, sentence } from "./format.js";
+import { html, useLayoutEffect, useRef } from "./html.js";
+import { matchIn } from "./params.js";
+import { exactSize, isInBytes } from "./quantity.js";
+import { address, amend, go, here } from "./route.js";
 
 const TONES = {
   placed: "good",
@@ -33,20 +36,14 @@ export const Empty = ({ title, children }) =>
 export const Notice = ({ tone = "", children }) =>
   html`<div class="notice ${tone}" role=${tone === "bad" ? "alert" : "status"}>${children}</div>`;
 
-export const Failure = ({ error }) =>
-  error && html`<${Notice} tone="bad">${sentence(error.message)}<//>`;
-
-/** Shows what `useLoad` brought. The page's own banner already tells of a lost connection. */
-export function Loaded({ from: { data, error }, children }) {
-  if (!data) return error ? html`<${Failure} error=${error} />` : html`<p class="dim">Loading…</p>`;
-  return html`${error?.status !== 0 && html`<${Failure} error=${error} />`}${children(data)}`;
-}
+export const Failure = ({ error, children }) =>
+  error && html`<${Notice} tone="bad">${sentence(error.message)} ${children}<//>`;
 
 export const Stats = ({ items }) => html`
   <dl class="stats">
     ${items.map(
       ([label, value, tone]) => html`
-        <div class=${value && tone}>
+        <div class=${(value && tone) || ""}>
           <dt>${label}</dt><dd>${typeof value === "number" ? number(value) : value}</dd>
         </div>`,
     )}
@@ -71,6 +68,9 @@ export function Resource({ name, allocatable, used, need = 0, shortfall = 0 }) {
   if (allocatable == null) {
     return html`<div class="resource"><b>${name}</b><span class="dim">not reported</span></div>`;
   }
+  // Rounding must not make what is needed look like what is there.
+  const looksEnough = shortfall > 0 && amount(name, need) === amount(name, need - shortfall);
+  const needed = looksEnough && isInBytes(name) ? exactSize(need) : amount(name, need);
   const whole = Math.max(allocatable, used + need) || 1;
   const pieces = [
     [used > allocatable ? "short" : "used", used / whole],
@@ -82,43 +82,12 @@ export function Resource({ name, allocatable, used, need = 0, shortfall = 0 }) {
       <b>${name}</b>
       <span class="dim">
         ${amount(name, used)} of ${amount(name, allocatable)} used
-        ${need > 0 && `, needs ${amount(name, need)}`}
+        ${need > 0 && `, needs ${needed}`}
         ${shortfall > 0 && html`, <em>${amount(name, shortfall)} short</em>`}
       </span>
       <${Bar} pieces=${pieces} />
     </div>`;
 }
-
-/** A table that grows a page at a time. `row` gives the cells of one item. */
-export function Table({ heads, items, row, page = 50 }) {
-  const [shown, setShown] = useState(page);
-  const cells = (item) => row(item).map((cell) => html`<td>${cell}</td>`);
-  return html`
-    <table>
-      <thead><tr>${heads.map((head) => html`<th scope="col">${head}</th>`)}</tr></thead>
-      <tbody>${items.slice(0, shown).map((item) => html`<tr>${cells(item)}</tr>`)}</tbody>
-    </table>
-    ${
-      items.length > shown &&
-      html`<button type="button" class="quiet" onClick=${() => setShown(shown * 4)}>
-        Show more (${number(items.length - shown)} left)
-      </button>`
-    }`;
-}
-
-export const Moves = ({ moves }) => html`
-  <${Table} heads=${["Replica", "From", "To"]} items=${moves} page=${10} row=${(move) => [
-    `${move.workload ?? ""}/${move.replica}`,
-    move.from ? html`<${NodeLink} name=${move.from} />` : "new",
-    move.to ? html`<${NodeLink} name=${move.to} />` : "removed",
-  ]} />`;
-
-/** The moves and removals of a decision, a preview or an ack, as `Moves` takes them. */
-export const movesIn = ({ workload, moves = [], removed = [] }) =>
-  [...moves, ...removed.map(({ node, ...rest }) => ({ ...rest, from: node }))].map((move) => ({
-    workload,
-    ...move,
-  }));
 
 /** A choice among few, kept in the address. */
 export const Switch = ({ label, param, value, options }) => html`
@@ -131,14 +100,14 @@ export const Switch = ({ label, param, value, options }) => html`
 
 export const Search = ({ label, value }) => html`
   <input type="search" aria-label=${label} placeholder=${label} value=${value ?? ""} maxlength="253"
-    onInput=${(event) => amend({ q: event.target.value })} />`;
+    onInput=${(event) => amend({ q: event.target.value, page: null })} />`;
 
 export const MatchNotice = ({ what, params }) =>
   params.match &&
   html`
     <${Notice}>
       Only ${what} where <code>${describeMatch(matchIn(params))}</code>.${" "}
-      <a href=${here({ match: null })}>Show all</a>
+      <a href=${here({ match: null, page: null })}>Show all</a>
     <//>`;
 
 /** The detail beside a list, open while `param` is in the address. It borrows the focus. */

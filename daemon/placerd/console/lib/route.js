@@ -6,7 +6,8 @@ import { takeTokenFromAddress } from "./token.js";
 function current() {
   takeTokenFromAddress();
   const [, view, query] = /^#?\/?([^?]*)\??(.*)$/.exec(location.hash);
-  return { view: view || "fleet", params: Object.fromEntries(new URLSearchParams(query)) };
+  const given = [...new URLSearchParams(query)].filter(([, value]) => value !== "");
+  return { view: view || "fleet", params: Object.fromEntries(given) };
 }
 
 export function useRoute() {
@@ -36,14 +37,4 @@ export const go = (changes) => location.assign(here(changes));
 export function amend(changes) {
   history.replaceState(null, "", here(changes));
   dispatchEvent(new HashChangeEvent("hashchange"));
-}
-
-/** The expressions in a `match` parameter. The daemon judges what is in them. */
-export function matchIn(params) {
-  if (!params.match) return undefined;
-  try {
-    return JSON.parse(params.match);
-  } catch {
-    throw new Error("the rule in this address is cut short or damaged");
-  }
 }

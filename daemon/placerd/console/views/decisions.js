@@ -1,20 +1,11 @@
 import { get } from "../lib/api.js";
-import { clock, counted, words } from "../lib/format.js";
+import { clock, counted, number, words } from "../lib/format.js";
 import { html, useState } from "../lib/html.js";
 import { useLoad } from "../lib/load.js";
-import {
-  Badge,
-  Empty,
-  Facts,
-  Loaded,
-  Moves,
-  movesIn,
-  Notice,
-  Panel,
-  Switch,
-  WorkloadLink,
-} from "../lib/parts.js";
+import { Loaded } from "../lib/loaded.js";
+import { Badge, Empty, Facts, Notice, Panel, Switch, WorkloadLink } from "../lib/parts.js";
 import { address, here } from "../lib/route.js";
+import { describeSteps, Steps, stepsIn } from "../lib/steps.js";
 import { Explanation } from "./explanation.js";
 
 const OUTCOMES = [
@@ -25,36 +16,47 @@ const OUTCOMES = [
 export function useDecisions(filters, isPaused = false) {
   const query = new URLSearchParams(Object.entries(filters).filter(([, value]) => value));
   const path = `decisions?${query}`;
-  return useLoad([path, isPaused], (signal) => get(path, signal), { everyMs: !isPaused && 1200 });
+  return useLoad(path, (signal) => get(path, signal), { everyMs: 1200, isFinal: isPaused });
 }
 
 export function Decisions({ params }) {
   const [isPaused, setPaused] = useState(false);
-  const recent = useDecisions({ outcome: params.outcome }, isPaused);
-  const show = ({ decisions, skipped }) => html`
-    ${
-      skipped > 0 &&
-      html`<${Notice}>
-        This is a sample: ${counted(skipped, "output")} came too fast to be read here. Kafka has them all.
-      <//>`
-    }
-    ${
-      decisions.length
-        ? html`<div class="card flush"><${DecisionList} decisions=${decisions} params=${params} /></div>`
-        : html`<${Empty} title="No recent ${params.outcome ? "rejections" : "decisions"}">
-            New ones appear here as they are made.
-          <//>`
-    }`;
+  const { outcome, workload } = params;
+  const recent = useDecisions({ outcome, workload }, isPaused);
+  const noun = outcome ? "rejection" : "decision";
+  const show = (found) => html`
+    ${found.decisions.length > 0 && html`<div class="card flush"><${DecisionList} ...${found} params=${params} /></div>`}
+    <${Extent} ...${found} noun=${noun} />`;
   return html`
     <div class="toolbar">
       <h1>Decisions</h1>
-      <${Switch} label="Outcome" param="outcome" value=${params.outcome} options=${OUTCOMES} />
+      <${Switch} label="Outcome" param="outcome" value=${outcome} options=${OUTCOMES} />
       <button type="button" onClick=${() => setPaused(!isPaused)}>${isPaused ? "Resume" : "Pause"}</button>
     </div>
+    ${
+      workload &&
+      html`<${Notice}>
+        Only those of <${WorkloadLink} name=${workload} />. <a href=${here({ workload: null })}>Show all</a>
+      <//>`
+    }
     <div class="split wide">
       <div class="stack"><${Loaded} from=${recent}>${show}<//></div>
       ${params.seq && html`<${DecisionPanel} key=${params.seq} seq=${params.seq} />`}
     </div>`;
+}
+
+/** Says how far the daemon has looked, so that a short list is not taken for the whole. */
+export function Extent({ decisions, unread, more, noun }) {
+  if (unread > 0) {
+    return html`<${Notice}>Still searching: ${counted(unread, "output")} not read yet may hold more ${noun}s.<//>`;
+  }
+  const rest = "Kafka holds older outputs, which are not searched here.";
+  if (decisions.length) {
+    return (
+      more && html`<p class="dim">These are the newest ${number(decisions.length)}. ${rest}</p>`
+    );
+  }
+  return html`<${Empty} title="No recent ${noun}s">${more ? rest : "New ones appear here as they are made."}<//>`;
 }
 
 export function DecisionList({ decisions, params }) {
@@ -76,15 +78,15 @@ export function DecisionList({ decisions, params }) {
 }
 
 function DecisionPanel({ seq }) {
-  const found = useLoad(seq, (signal) => get(`decisions/${encodeURIComponent(seq)}`, signal));
+  const found = useLoad(seq, (signal) => get(`decisions/${seq}`, signal), { isFinal: true });
   return html`
     <${Panel} title="Decision ${seq}" param="seq">
-      <${Loaded} from=${found}>${(decision) => html`<${Decision} decision=${decision} />`}<//>
+      <${Loaded} from=${found} isQuiet>${(decision) => html`<${Decision} decision=${decision} />`}<//>
     <//>`;
 }
 
 function Decision({ decision }) {
-  const moves = movesIn(decision);
+  const steps = stepsIn(decision);
   const failed = decision.placements?.filter((each) => each.failed).length;
   const facts = [
     ["Cause", words(decision.cause)],
@@ -99,7 +101,7 @@ function Decision({ decision }) {
       <${Badge}>${decision.outcome}<//> ${decision.workload && html`<${WorkloadLink} name=${decision.workload} />`}
     </p>
     <${Explanation} decision=${decision} />
-    ${moves.length > 0 && html`<h3>Moves</h3><${Moves} moves=${moves} />`}
+    ${describeSteps(steps) && html`<h3>It made ${describeSteps(steps)}</h3><${Steps} steps=${steps} />`}
     <h3>Record</h3>
     <${Facts} items=${facts} />`;
 }

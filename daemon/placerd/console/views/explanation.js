@@ -1,31 +1,45 @@
 // Why a decision or a preview came out as it did.
 
-import { number, words } from "../lib/format.js";
+import { counted, number, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
+import { Some } from "../lib/lists.js";
 import { Badge, Bar, NodeLink, Notice, Resource } from "../lib/parts.js";
 
 const MOST_SHOWN = 10;
 
 export function Explanation({ decision, mostNodes = MOST_SHOWN }) {
   const { considered = [], hints = [], warnings = [] } = decision;
-  const best = considered.filter((node) => node.eligible).slice(0, mostNodes);
-  const misses = considered.filter((node) => !node.eligible).slice(0, mostNodes);
+  const best = considered.filter((node) => node.eligible);
+  const misses = considered.filter((node) => !node.eligible);
+  const all = nodesIn(decision);
   return html`
     <p>${decision.why ?? decision.error}</p>
-    ${warnings.slice(0, MOST_SHOWN).map((warning) => html`<${Notice} tone="warn">${warning}<//>`)}
+    <${Warnings} warnings=${warnings} />
     ${decision.rejected && html`<${Funnel} decision=${decision} chosen=${best[0]?.node} />`}
     ${
       hints.length > 0 &&
       html`<h3>What would work</h3>
         <ul class="hints">${hints.map((hint) => html`<li>${hint.message}</li>`)}</ul>`
     }
-    <${Nodes} title=${misses.length > 1 ? "Nearest misses" : "Nearest miss"} nodes=${misses} />
-    <${Nodes} title=${best.length > 1 ? "Best nodes" : "Best node"} nodes=${best} />`;
+    <${Nodes} title=${misses.length > 1 ? "Nearest misses" : "Nearest miss"} nodes=${misses} count=${mostNodes} />
+    <${Nodes} title=${best.length > 1 ? "Best nodes" : "Best node"} nodes=${best} count=${mostNodes} />
+    ${
+      considered.length < all &&
+      html`<p class="dim">
+        The request's explain asked for the details of ${number(considered.length)} of the ${counted(all, "node")}.
+      </p>`
+    }`;
 }
+
+export const Warnings = ({ warnings }) => html`
+  <${Some} items=${warnings} count=${MOST_SHOWN} each=${(text) => html`<${Notice} tone="warn">${text}<//>`} />`;
+
+const nodesIn = ({ rejected = {}, eligible = 0 }) =>
+  Object.values(rejected).reduce((sum, count) => sum + count, eligible);
 
 /** `rejected` is in the order of the checks, and counts a node under the first that it fails. */
 function Funnel({ decision: { rejected, eligible }, chosen }) {
-  const all = Object.values(rejected).reduce((sum, count) => sum + count, eligible);
+  const all = nodesIn({ rejected, eligible });
   let left = all;
   const step = (name, kept, refused = 0, kind = "need") => html`
     <li>
@@ -47,9 +61,10 @@ function Funnel({ decision: { rejected, eligible }, chosen }) {
     </ol>`;
 }
 
-const Nodes = ({ title, nodes }) =>
+const Nodes = ({ title, nodes, count }) =>
   nodes.length > 0 &&
-  html`<h3>${title}</h3>${nodes.map((node) => html`<${Considered} ...${node} />`)}`;
+  html`<h3>${title}</h3>
+    <${Some} items=${nodes} count=${count} each=${(node) => html`<${Considered} ...${node} />`} />`;
 
 function Considered({ node, reason, unverified, headroom_permille: headroom, dimensions }) {
   return html`

@@ -3,9 +3,10 @@
 import { counted, grouped, percent } from "../lib/format.js";
 import { html, useMemo } from "../lib/html.js";
 import { address } from "../lib/route.js";
-import { fullness, isUnlabeled, LEVELS, statesOf } from "./node-state.js";
+import { fullness, isUnlabeled, LEVELS, shareInUse, statesOf } from "./node-state.js";
 
 const MOST_NAMED_TILES = 150;
+const WIDEST_TILE_CHARACTERS = 22; // a longer name wraps
 const STEPS = [0.001, 0.25, 0.5, 0.75, 0.9];
 
 export function FleetMap({ nodes, params }) {
@@ -37,14 +38,17 @@ function nested(nodes, [level, ...deeper]) {
 
 function Group({ name, level, nodes, groups, look }) {
   const offline = nodes.filter((node) => !node.online).length;
+  const longest = nodes.reduce((most, node) => Math.max(most, node.node.length), 0);
+  const style = { "--name": Math.min(longest, WIDEST_TILE_CHARACTERS) };
   return html`
-    <section class="group ${groups ? "" : "leaf"}" aria-label="${level} ${name}">
+    <section class="group ${groups ? "" : "leaf"}" style=${style} aria-label="${level} ${name}">
       <header>
         ${level && html`<span class="dim">${level}</span>`}<b>${name}</b>
         <span class="dim size">
           ${counted(nodes.length, "node")}${offline > 0 && html`, <em>${offline} offline</em>`}
         </span>
       </header>
+      ${!groups && html`<${Use} nodes=${nodes} by=${look.params.by} />`}
       ${
         groups
           ? html`<div class="groups">
@@ -53,6 +57,14 @@ function Group({ name, level, nodes, groups, look }) {
           : html`<${Tiles} nodes=${nodes} ...${look} />`
       }
     </section>`;
+}
+
+function Use({ nodes, by }) {
+  const resources = by === "disk" ? ["disk"] : ["cpu", "memory"];
+  const shares = resources.map((name) => [name, shareInUse(nodes, name)]);
+  const known = shares.filter(([, share]) => share).map((pair) => pair.join(" "));
+  const otherwise = nodes.some((node) => node.online) ? "use unknown" : "no node online";
+  return html`<p class="dim use">${known.join(" · ") || otherwise}</p>`;
 }
 
 /** Each group is one tab stop, and is drawn again only if something in it changed. */
@@ -74,7 +86,7 @@ function Tiles({ nodes, params, isDense }) {
         </a>`;
     };
     return html`<div class="tiles">${nodes.map(tile)}</div>`;
-  }, [nodes, chosen, isDense, params.by, params.q]);
+  }, [nodes, chosen, isDense, params.by, params.q, params.match]);
 }
 
 function caption(node, share, states) {

@@ -1,12 +1,14 @@
 import { ask } from "../lib/api.js";
-import { counted, number, percent } from "../lib/format.js";
+import { counted, number } from "../lib/format.js";
 import { html, useMemo } from "../lib/html.js";
 import { useLoad } from "../lib/load.js";
-import { Empty, Loaded, MatchNotice, Search, Stats, Switch } from "../lib/parts.js";
-import { matchIn } from "../lib/route.js";
+import { Loaded } from "../lib/loaded.js";
+import { matchIn } from "../lib/params.js";
+import { Empty, MatchNotice, Search, Stats, Switch } from "../lib/parts.js";
 import { FleetMap, Legend } from "./fleet-map.js";
 import { NodePanel } from "./node.js";
-import { isUnlabeled, statesOf } from "./node-state.js";
+import { searchable, searchFor } from "./node-search.js";
+import { isUnlabeled, shareInUse } from "./node-state.js";
 
 const MEASURES = [
   [null, "Fullest"],
@@ -16,7 +18,7 @@ const MEASURES = [
 ];
 
 // A large fleet is a large answer, so it is asked for less often.
-const everyMs = (answer) => Math.max(2000, 3 * (answer?.nodes.length ?? 0));
+const everyMs = (answer) => Math.max(2000, 3 * answer.nodes.length);
 
 export function Fleet({ params }) {
   const match = matchIn(params);
@@ -37,18 +39,11 @@ export function Fleet({ params }) {
     </div>`;
 }
 
-function searchText(node) {
-  const labels = Object.entries(node.labels).map(([key, value]) => `${key}=${value}`);
-  return [node.node, node.zone, ...labels, ...node.pools, ...statesOf(node)]
-    .join(" ")
-    .toLowerCase();
-}
-
 function Nodes({ all, params }) {
-  const texts = useMemo(() => all.map(searchText), [all]);
+  const entries = useMemo(() => all.map(searchable), [all]);
   const nodes = useMemo(() => {
-    const terms = (params.q ?? "").toLowerCase().split(/\s+/);
-    return all.filter((_, index) => terms.every((term) => texts[index].includes(term)));
+    const isFound = searchFor(params.q);
+    return all.filter((_, index) => isFound(entries[index]));
   }, [all, params.q]);
   if (!all.length && !params.match) {
     return html`<${Empty} title="No nodes yet">
@@ -56,7 +51,7 @@ function Nodes({ all, params }) {
     <//>`;
   }
   if (!nodes.length) {
-    return html`<${Empty} title="No node matches">Try a name, zone=a or offline.<//>`;
+    return html`<${Empty} title="No node matches">Try a part of a name, offline, zone=a or rack=r1*.<//>`;
   }
   return html`
     <${Stats} items=${totals(nodes)} />
@@ -71,11 +66,6 @@ function Nodes({ all, params }) {
 
 function totals(nodes) {
   const sum = (among, of) => among.reduce((total, node) => total + Number(of(node)), 0);
-  function use(name) {
-    const known = nodes.filter((node) => node.allocatable[name]);
-    const used = sum(known, (node) => node.used[name] ?? 0);
-    return known.length ? percent(used / sum(known, (node) => node.allocatable[name])) : "unknown";
-  }
   return [
     ["Online", sum(nodes, (node) => node.online)],
     ["Offline", sum(nodes, (node) => !node.online), "bad"],
@@ -83,7 +73,7 @@ function totals(nodes) {
     ["Unverified", sum(nodes, (node) => node.unverified)],
     ["Unlabeled", sum(nodes, isUnlabeled)],
     ["Replicas", sum(nodes, (node) => node.load)],
-    ["CPU in use", use("cpu")],
-    ["Memory in use", use("memory")],
+    ["CPU in use", shareInUse(nodes, "cpu") ?? "unknown"],
+    ["Memory in use", shareInUse(nodes, "memory") ?? "unknown"],
   ];
 }

@@ -1,3 +1,4 @@
+import { percent } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { Badge } from "../lib/parts.js";
 
@@ -9,14 +10,25 @@ export const LEVELS = ["provider", "region", "zone"];
 
 export const isUnlabeled = (node) => LEVELS.every((level) => node.labels[level] === undefined);
 
-export const statesOf = (node) =>
-  [
-    !node.online && "offline",
-    node.cordoned && "cordoned",
-    node.draining && "draining",
-    node.unverified && "unverified",
-    isUnlabeled(node) && "unlabeled",
-  ].filter(Boolean);
+const AMISS = {
+  offline: (node) => !node.online,
+  cordoned: (node) => node.cordoned,
+  draining: (node) => node.draining,
+  unverified: (node) => node.unverified,
+  unlabeled: isUnlabeled,
+};
+
+export const STATES = ["online", ...Object.keys(AMISS)];
+
+/** What is amiss with it. */
+export const statesOf = (node) => Object.keys(AMISS).filter((state) => AMISS[state](node));
+
+/** The percentage of a resource that is in use on those of the nodes that are online and report it. */
+export function shareInUse(nodes, resource) {
+  const known = nodes.filter((node) => node.online && node.allocatable[resource]);
+  const sum = (part) => known.reduce((total, node) => total + (node[part][resource] ?? 0), 0);
+  return known.length ? percent(sum("used") / sum("allocatable")) : null;
+}
 
 /** The share in use of one resource or, with none named, of the fullest. Null is unknown. */
 export function fullness(node, resource) {

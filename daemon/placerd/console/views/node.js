@@ -1,50 +1,58 @@
 import { ask } from "../lib/api.js";
 import { ago, amounts, number } from "../lib/format.js";
 import { html } from "../lib/html.js";
+import { Pager, Table, usePage } from "../lib/lists.js";
 import { useLoad } from "../lib/load.js";
-import {
-  Empty,
-  Facts,
-  Labels,
-  Loaded,
-  Panel,
-  Resource,
-  Table,
-  WorkloadLink,
-} from "../lib/parts.js";
+import { Loaded } from "../lib/loaded.js";
+import { Empty, Facts, Labels, Panel, Resource, WorkloadLink } from "../lib/parts.js";
 import { address } from "../lib/route.js";
+import { onDaemonClock } from "../lib/time.js";
 import { stateBadge, statesOf } from "./node-state.js";
 
-async function load(name, signal) {
-  const [{ nodes }, held] = await Promise.all([
-    ask("query.nodes", { nodes: [name], limit: 1 }, signal),
-    ask("query.workloads", { node: name, brief: true, limit: 500 }, signal),
-  ]);
-  return { node: nodes[0], held };
-}
+const EVERY_MS = 3000;
 
 export function NodePanel({ name }) {
-  const found = useLoad(name, (signal) => load(name, signal), { everyMs: 3000 });
+  async function load(signal) {
+    const { nodes } = await ask("query.nodes", { nodes: [name], limit: 1 }, signal);
+    return { node: nodes[0], now: onDaemonClock() };
+  }
+  const found = useLoad(name, load, { everyMs: EVERY_MS });
   const show = (data) =>
     data.node
       ? html`<${Detail} ...${data} />`
       : html`<${Empty} title="There is no such node">It may have been removed.<//>`;
-  return html`<${Panel} title=${name} param="node"><${Loaded} from=${found}>${show}<//><//>`;
+  return html`<${Panel} title=${name} param="node"><${Loaded} from=${found} isQuiet>${show}<//><//>`;
 }
 
-function Detail({ node, held }) {
+function Residents({ node }) {
+  const found = usePage("query.workloads", { node, brief: true }, { size: 50, everyMs: EVERY_MS });
+  const row = ({ workload, needs, replica }) => [
+    html`<${WorkloadLink} name=${workload} /><span class="dim">/${replica}</span>`,
+    amounts(needs),
+  ];
+  function show({ workloads, total, paging }) {
+    const replicas = workloads.flatMap((each) =>
+      each.on_node.map((replica) => ({ ...each, replica })),
+    );
+    return html`
+      ${total > 0 && html`<${Table} heads=${["Replica", "Needs"]} items=${replicas} row=${row} page=${12} />`}
+      <${Pager} ...${paging} total=${total} noun="workload" />`;
+  }
+  return html`<${Loaded} from=${found} isQuiet>${show}<//>`;
+}
+
+function Detail({ node, now }) {
   const states = [...(node.online ? ["online"] : []), ...statesOf(node)];
   const resources = new Set(["cpu", "memory", "disk", ...Object.keys(node.allocatable)]);
   const unless = (map, shown) => Object.keys(map).length > 0 && shown;
   const facts = [
     ["Zone", node.zone],
-    ["Last seen", ago(node.last_seen)],
+    ["Last seen", ago(node.last_seen, now)],
     ["Pools", node.pools.join(", ")],
     ["Labels", unless(node.labels, html`<${Labels} labels=${node.labels} />`)],
     ["Metrics", unless(node.metrics, html`<${Labels} labels=${node.metrics} />`)],
     ["Facts", unless(node.facts, html`<code>${JSON.stringify(node.facts, null, 1)}</code>`)],
   ];
-  const row = (each) => [html`<${WorkloadLink} name=${each.workload} />`, amounts(each.needs)];
   return html`
     <div class="chips">${states.map(stateBadge)}</div>
     ${node.unverified && html`<p class="dim">Its cpu or memory is not reported, so room cannot be checked.</p>`}
@@ -53,7 +61,7 @@ function Detail({ node, held }) {
         html`<${Resource} name=${name} allocatable=${node.allocatable[name]} used=${node.used[name] ?? 0} />`,
     )}
     <${Facts} items=${facts} />
-    <h3>Workloads <span class="count">${number(held.total)}</span></h3>
-    ${held.total > 0 && html`<${Table} heads=${["Name", "Each needs"]} items=${held.workloads} row=${row} page=${12} />`}
+    <h3>Replicas <span class="count">${number(node.load)}</span></h3>
+    <${Residents} node=${node.node} />
     <a class="button" href=${address("what-if", { lose: "node", which: node.node })}>What if it is lost?</a>`;
 }

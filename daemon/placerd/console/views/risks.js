@@ -1,70 +1,67 @@
-import { ask, newId, send } from "../lib/api.js";
 import { ago, counted, number, words } from "../lib/format.js";
 import { html, useState } from "../lib/html.js";
-import { useAction, useLoad } from "../lib/load.js";
-import {
-  Badge,
-  Empty,
-  Failure,
-  Loaded,
-  Moves,
-  movesIn,
-  NodeLink,
-  Notice,
-  WorkloadLink,
-} from "../lib/parts.js";
+import { Pager, usePage } from "../lib/lists.js";
+import { Loaded } from "../lib/loaded.js";
+import { Badge, Empty, NodeLink, Search, WorkloadLink } from "../lib/parts.js";
 import { address } from "../lib/route.js";
-import { NeedsToken } from "../session.js";
+import { zoneTerm } from "./node-search.js";
+import { Rebalance } from "./rebalance.js";
 
-const LEVELS = { critical: "Critical", warn: "Warning", info: "Information" };
+const LEVELS = ["critical", "warn", "info"];
 const MENDED_BY_REBALANCE = /^(replicas_one_|rule_violated|spread_skewed)/;
-const LISTED = 200;
 
-const everyMs = (answer) => (answer?.total > 2000 ? 15_000 : 2000);
+const effectsOf = (risk) => LEVELS.reduce((sum, level) => sum + (risk.effects[level] ?? 0), 0);
 
-export function Risks({ session }) {
-  const [done, setDone] = useState();
-  const load = (signal) => ask("query.risks", { limit: LISTED }, signal);
-  const firing = useLoad("risks", load, { everyMs });
-  const level = (title, risks) =>
-    risks.length > 0 &&
-    html`
-      <section class="stack" aria-label=${title}>
-        <h2>${title} <span class="count">${risks.length}</span></h2>
-        ${risks.map(
-          (risk) =>
-            html`<${Risk} key=${risk.key} risk=${risk} session=${session} onDone=${setDone} />`,
-        )}
-      </section>`;
-  const show = ({ risks, total }) => html`
-    ${!total && html`<${Empty} title="No risk is firing">One appears here within seconds of its cause.<//>`}
-    ${total > LISTED && html`<${Notice}>These are the gravest ${LISTED} of ${number(total)}.<//>`}
-    ${Object.entries(LEVELS).map(([name, title]) =>
-      level(
-        title,
-        risks.filter((risk) => risk.level === name),
-      ),
-    )}`;
+const everyMs = ({ risks, total }) =>
+  risks.reduce((sum, risk) => sum + effectsOf(risk), total) > 2000 ? 15_000 : 2000;
+
+function scopeOf(risk) {
+  if (risk.workload) return "Workloads";
+  if (risk.node) return "Nodes";
+  return risk.zone ? "Zones" : "The cell";
+}
+
+export function Risks({ params, session }) {
+  const question = { folded: true, contains: params.q?.trim() || null };
+  const firing = usePage("query.risks", question, { size: 50, params, everyMs, delayMs: 200 });
+  const nothing = question.contains
+    ? html`<${Empty} title="No risk matches">Try a name, a kind such as offline, or critical.<//>`
+    : html`<${Empty} title="No risk is firing">One appears here within seconds of its cause.<//>`;
+  const show = (answer) =>
+    answer.total ? html`<${Page} ...${answer} question=${question} session=${session} />` : nothing;
   return html`
-    <div class="toolbar"><h1>Risks</h1></div>
-    ${done && html`<${Notice} tone="good">${done}<//>`}
+    <div class="toolbar">
+      <h1>Risks</h1>
+      <${Search} label="Search by name, kind or level" value=${params.q} />
+    </div>
     <${Loaded} from=${firing}>${show}<//>`;
+}
+
+function Page({ risks, total, paging, ...rest }) {
+  const section = ([scope, members]) => html`
+    <section key=${scope} class="stack" aria-label=${scope}>
+      <h2>${scope}</h2>
+      ${members.map((risk) => html`<${Risk} key=${risk.key} risk=${risk} ...${rest} />`)}
+    </section>`;
+  return html`
+    <${Pager} ...${paging} total=${total} noun="risk" />
+    ${[...Map.groupBy(risks, scopeOf)].map(section)}`;
 }
 
 function Subject({ risk }) {
   if (risk.workload) return html`<${WorkloadLink} name=${risk.workload} />`;
   if (risk.node) return html`<${NodeLink} name=${risk.node} />`;
-  if (risk.zone) return html`<a href=${address("fleet", { q: risk.zone })}>${risk.zone}</a>`;
-  return risk.rule ?? risk.cell;
+  if (!risk.zone) return risk.rule ?? risk.cell;
+  return html`<a href=${address("fleet", { q: zoneTerm(risk.zone) })}>${risk.zone}</a>`;
 }
 
-function Risk({ risk, session, onDone }) {
+function Risk({ risk, question, session }) {
   const loss = address("what-if", { lose: "zone", which: risk.zone });
   return html`
     <article class="card risk ${risk.level}" aria-label=${risk.key}>
       <header>
         <h3><${Subject} risk=${risk} /></h3>
-        <${Badge} tone=${{ critical: "bad", warn: "warn", info: "accent" }[risk.level]}>${words(risk.kind)}<//>
+        <${Badge}>${risk.level}<//><span>${words(risk.kind)}</span>
         <time class="dim" datetime=${risk.since} title=${risk.since}>began ${ago(risk.since)}</time>
       </header>
       <p>${risk.message}</p>
@@ -76,40 +73,33 @@ function Risk({ risk, session, onDone }) {
         </p>`
       }
       ${risk.kind === "zone_loss_unsurvivable" && html`<a class="button" href=${loss}>See what would be stranded</a>`}
-      ${
-        MENDED_BY_REBALANCE.test(risk.kind) &&
-        html`<${Rebalance} workload=${risk.workload} session=${session} onDone=${onDone} />`
-      }
+      ${MENDED_BY_REBALANCE.test(risk.kind) && html`<${Rebalance} workload=${risk.workload} session=${session} />`}
+      <${Fold} risk=${risk} question=${question} session=${session} />
     </article>`;
 }
 
-async function rebalance(workload, fields) {
-  const ack = await send({ type: "workload.rebalance", workload, ...fields });
-  if (ack.outcome !== "applied") throw new Error(ack.error);
-  return ack;
+function Fold({ risk, question, session }) {
+  const { key, effects } = risk;
+  const [isOpen, setOpen] = useState(false);
+  const levels = LEVELS.filter((level) => effects[level]);
+  const count = effectsOf(risk);
+  const tally = (level) =>
+    html`<span class="badge ${level}">${number(effects[level])} ${level}</span>`;
+  return (
+    count > 0 &&
+    html`
+      <p class="chips">
+        <button type="button" aria-expanded=${isOpen} onClick=${() => setOpen(!isOpen)}>
+          ${isOpen ? "Hide" : "Show"} ${counted(count, "effect")}
+        </button>
+        ${levels.map(tally)}
+      </p>
+      ${isOpen && html`<${Effects} question=${{ ...question, caused_by: key }} session=${session} />`}`
+  );
 }
 
-function Rebalance({ workload, session, onDone }) {
-  const action = useAction(workload);
-  if (!session.mayWrite) return html`<${NeedsToken} session=${session} to="preview a rebalance" />`;
-  const moves = action.data && movesIn(action.data);
-  const preview = () => action.run(() => rebalance(workload, { dry_run: true }));
-  const apply = () =>
-    action.run(async () => {
-      const { moves, more_moves: more = 0 } = await rebalance(workload, { id: newId() });
-      onDone(`Rebalanced ${workload} with ${counted(moves.length + more, "move")}.`);
-    });
-  return html`
-    <div class="actions">
-      <button type="button" aria-busy=${action.isBusy} onClick=${preview}>Preview the rebalance</button>
-      ${moves?.length > 0 && html`<button type="button" class="primary" onClick=${apply}>Rebalance</button>`}
-    </div>
-    <${Failure} error=${action.error} />
-    ${moves?.length > 0 && html`<${Moves} moves=${moves} />`}
-    ${
-      moves?.length === 0 &&
-      html`<${Notice}>
-        A rebalance would move nothing: the replicas are pinned or not movable, or no better node takes them.
-      <//>`
-    }`;
+function Effects({ question, session }) {
+  const found = usePage("query.risks", question, { size: 20, everyMs });
+  const show = (answer) => html`<${Page} ...${answer} question=${question} session=${session} />`;
+  return html`<${Loaded} from=${found} isQuiet>${show}<//>`;
 }

@@ -1,74 +1,92 @@
-import { ask, exactWorkload } from "../lib/api.js";
-import { grouped, number } from "../lib/format.js";
+import { ask } from "../lib/api.js";
+import { counted, grouped, number } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { useLoad } from "../lib/load.js";
-import { Empty, Loaded, Notice, Stats, submitting } from "../lib/parts.js";
-import { go } from "../lib/route.js";
+import { Empty, Notice, Stats, submitting } from "../lib/parts.js";
+import { needsIn, RESOURCES, simulate } from "./fit-request.js";
 import { Gains } from "./gains.js";
-import { OnUnverified, rehearse } from "./unverified.js";
+import { Answer, OnUnverified, useQuestion } from "./question.js";
 
-const FIELDS = ["like", "cpu", "memory", "count"];
+const TEXTS = ["like", "replicas", ...RESOURCES, "selector"];
+const NEEDS = {
+  cpu: ["CPU each", "such as 500m"],
+  memory: ["Memory each", "such as 4Gi"],
+  disk: ["Disk each", "such as 100Gi"],
+  gpu: ["GPUs each", "such as 1"],
+};
 
-async function simulate({ like, cpu, memory, count }, signal) {
-  const model = like ? await exactWorkload(like, signal) : { spec: {} };
-  const needs = { ...model.spec.needs, ...(cpu && { cpu }), ...(memory && { memory }) };
-  // A pin is honoured whatever the room, so pinned copies would always fit.
-  const copy = { ...model.spec, pin: null, target: null, labels: model.labels, needs };
-  return rehearse("query.simulate", { ...copy, count: Number(count) }, signal);
+function titleOf(asked) {
+  const { like, replicas, selector } = asked;
+  const needs = needsIn(asked).map(([name, text]) => `${text} ${name}`);
+  const parts = [
+    `How many more ${like ? `copies of ${like}` : "workloads"} fit`,
+    replicas && `with replicas: ${replicas}`,
+    needs.length > 0 && `if each replica needs ${needs.join(" and ")}`,
+    selector && `on nodes with ${selector}`,
+  ];
+  return `${parts.filter(Boolean).join(", ")}?`;
+}
+
+function Names({ typed }) {
+  const question = { brief: true, limit: 20, name_contains: typed.trim() || null };
+  const load = (signal) => ask("query.workloads", question, signal);
+  const found = useLoad(question, load, { delayMs: 200, keepsOld: true }).data?.workloads;
+  return html`<datalist id="workloads">${found?.map(({ workload }) => html`<option value=${workload} />`)}</datalist>`;
 }
 
 export function Fit({ params }) {
-  const asked = Object.fromEntries(FIELDS.map((name) => [name, params[name] ?? ""]));
-  const result = useLoad(params.count ? asked : null, (signal) => simulate(asked, signal));
-  const some = useLoad("names", (signal) =>
-    ask("query.workloads", { brief: true, limit: 200 }, signal),
-  );
-  function submit(given) {
-    if (FIELDS.every((name) => given[name] === asked[name])) result.reload();
-    else go(given);
-  }
+  const texts = Object.fromEntries(TEXTS.map((name) => [name, params[name] ?? ""]));
+  const asked = { ...texts, count: params.count ?? "100" };
+  const question = useQuestion(asked, Boolean(params.count), (signal) => simulate(asked, signal));
+  const { bound, draft } = question;
+  const need = (name) =>
+    html`<label class="small">${NEEDS[name][0]}<input placeholder=${NEEDS[name][1]} ...${bound(name)} /></label>`;
   return html`
-    <form class="card fields" key=${JSON.stringify(asked)} onSubmit=${submitting(submit)}>
+    <form class="card fields" onSubmit=${submitting(question.submit)}>
       <label class="grow">Copies of the workload
-        <input name="like" list="workloads" placeholder="None: only the needs given here" defaultValue=${asked.like} />
+        <input list="workloads" maxlength="253" placeholder="None" ...${bound("like")} />
       </label>
-      <datalist id="workloads">
-        ${some.data?.workloads.map(({ workload }) => html`<option value=${workload} />`)}
-      </datalist>
-      <label>CPU each<input name="cpu" size="10" placeholder="such as 500m" defaultValue=${asked.cpu} /></label>
-      <label>Memory each<input name="memory" size="10" placeholder="such as 4Gi" defaultValue=${asked.memory} /></label>
-      <label>Try up to
-        <input name="count" type="number" min="1" max="10000" required defaultValue=${asked.count || 100} />
-      </label>
+      <${Names} typed=${draft.like} />
+      <label class="small">Replicas<input placeholder="a count, or all" ...${bound("replicas")} /></label>
+      ${RESOURCES.map(need)}
+      <label class="grow">Selector<input placeholder="disk=ssd, zone=a" ...${bound("selector")} /></label>
+      <label class="small">Try up to<input type="number" min="1" max="10000" required ...${bound("count")} /></label>
       <button type="submit" class="primary">Count</button>
     </form>
     ${
       params.count
-        ? html`<${Loaded} from=${result.isStale ? {} : result}>${(answer) => html`<${Outcome} ...${answer} />`}<//>`
+        ? html`<${Answer} title=${titleOf(asked)} question=${question}>
+            ${(answer) => html`<${Outcome} ...${answer} />`}
+          <//>`
         : html`<${Empty} title="How many more would fit?">
             Name a workload, give needs, or both. The real scheduler places copies on a copy of the fleet.
           <//>`
     }`;
 }
 
-function Outcome({ placed, unverified }) {
+function Outcome({ placed, isFree }) {
   const copies = placed.filter((each) => each.placements);
-  const sure = copies.filter((each) => !each.placements.some(({ node }) => unverified.has(node)));
-  const fit = sure.length;
+  const unverified = copies.filter((each) => each.unverified).length;
+  const short = copies.filter((each) => each.missing && !each.unverified).length;
+  const whole = copies.filter((each) => !each.unverified && !each.missing);
+  const replicas = whole.flatMap((each) => each.placements);
+  const fit = whole.length;
   const stats = [
-    ["More would fit", fit < placed.length ? fit : `${number(fit)} or more`, "good"],
-    ["Replicas in those", sure.reduce((sum, each) => sum + each.placements.length, 0)],
+    ["More would fit", fit < placed.length ? fit : `${number(fit)} or more`, !isFree && "good"],
+    ["Replicas in those", replicas.length],
     ["Tried", placed.length],
   ];
-  const gains = grouped(
-    sure.flatMap((each) => each.placements),
-    (each) => each.zone ?? "no zone",
-  );
-  const zones = Object.fromEntries(gains.map(([zone, replicas]) => [zone, replicas.length]));
+  const gains = grouped(replicas, (each) => each.zone ?? "no zone");
+  const zones = Object.fromEntries(gains.map(([zone, held]) => [zone, held.length]));
   const why = placed.find((each) => each.unplaced)?.unplaced;
   return html`
     <${Stats} items=${stats} />
-    <${OnUnverified} count=${copies.length - fit} noun="further workload" />
+    ${isFree && html`<${Notice} tone="warn">This workload needs no resources, so room sets no limit.<//>`}
+    ${unverified > 0 && html`<${OnUnverified} what=${counted(unverified, "further workload")} />`}
+    ${
+      short > 0 &&
+      html`<${Notice} tone="warn">${counted(short, "further workload")} would be placed with replicas missing.<//>`
+    }
     ${why && html`<${Notice} tone="warn"><b>The next would be rejected:</b> ${why}<//>`}
     <${Gains} zones=${zones} />
     <p class="dim">A copy has the workload's spec and labels, but not its pin, its target or rules that name it.</p>`;

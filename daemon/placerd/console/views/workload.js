@@ -1,38 +1,28 @@
 import { RuleDialog } from "../editor/dialog.js";
-import { COMBINING, KINDS } from "../editor/rule.js";
+import { COMBINING, idOf } from "../editor/rule.js";
+import { RuleText } from "../editor/rule-text.js";
 import { ask } from "../lib/api.js";
-import { amounts, counted, describeMatch, grouped, number } from "../lib/format.js";
-import { html, useState } from "../lib/html.js";
+import { amounts, counted, grouped, number } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { useFirst, WholeTable } from "../lib/lists.js";
 import { useLoad } from "../lib/load.js";
-import {
-  Badge,
-  Empty,
-  Facts,
-  Labels,
-  Loaded,
-  movesIn,
-  NodeLink,
-  Notice,
-  Stats,
-  Table,
-} from "../lib/parts.js";
+import { Loaded, useFreshness } from "../lib/loaded.js";
+import { Badge, Empty, Facts, Labels, NodeLink, Notice, Stats } from "../lib/parts.js";
 import { address, amend, here } from "../lib/route.js";
 import { NeedsToken } from "../session.js";
-import { DecisionList, useDecisions } from "./decisions.js";
+import { DecisionList, Extent, useDecisions } from "./decisions.js";
 import { stateBadge, statesOf } from "./node-state.js";
 
-const MOST_NODES_CHECKED = 500;
+const LATEST = 8;
 const SHOWN_APART = ["affinity", "needs", "replicas", "selector", "spread"];
 
-const everyMs = (answer) => Math.max(2000, answer?.workloads[0]?.placements.length ?? 0);
+const everyMs = (answer) => Math.max(2000, answer.workloads[0]?.placements.length ?? 0);
 
 export function Workload({ params, session }) {
   const { name } = params;
   const load = (signal) => ask("query.workloads", { workload: name }, signal);
   const found = useLoad(name, load, { everyMs });
-  const [saved, setSaved] = useState();
-  function close(decision) {
-    setSaved(decision);
+  function close() {
     amend({ rule: null, remove: null, rules: "open" });
     found.reload();
   }
@@ -48,48 +38,49 @@ export function Workload({ params, session }) {
       <h1><a href=${address("workloads")}>Workloads</a><span class="dim"> / </span>${name}</h1>
       <a class="button" href=${address("what-if", { ask: "fit", like: name, count: 100 })}>How many more would fit?</a>
     </div>
-    ${
-      saved &&
-      html`<${Notice} tone="good">
-        Saved, with ${counted(movesIn(saved).length, "move")}.${" "}
-        <a href=${address("decisions", { seq: saved.seq })}>See the decision</a>
-      <//>`
-    }
     <${Loaded} from=${found}>${show}<//>
     <${Latest} name=${name} />
-    ${params.rule && html`<${RuleDialog} key=${params.rule} params=${params} session=${session} onClose=${close} />`}`;
+    ${params.rule && html`<${RuleDialog} key="${params.rule}/${params.remove}" params=${params} session=${session} onClose=${close} />`}`;
 }
 
-/** What is amiss with the first of its nodes, by name. */
+/** What is amiss with each of their nodes, by name, as far as that is known. */
 function useNodeStates(placements) {
-  const nodes = [...new Set(placements.map((each) => each.node))].slice(0, MOST_NODES_CHECKED);
+  const nodes = [...new Set(placements.map((each) => each.node))];
   const load = (signal) => ask("query.nodes", { nodes, brief: true, limit: nodes.length }, signal);
-  const found = useLoad(nodes, load, { everyMs: 5000 }).data?.nodes ?? [];
-  return new Map(found.map((node) => [node.node, statesOf(node)]));
+  const found = useLoad(nodes, load, { everyMs: Math.max(2000, 3 * nodes.length) });
+  if (useFreshness(found).isStale || found.error) return () => ["state unknown"];
+  const states = new Map(found.data?.nodes.map((node) => [node.node, statesOf(node)]));
+  return (name) => states.get(name) ?? [];
+}
+
+function Replicas({ placements }) {
+  const [first, more] = useFirst(placements, 12);
+  const statesOfNode = useNodeStates(first);
+  const row = (each) => [
+    number(each.replica),
+    html`<span class="chips">
+      <${NodeLink} name=${each.node} />
+      ${statesOfNode(each.node).map(stateBadge)}
+      ${each.failed && html`<${Badge} tone="bad">failed<//>`}
+      ${each.from && html`<span class="dim">arriving from ${each.from}</span>`}
+    </span>`,
+    each.zone ?? html`<span class="dim">no zone</span>`,
+  ];
+  return html`<${WholeTable} heads=${["Replica", "Node", "Zone"]} items=${first} row=${row} />${more}`;
 }
 
 function Detail({ workload, params, session }) {
-  const { placements } = workload;
-  const states = useNodeStates(placements);
+  const { placements, offline } = workload;
   const zones = grouped(placements, (each) => each.zone);
   const failed = placements.filter((each) => each.failed).length;
   const stats = [
     ["Replicas", placements.length],
     ["Missing", workload.missing, "bad"],
+    ...(offline ? [["Offline", offline, "bad"]] : []),
     ...(failed ? [["Failed", failed, "bad"]] : []),
     ["Nodes", new Set(placements.map((each) => each.node)).size],
     ["Zones", zones.filter(([zone]) => zone !== null).length],
     ["Generation", String(workload.generation)],
-  ];
-  const row = (each) => [
-    number(each.replica),
-    html`<span class="chips">
-      <${NodeLink} name=${each.node} />
-      ${states.get(each.node)?.map(stateBadge)}
-      ${each.failed && html`<${Badge} tone="bad">failed<//>`}
-      ${each.from && html`<span class="dim">arriving from ${each.from}</span>`}
-    </span>`,
-    each.zone ?? html`<span class="dim">no zone</span>`,
   ];
   return html`
     <${Stats} items=${stats} />
@@ -100,7 +91,7 @@ function Detail({ workload, params, session }) {
         <p class="chips">
           ${zones.map(([zone, held]) => html`<span class="chip">${zone ?? "no zone"} × ${number(held.length)}</span>`)}
         </p>
-        <${Table} heads=${["Replica", "Node", "Zone"]} items=${placements} row=${row} page=${12} />
+        <${Replicas} placements=${placements} />
       </section>
     </div>`;
 }
@@ -139,19 +130,14 @@ function Scheduling({ workload: { spec, needs, labels, priority }, isOpen, sessi
 }
 
 function Rules({ rules, session }) {
-  const item = ({ kind = "node", required, weight = 1, topology = "node", match }, index) => html`
-    <li>
-      <div>
-        <b>${KINDS[kind]}</b>${" "}
-        <${Badge} tone=${required ? "accent" : ""}>${required ? "required" : `preferred, weight ${weight}`}<//>
-        ${kind !== "node" && html`<span class="dim"> by ${topology}</span>`}
-        <p><code>${describeMatch(match)}</code></p>
-      </div>
+  const item = (rule) => html`
+    <li key=${idOf(rule)}>
+      <${RuleText} rule=${rule} />
       ${
         session.mayWrite &&
         html`
-          <a class="button" href=${here({ rule: index })}>Edit</a>
-          <a class="button" href=${here({ rule: index, remove: "yes" })}>Remove</a>`
+          <a class="button" href=${here({ rule: idOf(rule) })}>Edit</a>
+          <a class="button" href=${here({ rule: idOf(rule), remove: "yes" })}>Remove</a>`
       }
     </li>`;
   return html`
@@ -165,12 +151,16 @@ function Rules({ rules, session }) {
 }
 
 function Latest({ name }) {
-  const decisions = useDecisions({ workload: name }).data?.decisions ?? [];
-  return (
-    decisions.length > 0 &&
-    html`<section class="card" aria-label="Recent decisions">
+  const show = (found) => html`
+    <${DecisionList} decisions=${found.decisions.slice(0, LATEST)} />
+    ${
+      found.decisions.length > LATEST
+        ? html`<a href=${address("decisions", { workload: name })}>Show more</a>`
+        : html`<${Extent} ...${found} noun="decision" />`
+    }`;
+  return html`
+    <section class="card" aria-label="Recent decisions">
       <h2>Recent decisions</h2>
-      <${DecisionList} decisions=${decisions.slice(0, 8)} />
-    </section>`
-  );
+      <${Loaded} from=${useDecisions({ workload: name })} isQuiet>${show}<//>
+    </section>`;
 }

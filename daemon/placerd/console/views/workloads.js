@@ -1,21 +1,12 @@
-import { ask } from "../lib/api.js";
 import { amounts, clock, counted, number } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { useLoad } from "../lib/load.js";
-import {
-  Badge,
-  Empty,
-  Labels,
-  Loaded,
-  MatchNotice,
-  Search,
-  Table,
-  WorkloadLink,
-} from "../lib/parts.js";
-import { matchIn } from "../lib/route.js";
+import { Pager, usePage, WholeTable } from "../lib/lists.js";
+import { Loaded } from "../lib/loaded.js";
+import { matchIn } from "../lib/params.js";
+import { Badge, Empty, Labels, MatchNotice, Search, WorkloadLink } from "../lib/parts.js";
 import { Workload } from "./workload.js";
 
-const LISTED = 100;
+const POLLING = { everyMs: 5000, delayMs: 200 };
 
 export const Workloads = (props) =>
   props.params.name
@@ -24,16 +15,17 @@ export const Workloads = (props) =>
 
 function List({ params }) {
   const name_contains = params.q?.trim() || null;
-  const question = { brief: true, limit: LISTED, name_contains, match: matchIn(params) };
-  const load = (signal) => ask("query.workloads", question, signal);
-  const found = useLoad(question, load, { everyMs: 5000, delayMs: 200 });
+  const question = { brief: true, name_contains, match: matchIn(params) };
+  const found = usePage("query.workloads", question, { size: 100, params, ...POLLING });
   const nothing =
     params.q || params.match
       ? html`<${Empty} title="No workload matches">Letter case matters in names and labels.<//>`
       : html`<${Empty} title="No workloads yet">They appear once a request has been placed.<//>`;
   const show = (answer) =>
     answer.total + answer.total_waiting
-      ? html`<${Waiting} ...${answer} /><${Placed} ...${answer} />`
+      ? html`
+        ${answer.total_waiting > 0 && html`<${Waiting} key=${params.q} question=${question} />`}
+        <${Placed} ...${answer} />`
       : nothing;
   return html`
     <div class="toolbar"><h1>Workloads</h1><${Search} label="Search by name" value=${params.q} /></div>
@@ -41,30 +33,35 @@ function List({ params }) {
     <${Loaded} from=${found}>${show}<//>`;
 }
 
-const tally = (total, noun) =>
-  `${total > LISTED ? `The first ${LISTED} of ` : ""}${counted(total, noun)}`;
+const fault = (count, word, tone) =>
+  count > 0 && html`<${Badge} tone=${tone}>${number(count)} ${word}<//>`;
 
-function Placed({ workloads, total }) {
+function Placed({ workloads, total, paging }) {
   const row = (each) => [
     html`<${WorkloadLink} name=${each.workload} />`,
-    html`${number(each.replicas)} ${each.missing > 0 && html`<${Badge} tone="warn">${each.missing} missing<//>`}`,
+    html`${number(each.replicas)} ${fault(each.offline, "offline", "bad")} ${fault(each.missing, "missing", "warn")}`,
     amounts(each.needs),
     html`<${Labels} labels=${each.labels} />`,
   ];
   return html`
-    <section class="card">
-      <h2 role="status">${tally(total, "workload")}</h2>
-      <${Table} heads=${["Name", "Replicas", "Each needs", "Labels"]} items=${workloads} row=${row} page=${LISTED} />
+    <section class="card workloads">
+      <h2 role="status">${counted(total, "workload")}</h2>
+      <${Pager} ...${paging} total=${total} noun="workload" />
+      <${WholeTable} heads=${["Name", "Replicas", "Each needs", "Labels"]} items=${workloads} row=${row} />
     </section>`;
 }
 
-function Waiting({ waiting, total_waiting: total }) {
-  const row = (each) => [each.workload, amounts(each.needs), each.priority, clock(each.until)];
-  return (
-    total > 0 &&
-    html`<section class="card">
-      <h2>${tally(total, "waiting request")}</h2>
-      <${Table} heads=${["Name", "Each needs", "Priority", "Waits until"]} items=${waiting} row=${row} page=${5} />
-    </section>`
-  );
+function Waiting({ question }) {
+  const found = usePage("query.workloads", question, { size: 10, ...POLLING });
+  const row = (each) => [
+    html`<${WorkloadLink} name=${each.workload} />`,
+    amounts(each.needs),
+    each.priority,
+    clock(each.until),
+  ];
+  const show = ({ waiting, total_waiting: total, paging }) => html`
+    <h2>${counted(total, "waiting request")}</h2>
+    <${Pager} ...${paging} total=${total} noun="request" />
+    <${WholeTable} heads=${["Name", "Each needs", "Priority", "Waits until"]} items=${waiting} row=${row} />`;
+  return html`<section class="card"><${Loaded} from=${found} isQuiet>${show}<//></section>`;
 }

@@ -1,0 +1,48 @@
+// What a decision, a preview or an ack does to replicas.
+
+import { counted } from "./format.js";
+import { html } from "./html.js";
+import { Table } from "./lists.js";
+import { NodeLink } from "./parts.js";
+
+/** Additions can be told only from the placements that the workload `held` before. */
+export function stepsIn(answer, held) {
+  const { workload, moves = [], removed = [], placements = [] } = answer;
+  const before = new Set((held ?? placements).map((each) => each.replica));
+  const added = placements.filter((each) => !before.has(each.replica));
+  const kind = (items, more = 0) => ({
+    items: items.map((each) => ({ workload, ...each })),
+    count: items.length + more,
+  });
+  return {
+    removal: kind(removed, answer.more_removed),
+    move: kind(moves, answer.more_moves),
+    addition: kind(added),
+  };
+}
+
+const kindsIn = (steps) => Object.entries(steps).filter(([, { count }]) => count > 0);
+
+/** Such as "3 removals and 1 move", or nothing if there is no step. */
+export const describeSteps = (steps) =>
+  new Intl.ListFormat("en").format(kindsIn(steps).map(([kind, { count }]) => counted(count, kind)));
+
+const HEADS = {
+  removal: ["Removed", "From"],
+  move: ["Moved", "From", "To"],
+  addition: ["Added", "On"],
+};
+
+function row({ workload, replica, from, to, node }) {
+  const nodes = node ? [node] : [from, to];
+  return [`${workload}/${replica}`, ...nodes.map((name) => html`<${NodeLink} name=${name} />`)];
+}
+
+export const Steps = ({ steps }) =>
+  kindsIn(steps).map(
+    ([kind, { items, count }]) => html`
+      <div key=${kind} class="steps ${kind}">
+        <${Table} heads=${HEADS[kind]} items=${items} page=${10} row=${row} />
+        ${count > items.length && html`<p class="dim">And ${counted(count - items.length, `more ${kind}`)}, too many to list.</p>`}
+      </div>`,
+  );
