@@ -116,7 +116,7 @@ def test_a_daemon_without_its_servers_dims_the_views_until_it_has_them(tester, l
         redis.flowing.set()
         expect_live(page)
         page.goto("about:blank")
-        standby.terminate()
+        standby.kill()
 
 
 def test_every_view_is_dimmed_while_the_daemon_has_lost_kafka(visitor):

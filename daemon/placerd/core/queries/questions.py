@@ -193,7 +193,7 @@ def _brief_workload(state: State, workload: Workload, node: str | None) -> answe
     if offline := _offline(state, workload):
         brief["offline"] = offline
     if held_by := state.fleet.by_name.get(node or ""):
-        ends = (*state.fleet.replicas_on[held_by], *state.fleet.old_ends_on[held_by])
+        ends = state.fleet.bookings_on(held_by)
         brief["on_node"] = sorted(end.number for end in ends if end.workload is workload)
     return brief
 
