@@ -14,6 +14,7 @@ class Violation(NamedTuple):
 
 def check(history):
     outputs, violations = _read_as_a_consumer(history.published)
+    violations += [Violation(*each) for each in history.observed]
     violations += _gaps(history, outputs)
     violations += _answers(history, outputs)
     violations += _liveness(history, outputs)
@@ -46,8 +47,7 @@ def _gaps(history, outputs):
     seqs = {output["seq"] for output in outputs}
     last = max([0, *seqs, *(final["as_of"] for final in history.finals)])
     for seq in sorted(set(range(1, last + 1)) - seqs):
-        if not any(kept < seq < published for kept, published in history.rollbacks):
-            yield Violation("output_lost", f"seq {seq} was never published")
+        yield Violation("output_lost", f"seq {seq} was never published")
 
 
 def _answers(history, outputs):

@@ -9,6 +9,7 @@ import psutil
 
 from tests import CHECKOUT
 from tests.support import DaemonProcess, Proxy, wait_until
+from tests.tools.chaos.logs import Logs
 
 
 class LaunchedDaemon(DaemonProcess):
@@ -18,12 +19,12 @@ class LaunchedDaemon(DaemonProcess):
 class Seat:
     """The place of one daemon, which outlasts its process."""
 
-    def __init__(self, name, kafka_port, redis_ports):
+    def __init__(self, name, kafka_ports, redis_ports):
         self.name = name
         self.daemon = None
-        self._routes = {port: Proxy(port) for port in (kafka_port, *redis_ports)}
+        self._routes = {port: Proxy(port) for port in (*kafka_ports, *redis_ports)}
         self.proxies = {
-            "kafka": [self._routes[kafka_port]],
+            "kafka": [self._routes[port] for port in kafka_ports],
             "redis": [self._routes[port] for port in redis_ports],
         }
 
@@ -49,10 +50,10 @@ class Seat:
 
 
 class Daemons:
-    def __init__(self, folder, kafka_port, redis_ports, settings):
+    def __init__(self, folder, kafka_ports, redis_ports, settings):
         self.settings = settings
-        self.seats = [Seat(name, kafka_port, redis_ports) for name in "abc"]
-        self.logs = []
+        self.seats = [Seat(name, kafka_ports, redis_ports) for name in "abc"]
+        self.logs = Logs()
         self._folder = folder
         self._switches = folder / "switches"
         self._switches.mkdir()
@@ -72,13 +73,14 @@ class Daemons:
         """Start a daemon in place of the seat's last, without waiting for it."""
         if seat.daemon:
             seat.daemon.kill()
-        self.logs.append(self._folder / f"daemon-{len(self.logs):03}-{seat.name}.log")
+        log = self._folder / f"daemon-{len(self.logs.files):03}-{seat.name}.log"
         environment = {
             "CHAOS_SWITCHES": str(self._switches),
             "CHAOS_ROUTES": json.dumps(seat.routes),
             "PYTHONPATH": os.pathsep.join(filter(None, [str(CHECKOUT), os.getenv("PYTHONPATH")])),
         }
-        seat.daemon = LaunchedDaemon(self.logs[-1], environment, **self.settings | settings)
+        seat.daemon = LaunchedDaemon(log, environment, **self.settings | settings)
+        self.logs.files.append(log)
 
     def leader(self):
         """Wait until all are ready and one leads, and return its seat."""
@@ -110,11 +112,12 @@ class Daemons:
         else:
             (self._switches / name).unlink(missing_ok=True)
 
-    def trap(self, boundary, signal):
+    def trap(self, boundary, signal, provoke=lambda: None):
         """Have the next daemon at this boundary send itself a signal, and return its seat."""
         draft = self._switches / "draft"
         draft.write_text(signal.name)
         draft.rename(self._switches / boundary)
+        provoke()
         [sprung] = wait_until(lambda: list(self._switches.glob(f"{boundary}.*")), boundary)
         pid = int(sprung.suffix[1:])
         struck = psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE

@@ -1,16 +1,15 @@
-"""What a run did, as Kafka and the daemons' answers tell it."""
+"""What a run did, as Kafka and the daemons' answers tell it, and the file that keeps it.
+
+The file has JSON lines. The first describes the fleet, and each other is `[field, entry]`.
+"""
 
 import json
-import threading
 from collections import Counter
 from dataclasses import dataclass, field
 
-from confluent_kafka import Consumer, TopicPartition
-
-from tests.support import wait_until
-
-ASKING = ("requests", "control")
-OUTPUTS = ("decisions", "risks", "dead-letters")
+FILE_NAME = "history.jsonl"
+_MAPS = ("events", "accepted", "destroyed")
+_LISTS = ("faults", "observed", "finals")
 
 
 @dataclass
@@ -20,90 +19,48 @@ class History:
     dead: set  # those that fell silent for good
     events: dict = field(default_factory=dict)  # id: the request or command
     accepted: Counter = field(default_factory=Counter)  # id: its records on the input topics
-    destroyed: Counter = field(default_factory=Counter)  # id: those that a fault may have erased
+    destroyed: Counter = field(default_factory=Counter)  # id: those erased from Kafka unread
     published: list = field(default_factory=list)  # (topic, key, bytes), in partition order
-    rollbacks: list = field(default_factory=list)  # (seq that Redis went back to, seq published)
     finals: list = field(default_factory=list)  # answers to query.workloads
+    observed: list = field(default_factory=list)  # [kind, detail]: what only a live run can see
+    faults: list = field(default_factory=list)  # when each began, to find it in the logs
+
+    def save(self, path):
+        with path.open("w") as file:
+            file.writelines(f"{json.dumps(line)}\n" for line in self._lines())
+
+    def _lines(self):
+        yield {"nodes": self.nodes, "healthy": sorted(self.healthy), "dead": sorted(self.dead)}
+        for name in _LISTS:
+            yield from ((name, entry) for entry in getattr(self, name))
+        for name in _MAPS:
+            yield from ((name, entry) for entry in getattr(self, name).items())
+        for topic, key, value in self.published:
+            yield "published", (topic, _text(key), _text(value))
+
+    @classmethod
+    def load(cls, path):
+        with path.open() as file:
+            lines = map(json.loads, file)
+            fleet = next(lines, {})
+            history = cls(fleet["nodes"], set(fleet["healthy"]), set(fleet["dead"]))
+            for name, entry in lines:
+                if name == "published":
+                    topic, key, value = entry
+                    history.published.append((topic, _bytes(key), _bytes(value)))
+                elif name in _MAPS:
+                    getattr(history, name)[entry[0]] = entry[1]
+                elif name in _LISTS:
+                    getattr(history, name).append(entry)
+                else:
+                    raise ValueError(f"a history has no {name}")
+        return history
 
 
-class Recorder:
-    """Follows a cell's topics with librdkafka, and adds what it reads to the history."""
+# Outputs stay text and are not parsed, as a repeat must be the same byte for byte.
+def _text(raw):
+    return None if raw is None else raw.decode(errors="surrogateescape")
 
-    def __init__(self, cell, history):
-        self.answers = Counter()
-        self.last_seq = 0
-        self.backlog = 0  # about how many records have no answer yet
-        self.on_decision = lambda decision: None  # called once for each
-        self._cell, self._history = cell, history
-        self._seen = set()
-        self._next = {}
-        self._reading = threading.Lock()
-        self._consumer = None
-        self.reassign()
 
-    def reassign(self, forget=None):
-        """Find new partitions, and read the topic `forget` from its beginning."""
-        with self._reading:
-            self.close()
-            self._consumer = Consumer(
-                {
-                    "bootstrap.servers": self._cell.servers.kafka,
-                    "group.id": "unused",
-                    "enable.auto.commit": False,
-                    "auto.offset.reset": "earliest",
-                    "fetch.wait.max.ms": 50,
-                    "reconnect.backoff.max.ms": 250,
-                    "log_level": 0,
-                }
-            )
-            listed = self._consumer.list_topics(timeout=60).topics
-            self._next = {
-                (name, number): 0 if topic == forget else self._next.get((name, number), 0)
-                for topic in ASKING + OUTPUTS
-                for name in [self._cell.topic(topic)]
-                for number in listed[name].partitions
-            }
-            self._consumer.assign([TopicPartition(*at, self._next[at]) for at in self._next])
-
-    def read(self):
-        with self._reading:
-            for message in self._consumer.consume(10_000, timeout=0):
-                if not message.error():
-                    self._record(message)
-
-    def _record(self, message):
-        topic, body = message.topic().rpartition(".")[2], json.loads(message.value())
-        if topic in ASKING:
-            self._history.events[body["id"]] = body
-            self._history.accepted[body["id"]] += 1
-            self.backlog += 1
-        else:
-            self._history.published.append((topic, message.key(), message.value()))
-            self.last_seq = max(self.last_seq, body["seq"])
-        if topic == "decisions" and body["seq"] not in self._seen:
-            self._seen.add(body["seq"])
-            self.on_decision(body)
-            if body.get("cause", "request") == "request":
-                self.answers[body["request"]] += 1
-                self.backlog -= 1
-        self._next[message.topic(), message.partition()] = message.offset() + 1
-
-    def catch_up(self):
-        """Wait until all that the topics hold now is in the history."""
-        ends = {
-            at: self._consumer.get_watermark_offsets(TopicPartition(*at), timeout=60)[1]
-            for at in self._next
-        }
-        wait_until(lambda: all(self._next[at] >= ends[at] for at in ends), "the recorder")
-
-    def give_up(self):
-        """Excuse the records that have had no answer yet, and return their events."""
-        history = self._history
-        with self._reading:
-            unanswered = history.accepted - self.answers - history.destroyed
-            history.destroyed += unanswered
-        return [history.events[request] for request in unanswered]
-
-    def close(self):
-        if self._consumer:
-            self._consumer.close()
+def _bytes(text):
+    return None if text is None else text.encode(errors="surrogateescape")

@@ -14,10 +14,10 @@ from placerd.local import RedisServer
 from tests.support import LiveCell, wait_until
 from tests.support.sentinel import SentinelRedis
 from tests.tools.chaos import traffic
-from tests.tools.chaos.checker import Violation
 from tests.tools.chaos.daemons import Daemons
-from tests.tools.chaos.history import ASKING, History, Recorder
+from tests.tools.chaos.history import FILE_NAME, History
 from tests.tools.chaos.load import Load
+from tests.tools.chaos.recorder import ASKING, Recorder
 
 MOST_RESIDENT_BYTES = 300 << 20
 MOST_OPEN_FILES = 80
@@ -27,6 +27,7 @@ SETTINGS = {
     "redis_replicas": 1,
     "outbox_bytes": 128 << 10,
     "journal_s": 10,
+    "snapshot_after_bytes": 1 << 20,
     "batch_s": 0.25,  # on a busy machine, the default passes while the daemon waits for a core
 }
 SHORT_TIMEOUTS = {"lease_s": 1.5, "redis_timeout_s": 1, "kafka_timeout_s": 2}
@@ -37,6 +38,7 @@ class Figures:
     """What was measured during the faults of one kind."""
 
     count: int = 0
+    healings: int = 0
     delays_s: list = field(default_factory=list)
     resident_bytes: int = 0
     open_files: int = 0
@@ -48,24 +50,27 @@ def _make_redis(kind, folder, config):
 
 
 class Lab:
-    """`kafka` is a KafkaServer, or an object with only its `address` if no fault touches it."""
+    """`kafka` is a KafkaCluster, or an object with only its `address` if no fault touches it.
+
+    However it ends, it leaves its history in `history_file`.
+    """
 
     def __init__(self, folder, kafka, seed, rate, timeouts=SHORT_TIMEOUTS):
         self.folder, self.kafka = folder, kafka
         self.random = Random(seed)
         self.history = History(traffic.NODES, set(traffic.HEALTHY), set(traffic.DEAD))
-        self.violations = []
+        self.history_file = folder / FILE_NAME
         self.figures = defaultdict(Figures)
         self.fault = "start"
         self.redis = SentinelRedis(folder, 1, 1, PATIENT_SENTINEL_MS, _make_redis)
         servers = SimpleNamespace(kafka=kafka.address, redis=self.redis.servers[0].url)
         self.cell = LiveCell(servers, folder)
-        self.addresses = {"kafka": kafka.address, "redis": self.redis.url, "cell": self.cell.name}
+        addresses = {"kafka": kafka.address, "redis": self.redis.url, "cell": self.cell.name}
         self.daemons = Daemons(
             folder,
-            int(kafka.address.rpartition(":")[2]),
+            [int(address.rpartition(":")[2]) for address in kafka.address.split(",")],
             [server.port for server in self.redis.servers],
-            self.addresses | SETTINGS | timeouts,
+            addresses | SETTINGS | timeouts,
         )
         self.load = Load(self.cell, seed, 0)
         self._rate = rate
@@ -73,6 +78,7 @@ class Lab:
 
     def __enter__(self):
         with ExitStack() as stack:
+            stack.callback(self.history.save, self.history_file)
             for part in self.cell, self.redis, self.daemons:
                 stack.enter_context(part)
             self.cell.create_topics(SETTINGS["partitions"])
@@ -91,7 +97,13 @@ class Lab:
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, kind, error, _):
+        if error:
+            self.violate("unfinished", f"{kind.__name__}: {error}")
+            self.judge_logs()
+        self.close()
+
+    def close(self):
         self._stack.close()
 
     def _repeat(self, work):
@@ -116,7 +128,15 @@ class Lab:
         self.load.burst(200)
 
     def violate(self, kind, detail):
-        self.violations.append(Violation(kind, f"{self.fault}: {detail}"))
+        self.history.observed.append([kind, f"{self.fault}: {detail}"])
+
+    def judge_logs(self, halt=None):
+        """No daemon may have logged an error since the last time, other than this halt."""
+        for file, entry in self.daemons.logs.new_errors():
+            if entry["event"] != "stopped deciding":
+                self.violate("alarming_log", f"{file.name}: {json.dumps(entry)[:500]}")
+            elif entry["problem"] != halt:
+                self.violate("needed_a_person", f"{file.name}: {json.dumps(entry)[:500]}")
 
     def await_answer(self):
         """Wait until the cell answers a request that is sent now."""
@@ -195,10 +215,8 @@ class Lab:
     def _judge_daemons(self):
         for fault, figures in list(self.figures.items()):
             if figures.resident_bytes > MOST_RESIDENT_BYTES or figures.open_files > MOST_OPEN_FILES:
-                self.violations.append(Violation("unbounded", f"{fault}: {figures}"))
-        for log in self.daemons.logs:
-            for line in filter(_is_alarming, log.read_text().splitlines()):
-                self.violations.append(Violation("alarming_log", f"{log.name}: {line[:500]}"))
+                self.violate("unbounded", f"{fault}: {figures}")
+        self.judge_logs()
 
 
 def _reports(seat, problem):
@@ -211,12 +229,3 @@ def _reports(seat, problem):
     if gauge is None:
         gauge = daemon.metric("placerd_halted", reason=problem)
     return gauge == 1 and daemon.request("/healthz")[0] == 200
-
-
-def _is_alarming(line):
-    """Anything but placerd's own account of an outage or a halt."""
-    try:
-        entry = json.loads(line)
-    except ValueError:
-        return True
-    return entry["level"] in ("error", "critical") and entry["event"] != "stopped deciding"

@@ -13,13 +13,18 @@ from pathlib import Path
 from aiokafka.conn import AIOKafkaConnection
 
 from placerd.cli import main
+from placerd.recovery.copy.writer import CopyWriter, Overtaken
+from placerd.service.leading import upkeep
 from placerd.service.leading.outbox import Outbox
 from placerd.store import Lease, Store
+from placerd.store.encoding import unpack_outputs
+from placerd.store.replacement import Replacement
 from placerd.store.replication import Replication
-from placerd_consumers import Writer
+from placerd_consumers import Connection, Writer
 
 SWITCHES = Path(os.environ["CHAOS_SWITCHES"])
 PROXY_PORTS = dict(json.loads(os.environ["CHAOS_ROUTES"]))
+WRITES = set()  # the event loop holds a task only weakly
 
 
 def is_on(switch):
@@ -90,10 +95,60 @@ async def confirm(confirm, replication, head):
         await confirm(replication, head)
 
 
-@wraps(Outbox, "recover")
-async def recover(recover, outbox, summary):
+@wraps(Outbox, "inherit")
+def inherit(inherit, outbox, entries):
     if not is_on("break_outbox"):
-        await recover(outbox, summary)
+        inherit(outbox, entries)
+
+
+@wraps(CopyWriter, "add")
+async def copy(add, writer, commits, published):
+    has_outputs = commits[-1].seq > writer.tip.seq
+    if has_outputs:
+        spring("before_copy")
+        if is_on("publish_before_copy"):
+            # Shielded, as records that are on the wire arrive even if the term ends.
+            WRITES.add(write := asyncio.create_task(publish_outputs_of(commits)))
+            write.add_done_callback(WRITES.discard)
+            await asyncio.shield(write)
+    try:
+        await add(writer, commits, published)
+    except Overtaken:
+        if not is_on("break_copy_fence"):
+            raise
+    if has_outputs:
+        spring("after_copy")
+
+
+async def publish_outputs_of(commits):
+    packed = [outputs for commit in commits for outputs in commit.frame.outputs]
+    connection = Connection(os.environ["PLACERD_KAFKA"], 60)
+    async with Writer.open(connection, os.environ["PLACERD_CELL"]) as writer:
+        await writer.write([output for each in packed for output in unpack_outputs(each)])
+
+
+@wraps(upkeep, "is_due")
+def snapshot_is_due(is_due, *arguments):
+    return is_due(*arguments) or is_on("mid_snapshot")
+
+
+@wraps(CopyWriter, "add_piece")
+async def add_piece(add_piece, *arguments):
+    await add_piece(*arguments)
+    spring("mid_snapshot")
+
+
+@wraps(Replacement, "stage")
+async def stage(stage, *arguments):
+    await stage(*arguments)
+    spring("mid_staging")
+
+
+@wraps(Replacement, "swap_as")
+async def swap(swap_as, *arguments):
+    spring("before_swap")  # the fence is in the copy
+    await swap_as(*arguments)
+    spring("after_swap")
 
 
 if __name__ == "__main__":

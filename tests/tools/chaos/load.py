@@ -14,6 +14,16 @@ from tests.tools.chaos import traffic
 BEAT_S = 0.5
 MOST_UNANSWERED = 200  # beyond it the rate drops, so that a slow machine is not buried
 LEAST_RATE = 5
+# By default librdkafka waits a minute for a frozen broker, and the nodes would really be silent.
+IMPATIENT = {
+    "socket.timeout.ms": 1000,
+    "socket.connection.setup.timeout.ms": 1000,
+    "reconnect.backoff.max.ms": 250,
+    "retry.backoff.max.ms": 250,
+    "topic.metadata.refresh.interval.ms": 500,
+    "metadata.max.age.ms": 900_000,
+    "log_level": 0,
+}
 
 
 class Load:
@@ -40,11 +50,8 @@ class Load:
                 "bootstrap.servers": self._cell.servers.kafka,
                 "enable.idempotence": True,
                 "partitioner": "murmur2_random",
-                "reconnect.backoff.max.ms": 250,
-                "retry.backoff.max.ms": 250,
-                "topic.metadata.refresh.interval.ms": 2000,
-                "log_level": 0,
             }
+            | IMPATIENT
         )
 
     def step(self):

@@ -1,4 +1,4 @@
-"""Short seeded runs: one of the real daemon, and one with its safeguards broken on purpose."""
+"""Short seeded runs: one of the real daemon, and two with its safeguards broken on purpose."""
 
 import signal
 import time
@@ -8,9 +8,10 @@ import pytest
 
 from tests.support import wait_until
 from tests.tools.chaos.checker import check
-from tests.tools.chaos.faults import kafka, leaders, redis
+from tests.tools.chaos.faults import KINDS, kafka, leaders, redis
 from tests.tools.chaos.lab import SHORT_TIMEOUTS, Lab
 from tests.tools.chaos.run import inject, judge
+from tests.tools.chaos.test_history import check_file
 
 
 @pytest.fixture
@@ -30,11 +31,30 @@ def test_a_short_run_breaks_no_promise(lab):
         redis.scripts_flushed,
         redis.redis_out_of_memory,
         kafka.kafka_cut,
+        KINDS["redis_emptied_under_frozen_leader"],
+        KINDS["redis_rolled_back_during_healing"],
+        KINDS["redis_key_lost"],
     ]
     for fault in lab.random.sample(faults, len(faults)):
         inject(lab, fault)
-    assert judge(lab) == []
+    assert judge(lab) == [], f"see {lab.history_file}"
     assert lab.history.accepted.total() > 200
+
+
+def test_the_checker_sees_outputs_that_are_published_before_the_copy(lab):
+    """The leader wakes and publishes a batch that its successor has decided anew."""
+
+    def seq_is_reused():
+        KINDS["redis_emptied_under_frozen_leader"](lab, boundary="before_copy")
+        lab.recorder.catch_up()
+        return "seq_reused" in {each.kind for each in check(lab.history)}
+
+    lab.daemons.switch("publish_before_copy", True)
+    wait_until(seq_is_reused, "the two leaders' batches to differ")
+    lab.close()
+    checked = check_file(lab.history_file)
+    assert checked.returncode == 1
+    assert "VIOLATION seq_reused" in checked.stdout
 
 
 def test_the_checker_sees_a_broken_outbox_and_a_broken_head_check(lab):
@@ -70,5 +90,6 @@ def test_the_checker_sees_a_broken_outbox_and_a_broken_head_check(lab):
     lab.daemons.switch("break_outbox", False)
 
     lab.daemons.switch("break_head_check", True)
+    lab.daemons.switch("break_copy_fence", True)  # either alone stops the second leader
     lab.daemons.switch("ignore_lease", True)
     wait_until(leaders_contradict, "two leaders to contradict each other")

@@ -1,15 +1,21 @@
-"""Each fault breaks a lab, mends what an operator would, and times the return."""
+"""Each fault breaks a lab, brings back the servers that it took away, and times the return."""
 
-from tests.tools.chaos.faults import kafka, leaders, redis
+from tests.tools.chaos.faults import brokers, failovers, kafka, leaders, losses, redis
 
 # How often each comes, relative to the others. The slow ones are rare.
-WEIGHTS = leaders.WEIGHTS | kafka.WEIGHTS | redis.WEIGHTS
+WEIGHTS = {
+    fault: weight
+    for family in (leaders, kafka, brokers, redis, failovers, losses)
+    for fault, weight in family.WEIGHTS.items()
+}
+KINDS = {fault.__name__: fault for fault in WEIGHTS}
 
 
-def schedule(random, faults):
-    """A shuffled list. It has every kind if it is long enough."""
-    deck = [fault for fault, weight in WEIGHTS.items() for _ in range(weight - 1)]
+def schedule(random, faults, broker_count):
+    """A shuffled list. It has every kind that these brokers allow, if it is long enough."""
+    kinds = [fault for fault in WEIGHTS if broker_count >= 3 or fault not in brokers.WEIGHTS]
+    deck = [fault for fault in kinds for _ in range(WEIGHTS[fault] - 1)]
     chosen = []
     while len(chosen) < faults:
-        chosen += random.sample(list(WEIGHTS), len(WEIGHTS)) + random.sample(deck, len(deck))
+        chosen += random.sample(kinds, len(kinds)) + random.sample(deck, len(deck))
     return random.sample(chosen[:faults], faults)

@@ -6,7 +6,7 @@ from confluent_kafka import OFFSET_END, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
 
 from tests.support import wait_until
-from tests.tools.chaos.faults import outages
+from tests.tools.chaos.faults import brokers, outages
 
 INPUTS = ("requests", "control", "heartbeats")
 HALTING = ("requests", "control")  # lost heartbeats are passed over
@@ -17,10 +17,12 @@ def kafka_restarted(lab):
     lab.expect("kafka", lab.daemons.seats)
     lab.kafka.start()
     lab.time_answer()
+    brokers.await_replicas(lab)
 
 
 def kafka_stalled(lab):
-    outages.stall(lab, "kafka", lab.kafka.pid)
+    outages.stall(lab, "kafka", lab.kafka.brokers)
+    brokers.await_replicas(lab)
 
 
 def kafka_cut(lab):
@@ -99,9 +101,10 @@ def _give_up_lost_input(lab):
     lab.daemons.start(seat)
 
 
+LOSING_INPUT = (input_expired, input_topic_made_again)
 WEIGHTS = {
     kafka_restarted: 1,
-    kafka_stalled: 2,
+    kafka_stalled: 1,
     kafka_cut: 3,
     leader_isolated_from_kafka: 2,
     outputs_refused: 2,

@@ -37,6 +37,14 @@ def killed_after_commit(lab):
     _replace(lab, lab.daemons.trap("after_commit", signal.SIGKILL))
 
 
+def killed_after_copy(lab):
+    _replace(lab, lab.daemons.trap("after_copy", signal.SIGKILL))
+
+
+def killed_in_mid_snapshot(lab):
+    _replace(lab, lab.daemons.trap("mid_snapshot", signal.SIGKILL))
+
+
 def killed_in_mid_publish(lab):
     _replace(lab, lab.daemons.trap("mid_publish", signal.SIGKILL))
 
@@ -62,6 +70,14 @@ def leader_frozen(lab):
 
 def frozen_before_commit(lab):
     _thaw_when_replaced(lab, "before_commit")
+
+
+def frozen_before_copy(lab):
+    _thaw_when_replaced(lab, "before_copy")
+
+
+def frozen_in_mid_snapshot(lab):
+    _thaw_when_replaced(lab, "mid_snapshot")
 
 
 def frozen_in_mid_publish(lab):
@@ -95,10 +111,14 @@ WEIGHTS = {
     leader_terminated: 4,
     killed_before_commit: 5,
     killed_after_commit: 5,
+    killed_after_copy: 4,
+    killed_in_mid_snapshot: 2,
     killed_in_mid_publish: 5,
     killed_while_kafka_is_cut: 1,
     leader_frozen: 3,
     frozen_before_commit: 4,
+    frozen_before_copy: 3,
+    frozen_in_mid_snapshot: 2,
     frozen_in_mid_publish: 4,
     two_leaders: 5,
 }

@@ -36,8 +36,10 @@ def cut(lab, part):
     lab.time_answer()
 
 
-def stall(lab, part, pid):
-    with frozen(pid):
+def stall(lab, part, servers):
+    with ExitStack() as stack:
+        for server in servers:
+            stack.enter_context(frozen(server.pid))
         lab.expect(part, lab.daemons.seats, duration_s(lab))
     lab.time_answer()
 
