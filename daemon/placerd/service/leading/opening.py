@@ -61,8 +61,13 @@ class Opening:
             has_copy = False
         else:
             context.rivalry.agreed()
-        cell, summary = await self._load(published_seq)
-        unpublished = await self._unpublished(summary)
+        try:
+            cell, summary = await self._load(published_seq)
+            unpublished = await self._unpublished(summary)
+        except StateLost:
+            if has_copy:
+                await self._require_no_new_loss(writer.tip.head)
+            raise
         if has_copy:
             await self._extend_copy(writer, cell, summary)
         else:
@@ -85,6 +90,13 @@ class Opening:
             await self._require_unmoved(summary)
             return str(gap)
         return None
+
+    async def _require_no_new_loss(self, copied: Head) -> None:
+        """What Redis has lost since it agreed with the copy is for the next opening to heal."""
+        if flaw := await self._flaw(await self._store.summary(), copied):
+            raise TermOver(flaw)
+        if not await self._context.lease.renew():  # another daemon may have healed it already
+            raise TermOver("the lease has lapsed")
 
     async def _require_unmoved(self, summary: Summary) -> None:
         now = await self._store.summary()
