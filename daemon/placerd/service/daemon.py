@@ -134,6 +134,7 @@ class Daemon:
                 if await context.lease.take():
                     return await Term(context, partitions, self._stop).run()
                 self._may_hold_lease = False
+                context.rivalry.replaced()
                 self._status.become("standby")
                 self._status.clear("internal")
             if is_whole:

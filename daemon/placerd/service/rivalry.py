@@ -26,6 +26,10 @@ class Rivalry:
     def overtaken(self) -> None:
         self._was_overtaken = True
 
+    def replaced(self) -> None:
+        """Another daemon has the lease in this Redis, which explains being overtaken."""
+        self._was_overtaken = False
+
     def agreed(self) -> None:
         """Redis has all that the copy has, so whoever wrote that shares it."""
         self._was_overtaken = False

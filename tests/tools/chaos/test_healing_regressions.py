@@ -1,10 +1,18 @@
 """Faults of healing that the long run found, each by itself."""
 
+import asyncio
+
 import pytest
 
+from placerd.recovery.copy.format import Label, Tip
+from placerd.recovery.copy.reader import End
+from placerd.recovery.copy.writer import Overtaken
+from placerd.service import daemon
 from placerd.service.context import Context
 from placerd.service.leading.errors import TermOver
 from placerd.service.leading.opening import Opening
+from placerd.service.leading.term import Term
+from placerd.service.rivalry import MOST_LOSSES
 from placerd.service.settings import Settings
 from placerd.store import connect
 from placerd.store.replacement import Replacement
@@ -58,3 +66,32 @@ async def test_a_loss_right_after_a_healing_is_healed_too(cell, context, monkeyp
             with pytest.raises(TermOver):
                 await open_term(context)
     assert (await open_term(context)).cell.seq >= seq
+
+
+@pytest.mark.parametrize("shares_redis", [True, False])
+async def test_only_a_writer_with_another_redis_is_a_rival(
+    cell, context, monkeypatch, shares_redis
+):
+    """In each term it heals, freezes, and wakes to find that another has written to the copy."""
+    stop, terms = asyncio.Event(), []
+
+    async def heal_and_be_overtaken(term):
+        terms.append(term)
+        if len(terms) > MOST_LOSSES:
+            stop.set()
+        label = Label(len(terms), "other 1", 0, 1, None, Tip())
+        context.rivalry.before_healing(End(range(len(terms) + 1), label))
+        if shares_redis:
+            cell.redis.set(cell.keys.lease, "other")
+        raise Overtaken("other has written")
+
+    async def take_at_the_second_try():
+        if not (taken := await take()):
+            cell.redis.delete(cell.keys.lease)
+        return taken
+
+    take = context.lease.take
+    monkeypatch.setattr(context.lease, "take", take_at_the_second_try)
+    monkeypatch.setattr(Term, "run", heal_and_be_overtaken)
+    await asyncio.wait_for(daemon.Daemon(context, stop).run(), 60)
+    assert ("other_writer" in context.status.problems) != shares_redis
