@@ -10,7 +10,7 @@ from tests.support.stories.story import play
 
 STORIES = 300
 BATCH = 25
-ONCE_FAILED = [3261, 4403, 4899, 6037, 7168, 7330]
+ONCE_FAILED = [3261, 4403, 4899, 6037, 7168, 7330, 7944]
 BATCHES = [range(first, first + BATCH) for first in range(0, STORIES, BATCH)]
 
 

@@ -190,3 +190,22 @@ def test_values_are_read_as_people_type_them(page, lab):
     shown = 'zone In (a, c, "x, y") and capacity.memory In (64Gi)'
     expect(page.get_by_label("Affinity rules").locator("code")).to_have_text(shown)
     assert zones_allowed(lab) == [["a", "c", "x, y"]]
+
+
+def test_a_workload_with_changes_only_is_shown_whole_and_keeps_that_on_a_save(tester, lab):
+    lab.join("a1", "b1")
+    rules = [in_zones("a", "b")]
+    lab.place("web", replicas="all", per_node=2600, needs={}, affinity=rules, changes_only=True)
+    page = tester.open("workloads?name=web&rules=open", unlocked=True)
+    expect(page.get_by_label("Replicas").locator(".chip")).to_have_text(
+        ["a \u00d7 2,600", "b \u00d7 2,600"]
+    )
+    lab.place("web", replicas="all", needs={}, affinity=[in_zones("a")], changes_only=True)
+    page.reload()
+    expect(page.get_by_label("Affinity rules").locator("code")).to_have_text("zone In (a)")
+    form = opened(page)
+    set_zones(form, "a, b")
+    preview(form, "1 addition")
+    button(form, "Save").click()
+    expect(receipt(page)).to_contain_text("1 addition")
+    assert lab.stored("web")["changes_only"]

@@ -28,7 +28,8 @@ def refusal(tmp_path, content):
 
 def test_the_first_format_opens_whole():
     with reading(RELEASED) as backup:
-        assert {table for records in backup.records() for table in records} == set(TABLES)
+        tables = {table for records in backup.records() for table in records}
+    assert set(TABLES) - tables == {"replicas"}  # which came with format 2
     assert backup.header[:2] == ("main", 1)
     assert backup.ending.positions["requests"][0][0] == 2
     assert [each.key for each in backup.ending.outbox] == [b"drain", b"web"]

@@ -54,7 +54,8 @@ def test_a_replay_agrees_with_a_fresh_calculation_after_every_event():
 
 
 def test_that_holds_for_every_kind_of_risk_and_every_cause():
-    unmet = {(kind, state) for kind in LEVELS for state in ("firing", "resolved")}
+    kinds = LEVELS.keys() - {"topic_misconfigured"}  # which no event can raise
+    unmet = {(kind, state) for kind in kinds for state in ("firing", "resolved")}
     unmet |= {(cause, "placed") for cause in FOLLOW_UPS}
     unmet |= {("wait", "rejected"), ("wait", "cancelled"), "tombstone", "long outage"}
     for seed in range(300):

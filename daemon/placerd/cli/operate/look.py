@@ -12,6 +12,7 @@ from placerd.cli.operate.errors import REFUSED
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions, fleet, words
 from placerd.cli.screen import Json, Screen
+from placerd.model.outputs.changes import LISTS
 
 
 async def status(source: Source, screen: Screen) -> int:
@@ -41,7 +42,7 @@ def _workload_counts(listing: Json) -> Json:
     placed = listing["workloads"]
     return {
         "total": len(placed),
-        "replicas": sum(len(each["placements"]) for each in placed),
+        "replicas": sum(each.get("count", len(each["placements"])) for each in placed),
         "offline": sum(each.get("offline", 0) for each in placed),
         "failed": sum(len(words.failed(each)) for each in placed),
         "missing": sum(each["missing"] for each in placed),
@@ -107,7 +108,7 @@ async def watch(
 
 
 def _nodes_in(output: Json) -> set[str | None]:
-    parts = [each for name in ("placements", "moves", "removed") for each in output.get(name, ())]
+    parts = [each for name in ("placements", *LISTS) for each in output.get(name, ())]
     return {part.get(name) for part in (output, *parts) for name in ("node", "from")}
 
 

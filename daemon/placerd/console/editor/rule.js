@@ -96,8 +96,9 @@ export function ruleOf(draft) {
  * The request that puts `rule` (null for none) at `index`. It replaces the whole workload, so all
  * the rest is sent back as it came, and only if nobody has changed it since.
  */
-export function requestFor({ workload, spec, labels, data, priority, generation }, index, rule) {
+export function requestFor(listed, index, rule) {
+  const { workload, spec, labels, data, priority, changes_only, generation } = listed;
   const affinity = (spec.affinity ?? []).toSpliced(index, 1, ...(rule ? [rule] : []));
   const own = { workload, labels, data, priority, if_generation: generation, explain: 5 };
-  return { type: "workload.place", ...spec, affinity, ...own };
+  return { type: "workload.place", ...spec, affinity, changes_only, ...own };
 }

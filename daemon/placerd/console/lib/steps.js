@@ -5,11 +5,11 @@ import { html } from "./html.js";
 import { Table } from "./lists.js";
 import { NodeLink } from "./parts.js";
 
-/** Additions can be told only from the placements that the workload `held` before. */
+/** A change lists its additions. Otherwise they are told from the placements that the workload `held` before. */
 export function stepsIn(answer, held) {
   const { workload, moves = [], removed = [], placements = [] } = answer;
   const before = new Set((held ?? placements).map((each) => each.replica));
-  const added = placements.filter((each) => !before.has(each.replica));
+  const added = answer.added ?? placements.filter((each) => !before.has(each.replica));
   const kind = (items, more = 0) => ({
     items: items.map((each) => ({ workload, ...each })),
     count: items.length + more,

@@ -87,12 +87,18 @@ function DecisionPanel({ seq }) {
 
 function Decision({ decision }) {
   const steps = stepsIn(decision);
-  const failed = decision.placements?.filter((each) => each.failed).length;
+  const held = decision.count ?? decision.placements?.length;
+  const failed = (decision.placements ?? decision.changed)?.filter((each) => each.failed).length;
   const facts = [
     ["Cause", words(decision.cause)],
     ["Request", decision.request],
     ["Time", new Date(decision.time).toLocaleString()],
-    ["Holds", decision.placements && counted(decision.placements.length, "replica")],
+    ["Holds", held !== undefined && counted(held, "replica")],
+    [
+      "Part",
+      decision.parts &&
+        `${decision.part} of ${decision.parts}; the records before it list the replicas`,
+    ],
     ["Failed", failed > 0 && counted(failed, "replica")],
     ["Missing", decision.missing > 0 && counted(decision.missing, "replica")],
   ];

@@ -18,10 +18,23 @@ const SHOWN_APART = ["affinity", "needs", "replicas", "selector", "spread"];
 
 const everyMs = (answer) => Math.max(2000, answer.workloads[0]?.placements.length ?? 0);
 
+/** With every page of a set that comes in pages. */
+async function listing(name, signal) {
+  const answer = await ask("query.workloads", { workload: name }, signal);
+  const [whole] = answer.workloads;
+  for (let next = whole?.next_replica; next; ) {
+    const from_replica = next;
+    const asked = { workload: name, from_replica };
+    const [page] = (await ask("query.workloads", asked, signal)).workloads;
+    whole.placements.push(...(page?.placements.filter((p) => p.replica >= from_replica) ?? []));
+    next = page?.next_replica;
+  }
+  return answer;
+}
+
 export function Workload({ params, session }) {
   const { name } = params;
-  const load = (signal) => ask("query.workloads", { workload: name }, signal);
-  const found = useLoad(name, load, { everyMs });
+  const found = useLoad(name, (signal) => listing(name, signal), { everyMs });
   function close() {
     amend({ rule: null, remove: null, rules: "open" });
     found.reload();

@@ -48,7 +48,9 @@ def rank_of(workload: Workload) -> int:
     return -workload.spec.template.need("memory")
 
 
-def until(state: State, workload: Workload) -> Until:
+def until(state: State, workload: Workload, refusal: str | None) -> Until:
+    if refusal is None and is_tied(state, workload):  # it may wait for a handover on another node
+        return Until.ANYTHING_IS_FREED
     has_peers = is_tied(state, workload) or is_depended_on(state, workload)
     return Until.PEERS_CHANGE if has_peers else Until.ROOM
 

@@ -109,6 +109,7 @@ class Workload:
         }
         is_down = self.count is None and cluster.are_down(self.options.get("nodes", ()))
         optional = {
+            "changes_only": self.count is None and "nodes" not in self.options,
             "priority": self.priority,
             "min_replicas": self.fewest,
             "pin": self.running_on[0]

@@ -3,18 +3,27 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from placerd.model.values import Json, encoded
+import orjson
+
+Json = dict[str, Any]  # the command line imports this, and must not load the models
 
 LISTS = ("removed", "moves", "changed", "added")
 _PART_BYTES = 800_000
 _IN_LAST_ALONE = ("considered",)  # which can be long
 
 
+def is_ruling(output: Json) -> bool:
+    """Whether it is a decision, or the last record of a change."""
+    return output.get("type") in ("decision", "change") and output.get("part") == output.get(
+        "parts"
+    )
+
+
 def in_parts(change: Mapping[str, Any]) -> list[Json]:
     """Records with consecutive seqs, each small enough to publish. Often one is enough."""
     blank = {name: value for name, value in change.items() if name not in _IN_LAST_ALONE}
-    room = _PART_BYTES - len(encoded(blank | dict.fromkeys(LISTS, ())))
-    if len(encoded(change)) <= _PART_BYTES or not any(change[name] for name in LISTS):
+    room = _PART_BYTES - len(orjson.dumps(blank | dict.fromkeys(LISTS, ())))
+    if len(orjson.dumps(change)) <= _PART_BYTES or not any(change[name] for name in LISTS):
         return [dict(change)]
     parts = [blank | lists for lists in _shares(change, room)]
     parts.append({**change, **dict.fromkeys(LISTS, ())})
@@ -28,7 +37,7 @@ def _shares(change: Mapping[str, Any], room: int) -> Iterator[Json]:
     used = 0
     for name in LISTS:
         for item in change[name]:
-            size = len(encoded(item)) + 1
+            size = len(orjson.dumps(item)) + 1
             if used and used + size > room:
                 yield share
                 share, used = {name: [] for name in LISTS}, 0

@@ -3,6 +3,7 @@
 import time
 from typing import Any, NamedTuple
 
+from placerd.model.outputs.changes import is_ruling
 from placerd.model.values import Json
 from placerd.service.http.decision_log import DecisionLog
 from placerd_consumers.tail import output_in
@@ -78,7 +79,7 @@ class Window:
         """Whether the list is now full of decisions newer than any before these records."""
         outputs = [output_in(record.value) for record in records]
         for record, output in zip(records, outputs, strict=True):
-            is_news = output.get("type") == "decision" and "duplicate" not in output
+            is_news = is_ruling(output) and "duplicate" not in output
             if is_news and self._wanted.items() <= output.items():
                 self.kept[output["seq"]] = Kept(_summary(output), partition, record.offset)
         self._is_cut |= len(self.kept) > LISTED

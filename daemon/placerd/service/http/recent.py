@@ -69,7 +69,7 @@ class RecentDecisions:
                 value = await self._find(log, seq)
         except KafkaUnavailable as error:
             return refusal(503, "unavailable", str(error))
-        if output_in(value).get("type") != "decision":
+        if output_in(value).get("type") not in ("decision", "change"):
             return refusal(404, "not_found", f"Kafka holds no decision with the seq {seq}")
         return web.Response(body=value, content_type="application/json")
 

@@ -106,7 +106,28 @@ def two_leaders(lab):
     lab.time_answer()
 
 
+def largest_request(lab):
+    """Its step may outlast the lease. It is released at once, as each check would pay for it."""
+    lab.await_all_answers()
+    daemon = lab.daemons.leader().daemon
+    terms = daemon.metric("placerd_leader_terms_total")
+    asked = {"id": f"largest-{lab.figures[lab.fault].count}", "workload": "largest"}
+    with lab.load:
+        lab.load.send("requests", asked | {"type": "workload.place", "replicas": 10_000})
+        lab.load.send("requests", asked | {"type": "workload.release", "id": asked["id"] + "-end"})
+
+    def is_answered():
+        if daemon.request("/healthz")[0] != 200:
+            lab.violate("unhealthy", "during a long step")
+        return lab.recorder.answers[asked["id"] + "-end"]
+
+    wait_until(is_answered, "the largest request to be answered")
+    if (daemon.health()["role"], daemon.metric("placerd_leader_terms_total")) != ("leader", terms):
+        lab.violate("lease_lost", "to a long step")
+
+
 WEIGHTS = {
+    largest_request: 1,
     leader_killed: 5,
     leader_terminated: 4,
     killed_before_commit: 5,

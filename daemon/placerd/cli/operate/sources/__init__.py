@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator
 from typing import Protocol
 
 from placerd.cli.screen import Json
+from placerd.model.outputs.changes import is_ruling
 
 
 class Source(Protocol):
@@ -35,4 +36,4 @@ class Source(Protocol):
 def is_decision(output: Json) -> bool:
     """A repeated id's answer explains nothing, and an invalid request decided nothing."""
     is_news = not output.get("duplicate") and output.get("outcome") != "invalid"
-    return output.get("type") in ("decision", "change") and is_news
+    return is_ruling(output) and is_news

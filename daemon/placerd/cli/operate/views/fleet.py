@@ -64,7 +64,7 @@ def nodes(screen: Screen, answer: Json, wide: bool) -> None:
 def workloads(screen: Screen, answer: Json) -> None:
     rows = []
     for each in answer["workloads"]:
-        held = len(each["placements"])
+        held = each.get("count", len(each["placements"]))
         failed = len(words.failed(each))
         offline = each.get("offline", 0)
         faults = {"offline": offline, "failed": failed, "short": each["missing"]}

@@ -42,7 +42,7 @@ def _drain(work: Work, task: Task) -> Pending | None:
     refusal = next(iter(fixed.values()), None)
     if movers := [replica for replica in due if replica not in fixed]:
         refusal = (_PAUSED if work.is_paused else _move(work, node, movers)) or refusal
-    return Pending(refusal, until(state, workload))
+    return Pending(refusal, until(state, workload, refusal))
 
 
 def _awaits_partner(state: State, replica: Replica) -> bool:

@@ -53,7 +53,7 @@ def _replace(work: Work, task: Task) -> Pending | None:
     names = listed(sorted({replica.node.name for replica in movers}))
     why = f"{names} stayed offline for {state.policy.replace_after_s:g} s"
     work.publish(plan, why, mover.explanations)
-    return Pending(refusal, until(state, workload))
+    return Pending(refusal, until(state, workload, refusal))
 
 
 RECONCILER = Reconciler(Cause.NODE_LOSS, _needs, _replace, heeds_pause=True, spares_newcomers=True)
