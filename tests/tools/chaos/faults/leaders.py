@@ -124,6 +124,7 @@ def largest_request(lab):
     wait_until(is_answered, "the largest request to be answered")
     if (daemon.health()["role"], daemon.metric("placerd_leader_terms_total")) != ("leader", terms):
         lab.violate("lease_lost", "to a long step")
+    lab.time_answer()
 
 
 WEIGHTS = {
