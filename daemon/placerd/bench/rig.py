@@ -17,6 +17,7 @@ from placerd.bench import shapes
 from placerd.bench.audit import Audit, AuditFailed
 from placerd.bench.daemon_process import DaemonProcess
 from placerd.bench.shapes import Job, Mix
+from placerd.client import Client
 from placerd.local import KafkaServer, RedisServer, Servers
 from placerd_consumers import Connection, Reader, Record, Writer
 
@@ -68,6 +69,10 @@ class Rig:
         daemon = DaemonProcess(self.servers, self._cell, self._folder)
         self._stack.callback(daemon.child.kill)
         return daemon
+
+    def client(self) -> Client:
+        """For what the audit does not know. Nothing else can be measured afterwards."""
+        return Client(self.servers.kafka, cell=self._cell, timeout_s=_STALL_S)
 
     async def redis_bytes(self) -> int:
         async with Redis.from_url(self.servers.redis) as redis:

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from statistics import median, quantiles
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ _FULLNESS = 0.85
 _PROBES = 500
 _PACED_S = 20  # long enough to meet checkpoints and a survey
 _OUTAGE_REQUESTS_PER_S = 200
+_JOINS = 21
 _MIB = 1 << 20
 
 
@@ -176,7 +178,31 @@ async def large(run: Run) -> Figures:
         figures["takeover_s"] = perf_counter() - started
         figures["large_healing_s"] = await _healing_s(run, rig)
         figures["large_cold_healing_s"] = await _healing_s(run, rig, is_cold=True)
-    return figures
+        return figures | await _everywhere(run, rig)
+
+
+async def _everywhere(run: Run, rig: Rig) -> Figures:
+    """A workload for every node, and how soon it follows one that joins."""
+    run.say("placing a replica on every node, and adding nodes")
+    async with rig.client() as client:
+        started = perf_counter()
+        with rig.daemon.timing_health_checks() as gaps:
+            first = await client.place("agent", replicas="all", changes_only=True)
+            placing_s = perf_counter() - started
+        waits = []
+        async with aclosing(client.decisions(after=first.seq, changes=True)) as changes:
+            for number in range(1, _JOINS + 1):
+                started = perf_counter()
+                await client.heartbeat(f"late{number}", capacity={"cpu": 8, "memory": "8Gi"})
+                change = await anext(changes)
+                waits.append(perf_counter() - started)
+                if change.raw["count"] != rig.nodes + number:
+                    raise AuditFailed(f"the agent has {change.raw['count']:,} replicas")
+    return {
+        "agent_s": placing_s,
+        "agent_hold_ms": 1000 * max(gaps),
+        "join_ms": 1000 * median(waits),
+    }
 
 
 async def _healing_s(run: Run, rig: Rig, is_cold: bool = False) -> float:

@@ -52,6 +52,9 @@ _OTHERS = {
     "takeover_s": ("Large: SIGTERM to the standby's first answer", "s"),
     "large_healing_s": ("Large: emptied Redis to the next answer", "s"),
     "large_cold_healing_s": ("  with the daemon lost too", "s"),
+    "agent_s": ("Large: a replica on every node", "s"),
+    "agent_hold_ms": ("  longest wait for /healthz meanwhile", "ms"),
+    "join_ms": ("  a new node to its replica, median", "ms"),
 }
 
 

@@ -28,14 +28,12 @@ from placerd.model.wording import listed
 from placerd.model.words import Cause, Outcome
 from placerd.placement.choose.explanation import Explanation
 from placerd.placement.plan import warnings
-from placerd.placement.plan.counts import missing, most_replicas
+from placerd.placement.plan.counts import missing
 from placerd.placement.plan.draft import Plan
 from placerd.placement.plan.verify import Step
 from placerd.state.workloads import End, Phase, Replica, Workload
 
-_SET_BYTES = 900_000  # a set that was published must also fit in the answers that repeat it
-_ENVELOPE_BYTES = 8000
-_PLACEMENT_BYTES = 4200  # with the longest names, in the widest characters
+SET_BYTES = 900_000  # a set that was published must also fit in the answers that repeat it
 _FAILED = Phase.FAILED  # looking up a member is slow
 _NONE: tuple[()] = ()
 
@@ -154,37 +152,6 @@ def add_first_set(body: Ruling, workload: Workload) -> None:
     cast(Change, body)["added"] = placements(workload)
 
 
-def has_outgrown(workload: Workload) -> bool:
-    """Whether it may have no more replicas, for the size of its record or the limit on them."""
-    if workload.spec.replicas == "all" and len(workload.replicas) >= most_replicas(workload):
-        return True
-    return _is_record_full(workload, workload.generation, len(workload.replicas))
-
-
-@lru_cache(maxsize=64)
-def _is_record_full(workload: Workload, *version: int) -> bool:
-    """Kept, as each new node asks it again."""
-    return _spare_bytes(workload) < _PLACEMENT_BYTES
-
-
-def past_its_record(workload: Workload, steps: Sequence[Step]) -> list[Replica]:
-    """Those of its new replicas for which its decision would have no room."""
-    new = [replica for _, _, former, replica in steps if replica and not former]
-    spare = _spare_bytes(workload) if new else 0
-    past = []
-    while new and spare < 0:
-        past.append(new.pop())
-        spare += len(encoded(placement(past[-1]))) + 1
-    return past
-
-
-def _spare_bytes(workload: Workload) -> int:
-    room = _SET_BYTES - _ENVELOPE_BYTES - len(workload.data or b"")
-    if workload.changes_only or (len(workload.replicas) + 1) * _PLACEMENT_BYTES <= room:
-        return room
-    return room - len(encoded(placements(workload)))
-
-
 def add_findings(body: Ruling, explanation: Explanation | None) -> None:
     if explanation:
         findings: Findings = body
@@ -233,7 +200,7 @@ def _publish(state: State, fields: Mapping[str, Any], origin: Origin | None, rea
     cause = fields.get("cause", "")
     outcome = fields["outcome"]
     is_change = outcome == "placed" and "duplicate" not in fields
-    value = encode(fields, _SET_BYTES if is_change else OUTPUT_BYTES)
+    value = encode(fields, SET_BYTES if is_change else OUTPUT_BYTES)
     kind = fields["type"]
     if kind == "change":  # metrics count it as one decision
         kind = "decision" if fields.get("part") == fields.get("parts") else "part"

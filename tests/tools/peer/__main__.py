@@ -50,7 +50,7 @@ def main():
     if "mixes" in args.scenarios:
         plot(figures, args.figures.with_suffix(".svg"))
     for row in suite.rows(figures):
-        print("{:46}{:26}{}".format(*row))
+        print("{:50}{:26}{}".format(*row))
     print()
     judged = list(goals(figures))
     for goal in judged:

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import count
 from operator import itemgetter
@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 from placerd.core.changes import Changes
 from placerd.core.entanglements import Entanglements
+from placerd.core.work.lines import Line, Turn, has_room, is_volatile, turn_of
 from placerd.core.work.reconciler import Need, Task, Until
 from placerd.model.expressions import matches
-from placerd.model.quantities import BASIC
 from placerd.model.words import Cause
-from placerd.placement.applied import PluginError
 from placerd.placement.checks.catalogue import asked
 from placerd.placement.checks.peers import PEER_CHECKS
 from placerd.placement.choose.caches import CachedInventory
@@ -25,43 +24,10 @@ from placerd.state.nodes import Node
 from placerd.state.rules.book import UNTIED
 from placerd.state.workloads import Workload
 
-_ORDER_OF_CAUSES = {cause: place for place, cause in enumerate(Cause)}
-
-
-class _Turn(NamedTuple):
-    """A task's place in the queue: these sort in the order in which they get room."""
-
-    has_other_nodes: bool  # an "all" workload has none, so it goes first
-    humility: int
-    cause_order: int
-    node: str
-    rank: int
-    workload: str
-    task: Task
-
-
-def _turn(task: Task, need: Need) -> _Turn:
-    wanted = need.wanted
-    order = _ORDER_OF_CAUSES[task.cause]
-    is_all = wanted.spec.replicas == "all"
-    return _Turn(not is_all, -wanted.priority, order, task.node, need.rank, task.workload, task)
-
-
-@dataclass(slots=True, eq=False)
-class _Line:
-    """Tasks that need the same room on the same nodes, so that one test speaks for them all."""
-
-    key: Hashable
-    like: Workload
-    least: int
-    turns: list[_Turn] = field(default_factory=list)  # sorted
-    hopeful: set[Node] = field(default_factory=set)  # changed nodes that may have room
-    ticket: int = -1  # tells its current entry in the heap from earlier ones
-
 
 class _Filed(NamedTuple):
-    turn: _Turn
-    line: _Line
+    turn: Turn
+    line: Line
     wanted: Workload  # a copy, as an update changes a workload before it is filed again
 
 
@@ -71,12 +37,12 @@ class Queue:
         self.tasks: dict[str, list[Task]] = {}  # by workload
         self.counts = Counter[Cause]()
         self._filed: dict[Task, _Filed] = {}  # all but those behind one like them
-        self._alike: dict[Hashable, list[tuple[_Turn, Need]]] = {}  # sorted; the first is filed
-        self._likeness: dict[Task, tuple[_Turn, Hashable]] = {}
+        self._alike: dict[Hashable, list[tuple[Turn, Need]]] = {}  # sorted; the first is filed
+        self._likeness: dict[Task, tuple[Turn, Hashable]] = {}
         self._sated: set[Task] = set()  # room is of no use to these
-        self._lines: dict[Hashable, _Line] = {}
-        self._volatile: set[_Line] = set()  # a check of theirs reads measurements or bookings
-        self._needing_disk: set[_Line] = set()
+        self._lines: dict[Hashable, Line] = {}
+        self._volatile: set[Line] = set()  # a check of theirs reads measurements or bookings
+        self._needing_disk: set[Line] = set()
         self._by_match: MatchIndex[set[Task]] = MatchIndex()
         self._by_node: dict[str, set[Task]] = {}
         self._tied: set[Task] = set()
@@ -85,7 +51,7 @@ class Queue:
         self._entangled = Entanglements(inventory)
         self._entangled_as: dict[Task, Workload] = {}
         self._awake: set[Task] = set()
-        self._heap: list[tuple[_Turn, int, _Line | None]] = []
+        self._heap: list[tuple[Turn, int, Line | None]] = []
         self._tickets = count()
 
     @property
@@ -107,7 +73,7 @@ class Queue:
 
     def _join(self, task: Task, need: Need) -> None:
         if need.like is not None:
-            turn = _turn(task, need)
+            turn = turn_of(task, need)
             self._likeness[task] = turn, need.like
             alike = self._alike.setdefault(need.like, [])
             insort(alike, (turn, need), key=itemgetter(0))
@@ -131,12 +97,12 @@ class Queue:
                 self._file(alike[0][0].task, alike[0][1])
                 self.wake([alike[0][0].task])
 
-    def _line_of(self, wanted: Workload, least: int) -> _Line:
+    def _line_of(self, wanted: Workload, least: int) -> Line:
         spec = wanted.spec
         key = self._inventory.scope_key(wanted), spec.needs, spec.exact, spec.profile, least
         if key not in self._lines:
-            line = self._lines[key] = _Line(key, wanted, least)
-            if _is_volatile(self._inventory, wanted):
+            line = self._lines[key] = Line(key, wanted, least)
+            if is_volatile(self._inventory, wanted):
                 self._volatile.add(line)
             if spec.template.need("disk"):
                 self._needing_disk.add(line)
@@ -147,7 +113,7 @@ class Queue:
         wanted = replace(need.wanted)
         spec = wanted.spec
         line = self._line_of(wanted, need.least)
-        filed = self._filed[task] = _Filed(_turn(task, need), line, wanted)
+        filed = self._filed[task] = _Filed(turn_of(task, need), line, wanted)
         insort(line.turns, filed.turn)
         for match in own_matches(spec.affinity, spec.spread):
             self._by_match.add_to(match, task)
@@ -218,23 +184,23 @@ class Queue:
                     return turn.task
         return None
 
-    def _queue_up(self, line: _Line, place: int) -> None:
+    def _queue_up(self, line: Line, place: int) -> None:
         if place < len(line.turns):
             line.ticket = next(self._tickets)
             heappush(self._heap, (line.turns[place], line.ticket, line))
         else:
             line.hopeful.clear()
 
-    def _has_room_for_all(self, line: _Line) -> bool:
+    def _has_room_for_all(self, line: Line) -> bool:
         return line.least < 2 or self._inventory.fit(line.like).slots() >= line.least
 
-    def _still_has_room(self, line: _Line) -> bool:
+    def _still_has_room(self, line: Line) -> bool:
         if not self._has_room_for_all(line):
             line.hopeful.clear()
         failed = self._inventory.scope(line.like).failed
         while line.hopeful:
             node = next(iter(line.hopeful))
-            if node.row >= 0 and not failed[node.row] and _has_room(node, line.like):
+            if node.row >= 0 and not failed[node.row] and has_room(node, line.like):
                 return True
             line.hopeful.remove(node)
         return False
@@ -307,12 +273,12 @@ class Queue:
                     found[node] = used > node.allocatable.get("disk", used)
         return found
 
-    def _offer(self, changed: set[Node], lines: Collection[_Line]) -> None:
+    def _offer(self, changed: set[Node], lines: Collection[Line]) -> None:
         nodes = [n for n in changed if n.row >= 0 and n.online and not n.description.cordoned]
         if not nodes:
             return
         for line in lines:
-            if hopeful := [node for node in nodes if _has_room(node, line.like)]:
+            if hopeful := [node for node in nodes if has_room(node, line.like)]:
                 line.hopeful.update(hopeful)
                 self._queue_up(line, 0)
 
@@ -339,20 +305,3 @@ class Queue:
         gone = {r.template.key: r.template for r in (*changes.freed, *redescribed)}.values()
         for match in {entry.match for template in gone for entry in template.avoids}:
             self.wake(t for t, filed in self._filed.items() if matches(match, filed.wanted.labels))
-
-
-def _is_volatile(inventory: CachedInventory, workload: Workload) -> bool:
-    """Whether more than a node's description and room can make it eligible."""
-    try:
-        return inventory.fit(workload).is_volatile
-    except PluginError:  # the task meets it again, and reports it
-        return False
-
-
-def _has_room(node: Node, like: Workload) -> bool:
-    if like.spec.exact:
-        return not node.load
-    for resource, need in like.spec.needs:
-        if (free := node.free(resource)) is not None and free < need:
-            return False
-    return all((node.free(resource) or 0) >= 0 for resource in BASIC)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import partial
 
-from placerd.core.decisions import has_outgrown
+from placerd.core.outgrowing import has_outgrown
 from placerd.core.risks.kinds.skew import SPREAD_SKEWED
 from placerd.core.risks.rule import MOST_NAMED, Finding, RiskRule, Scene, Watch, shared_zone
 from placerd.model.outputs.parts import RiskDetails

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from placerd.core.decisions import has_outgrown, past_its_record
+from placerd.core.outgrowing import has_outgrown, past_its_record
 from placerd.core.state import State
 from placerd.core.work.reconciler import Need, Pending, Reconciler, Task, Until, Work
 from placerd.model.words import Cause
