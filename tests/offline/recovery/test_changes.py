@@ -5,6 +5,7 @@ import pytest
 from placerd.core.decisions import placements
 from placerd.recovery.losses import Loss
 from tests.offline.recovery.world import EMPTY, World
+from tests.properties.lifecycle.ledger import cell_from
 from tests.support import heartbeat, place
 
 
@@ -22,9 +23,8 @@ def test_changes_in_parts_add_up_to_the_set(per_node, is_request_gone, monkeypat
     if is_request_gone:
         world.firsts |= {at: len(log) for at, log in world.inputs.items() if at[0] == "requests"}
     recovered, losses = world.recover(EMPTY)
-    world.start(recovered)
-    world.work()
-    expected, found = (each.cell.state.workloads["agent"] for each in (truth, world))
+    cells = truth.cell, cell_from(recovered.records)
+    expected, found = (each.state.workloads["agent"] for each in cells)
     assert {each["node"] for each in placements(found)} == {"b", "c"}
     assert (placements(found), found.changes_only) == (placements(expected), True)
     assert (Loss.SPEC in losses) == is_request_gone
