@@ -184,18 +184,9 @@ def publish(
 ) -> None:
     """Raises TooLarge, having published nothing, if the decision or ack cannot be."""
     fields: Mapping[str, Any] = body
-    if "added" not in fields:
-        return _publish(state, fields, origin, reason)
-    mark = state.log.mark()
-    try:
-        for part in in_parts(fields):
-            _publish(state, part, origin, reason)
-    except TooLarge:
-        state.log.undo_to(mark)
-        raise
-
-
-def _publish(state: State, fields: Mapping[str, Any], origin: Origin | None, reason: str) -> None:
+    if "added" in fields and "parts" not in fields and len(parts := in_parts(fields)) > 1:
+        _publish_all(state, parts, origin, reason)
+        return
     key = fields.get("workload") or fields["request"]
     cause = fields.get("cause", "")
     outcome = fields["outcome"]
@@ -224,6 +215,16 @@ def _publish(state: State, fields: Mapping[str, Any], origin: Origin | None, rea
             steps,
         )
     )
+
+
+def _publish_all(state: State, parts: list[Any], origin: Origin | None, reason: str) -> None:
+    mark = state.log.mark()
+    try:
+        for part in parts:
+            publish(state, part, origin, reason)
+    except TooLarge:
+        state.log.undo_to(mark)
+        raise
 
 
 def publish_trimmed(state: State, body: Ruling, origin: Origin | None, reason: str = "") -> None:

@@ -105,12 +105,13 @@ def read_event(value: bytes) -> Event:
 
 def read_spec(given: Json) -> Spec:
     """The spec with these fields. Equal ones that arrive close together are one object."""
-    text = encoded(given, sort_keys=True)
+    text = orjson.dumps(given, option=orjson.OPT_SORT_KEYS)
     return _spec(text) if len(text) > SHARED_BYTES else _shared_spec(text)
 
 
 def _spec(text: bytes) -> Spec:
     given = orjson.loads(text)
+    text = encoded(given)
     if "needs" not in given:
         spec = _validated(Spec, given, beside=_reader("workload.place").own)
         object.__setattr__(spec, "text", text)

@@ -50,6 +50,7 @@ class Inventory:
         self.workloads: dict[str, Workload] = {}
         self.set_back: set[Workload] = set()  # those that have setbacks
         self.failed: dict[Workload, set[Replica]] = {}  # those that failed and keep their place
+        self.has_had_changes_only = False
         self._domains: dict[str, Domains] = {}
         self._domains_position = -1
         self._settings: dict[type, dict[str, Any]] = {
@@ -172,6 +173,8 @@ class Inventory:
         put(self.workloads, name, workload)
         if workload:
             self.index.enrol(workload)
+            if workload.changes_only:
+                self.has_had_changes_only = True
             if workload.setbacks:
                 self.set_back.add(workload)
 
@@ -185,6 +188,7 @@ class Inventory:
         for name in KEPT_FIELDS:
             setattr(workload, name, getattr(definition, name))
         self.index.enrol(workload)
+        self.has_had_changes_only |= workload.changes_only
         for replica in recounted:
             self._index_of(replica).count(replica, 1)
 

@@ -67,6 +67,8 @@ class Workload(Definition):
         return Workload(*kept_of(request), name=request.workload)
 
     def in_order(self) -> list["Replica"]:
+        if len(self.replicas) == 1:
+            return [*self.replicas.values()]
         return [*map(self.replicas.__getitem__, sorted(self.replicas))]
 
     def setback(self, number: int) -> Setback:

@@ -126,7 +126,8 @@ def changed_records(state: State, changes: Sequence[Change], readings: Iterable[
     """The present value of each record that `changes` touched, and of these nodes' readings."""
     keys: dict[str, dict[str, None]] = {table: {} for table in TABLES}
     keys["readings"] = dict.fromkeys(readings)
-    keys["replicas"] = dict.fromkeys(_replica_keys(changes))
+    if state.has_had_changes_only:
+        keys["replicas"] = dict.fromkeys(_replica_keys(changes))
     for kind, key, _, _ in changes:
         for table, key_of in _TOUCHED[kind]:
             if (name := key_of(key)) is not None:

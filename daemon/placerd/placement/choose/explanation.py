@@ -1,5 +1,7 @@
 """The explanation of one choice: how many nodes each check refused, the closest ones, and why."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from placerd.model.outputs.parts import (
@@ -8,7 +10,7 @@ from placerd.model.outputs.parts import (
     Findings,
 )
 from placerd.model.policy import Policy
-from placerd.model.quantities import BASIC
+from placerd.model.quantities import BASIC, plain, plain_of
 from placerd.model.wording import UNTIMED, counted, listed
 from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
@@ -155,38 +157,47 @@ def _fields(
     }
 
 
+@lru_cache(maxsize=4096)
+def _dimension(
+    name: str, need: int, allocatable: int | None, capacity: int, used: int
+) -> tuple[Dimension, int | None]:
+    """With the permille that would be left. Nodes of one model fill up alike, so these recur."""
+    show = plain_of(name)
+    free = shortfall = 0
+    left = None
+    if allocatable is not None:
+        free = allocatable - used
+        shortfall = max(0, need - min(free, capacity))
+        left = (free - need) * 1000 // allocatable if allocatable else None
+    dimension: Dimension = {
+        "name": name,
+        "allocatable": allocatable and show(allocatable),
+        "requested": show(used),
+        "need": plain(name, need),
+        "free": None if allocatable is None else show(free),
+        "shortfall": shortfall and show(shortfall),
+    }
+    return dimension, left
+
+
 def _detail(fit: FitCache, node: Node, in_use: dict[str, int], load: int) -> Considered:
     capacity = node.description.capacity
     limits = capacity if fit.exact else node.allocatable
     dimensions: list[Dimension] = []
     least = None
     is_unverified = False
-    for name, need, shown_need, show in fit.shown:
+    for name, need in fit.checked.items():
         allocatable = limits.get(name, None if name in BASIC else 0)
         used = in_use.get(name, 0)
         is_ranked = need or name != "disk"
         if not (is_ranked or (allocatable is not None and used > allocatable)):
             continue
-        free = shortfall = 0
+        dimension, left = _dimension(name, need, allocatable, capacity.get(name, 0), used)
+        dimensions.append(dimension)
         if allocatable is None:
             is_unverified = True
-        else:
-            free = allocatable - used
-            if need > free or need > capacity.get(name, 0):
-                shortfall = need - min(free, capacity.get(name, 0))
-            if allocatable and is_ranked:
-                left = (free - need) * 1000 // allocatable
-                least = left if least is None or left < least else least
-        dimensions.append(
-            {
-                "name": name,
-                "allocatable": allocatable and show(allocatable),
-                "requested": show(used),
-                "need": shown_need,
-                "free": None if allocatable is None else show(free),
-                "shortfall": shortfall and show(shortfall),
-            }
-        )
+        elif is_ranked and left is not None and (least is None or left < least):
+            least = left
     return {
         "node": node.name,
         "eligible": True,

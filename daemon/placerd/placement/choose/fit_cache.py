@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from placerd.model import limits
-from placerd.model.quantities import plain, plain_of
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.check import STEADY
 from placerd.placement.checks.room import fits_when_empty
@@ -51,11 +50,11 @@ class FitCache(Derived):
         }
         self._size = Size(self.needs, self.exact)
         self.checked = dict(checked_needs(self.needs))
-        self.shown = [(r, need, plain(r, need), plain_of(r)) for r, need in self.checked.items()]
         self.needs_disk = self.checked["disk"] > 0
         self._tie_breaks: Array | None = None
         self._cells: tuple[Any, ...] = ()
         self._described_position = -1
+        self._is_narrow = True
         self._slots = -1, 0
         self._viable: dict[str, tuple[int, object, Mask]] = {}
 
@@ -89,6 +88,7 @@ class FitCache(Derived):
             if applying != [checks.ROOM] or self.scope.log is not fleet.described:
                 return False
             self._cells = self._take_cells()
+            self._is_narrow = bool(self.scope.first_failed.any())
         return self.needs_disk or not fleet.disk.overdrawn
 
     def _take_cells(self) -> tuple[Any, ...]:
@@ -124,9 +124,9 @@ class FitCache(Derived):
         cpu_permille = cpu * 1000
         memory_permille = memory * 1000
         vitals = self._fleet.vitals
+        if self._is_narrow:  # only a new description can bring a node into scope
+            rows = [row for row in rows if not first_failed[row]]
         for row in rows:
-            if first_failed[row]:
-                continue  # only a new description can change that
             cpu_room, cpu_free, cpus, room, free, whole, packs, tie_break = vitals[row]
             if cpu_room < cpu or room < memory:
                 reasons[row] = checks.ROOM if cpu_room < cpu else checks.ROOM + 1
@@ -135,10 +135,8 @@ class FitCache(Derived):
             least = (cpu_free - cpu_permille) // cpus
             if (left := (free - memory_permille) // whole) < least:
                 least = left
-            if least > NO_HEADROOM:
-                least = NO_HEADROOM
             reasons[row] = 0
-            keys[row] = _KEYS_BY_PACKING[packs][least] + tie_break
+            keys[row] = _KEYS_BY_PACKING[packs][least if least < NO_HEADROOM else -1] + tie_break
 
     def compute(self, rows: Rows) -> tuple[Array, ...]:
         fleet = self._fleet
