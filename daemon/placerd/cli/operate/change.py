@@ -47,6 +47,9 @@ async def place(
     replace_lost: Annotated[
         bool, typer.Option("--replace-lost", help="Move replicas off nodes that are lost.")
     ] = False,
+    changes_only: Annotated[
+        bool, typer.Option("--changes-only", help="Publish changes, and never the whole set.")
+    ] = False,
     wait: Annotated[float, typer.Option(metavar="SECONDS", help="Wait this long for room.")] = 0,
     request_id: flags.RequestId = None,
     dry_run: flags.DryRun = False,
@@ -58,6 +61,7 @@ async def place(
     event = flags.spec_of(screen, replicas, basic, needs, selector, pattern, labels, spread)
     event |= {"type": "workload.place", "id": request_id, "workload": workload, "wait_s": wait}
     event |= {"on_node_loss": "replace" if replace_lost else None, "explain": _EXPLAINED_NODES}
+    event["changes_only"] = changes_only or None
     screen.doing = "waiting for room; the request outlives Ctrl-C" if wait else screen.doing
     answer = await answer_to(source, event, dry_run, outlast_wait=wait > 0)
     screen.show(answer, decisions.brief)

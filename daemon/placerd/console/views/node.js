@@ -48,6 +48,7 @@ function Detail({ node, now }) {
   const facts = [
     ["Zone", node.zone],
     ["Last seen", ago(node.last_seen, now)],
+    ["Ignored fields", node.ignored_fields?.join(", ")],
     ["Pools", node.pools.join(", ")],
     ["Labels", unless(node.labels, html`<${Labels} labels=${node.labels} />`)],
     ["Metrics", unless(node.metrics, html`<${Labels} labels=${node.metrics} />`)],

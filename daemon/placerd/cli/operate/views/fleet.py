@@ -59,6 +59,10 @@ def nodes(screen: Screen, answer: Json, wide: bool) -> None:
     screen.table(["NODE", "STATE", "ZONE", ">REPLICAS", *amounts, *["LABELS"] * wide], rows)
     if not rows:
         screen.warn("No nodes found.")
+    if odd := [node for node in found if "ignored_fields" in node]:
+        fields = words.some(sorted({name for node in odd for name in node["ignored_fields"]}))
+        names = words.some(node["node"] for node in odd)
+        screen.warn(f"Unknown fields in the heartbeats of {names} are ignored: {fields}")
 
 
 def workloads(screen: Screen, answer: Json) -> None:
