@@ -110,7 +110,7 @@ class Daemon:
             except _ENDS_OF_TERMS as cause:
                 if isinstance(cause, Overtaken):
                     self._context.rivalry.overtaken()
-                self._context.metrics.conflicts.inc(isinstance(cause, HeadMoved))
+                self._context.metrics.conflicts.inc(isinstance(cause, HeadMoved | Overtaken))
                 log.warning("stepped down", cause=str(cause))
                 self._status.become("standby")
             except Exception as error:
