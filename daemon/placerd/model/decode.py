@@ -111,7 +111,7 @@ def read_spec(given: Json) -> Spec:
 
 def _spec(text: bytes) -> Spec:
     given = orjson.loads(text)
-    text = encoded(given)
+    text = bytes(memoryview(text))  # orjson's own result holds 4 KiB
     if "needs" not in given:
         spec = _validated(Spec, given, beside=_reader("workload.place").own)
         object.__setattr__(spec, "text", text)

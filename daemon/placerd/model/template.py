@@ -26,6 +26,7 @@ class Constraints:
         "selectors",
         "spread",
         "spread_key",
+        "topologies",
     )
 
     def __init__(
@@ -41,6 +42,8 @@ class Constraints:
         self.avoids: Final = tuple([entry for entry in required if entry.kind == "workload-anti"])
         self.selectors: Final = tuple({s.selector for s in spread if s.selector is not None})
         self.spread_key: Final = encoded(spread) if spread else b""
+        counted: list[Affinity | Spread] = [*spread, *self.peer_affinity]
+        self.topologies: Final = [entry.topology for entry in counted]
         self.scope_key = b""  # filled in by the caches, on first use
 
 

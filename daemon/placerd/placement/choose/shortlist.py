@@ -63,9 +63,7 @@ class Shortlist:
 def _traits(chooser: Chooser, rows: Array) -> list[Array]:
     peers, template = chooser.peers, chooser.workload.spec.template
     traits: list[Array] = [fails for _, fails in chooser.refusals(rows)]
-    counted = [entry.topology for entry in template.peer_affinity]
-    counted += [spread.topology for spread in template.spread]
-    for topology in {*FAILURE_DOMAINS, *counted} - {"node"}:
+    for topology in {*FAILURE_DOMAINS, *template.constraints.topologies} - {"node"}:
         domains = peers.domains(topology)
         traits.append(domains.to_nodes(np.arange(domains.count), rows))
     for spread in template.spread:

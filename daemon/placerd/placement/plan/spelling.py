@@ -9,9 +9,7 @@ from placerd.state.fleet import Fleet
 
 def warnings(fleet: Fleet, spec: Spec) -> list[str]:
     found = []
-    topologies = [spread.topology for spread in spec.spread]
-    topologies += [entry.topology for entry in spec.template.peer_affinity]
-    for topology in topologies:
+    for topology in spec.template.constraints.topologies:
         if is_on_no_node(fleet, topology):
             near = similar_label(fleet, topology)
             advice = f"; did you mean {near}?" if near else ""
