@@ -65,7 +65,13 @@ def onto(handled):
 
 async def take(inputs, count):
     handled = []
-    await until(lambda: inputs.drain(onto(handled), 1000, 60) < 0 or len(handled) >= count)
+
+    def has_enough():
+        inputs.drain(onto(handled), 1000, 60)
+        inputs.refill()
+        return len(handled) >= count
+
+    await until(has_enough)
     return handled
 
 

@@ -30,7 +30,8 @@ class Imported:
         return [decision for decision in decisions if decision["workload"] == workload][-1]
 
     def nodes_of(self, workload):
-        return sorted(placement["node"] for placement in self.decision(workload)["placements"])
+        held = self.workloads().get(workload) or self.decision(workload)
+        return sorted(placement["node"] for placement in held["placements"])
 
     def workloads(self):
         self.send({"type": "query.workloads"})

@@ -26,11 +26,11 @@ async def test_a_survey_whose_fork_failed_is_tried_again(monkeypatch):
         report_failure=lambda what, error: failures.append(str(error)),
     )
     leading = SimpleNamespace(_context=context, _settings=context.settings)
-    batches = SimpleNamespace(survey_result=None)
+    batches = SimpleNamespace(survey_results=[])
     cell = fleet("a1", "b1", sim=Led()).cell
     surveying = asyncio.create_task(term.Term._survey(leading, cell, batches))
     async with asyncio.timeout(60):
-        while batches.survey_result is None:  # noqa: ASYNC110
+        while not batches.survey_results:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
     surveying.cancel()
     assert len(failures) == 1 and "cannot fork" in failures[0]

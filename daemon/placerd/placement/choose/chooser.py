@@ -130,8 +130,6 @@ class Chooser:
     def _best(self, ranks: list[Rank], rows: Array, key: Array) -> tuple[Node, tuple[str, ...]]:
         merits = []
         for merit, score in ranks:
-            if len(rows) == 1:
-                break
             scores = score(rows)
             is_best = scores == scores.max()
             if not is_best.all():
