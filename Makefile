@@ -25,7 +25,7 @@ test: $(READY) ## Run the tests; ARGS goes to pytest
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(ARGS)
 
 test-engine: $(READY) ## Run the engine's tests alone, in about a minute
-	$(BIN)/pytest --numprocesses 2 tests/engine tests/properties $(ARGS)
+	$(BIN)/pytest --numprocesses 2 tests/engine tests/properties -m "not stories" $(ARGS)
 
 soak: $(READY) ## Check 10,000 random stories against the oracle; ARGS takes --first and --check
 	$(BIN)/python -m tests.tools.soak --stories $(or $(STORIES),10000) $(ARGS)

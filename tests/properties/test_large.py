@@ -12,6 +12,8 @@ from placerd.core.replay import Replay
 from placerd.model.outputs.changes import Joiner, applied
 from tests.support.stories.story import play
 
+pytestmark = pytest.mark.stories
+
 AS_IF_LARGE = (
     "placerd.placement.choose.shortlist.LEAST_NODES",
     "placerd.placement.choose.shortlist.LEAST_REPLICAS",

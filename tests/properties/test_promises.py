@@ -9,6 +9,8 @@ from tests.support.stories.promises import Defaults, DryRuns, Explanations
 from tests.support.stories.shrink import report
 from tests.support.stories.story import play
 
+pytestmark = pytest.mark.stories
+
 
 def check(promise, stories):
     for seed in range(stories):

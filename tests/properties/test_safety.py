@@ -8,6 +8,8 @@ import pytest
 from tests.support.stories.shrink import report
 from tests.support.stories.story import play
 
+pytestmark = pytest.mark.stories
+
 STORIES = 300
 BATCH = 25
 ONCE_FAILED = [3261, 4403, 4899, 6037, 7168, 7330, 7944]

@@ -1,9 +1,13 @@
 """The stories and their shrinking, whatever the engine makes of them."""
 
+import pytest
+
 from tests.support.scenario import Sim
 from tests.support.stories.run import Run
 from tests.support.stories.shrink import report
 from tests.support.stories.story import play
+
+pytestmark = pytest.mark.stories
 
 
 class HatesDrains(Run):
