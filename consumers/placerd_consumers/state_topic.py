@@ -9,6 +9,7 @@ from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 from placerd_consumers.connection import Connection
+from placerd_consumers.hedging import own_task
 from placerd_consumers.history import History, Logged, Span
 from placerd_consumers.topics import STATE_TOPIC, topic_name
 
@@ -48,8 +49,7 @@ class StateTopic:
                 batch.append(key=key, value=value, timestamp=None)
                 delivery = await self._producer.send_batch(batch, self.name, partition=0)
                 # A failure that comes after the deadline would be logged as never retrieved.
-                delivery.add_done_callback(lambda done: done.cancelled() or done.exception())
-                offset: int = (await asyncio.shield(delivery)).offset
+                offset: int = (await asyncio.shield(own_task(delivery))).offset
                 return offset
         except Exception:
             self._producer = None

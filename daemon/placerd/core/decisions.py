@@ -8,7 +8,7 @@ import orjson
 
 from placerd.core.exchange import Output, Steps
 from placerd.core.state import OUTPUT_BYTES, Origin, State, TooLarge, encode
-from placerd.model.outputs.changes import in_parts
+from placerd.model.outputs.changes import in_parts, is_ruling
 from placerd.model.outputs.parts import (
     Findings,
     Move,
@@ -117,7 +117,8 @@ def add_spec(body: Ruling, workload: Workload | None) -> None:
 def add_steps(body: Ruling, steps: Sequence[Step], needs_before: Amounts) -> None:
     moves: list[Move] = []
     removed = []
-    for _, number, former, replica in sorted(steps, key=lambda step: step.number):
+    in_order = sorted(steps, key=lambda step: step.number)
+    for _, number, former, replica in in_order:
         if former and replica is None:
             removed.append(_place_of(former, needs_before))
         elif former and replica and replica.node is not former.node:
@@ -125,13 +126,13 @@ def add_steps(body: Ruling, steps: Sequence[Step], needs_before: Amounts) -> Non
     body["moves"] = moves
     body["removed"] = removed
     if body["type"] == "change":
-        _add_differences(cast(Change, body), steps, needs_before)
+        _add_differences(cast(Change, body), in_order, needs_before)
 
 
 def _add_differences(body: Change, steps: Sequence[Step], needs_before: Amounts) -> None:
     added: list[Placement] = []
     changed: list[Placement] = []
-    for _, _, former, replica in sorted(steps, key=lambda step: step.number):
+    for _, _, former, replica in steps:
         if replica and former is None:
             added.append(placement(replica))
         elif replica and former and _looks_different(former, replica, needs_before):
@@ -194,7 +195,7 @@ def publish(
     value = encode(fields, SET_BYTES if is_change else OUTPUT_BYTES)
     kind = fields["type"]
     if kind == "change":  # metrics count it as one decision
-        kind = "decision" if fields.get("part") == fields.get("parts") else "part"
+        kind = "decision" if is_ruling(fields) else "part"
     asked_ms = origin.time_ms if origin and cause != "wait" else None
     traceparent = origin.traceparent if origin else None
     steps = None

@@ -30,7 +30,6 @@ class Context:
         self.copy = CellCopy(self.store, self._new_cell, self.status.progress)
         self.rivalry = Rivalry()
         self.partitions: Partitions | None = None  # None while Kafka is out of reach
-        self.redis_bytes = 0  # its maxmemory when the term began, if it has one and tells
         self.refused_head: Head | None = None  # where Redis last failed a commit with an error
         self._failure_logs = Throttle(every_s=1)
 

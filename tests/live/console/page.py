@@ -18,6 +18,14 @@ def preview(form, saying):
     expect(form.get_by_label("Preview")).to_contain_text(saying)
 
 
+def add_field_expression(form, path):
+    button(form, "Add an expression").click()
+    second = form.get_by_label("Expression 2")
+    second.get_by_label("Source").select_option("field")
+    second.get_by_label("Field path").fill(path)
+    return second
+
+
 class Held:
     """Holds back the next request to `path` whose body has `text`. The test says what follows."""
 

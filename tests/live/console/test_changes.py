@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.live.console.page import Held, button, preview
+from tests.live.console.page import Held, add_field_expression, button, preview
 from tests.support.scenario import nodes_of
 
 
@@ -175,10 +175,7 @@ def test_values_are_read_as_people_type_them(page, lab):
     count = form.locator(".matching")
     set_zones(form, 'a, c, "x, y"')
     expect(count).to_contain_text("2 matching nodes")
-    button(form, "Add an expression").click()
-    second = form.get_by_label("Expression 2")
-    second.get_by_label("Source").select_option("field")
-    second.get_by_label("Field path").fill("capacity.memory")
+    second = add_field_expression(form, "capacity.memory")
     second.get_by_label("Values").press_sequentially("512,")
     expect(second).to_contain_text("means 512 bytes. Did you mean 512Mi?")
     expect(count).to_contain_text("0 matching nodes")

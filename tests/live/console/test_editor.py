@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.live.console.page import button
+from tests.live.console.page import add_field_expression, button
 from tests.live.console.stack import place
 from tests.support.waiting import wait_until
 
@@ -46,10 +46,7 @@ def test_the_form_follows_its_type_condition_and_operators(visitor):
     expect(form.locator(".values .chip")).to_have_count(2)
     expect(count).to_contain_text("12 matching nodes")
 
-    button(form, "Add an expression").click()
-    second = form.get_by_label("Expression 2")
-    second.get_by_label("Source").select_option("field")
-    second.get_by_label("Field path").fill("fact.cpu.arch")
+    second = add_field_expression(form, "fact.cpu.arch")
     second.get_by_label("Values").fill("arm64")
     expect(count).to_contain_text("the nearest is 'facts'")
     second.get_by_label("Field path").fill("facts.cpu.arch")

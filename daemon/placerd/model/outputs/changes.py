@@ -12,19 +12,18 @@ _PART_BYTES = 800_000
 _IN_LAST_ALONE = ("considered",)  # which can be long
 
 
-def is_ruling(output: Json) -> bool:
+def is_ruling(output: Mapping[str, Any]) -> bool:
     """Whether it is a decision, or the last record of a change."""
-    return output.get("type") in ("decision", "change") and output.get("part") == output.get(
-        "parts"
-    )
+    is_last = output.get("part") == output.get("parts")
+    return is_last and output.get("type") in ("decision", "change")
 
 
 def in_parts(change: Mapping[str, Any]) -> list[Json]:
     """Records with consecutive seqs, each small enough to publish. Often one is enough."""
-    blank = {name: value for name, value in change.items() if name not in _IN_LAST_ALONE}
-    room = _PART_BYTES - len(orjson.dumps(blank | dict.fromkeys(LISTS, ())))
     if len(orjson.dumps(change)) <= _PART_BYTES or not any(change[name] for name in LISTS):
         return [dict(change)]
+    blank = {name: value for name, value in change.items() if name not in _IN_LAST_ALONE}
+    room = _PART_BYTES - len(orjson.dumps(blank | dict.fromkeys(LISTS, ())))
     parts = [blank | lists for lists in _shares(change, room)]
     parts.append({**change, **dict.fromkeys(LISTS, ())})
     for place, part in enumerate(parts):

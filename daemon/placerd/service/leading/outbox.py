@@ -32,11 +32,17 @@ class Outbox:
     """Holds the journal's unpublished entries in memory, so that publishing needs no read."""
 
     def __init__(
-        self, context: Context, copy: CopyWriter, published: int, on_room: Callable[[], None]
+        self,
+        context: Context,
+        copy: CopyWriter,
+        published: int,
+        redis_bytes: int,
+        on_room: Callable[[], None],
     ) -> None:
         self._context = context
         self._copy = copy
         self._published = published
+        self._redis_bytes = redis_bytes  # its maxmemory, or 0
         self._on_room = on_room
         settings = context.settings
         self._replication = Replication(
@@ -145,7 +151,7 @@ class Outbox:
     async def save_cursor(self) -> None:
         """Kept off the path to a decision: a late cursor only means repeats after a crash."""
         context, settings = self._context, self._context.settings
-        share = context.redis_bytes // JOURNALS_IN_REDIS or settings.journal_bytes
+        share = self._redis_bytes // JOURNALS_IN_REDIS or settings.journal_bytes
         keep_bytes = min(settings.journal_bytes, share)
         await context.store.journal.mark_published(
             context.lease.holder, self._published, settings.journal_s, keep_bytes

@@ -54,8 +54,8 @@ class Term:
             opened = await Opening(self._context, topic).run(self._partitions)
             cell, summary, unpublished, writer = opened
             self._topic_checks.report_to(cell)
-            outbox = Outbox(self._context, writer, summary.published, self._wake.set)
-            self._context.redis_bytes = await memory_limit(self._context.redis)
+            redis_bytes = await memory_limit(self._context.redis)
+            outbox = Outbox(self._context, writer, summary.published, redis_bytes, self._wake.set)
             try:
                 outbox.inherit(unpublished)
                 unpublished.clear()  # or they would be held for the whole term
