@@ -5,7 +5,7 @@ from typing import Any
 
 from placerd.model.events.commands import Pool, Rule, RulePut
 from placerd.model.policy import Policy
-from placerd.state.nodes import Node, Reading
+from placerd.state.nodes import Node, NodeDescription, Reading
 from placerd.state.undo import Change, Kind, UndoLog
 from placerd.state.workloads import Replica, Workload
 
@@ -16,6 +16,8 @@ class Changes:
         self.created: set[str] = set()  # those of them that were made where there was none
         self.relabelled: dict[Workload, list[dict[str, str]]] = {}
         self.waits: dict[str, None] = {}
+        self.reported: dict[Workload, None] = {}  # a replica's status changed, which no risk reads
+        self.flipped: list[Node] = []  # gone offline or come back, at least once
         self.booked: list[Replica] = []
         self.freed: list[Replica] = []
         self.nodes: dict[Node, None] = {}  # added, removed (its row is then -1) or described anew
@@ -43,6 +45,11 @@ class Changes:
     def _node(self, node: Node, old: object) -> None:
         self.nodes[node] = None
 
+    def _description(self, node: Node, old: NodeDescription) -> None:
+        self.nodes[node] = None
+        if old.online != node.online:
+            self.flipped.append(node)
+
     def _reading(self, node: Node, old: Reading) -> None:
         self.readings.setdefault(node, old)
 
@@ -60,7 +67,7 @@ class Changes:
             self.relabelled.setdefault(workload, []).append(old.labels)
 
     def _status(self, replica: Replica, old: object) -> None:
-        self.workloads[replica.workload.name] = None
+        self.reported[replica.workload] = None
 
     def labels_of(self, workload: Workload) -> list[dict[str, str]]:
         """Those that it has now, and any that it had during these changes."""
@@ -77,7 +84,7 @@ _NOTES: dict[Kind, Callable[[Changes, Any, Any], None] | None] = {
     Kind.POLICY: Changes._policy,
     Kind.SETTING: Changes._setting,
     Kind.MEMBERSHIP: Changes._node,
-    Kind.DESCRIPTION: Changes._node,
+    Kind.DESCRIPTION: Changes._description,
     Kind.READING: Changes._reading,
     Kind.EXISTENCE: Changes._existence,
     Kind.WORKLOAD: Changes._workload,

@@ -1,18 +1,22 @@
 """Writing and publishing decisions and acks."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import orjson
 
 from placerd.core.exchange import Output, Steps
 from placerd.core.state import OUTPUT_BYTES, Origin, State, TooLarge, encode
+from placerd.model.events.base import Author, Request
 from placerd.model.outputs.changes import in_parts, is_ruling
 from placerd.model.outputs.parts import (
+    Authored,
     Findings,
     Move,
     Placement,
+    RevisionContent,
+    RolloutProgress,
 )
 from placerd.model.outputs.published import (
     Ack,
@@ -30,8 +34,10 @@ from placerd.placement.choose.explanation import Explanation
 from placerd.placement.plan import warnings
 from placerd.placement.plan.counts import missing
 from placerd.placement.plan.draft import Plan
+from placerd.placement.plan.revisions import older_in_use
+from placerd.placement.plan.rollout import updated
 from placerd.placement.plan.verify import Step
-from placerd.state.workloads import End, Phase, Replica, Workload
+from placerd.state.workloads import UNREPORTED, End, Phase, Replica, Workload
 
 SET_BYTES = 900_000  # a set that was published must also fit in the answers that repeat it
 _FAILED = Phase.FAILED  # looking up a member is slow
@@ -40,8 +46,13 @@ _NONE: tuple[()] = ()
 
 def _place_of(replica: Replica, needs: Amounts) -> Placement:
     node = replica.node
-    entry: Placement = {"replica": replica.number, "node": node.name, "zone": node.zone}
-    if replica.template.needs != needs:  # it was sent back before it could grow
+    entry: Placement = {
+        "replica": replica.number,
+        "node": node.name,
+        "zone": node.zone,
+        "revision": replica.revision,
+    }
+    if replica.template.needs != needs:  # it is behind, or was sent back before it could grow
         entry["needs"] = plain_amounts(replica.template.needs)
     return entry
 
@@ -51,8 +62,11 @@ def placement(replica: Replica) -> Placement:
     entry = _place_of(replica, workload.spec.needs)
     if workload.old_ends and (old_end := workload.old_ends.get(replica.number)):
         entry["from"] = old_end.node.name
-    if replica.status.phase is _FAILED:
-        entry["failed"] = True
+    if (status := replica.status) is not UNREPORTED:
+        if status.phase is _FAILED:
+            entry["failed"] = True
+        if status.is_stopped:
+            entry["stopped"] = True
     return entry
 
 
@@ -99,19 +113,62 @@ def decision(
         del body["placements"]
         count = len(workload.replicas) if workload else 0
         body.update(type="change", added=_NONE, changed=_NONE, count=count)
-    add_spec(body, workload)
+    if workload:
+        add_spec(body, workload)
+        if workload.versions.older or workload.versions.rollout:
+            _add_rollout(state, body, workload)
     ruling: Ruling = body
     return ruling
 
 
-def add_spec(body: Ruling, workload: Workload | None) -> None:
+def add_spec(body: Ruling, workload: Workload) -> None:
     """Add what an agent needs to know of the workload."""
-    if workload:
-        body["needs"] = encoded_needs(workload.spec.needs)
-        if workload.data:
-            body["data"] = orjson.Fragment(workload.data)
-        if workload.spec.on_node_loss == "replace":
-            body["on_node_loss"] = "replace"
+    spec = workload.spec
+    body["needs"] = encoded_needs(spec.needs)
+    if workload.data:
+        body["data"] = orjson.Fragment(workload.data)
+    body["revision"] = workload.versions.revision
+    if spec.is_fenced:
+        body["on_node_loss"] = "replace"
+
+
+def _add_rollout(state: State, body: Ruling, workload: Workload) -> None:
+    if older := revisions(state, workload, orjson.Fragment):
+        body["revisions"] = older
+    if progress := rollout_progress(state, workload):
+        body["rollout"] = progress
+
+
+def revisions(
+    state: State, workload: Workload, read: Callable[[bytes], Any]
+) -> dict[str, RevisionContent]:
+    found: dict[str, RevisionContent] = {}
+    for number, (needs, data) in older_in_use(state, workload).items():
+        content: RevisionContent = {"needs": plain_amounts(needs)}
+        found[str(number)] = content
+        if data:
+            content["data"] = read(data)
+    return found
+
+
+def rollout_progress(state: State, workload: Workload) -> RolloutProgress | None:
+    if (rollout := workload.versions.rollout) is None:
+        return None
+    progress: RolloutProgress = {
+        "state": rollout.state,
+        "updated": updated(state, workload),
+        "replicas": len(workload.replicas),
+    }
+    if rollout.why:
+        progress["why"] = rollout.why
+    return progress
+
+
+def add_author(body: Authored, author: Author | Request) -> None:
+    if author.actor is not None:
+        body["actor"] = author.actor
+    if author.reason is not None:
+        body["reason"] = author.reason
 
 
 def add_steps(body: Ruling, steps: Sequence[Step], needs_before: Amounts) -> None:
@@ -143,7 +200,8 @@ def _add_differences(body: Change, steps: Sequence[Step], needs_before: Amounts)
 
 def _looks_different(former: Replica, replica: Replica, needs_before: Amounts) -> bool:
     """A step from a replica to itself says that its status has changed."""
-    is_plain = former.end is End.ONLY and former.status.phase is not _FAILED
+    status = former.status
+    is_plain = former.end is End.ONLY and not (status.phase is _FAILED or status.is_stopped)
     return (
         former is replica or not is_plain or _place_of(former, needs_before) != placement(replica)
     )
@@ -172,9 +230,9 @@ def new_generation(state: State, workload: Workload, steps: Iterable[Step]) -> N
     state.set_generation(workload, seq)
     for _, _, former, replica in steps:
         if replica:  # a new object, which an undo would discard
-            replica.generation = (
-                former.generation if former and former.node is replica.node else seq
-            )
+            was = former and (former.node, former.revision)
+            is_same_run = former and was == (replica.node, replica.revision)
+            replica.generation = former.generation if former and is_same_run else seq
 
 
 def publish(
@@ -182,11 +240,12 @@ def publish(
     body: Ruling | InvalidDecision | Ack,
     origin: Origin | None = None,
     reason: str = "",
+    stopped: Sequence[Placement] = (),
 ) -> None:
     """Raises TooLarge, having published nothing, if the decision or ack cannot be."""
     fields: Mapping[str, Any] = body
     if "added" in fields and "parts" not in fields and len(parts := in_parts(fields)) > 1:
-        _publish_all(state, parts, origin, reason)
+        _publish_all(state, parts, origin, reason, stopped)
         return
     key = fields.get("workload") or fields["request"]
     cause = fields.get("cause", "")
@@ -199,8 +258,8 @@ def publish(
     asked_ms = origin.time_ms if origin and cause != "wait" else None
     traceparent = origin.traceparent if origin else None
     steps = None
-    if cause and (fields.get("moves") or fields.get("removed")):
-        steps = Steps(key, fields["moves"], fields["removed"])
+    if cause and (fields.get("moves") or fields.get("removed") or stopped):
+        steps = Steps(key, fields["moves"], fields["removed"], stopped)
     state.publish(
         Output(
             "decisions",
@@ -218,27 +277,35 @@ def publish(
     )
 
 
-def _publish_all(state: State, parts: list[Any], origin: Origin | None, reason: str) -> None:
+def _publish_all(
+    state: State, parts: list[Any], origin: Origin | None, reason: str, stopped: Sequence[Placement]
+) -> None:
     mark = state.log.mark()
     try:
         for part in parts:
-            publish(state, part, origin, reason)
+            publish(state, part, origin, reason, stopped if part is parts[-1] else ())
     except TooLarge:
         state.log.undo_to(mark)
         raise
 
 
-def publish_trimmed(state: State, body: Ruling, origin: Origin | None, reason: str = "") -> None:
+def publish_trimmed(
+    state: State,
+    body: Ruling,
+    origin: Origin | None,
+    reason: str = "",
+    stopped: Sequence[Placement] = (),
+) -> None:
     """Publish a decision that nobody can ask for in a smaller form, with as much as fits."""
     left_out = []
     ways = _leave_out_explanation, _leave_out_differences, _leave_out_zones
     for leave_out in ways if "placements" in body else ways[:1]:
         try:
-            return publish(state, body, origin, reason)
+            return publish(state, body, origin, reason, stopped)
         except TooLarge:
             left_out.append(leave_out(body))
             body["warnings"] = [f"too large to publish whole, so it lacks {listed(left_out)}"]
-    return publish(state, body, origin, reason)
+    return publish(state, body, origin, reason, stopped)
 
 
 def _leave_out_explanation(body: Ruling) -> str:
@@ -261,31 +328,50 @@ def _leave_out_zones(body: Ruling) -> str:
     return "zones"
 
 
+class News(NamedTuple):
+    """Why a workload changed, where no request is answered."""
+
+    cause: Cause
+    why: str
+    author: Author | None = None
+    message: str | None = None  # of the report that caused it
+    needs_before: Amounts | None = None  # if they may have changed
+
+
 def announce(
     state: State,
     workload: Workload,
-    cause: Cause,
-    why: str,
+    news: News,
     steps: Sequence[Step] = (),
     explanation: Explanation | None = None,
 ) -> None:
     """Publish a change to one workload that no request asked for."""
     new_generation(state, workload, steps)
-    why = f"{why}; {explanation.why}" if explanation else why
-    body = decision(state, workload.name, None, cause, Outcome.PLACED, why)
-    add_steps(body, steps, workload.spec.needs)
+    why = f"{news.why}; {explanation.why}" if explanation else news.why
+    body = decision(state, workload.name, None, news.cause, Outcome.PLACED, why)
+    add_steps(body, steps, workload.spec.needs if news.needs_before is None else news.needs_before)
     add_findings(body, explanation)
+    if news.author:
+        body["caused_by"] = news.author.request
+        add_author(body, news.author)
+    if news.message is not None:
+        body["message"] = news.message
     unverified = warnings.of_unverified(state, workload, steps).values()
     body["warnings"] = [*unverified, *warnings.of_pools(state, workload, steps)]
-    publish_trimmed(state, body, None)
+    stopped = [placement(step.replica) for step in steps if step.replica and step.is_stop]
+    publish_trimmed(state, body, None, stopped=stopped)
 
 
 def announce_plan(
-    state: State, plan: Plan, why: str, explanations: Mapping[Workload, Explanation] = {}
+    state: State,
+    plan: Plan,
+    why: str,
+    explanations: Mapping[Workload, Explanation] = {},
+    author: Author | None = None,
 ) -> None:
     """Publish a decision for each workload that a plan changed."""
     for workload, steps in plan.by_workload().items():
-        announce(state, workload, plan.cause, why, steps, explanations.get(workload))
+        announce(state, workload, News(plan.cause, why, author), steps, explanations.get(workload))
 
 
 def ack(state: State, request_id: str, outcome: Outcome) -> Ack:

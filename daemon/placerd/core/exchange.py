@@ -17,7 +17,7 @@ from placerd.model.words import Level
 InputTopic = Literal["heartbeats", "requests", "control"]
 OutputTopic = Literal["decisions", "risks", "dead-letters"]
 
-STATE_FORMAT = 2
+STATE_FORMAT = 3
 """The version of the stored records. Raise it, with a migration, when their meaning changes."""
 
 _READ_AHEAD_BYTES = 4096
@@ -70,11 +70,12 @@ def read_ahead(
 
 
 class Steps(NamedTuple):
-    """What a decision took off its node."""
+    """What a decision took off its node, or stopped there."""
 
     workload: str
     moves: Sequence[Move]
     removed: Sequence[Placement]
+    stopped: Sequence[Placement] = ()
 
 
 class Output(NamedTuple):

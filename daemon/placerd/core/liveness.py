@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from placerd.core.changes import Changes
+from placerd.core.flapping import steady_at_ms
 from placerd.core.state import State
 from placerd.core.timers import Timers
 from placerd.model.policy import Policy
@@ -84,7 +85,11 @@ class Liveness(Outlook):
         self._offline_ms: dict[Node, int] = {}
         self.offline: set[Node] = {node for node in state.fleet.nodes if not node.online}
         self.is_mass_outage = is_mass_outage(state.fleet)
+        self._flapping: set[Node] = set()
+        self._holds = Timers()  # on the cell's clock
         for node in state.fleet.nodes:
+            if node.description.flapping:
+                self._hold(node)
             self._partition_of[node] = node.reading.partition
             partition = self._partition(node.reading.partition)
             if not node.description.silent:
@@ -111,6 +116,25 @@ class Liveness(Outlook):
             self._heard_ms.pop(node, None)
             partition.just_heard.add(node)
 
+    def _hold(self, node: Node) -> None:
+        """A flapping node counts as lost while it is up, as its agent can then stop what leaves."""
+        is_flapping = node.description.flapping and node.row >= 0
+        (self._flapping.add if is_flapping else self._flapping.discard)(node)
+        self._holds.set(node.name, steady_at_ms(node, self._state.policy) if is_flapping else None)
+        if node.online:
+            self._set_lost(node, self._is_fled(node))
+
+    def _is_fled(self, node: Node) -> bool:
+        return node in self._flapping and node.online and not self.is_mass_outage
+
+    def _end_holds(self) -> bool:
+        state = self._state
+        due = self._holds.pop_due(state.now_ms)
+        for node in filter(None, map(state.fleet.by_name.get, due)):
+            if (due_ms := steady_at_ms(node, state.policy)) is not None and due_ms <= state.now_ms:
+                state.describe_node(node, node.description._replace(flapping=False))
+        return bool(due)
+
     def _forget(self, node: Node) -> None:
         self._end_delay(node)
         self.offline.discard(node)
@@ -122,7 +146,7 @@ class Liveness(Outlook):
         self._offline_ms.pop(node, None)
         if (number := self._partition_of.get(node)) is not None:
             self._partitions[number].just_offline.discard(node)
-        self._set_lost(node, False)
+        self._set_lost(node, node.row >= 0 and self._is_fled(node))
 
     def _start_delay(self, node: Node) -> None:
         self._end_delay(node)
@@ -139,6 +163,8 @@ class Liveness(Outlook):
 
     def notice(self, changes: Changes) -> None:
         for node in changes.nodes:
+            if node.description.flapping or node in self._flapping:
+                self._hold(node)
             if node.row < 0:
                 self._forget(node)
             elif node.online:
@@ -147,13 +173,18 @@ class Liveness(Outlook):
             elif node not in self.offline:
                 self.offline.add(node)
                 self._start_delay(node)
-        may_change = self.is_mass_outage or len(self.offline) >= _MASS_OUTAGE_NODES
+        unsteady = len(self.offline) + len(self._flapping)
+        may_change = self.is_mass_outage or unsteady >= _MASS_OUTAGE_NODES
         may_change = may_change and may_change_outage(changes)
         if may_change and self.is_mass_outage != is_mass_outage(self._state.fleet):
             self.is_mass_outage = not self.is_mass_outage
             for node in self.offline:
                 self._start_delay(node)
+            for node in [*self._flapping]:
+                self._hold(node)
         if Policy in changes.settings:
+            for node in [*self._flapping]:
+                self._hold(node)
             for node in self._state.fleet.sorted_nodes():
                 self._judge(node)
 
@@ -173,6 +204,8 @@ class Liveness(Outlook):
 
     def catch_up(self) -> bool:
         """Bring a replay's listening clock up to the cell's, or date what a fork heard at once."""
+        if self._flapping and self._end_holds():
+            return True
         if self._is_replay:
             partition = self._partition(0)
             partition.clock_ms = self._state.now_ms
@@ -185,11 +218,13 @@ class Liveness(Outlook):
             if isinstance(value, dict | set):
                 setattr(other, name, value.copy())
         other._partitions = {number: each.fork() for number, each in self._partitions.items()}
+        other._holds = self._holds.copy()
         other._is_fork = True
         return other
 
     def next_replay_ms(self) -> int | None:
-        return self._partition(0).timers.next_ms()
+        dues = self._partition(0).timers.next_ms(), self._holds.next_ms()
+        return min((due_ms for due_ms in dues if due_ms is not None), default=None)
 
     def _expire(self, partition: _Partition) -> bool:
         due = partition.timers.pop_due(partition.clock_ms)
@@ -217,7 +252,8 @@ class Liveness(Outlook):
                 self._state.describe_node(node, node.description._replace(silent=is_silent))
                 if node.online:
                     self._state.give_another_try(node)
-        self._set_lost(node, lost_at_ms is not None and lost_at_ms <= clock_ms)
+        is_overdue = lost_at_ms is not None and lost_at_ms <= clock_ms
+        self._set_lost(node, is_overdue or self._is_fled(node))
         self._arm(node)
 
     def _arm(self, node: Node) -> None:

@@ -38,7 +38,8 @@ def past_its_record(workload: Workload, steps: Sequence[Step]) -> list[Replica]:
 
 
 def _spare_bytes(workload: Workload) -> int:
-    room = SET_BYTES - _ENVELOPE_BYTES - len(workload.data or b"")
+    contents = workload.content, *workload.versions.older.values()
+    room = SET_BYTES - _ENVELOPE_BYTES - sum(len(each.data or b"") for each in contents)
     if workload.changes_only or (len(workload.replicas) + 1) * _PLACEMENT_BYTES <= room:
         return room
     return room - len(encoded(placements(workload)))

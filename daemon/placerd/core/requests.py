@@ -1,23 +1,26 @@
-"""Placing and releasing workloads, and the requests that wait."""
+"""Placing, scaling and releasing workloads, and the requests that wait."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import NamedTuple
 
 from placerd.core import decisions, plan_names
 from placerd.core.state import Origin, State, TooLarge, Wait
-from placerd.model.events.requests import Place, Release, WorkloadRequest
+from placerd.model.decode import rescaled
+from placerd.model.errors import shown
+from placerd.model.events.requests import Place, Release, Scale, WorkloadRequest, kept_of
 from placerd.model.outputs.published import (
     Ruling,
 )
 from placerd.model.quantities import Amounts
 from placerd.model.times import milliseconds, rfc3339
-from placerd.model.wording import counted
+from placerd.model.wording import counted, other_accents
 from placerd.model.words import Cause, Outcome, Reason
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.explain.hints import Foresee, hints
 from placerd.placement.plan.counts import missing
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.request import place
+from placerd.placement.plan.revisions import PLAIN, Intent
 from placerd.placement.plan.search import could_hold
 from placerd.placement.plan.verdict import Verdict, refusal
 from placerd.state.workloads import Workload
@@ -100,14 +103,15 @@ def _book(state: State, request: Place, origin: Origin) -> Decided:
     mark = state.log.mark()
     held = len(old.replicas) if old else 0
     needs_before = old.spec.needs if old else None
-    verdict = state.rejections.place(Workload.asked_by(request), request.explain)
-    if verdict.placed and (full := _past_limits(state, request.workload, old is None, held)):
+    intent = Intent(request.author) if old else PLAIN
+    verdict = state.rejections.place(Workload.asked_by(request), request.explain, intent)
+    if verdict.placed and (full := past_limits(state, request.workload, old is None, held)):
         state.log.undo_to(mark)
         verdict = full
     return Decided(request, origin, verdict, mark, needs_before)
 
 
-def _past_limits(state: State, name: str, is_new: bool, held: int) -> Verdict | None:
+def past_limits(state: State, name: str, is_new: bool, held: int) -> Verdict | None:
     limits = state.limits
     if is_new and len(state.workloads) > limits.workloads:
         most = counted(limits.workloads, "workload")
@@ -135,6 +139,8 @@ def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
         decisions.add_first_set(body, workload)
     decisions.add_findings(body, verdict.explanation)
     body["warnings"] = verdict.warnings
+    if request.actor is not None or request.reason is not None:
+        decisions.add_author(body, request)
     if request.dry_run:
         body["type"] = "preview"
         body["plan"] = _plan_of(state, decided)
@@ -176,6 +182,7 @@ def _answer(
 ) -> Ruling:
     asks = isinstance(request, Place) and request.changes_only
     body = decisions.decision(state, request.workload, request.id, cause, outcome, why, asks)
+    decisions.add_author(body, request)
     if request.dry_run:
         body["type"] = "preview"
     return body
@@ -194,11 +201,30 @@ def _missing_of(state: State, request: Place) -> int:
         return missing(state, old)
 
 
+def _reject(state: State, request: WorkloadRequest, verdict: Verdict, origin: Origin) -> Outcome:
+    body = _answer(state, request, Cause.REQUEST, Outcome.REJECTED, verdict.why)
+    decisions.publish_trimmed(state, body, origin, verdict.reason)
+    return Outcome.REJECTED
+
+
+def scale(state: State, request: Scale, origin: Origin, foresee: Foresee) -> Outcome:
+    if (workload := state.workloads.get(name := request.workload)) is None:
+        why = f"there is no workload {shown(name)}{other_accents(name, state.workloads)}"
+        return _reject(state, request, refusal(Reason.UNKNOWN_WORKLOAD, why), origin)
+    spec = rescaled(workload.spec, request.replicas)
+    if not origin.is_privileged and len(spec.pinned_nodes) > len(workload.spec.pinned_nodes):
+        why = "its pin would book more replicas unchecked, so send this on the control topic"
+        return _reject(state, request, refusal(Reason.PINNED, why), origin)
+    shared = {
+        each.name: getattr(request, each.name) for each in fields(WorkloadRequest) if each.init
+    }
+    update = Place(*kept_of(replace(workload, spec=spec)), **shared)
+    return answer(state, decide(state, update, origin), foresee)
+
+
 def release(state: State, request: Release, origin: Origin) -> Outcome:
     if stale := _stale(state, request):
-        body = _answer(state, request, Cause.REQUEST, Outcome.REJECTED, stale.why)
-        decisions.publish_trimmed(state, body, origin, stale.reason)
-        return Outcome.REJECTED
+        return _reject(state, request, stale, origin)
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)
     old = state.workloads.get(request.workload)

@@ -34,6 +34,7 @@ class Origin(NamedTuple):
     time_ms: int
     traceparent: bytes | None = None
     partition: int = 0
+    is_privileged: bool = True  # it did not come on `requests`
 
 
 class Wait(NamedTuple):

@@ -8,6 +8,7 @@ from typing import TypeGuard
 from placerd.core import requests
 from placerd.core.exchange import Input
 from placerd.core.handlers.dead_letters import as_invalid, refuse
+from placerd.core.handlers.replica_status import changes_only_a_state
 from placerd.core.handlers.table import HANDLERS
 from placerd.core.request_ids import digest
 from placerd.core.requests import Decided
@@ -16,7 +17,7 @@ from placerd.core.state import Origin, State
 from placerd.model.decode import decode, parse
 from placerd.model.errors import Invalid
 from placerd.model.events.base import Event
-from placerd.model.events.reports import Heartbeat
+from placerd.model.events.reports import Heartbeat, ReplicaStatus
 from placerd.model.events.requests import Place, Release
 
 _STEPS_AFTER_AN_EVENT = 64
@@ -26,22 +27,36 @@ _MOST_REPLICAS_IN_A_RUN = 64  # so that no answer in it can be too large to publ
 def take(scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[], bool]) -> int:
     """Take records in order, at least one, until `out_of_time`. How many were taken."""
     taken = 0
+    is_owed = False  # reports in a row are followed up together, so one step serves them all
+    was_busy = scheduler.runner.is_busy
     while taken < len(records):
-        if _may_join_run(scheduler.state, records[taken].event):
+        event = records[taken].event
+        if is_owed and type(event) not in (ReplicaStatus, Heartbeat):
+            _follow_up(scheduler, was_busy)
+            is_owed = False
+        if type(event) is ReplicaStatus and changes_only_a_state(scheduler.state, event):
+            was_busy = scheduler.runner.is_busy
+            _take_one(scheduler, records[taken], follows_up=False)
+            is_owed = True
+            taken += 1
+        elif _may_join_run(scheduler.state, event):
             taken += _take_run(scheduler, records[taken:], out_of_time)
         else:
             _take_one(scheduler, records[taken])
             taken += 1
         if out_of_time():
             break
+    if is_owed:
+        _follow_up(scheduler, was_busy)
     return taken
 
 
 def _origin(state: State, record: Input) -> Origin:
-    return Origin(min(record.time_ms, state.now_ms), record.traceparent, record.partition)
+    time_ms = min(record.time_ms, state.now_ms)
+    return Origin(time_ms, record.traceparent, record.partition, record.topic != "requests")
 
 
-def _take_one(scheduler: Scheduler, record: Input) -> None:
+def _take_one(scheduler: Scheduler, record: Input, follows_up: bool = True) -> None:
     state = scheduler.state
     mark = state.log.mark()
     was_busy = scheduler.runner.is_busy
@@ -49,7 +64,7 @@ def _take_one(scheduler: Scheduler, record: Input) -> None:
         event = record.event or decode(parse(record.value), record.value or b"", record.topic)
         if isinstance(event, Exception):
             raise event
-        is_inert = _is_inert(scheduler, event)
+        is_inert = not follows_up or _is_inert(scheduler, event)
         HANDLERS[type(event)](scheduler, event, _origin(state, record))
         if is_inert:
             return  # its changes can be read later, with those of many others

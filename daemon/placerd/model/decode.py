@@ -109,6 +109,14 @@ def read_spec(given: Json) -> Spec:
     return _spec(text) if len(text) > SHARED_BYTES else _shared_spec(text)
 
 
+def rescaled(spec: Spec, replicas: int) -> Spec:
+    """With another count, and no minimum above that."""
+    given = orjson.loads(spec.text) | {"replicas": replicas}
+    if given.get("min_replicas", 0) > replicas:
+        given["min_replicas"] = replicas
+    return read_spec(given)
+
+
 def _spec(text: bytes) -> Spec:
     given = orjson.loads(text)
     text = bytes(memoryview(text))  # orjson's own result holds 4 KiB

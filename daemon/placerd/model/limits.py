@@ -30,9 +30,11 @@ EXPLAINED_NODES = 1000
 DATA_BYTES = 16 << 10  # also for facts, and a plugin's args
 PROFILE_ENTRIES = 16
 RULE_WORKLOADS = 1000
+OLDER_REVISIONS = 16  # that one workload's replicas still run
 SECONDS = 10**9
 
 # In one cell
 POOLS = 1000
 RULES = 10_000
 PROFILES = 256
+BUDGETS = 10_000

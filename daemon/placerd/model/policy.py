@@ -27,6 +27,7 @@ class Policy:
     heartbeat_timeout_s: float = 30
     replace_after_s: float = 120
     pause_moves: bool = False
+    flap_hold_s: float = 300
 
     @cached_property
     def node_keys(self) -> orjson.Fragment:
@@ -73,6 +74,8 @@ class PolicyChange(NodePolicy):
     replace_after_s: Seconds | None = None
     pause_moves: Flag | None = None
     """Halt drains and replacement."""
+    flap_hold_s: Seconds | None = None
+    """How long a flapping node must stay online before it takes replicas. 0 holds none."""
 
 
 _MOST_CAUTIOUS: dict[str, Callable[[list[Any]], Any]] = {

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, cast
 from pydantic import Field
 
 from placerd.model import limits
+from placerd.model.budgets import MaxUnavailable
 from placerd.model.errors import Invalid, shown
 from placerd.model.expressions import Affinity, Spread, check_size
 from placerd.model.quantities import Amounts
@@ -95,6 +96,21 @@ class Demands(Selection):
     """Let an "all" workload into pools that are set aside. Only on the control topic."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pace:
+    """How an update is rolled out."""
+
+    __pydantic_config__ = CLOSED
+    max_surge: Count = 0
+    """This many replicas at a time first start on another node, and cost no budget."""
+    canary: Count = 0
+    """Pause once this many have the new revision, until `workload.promote`."""
+    deadline_s: Annotated[Seconds, Field(gt=0)] = 600
+    """Halt if no replica of the new revision has started for this long."""
+    auto_revert: Flag = False
+    """Let a halt revert it."""
+
+
 _SIZE = ("needs", "exact")
 _constraints_of = attrgetter(*(each.name for each in fields(Demands) if each.name not in _SIZE))
 
@@ -120,6 +136,14 @@ class Spec(Demands):
     """Book a moving replica on both nodes until the new one reports that it started."""
     handover_timeout_s: Annotated[Seconds, Field(gt=0)] | None = None
     """A handover that takes this long counts as failed."""
+    max_unavailable: MaxUnavailable | None = None
+    """Its budget: no disruption may leave more of its replicas unavailable."""
+    rollout: Pace | None = None
+    """Roll updates out. With no budget, it means a `max_unavailable` of 1."""
+    alert: Literal["critical", "warn", "info"] = "critical"
+    """The highest level of its risks."""
+    fence: Flag = True
+    """False says that two copies of a `replace` replica do no harm: cut off, it runs on."""
 
     text: bytes = field(init=False, default=b"", compare=False, repr=False)
     template: Annotated[Template, *read_by(lambda template: template, {})] = field(
@@ -158,6 +182,8 @@ class Spec(Demands):
         if self.replicas == "all":
             if self.pin is not None:
                 raise Invalid('cannot be used with "replicas": "all"', "pin")
+            if self.rollout and self.rollout.max_surge:
+                raise Invalid('cannot be used with "replicas": "all"', "rollout.max_surge")
             return
         if self.per_node != 1 or self.all_pools:
             raise Invalid('needs "replicas": "all"', "all_pools" if self.all_pools else "per_node")
@@ -169,6 +195,15 @@ class Spec(Demands):
     def means_the_same(self, other: "Spec") -> bool:
         """Whether they differ at most in a default that one of them spells out."""
         return self is other or _meaning_of(self) == _meaning_of(other)
+
+    def differs_only_in_count(self, other: "Spec") -> bool:
+        are_counts = "all" not in (self.replicas, other.replicas)
+        return are_counts and _all_but_count(self) == _all_but_count(other)
+
+    @property
+    def is_fenced(self) -> bool:
+        """Whether an agent that is cut off must stop its replicas."""
+        return self.on_node_loss == "replace" and self.fence
 
     @property
     def spelt_min_replicas(self) -> int | None:
@@ -191,6 +226,9 @@ class Spec(Demands):
 
 _meaning_of = attrgetter(
     "spelt_min_replicas", *(f.name for f in fields(Spec) if f.compare and f.name != "min_replicas")
+)
+_all_but_count = attrgetter(
+    *(f.name for f in fields(Spec) if f.compare and f.name not in ("replicas", "min_replicas"))
 )
 _values_of = attrgetter(*(each.name for each in fields(Spec)))
 _SLOTS = [getattr(Spec, each.name).__set__ for each in fields(Spec)]

@@ -147,6 +147,7 @@ _LABELS_SCHEMA = _map_schema(_TEXT_SCHEMA, limits.LABELS)
 _AMOUNTS_SCHEMA = _map_schema(_QUANTITY_SCHEMA, limits.RESOURCES)
 
 Name = Annotated[str, *read_by(_name, NAME_SCHEMA)]
+Text = Annotated[str, Field(strict=True, max_length=limits.NAME_CHARACTERS)]
 LabelValue = Annotated[str, *read_by(_label_value, _TEXT_SCHEMA), Stored(json_text)]
 Labels = Annotated[dict[str, str], *read_by(_labels, _LABELS_SCHEMA), Stored(_as_texts)]
 NodeLabels = Annotated[

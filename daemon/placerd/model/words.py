@@ -8,11 +8,13 @@ class Cause(StrEnum):
 
     # Within one priority, what nobody asked for is done in this order.
     REQUEST = auto()
+    MOVE = auto()
     REBALANCE = auto()
     HANDOVER = auto()
     RETRY = auto()
     DRAIN = auto()
     NODE_LOSS = auto()
+    ROLLOUT = auto()
     WAIT = auto()
     FLEET = auto()
 
@@ -34,13 +36,25 @@ class Level(StrEnum):
     WARN = auto()
     INFO = auto()
 
+    def at_most(self, highest: "Level") -> "Level":
+        return max(self, highest, key=list(Level).index)
+
+
+class RolloutState(StrEnum):
+    ROLLING = auto()
+    PAUSED = auto()
+    HALTED = auto()
+
 
 class Reason(StrEnum):
     """Why a request was rejected, where that is not the name of a check."""
 
     UNKNOWN_PROFILE = auto()
     UNKNOWN_NODE = auto()
+    UNKNOWN_WORKLOAD = auto()
     UNMOVABLE = auto()
+    PINNED = auto()
+    BUDGET = auto()
     TOO_LARGE = auto()
     TOO_FEW_NODES = auto()
     CELL_FULL = auto()

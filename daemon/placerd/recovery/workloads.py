@@ -10,12 +10,45 @@ from placerd.model.events.requests import Place, kept_of
 from placerd.model.outputs.changes import applied
 from placerd.model.quantities import plain_amounts
 from placerd.model.values import Json, encoded
+from placerd.model.words import RolloutState
 from placerd.placement.plan.draft import as_old_end
 from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.pairing import is_verdict
 from placerd.recovery.published import time_of
 from placerd.state.nodes import Node, NodeDescription
-from placerd.state.workloads import End, Phase, Replica, Status, Workload
+from placerd.state.workloads import (
+    Content,
+    End,
+    Fallback,
+    Phase,
+    Replica,
+    Rollout,
+    Status,
+    Versions,
+    Workload,
+)
+
+
+def _versions_in(decision: Json, old: Workload | None) -> Versions:
+    """No output says who has started since, so a rollout halts until a person has looked."""
+    before = old.versions if old else Versions()
+    revision = decision.get("revision", 1)
+    older = {
+        int(number): Content(
+            read_spec({"needs": content["needs"]}).needs,
+            encoded(content["data"], sort_keys=True) if "data" in content else None,
+        )
+        for number, content in decision.get("revisions", {}).items()
+    }
+    fallback = before.fallback if revision == before.revision else None
+    if old and revision > before.revision and "rollout" in decision:
+        is_whole = before.rollout is None and before.revision in older
+        fallback = Fallback(old.as_ask(), before.revision) if is_whole else before.fallback
+    rollout = None
+    if (progress := decision.get("rollout")) and progress["updated"] < progress["replicas"]:
+        why = "the cell was recovered while it was under way"
+        rollout = Rollout(RolloutState.HALTED, None, 0, time_of(decision), why=why)
+    return Versions(revision, max(before.highest, revision, *older), older, fallback, rollout)
 
 
 class Workloads:
@@ -72,11 +105,13 @@ class Workloads:
         placed_now = decision.get("placements")
         if placed_now is None:
             placed_now = applied(placements(old), decision)  # type: ignore[arg-type]
+        workload.versions = _versions_in(decision, old)
         self._state.put_workload(workload.name, workload)
         for placed in placed_now:
             number, node = placed["replica"], self._node(placed["node"])
             replica = Replica(workload, number, node, spec.template, time_of(decision))
             replica.generation = workload.generation
+            replica.revision = placed.get("revision", 1)
             if (former := formers.get((number, node.name))) and former.end is not End.OLD:
                 replica.since_ms, replica.generation = former.since_ms, former.generation
             replica.pinned = pins.get(number) == node.name
@@ -85,10 +120,14 @@ class Workloads:
                 replica.template = spec.template.sized(needs, spec.exact)
             if "failed" in placed:
                 replica.status = Status(Phase.FAILED, time_of(decision))
+            if "stopped" in placed:
+                replica.status = Status(Phase.RESTARTING, time_of(decision), is_stopped=True)
             if "from" in placed:
                 replica.end = End.NEW
                 left = formers.get((number, placed["from"]), replica)
                 left = replace(left, workload=workload, node=self._node(placed["from"]))
+                if left.revision not in workload.versions.older:
+                    left.revision = workload.versions.revision
                 self._state.book(as_old_end(left))
             self._state.book(replica)
 

@@ -18,6 +18,7 @@ DESCRIPTIONS = {"preview": "What a dry run would have decided. Agents ignore it.
 ANSWERS: dict[str, type] = {
     "query.nodes": answers.NodesAnswer,
     "query.workloads": answers.WorkloadsAnswer,
+    "query.config": answers.ConfigAnswer,
     "query.domains": answers.DomainsAnswer,
     "query.simulate": answers.SimulateAnswer,
     "query.fail": answers.FailAnswer,

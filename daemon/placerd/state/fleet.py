@@ -160,7 +160,7 @@ class Fleet:
     def _allocate(self, rows: int) -> None:
         self.load = np.zeros(rows, np.int64)
         self.cordoned = np.zeros(rows, bool)
-        self.offline = np.zeros(rows, bool)
+        self.offline = np.zeros(rows, bool)  # or flapping
         self.taken_whole = np.zeros(rows, bool)
         self.packs = np.zeros(rows, bool)
         self.rejects_unknown = np.zeros(rows, bool)
@@ -211,7 +211,7 @@ class Fleet:
         self.vitals.pop(row, None)
         self.load[row] = node.load
         self.cordoned[row] = node.description.cordoned
-        self.offline[row] = not node.online
+        self.offline[row] = not node.steady
         self.taken_whole[row] = node.exact_replicas > 0
         self.packs[row] = node.policy.strategy == "pack"
         self.rejects_unknown[row] = node.policy.reject_unknown

@@ -1,12 +1,15 @@
 """The nodes, the workloads and all that binds them. Every change goes through the undo log."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from placerd.model.events.commands import Command, Pool, Profile, RulePut
-from placerd.model.events.requests import KEPT_FIELDS, Definition, kept_of
+from placerd.model.events.commands import Budget, Command, Pool, Profile, RulePut
+from placerd.model.events.requests import KEPT_FIELDS, Definition
 from placerd.model.policy import Policy
+from placerd.model.values import LabelPairs
+from placerd.state.behind import Behind
+from placerd.state.budgets import Budgets
 from placerd.state.columns import Mask, Rows
 from placerd.state.domains import Domains
 from placerd.state.fleet import Fleet
@@ -18,12 +21,16 @@ from placerd.state.rules.book import RuleBook
 from placerd.state.undo import Kind, UndoLog, put
 from placerd.state.workloads import (
     NO_SETBACK,
+    UNREPORTED,
     End,
     Phase,
+    Rebalancing,
     Replica,
+    Rollout,
     Setback,
     Setbacks,
     Status,
+    Versions,
     Workload,
 )
 
@@ -32,6 +39,7 @@ S = TypeVar("S", bound=Command)
 _MOST_TOPOLOGIES = 64
 FEW_REPLICAS = 64  # up to here, a loop over them is quicker than the columns
 _OLD = End.OLD  # looking up a member is slow
+_NEW = End.NEW
 _FAILED = Phase.FAILED
 _NUMBER = attrgetter("number")
 
@@ -50,6 +58,9 @@ class Inventory:
         self.workloads: dict[str, Workload] = {}
         self.set_back: set[Workload] = set()  # those that have setbacks
         self.failed: dict[Workload, set[Replica]] = {}  # those that failed and keep their place
+        self.budgets = Budgets()
+        self.behind: dict[Workload, Behind] = {}
+        self.rolling: set[Workload] = set()  # those that have a rollout
         self.has_had_changes_only = False
         self._domains: dict[str, Domains] = {}
         self._domains_position = -1
@@ -57,6 +68,7 @@ class Inventory:
             Pool: self.pools.by_name,
             RulePut: self.rules.stored,
             Profile: self.profiles,
+            Budget: self.budgets.stored,
         }
 
     def settings(self, model: type[S]) -> dict[str, S]:
@@ -101,8 +113,21 @@ class Inventory:
 
     def redefine(self, workload: Workload, definition: Definition) -> None:
         """Its replicas keep their templates."""
-        old = Workload(*kept_of(workload), name=workload.name)
+        old = workload.as_ask()
         self.log.change(Kind.DEFINITION, workload, old, definition, self._set_definition)
+
+    def set_versions(self, workload: Workload, versions: Versions) -> None:
+        if versions != workload.versions:
+            self.log.change(
+                Kind.WORKLOAD, workload, workload.versions, versions, self._set_versions
+            )
+
+    def set_rollout(self, workload: Workload, rollout: Rollout | None) -> None:
+        self.set_versions(workload, workload.versions._replace(rollout=rollout))
+
+    def set_rebalancing(self, workload: Workload, rebalancing: Rebalancing | None) -> None:
+        if rebalancing != (old := workload.rebalancing):
+            self.log.change(Kind.WORKLOAD, workload, old, rebalancing, _set_rebalancing)
 
     def set_setbacks(self, workload: Workload, setbacks: Setbacks) -> None:
         self.log.change(Kind.WORKLOAD, workload, workload.setbacks, setbacks, self._set_setbacks)
@@ -143,7 +168,13 @@ class Inventory:
             self.fleet.remove(node)
 
     def _set_description(self, node: Node, description: NodeDescription) -> None:
+        is_flipped = node.online != description.online
+        residents = self.fleet.bookings_on(node) if is_flipped else ()
+        for replica in residents:
+            self._count_standing(replica, -1)
         node.description = description
+        for replica in residents:
+            self._count_standing(replica, 1)
         self.pools.describe(node, self.policy)
         self.fleet.redescribe(node)
 
@@ -153,8 +184,14 @@ class Inventory:
             self._set_pool(name, command)
         elif model is RulePut:
             self.rules.put(name, command)
+        elif model is Budget:
+            self._set_budget(name, command)
         else:
             put(self.settings(model), name, command)
+
+    def _set_budget(self, name: str, budget: Budget | None) -> None:
+        both = filter(None, (self.budgets.stored.get(name), budget))
+        self.budgets.put(name, budget, {w for each in both for w in self.labelled(each.selector)})
 
     def _set_pool(self, name: str, pool: Pool | None) -> None:
         concerned = may_select(self.fleet, self.pools.by_name.get(name), pool)
@@ -169,7 +206,9 @@ class Inventory:
     def _set_workload(self, name: str, workload: Workload | None) -> None:
         if old := self.workloads.get(name):
             self.index.strike(old)
+            self.budgets.strike(old)
             self.set_back.discard(old)
+            self.rolling.discard(old)
         put(self.workloads, name, workload)
         if workload:
             self.index.enrol(workload)
@@ -177,6 +216,10 @@ class Inventory:
                 self.has_had_changes_only = True
             if workload.setbacks:
                 self.set_back.add(workload)
+            if workload.versions.rollout:
+                self.rolling.add(workload)
+            if self.budgets.stored:
+                self.budgets.enrol(workload)
 
     def _set_definition(self, workload: Workload, definition: Definition) -> None:
         recounted = []
@@ -185,12 +228,23 @@ class Inventory:
         for replica in recounted:
             self._index_of(replica).count(replica, -1)
         self.index.strike(workload)
+        self.budgets.strike(workload)
         for name in KEPT_FIELDS:
             setattr(workload, name, getattr(definition, name))
         self.index.enrol(workload)
+        self.budgets.enrol(workload)
         self.has_had_changes_only |= workload.changes_only
         for replica in recounted:
             self._index_of(replica).count(replica, 1)
+
+    def _set_versions(self, workload: Workload, versions: Versions) -> None:
+        is_new_revision = versions.revision != workload.versions.revision
+        workload.versions = versions
+        (self.rolling.add if versions.rollout else self.rolling.discard)(workload)
+        if is_new_revision:
+            self.behind.pop(workload, None)
+            for replica in (*workload.replicas.values(), *workload.old_ends.values()):
+                self._count_behind(replica, 1)
 
     def _set_setbacks(self, workload: Workload, setbacks: Setbacks) -> None:
         workload.setbacks = setbacks
@@ -201,28 +255,54 @@ class Inventory:
 
     def _set_booked(self, replica: Replica, is_booked: bool) -> None:
         sign = 1 if is_booked else -1
+        workload = replica.workload
         if replica.end is _OLD:
-            held = replica.workload.old_ends
+            held = workload.old_ends
             self.old_ends.count(replica, sign)
         else:
-            held = replica.workload.replicas
+            held = workload.replicas
             self.index.count(replica, sign)
-            if replica.status.phase is _FAILED:
-                self._note_failed(replica, is_booked)
         if is_booked:
             held[replica.number] = replica
         else:
             del held[replica.number]
         self.fleet.count(replica, sign)
+        is_plain = replica.status is UNREPORTED and replica.revision == workload.versions.revision
+        if not is_plain or replica.is_due or self.budgets.stored:
+            self._count_standing(replica, sign)
 
     def _set_status(self, replica: Replica, status: Status) -> None:
+        self._count_standing(replica, -1)
         replica.status = status
-        self._note_failed(replica, status.phase is _FAILED)
+        self._count_standing(replica, 1)
 
-    def _note_failed(self, replica: Replica, is_failed: bool) -> None:
-        failed = self.failed.get(replica.workload, set())
-        (failed.add if is_failed else failed.discard)(replica)
-        put(self.failed, replica.workload, failed or None)
+    def _count_standing(self, replica: Replica, sign: int) -> None:
+        """Keep all that follows from its status, its revision and whether its node is online."""
+        workload = replica.workload
+        if replica.status.phase is _FAILED and replica.end is not _OLD:
+            failed = self.failed.get(workload, set())
+            (failed.add if sign > 0 else failed.discard)(replica)
+            put(self.failed, workload, failed or None)
+        elif replica.serves and replica.end is not _NEW:
+            workload.available += sign
+        self._count_behind(replica, sign)
+        self.budgets.recount(workload)
+
+    def _count_behind(self, replica: Replica, sign: int) -> None:
+        if replica.is_behind:
+            workload = replica.workload
+            behind = self.behind.get(workload) or self.behind.setdefault(workload, Behind())
+            behind.count(replica, sign)
+            if not behind.revisions:
+                del self.behind[workload]
+
+    def labelled(self, selector: LabelPairs) -> Collection[Workload]:
+        """The workloads that have all these labels."""
+        if not selector:
+            return self.workloads.values()
+        carrying = (self.index.by_value(key).get(value, ()) for key, value in selector)
+        fewest = min(carrying, key=len)
+        return [each for each in fewest if all(each.labels.get(k) == v for k, v in selector)]
 
     def replicas_among(self, workload: Workload, nodes: Mask) -> list[Replica]:
         """Its replicas on some nodes, by number. For a large workload, only those cost time."""
@@ -258,6 +338,10 @@ class Inventory:
         """The nodes that hold a replica of any of these workloads."""
         placed = (workload for name in names if (workload := self.workloads.get(name)))
         return {replica.node for workload in placed for replica in workload.replicas.values()}
+
+
+def _set_rebalancing(workload: Workload, rebalancing: Rebalancing | None) -> None:
+    workload.rebalancing = rebalancing
 
 
 def _set_generation(workload: Workload, generation: int) -> None:

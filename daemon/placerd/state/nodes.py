@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from placerd.model.events.base import Author
 from placerd.model.events.commands import Pool
 from placerd.model.policy import Policy
 from placerd.model.quantities import BASIC, Amounts, plain_amounts
@@ -13,6 +14,15 @@ _DEFAULT_POLICY = Policy()
 _YEAR_MS = 365 * 86_400_000
 
 
+class Draining(NamedTuple):
+    """A drain that is in force."""
+
+    max_moves: int
+    in_place: bool = False
+    force: bool = False
+    author: Author | None = None
+
+
 class NodeDescription(NamedTuple):
     """The part of a node that seldom changes, and is committed as soon as it does."""
 
@@ -22,7 +32,13 @@ class NodeDescription(NamedTuple):
     ready: bool = True
     silent: bool = False
     cordoned: bool = False
-    drain: int | None = None  # the drain's `max_moves`
+    drain: Draining | None = None
+    returns_ms: tuple[int, ...] = ()  # the last few times that it came back online
+    flapping: bool = False
+
+    @property
+    def online(self) -> bool:
+        return self.ready and not self.silent
 
 
 class Reading(NamedTuple):
@@ -85,6 +101,11 @@ class Node:
     @property
     def online(self) -> bool:
         return self.description.ready and not self.description.silent
+
+    @property
+    def steady(self) -> bool:
+        """Whether the checks and the risks count it as online."""
+        return self.online and not self.description.flapping
 
     def is_untimed(self, now_ms: int) -> bool:
         """Whether it is silent because a replay's clock has leapt from its start to a real date."""

@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from placerd.model.events.base import Author
 from placerd.model.events.requests import Definition, Place, kept_of
+from placerd.model.quantities import Amounts
 from placerd.model.template import Template
+from placerd.model.words import RolloutState
 from placerd.state.nodes import Node
 
 MOST_FAILURES = 3  # of one replica, so that a bad image cannot tour the fleet
@@ -26,6 +29,18 @@ class Status(NamedTuple):
     phase: Phase = Phase.STARTING
     since_ms: int = 0
     generation: int = 0  # a report from before this one says nothing of the phase
+    is_unhealthy: bool = False  # beside the phase, which still says whether it has ever started
+    is_stopped: bool = False  # by a drain, in place
+    message: str | None = None
+
+    @property
+    def state(self) -> Literal["starting", "started", "unhealthy"]:
+        if self.is_unhealthy or self.phase is Phase.FAILED:
+            return "unhealthy"
+        return "started" if self.phase is Phase.STARTED else "starting"
+
+
+UNREPORTED = Status()
 
 
 class End(StrEnum):
@@ -49,6 +64,48 @@ Setbacks = Mapping[int, Setback]
 NO_SETBACKS: Setbacks = MappingProxyType({})
 
 
+class Content(NamedTuple):
+    """What makes a revision."""
+
+    needs: Amounts
+    data: bytes | None
+
+
+class Rollout(NamedTuple):
+    state: RolloutState
+    author: Author | None
+    generation: int  # a replica that was placed or renewed since this one is the rollout's own
+    progress_ms: int  # when it began or resumed, or one of its replicas last started
+    is_past_canary: bool = False
+    is_revert: bool = False
+    why: str | None = None  # it halted
+
+
+class Fallback(NamedTuple):
+    """The last earlier spec that was wholly rolled out."""
+
+    definition: "Workload"
+    revision: int
+
+
+class Versions(NamedTuple):
+    revision: int = 1
+    highest: int = 1  # a revert lowers the revision, and no number is used twice
+    older: Mapping[int, Content] = MappingProxyType({})  # at least those that some replica runs
+    fallback: Fallback | None = None
+    rollout: Rollout | None = None
+
+
+FIRST_VERSION = Versions()
+
+
+class Rebalancing(NamedTuple):
+    """A rebalance that a budget has held back."""
+
+    level: bool
+    author: Author
+
+
 @dataclass(slots=True, eq=False, kw_only=True)
 class Workload(Definition):
     """One object from its first request to its release. Until it is placed, it is only an ask."""
@@ -58,6 +115,9 @@ class Workload(Definition):
     replicas: dict[int, "Replica"] = field(init=False, default_factory=dict)
     old_ends: dict[int, "Replica"] = field(init=False, default_factory=dict)
     setbacks: Setbacks = field(init=False, default_factory=lambda: NO_SETBACKS)
+    versions: Versions = field(init=False, default=FIRST_VERSION)
+    rebalancing: Rebalancing | None = field(init=False, default=None)
+    available: int = field(init=False, default=0)
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -65,6 +125,19 @@ class Workload(Definition):
     @staticmethod
     def asked_by(request: Place) -> "Workload":
         return Workload(*kept_of(request), name=request.workload)
+
+    def as_ask(self) -> "Workload":
+        """Its definition alone."""
+        return Workload(*kept_of(self), name=self.name)
+
+    @property
+    def content(self) -> Content:
+        return Content(self.spec.needs, self.data)
+
+    @property
+    def asked(self) -> int:
+        """The replicas that its budgets count."""
+        return len(self.replicas) if self.spec.replicas == "all" else self.spec.replicas
 
     def in_order(self) -> list["Replica"]:
         if len(self.replicas) == 1:
@@ -80,7 +153,7 @@ class Workload(Definition):
 
 @dataclass(slots=True, eq=False)
 class Replica:
-    """One booking. Its template is its workload's, but for the size of one that has not grown."""
+    """One booking. Its template is its workload's, but for the size of one that is behind."""
 
     workload: Workload = field(repr=False)
     number: int
@@ -88,10 +161,36 @@ class Replica:
     template: Template
     since_ms: int
     pinned: bool = False
-    generation: int = 0  # of the decision that put it on this node
+    revision: int = 1
+    generation: int = 0  # of the decision that put it on this node, or on this revision
     end: End = End.ONLY
     arrived_ms: int | None = None  # when the handover that brought it here ended
-    status: Status = Status()  # noqa: RUF009 (it is immutable)
+    status: Status = UNREPORTED
+    is_due: bool = False  # a rollout is to move or resize it, whatever its revision
+
+    @property
+    def is_behind(self) -> bool:
+        return self.is_due or self.revision != self.workload.versions.revision
+
+    @property
+    def serves(self) -> bool:
+        return self.status.state == "started" and self.node.online
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it is known not to serve, so that stopping it costs nothing."""
+        status = self.status
+        return status.is_stopped or status.state == "unhealthy" or not self.node.online
+
+    def as_ask(self) -> Workload:
+        """What it asks of another node, to which it would take its revision."""
+        workload = self.workload
+        if self.revision == workload.versions.revision:
+            return workload
+        ask = workload.as_ask()
+        needs, ask.data = workload.versions.older[self.revision]
+        ask.spec = workload.spec.with_needs(needs, workload.spec.text)
+        return ask
 
     @property
     def failed_on(self) -> tuple[str, ...]:

@@ -3,24 +3,26 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import orjson
 
 from placerd.core import decisions
 from placerd.core.exchange import Output
-from placerd.core.handlers.commands import Refused, apply_command
+from placerd.core.handlers.commands import APPLIERS, Applied, Refused
 from placerd.core.scheduler import Scheduler
 from placerd.core.state import Origin, State
-from placerd.model.events.commands import Command, Rebalance
-from placerd.model.outputs.published import Ack, WorkloadMove, WorkloadPlacement
+from placerd.model.events.base import Request
+from placerd.model.events.commands import Command, Move, Rebalance
+from placerd.model.outputs.published import Ack
+from placerd.model.values import Json
 from placerd.model.words import Outcome
 
 T = TypeVar("T")
 
 _MOST_CONFLICTS = 50
 _MOST_STEPS = 2000
-_LIST_BYTES = 300_000  # an ack has up to three lists
+_LIST_BYTES = 240_000  # an ack has up to four lists
 
 
 def take_command(scheduler: Scheduler, command: Command, origin: Origin) -> Outcome:
@@ -28,33 +30,40 @@ def take_command(scheduler: Scheduler, command: Command, origin: Origin) -> Outc
     mark = state.log.mark()
     published = len(state.outputs)
     trial = scheduler.runner.fork() if command.dry_run else None
-    plan, refused = _attempt(state, command)
+    applied, refused = _attempt(state, command)
+    held = applied.held
     if trial:
         trial.settle()
+        held = held or trial.first_held(applied.nodes or ())
     decided = state.outputs[published:]
     if trial:
         state.log.undo_to(mark)
     ack = _acknowledge(state, command, refused)
-    if plan:
-        ack["plan"] = plan
-    if trial or isinstance(command, Rebalance):
+    if applied.plan:
+        ack["plan"] = applied.plan
+    if applied.nodes is not None:
+        _add_list(ack, "nodes", applied.nodes, len(applied.nodes))
+    if held:
+        ack["held"] = str(held)
+    if trial or isinstance(command, Rebalance | Move):
         _list_steps(ack, decided)
     decisions.publish(state, ack, origin)
     return ack["outcome"]
 
 
-def _attempt(state: State, command: Command) -> tuple[str | None, Refused | None]:
-    """Apply the command and name its plan, or change nothing and say why."""
+def _attempt(state: State, command: Command) -> tuple[Applied, Refused | None]:
+    """Apply the command, or change nothing and say why."""
     mark = state.log.mark()
     try:
-        return apply_command(state, command), None
+        return APPLIERS[type(command)](state, command) or Applied(), None
     except Refused as refused:
         state.log.undo_to(mark)
-        return None, refused
+        return Applied(), refused
 
 
 def _acknowledge(state: State, command: Command, refused: Refused | None) -> Ack:
     ack = decisions.ack(state, command.id, Outcome.REJECTED if refused else Outcome.APPLIED)
+    decisions.add_author(ack, command)
     if command.dry_run:
         ack["dry_run"] = True
     if refused:
@@ -64,8 +73,9 @@ def _acknowledge(state: State, command: Command, refused: Refused | None) -> Ack
     return ack
 
 
-def acknowledge_again(state: State, request_id: str, outcome: Outcome, origin: Origin) -> None:
-    ack = decisions.ack(state, request_id, outcome)
+def acknowledge_again(state: State, command: Request, outcome: Outcome, origin: Origin) -> None:
+    ack = decisions.ack(state, command.id, outcome)
+    decisions.add_author(ack, command)
     ack["duplicate"] = True
     if outcome != Outcome.APPLIED:
         ack["error"] = "this id was rejected before, and is not tried again"
@@ -73,17 +83,21 @@ def acknowledge_again(state: State, request_id: str, outcome: Outcome, origin: O
 
 
 def _list_steps(ack: Ack, decided: Sequence[Output]) -> None:
-    moves: list[WorkloadMove] = []
-    removed: list[WorkloadPlacement] = []
-    for steps in filter(None, (output.steps for output in decided)):
-        moves += ({"workload": steps.workload, **move} for move in steps.moves)
-        removed += ({"workload": steps.workload, **gone} for gone in steps.removed)
-    ack["moves"] = _first(moves, _MOST_STEPS)
-    if more := len(moves) - len(ack["moves"]):
-        ack["more_moves"] = more
-    ack["removed"] = _first(removed, _MOST_STEPS)
-    if more := len(removed) - len(ack["removed"]):
-        ack["more_removed"] = more
+    for name in ("moves", "removed", "stopped"):
+        items = [
+            {"workload": steps.workload, **item}
+            for steps in filter(None, (output.steps for output in decided))
+            for item in getattr(steps, name)
+        ]
+        if items or name != "stopped":
+            _add_list(ack, name, items, _MOST_STEPS)
+
+
+def _add_list(ack: Ack, name: str, items: list[T], most: int) -> None:
+    fields = cast(Json, ack)
+    fields[name] = _first(items, most)
+    if more := len(items) - len(fields[name]):
+        fields[f"more_{name}"] = more
 
 
 def _first(items: list[T], most: int) -> list[T]:

@@ -5,9 +5,12 @@ from base64 import b64encode
 from placerd.core import decisions
 from placerd.core.exchange import Input, OnFailure, Output
 from placerd.core.state import Origin, State, TooLarge, encode
+from placerd.model import limits
 from placerd.model.catalogue import REQUESTS
 from placerd.model.decode import type_in
 from placerd.model.errors import Invalid
+from placerd.model.events.base import Author
+from placerd.model.outputs.parts import Authored
 from placerd.model.outputs.published import (
     Ack,
     DeadLetter,
@@ -66,6 +69,14 @@ def refuse(state: State, error: Invalid, record: Input, raw: Json, origin: Origi
         decisions.publish(state, _invalid(state, request_id, raw, problem, error.field), origin)
 
 
+def _author_in(raw: Json) -> Authored:
+    """As far as it is valid."""
+    texts = (raw.get(key) for key in ("actor", "reason"))
+    valid = (t if isinstance(t, str) and len(t) <= limits.NAME_CHARACTERS else None for t in texts)
+    decisions.add_author(authored := Authored(), Author("", *valid))
+    return authored
+
+
 def _invalid(
     state: State, request_id: str, raw: Json, problem: str, field: str | None
 ) -> Ack | InvalidDecision:
@@ -74,7 +85,7 @@ def _invalid(
         ack = decisions.ack(state, request_id, Outcome.INVALID)
         if is_dry_run:
             ack["dry_run"] = True
-        return {**ack, "error": problem, "field": field}
+        return {**ack, "error": problem, "field": field, **_author_in(raw)}
     answer: InvalidDecision = {
         "type": "preview" if is_dry_run else "decision",
         **state.stamp(),
@@ -84,5 +95,6 @@ def _invalid(
         "outcome": Outcome.INVALID,
         "error": problem,
         "field": field,
+        **_author_in(raw),
     }
     return answer

@@ -1,6 +1,6 @@
-"""What an agent says of a replica: that it started, or failed to."""
+"""What an agent says of a replica: that it serves, does not, or failed to start."""
 
-from placerd.core import decisions
+from placerd.core import decisions, rollouts
 from placerd.core.state import State
 from placerd.core.work.causes.handover import call_off
 from placerd.model.events.reports import ReplicaStatus
@@ -15,61 +15,102 @@ _RETRY = Warrant(Cause.RETRY, hands_over=False)
 
 
 def take_status(state: State, report: ReplicaStatus) -> None:
-    workload = state.workloads.get(report.workload)
-    replica = workload.replicas.get(report.replica) if workload else None
-    if replica is None or replica.node.name != report.node:
+    end = _end_meant(state, report)
+    if end is None or end.status.is_stopped:
         return
-    if report.generation is not None and report.generation < replica.generation:
+    generation = max(end.generation, end.status.generation)
+    if report.generation is not None and report.generation < generation:
         return
-    is_current = report.generation is None or report.generation >= replica.status.generation
     if report.state == "started":
-        _started(state, replica, is_current)
-    elif replica.end is End.NEW:
-        why = f"replica {replica.number} failed to start on {report.node}"
-        decisions.announce_plan(state, call_off(state, replica), f"{why}, so goes back")
-    elif is_current and replica.status.phase is not Phase.FAILED:
-        _failed(state, replica)
+        _started(state, end, report)
+    elif report.state == "unhealthy" or end.end is End.OLD or end.status.phase is Phase.FAILED:
+        _set(state, end, end.status._replace(is_unhealthy=True, message=report.message))
+    else:
+        _failed(state, end, report)
 
 
-def _enter(state: State, replica: Replica, phase: Phase) -> None:
-    state.set_status(replica, Status(phase, state.now_ms, replica.status.generation))
+def changes_only_a_state(state: State, report: ReplicaStatus) -> bool:
+    """Whether it is sure to move nothing and publish nothing by itself."""
+    workload = state.workloads.get(report.workload)
+    is_plain = not (workload and (workload.old_ends or workload in state.failed))
+    return is_plain and report.state != "failed"
 
 
-def _started(state: State, replica: Replica, is_current: bool) -> None:
+def _end_meant(state: State, report: ReplicaStatus) -> Replica | None:
+    if workload := state.workloads.get(report.workload):
+        for held in (workload.replicas, workload.old_ends):
+            if (end := held.get(report.replica)) and end.node.name == report.node:
+                return end
+    return None
+
+
+def _set(state: State, replica: Replica, status: Status) -> None:
+    if status != replica.status:
+        state.set_status(replica, status)
+
+
+def _enter(state: State, replica: Replica, phase: Phase, report: ReplicaStatus) -> None:
+    old = replica.status
+    is_new = old.phase is not phase or old.is_unhealthy
+    since_ms = state.now_ms if is_new else old.since_ms
+    _set(state, replica, Status(phase, since_ms, old.generation, message=report.message))
+
+
+def _started(state: State, replica: Replica, report: ReplicaStatus) -> None:
     workload = replica.workload
     phase = replica.status.phase
-    why = f"replica {replica.number} started on {replica.node.name}"
-    if is_current and phase is not Phase.STARTED:
-        _enter(state, replica, Phase.STARTED)
+    _enter(state, replica, Phase.STARTED, report)
+    if phase is not Phase.STARTED and rollouts.is_its_own(replica):
+        rollouts.note_start(state, workload)
     if replica.end is End.NEW:
-        why += f", and left {workload.old_ends[replica.number].node.name}"
+        old_node = workload.old_ends[replica.number].node.name
+        why = f"replica {replica.number} started on {replica.node.name}, and left {old_node}"
         with Draft(state, Cause.HANDOVER) as draft:
             draft.finish_handover(replica)
-            plan = draft.commit()
-        decisions.announce_plan(state, plan, why)
-    elif is_current and phase is Phase.FAILED:
-        decisions.announce(
-            state, workload, Cause.RETRY, f"{why} after all", [Step.in_place(replica)]
-        )
+            steps = draft.commit().steps
+        decisions.announce(state, workload, _news(Cause.HANDOVER, why, replica, report), steps)
+    elif phase is Phase.FAILED:
+        why = f"replica {replica.number} started on {replica.node.name} after all"
+        news = _news(Cause.RETRY, why, replica, report)
+        decisions.announce(state, workload, news, [Step.in_place(replica)])
 
 
-def _failed(state: State, replica: Replica) -> None:
+def _news(cause: Cause, why: str, replica: Replica, report: ReplicaStatus) -> decisions.News:
+    rollout = replica.workload.versions.rollout
+    author = rollout.author if rollout and rollouts.is_its_own(replica) else None
+    return decisions.News(cause, why, author, report.message)
+
+
+def _failed(state: State, replica: Replica, report: ReplicaStatus) -> None:
     workload = replica.workload
     why = f"replica {replica.number} failed to start on {replica.node.name}"
-    if replica.pinned or not workload.spec.movable:
-        kept_as = "its disks are there"
-    elif replica.status.phase is Phase.RESTARTING:
-        kept_as = "the node is not what changed"
-    elif _moves_or_is_given_up(state, replica, why):
-        return
-    else:
-        kept_as = "other replicas must be near it"
-    _enter(state, replica, Phase.FAILED)
-    why += f"; it keeps its place until the next request, as {kept_as}"
-    decisions.announce(state, workload, Cause.RETRY, why, [Step.in_place(replica)])
+    if halts := rollouts.is_its_own(replica):
+        rollouts.halt(state, workload, f"{why}: {report.message}" if report.message else why)
+    if replica.end is End.NEW:
+        news = _news(Cause.HANDOVER, f"{why}, so goes back", replica, report)
+        decisions.announce(state, workload, news, call_off(state, replica).steps)
+    elif kept_as := _why_kept(state, replica, why, report):
+        _enter(state, replica, Phase.FAILED, report)
+        why += f"; it keeps its place until the next request, as {kept_as}"
+        news = _news(Cause.ROLLOUT if halts else Cause.RETRY, why, replica, report)
+        decisions.announce(state, workload, news, [Step.in_place(replica)])
+    if halts:
+        rollouts.revert_if_asked(state, workload)
 
 
-def _moves_or_is_given_up(state: State, replica: Replica, why: str) -> bool:
+def _why_kept(state: State, replica: Replica, why: str, report: ReplicaStatus) -> str | None:
+    """None once it has been moved or given up."""
+    if rollouts.is_its_own(replica):
+        return "the release is at fault, and its rollout halts"
+    if replica.pinned or not replica.workload.spec.movable:
+        return "its disks are there"
+    if replica.status.phase is Phase.RESTARTING:
+        return "the node is not what changed"
+    is_gone = _moves_or_is_given_up(state, replica, why, report)
+    return None if is_gone else "other replicas must be near it"
+
+
+def _moves_or_is_given_up(state: State, replica: Replica, why: str, report: ReplicaStatus) -> bool:
     workload = replica.workload
     number = replica.number
     setback = workload.setback(number)._replace(failed_on=(*replica.failed_on, replica.node.name))
@@ -84,5 +125,6 @@ def _moves_or_is_given_up(state: State, replica: Replica, why: str) -> bool:
             why += ", and is given up until the next request"
         plan = draft.commit()
     explanation = mover.explanations.get(workload) or mover.stuck
-    decisions.announce(state, workload, Cause.RETRY, why, plan.steps, explanation)
+    news = decisions.News(Cause.RETRY, why, message=report.message)
+    decisions.announce(state, workload, news, plan.steps, explanation)
     return True

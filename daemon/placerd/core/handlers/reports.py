@@ -1,7 +1,9 @@
 """What nodes say about themselves."""
 
+from placerd.core.flapping import returned
 from placerd.core.state import State
 from placerd.model.errors import Invalid
+from placerd.model.events.commands import NodeRemove
 from placerd.model.events.reports import Heartbeat
 from placerd.model.wording import counted
 from placerd.state.nodes import Node, NodeDescription, Reading
@@ -25,11 +27,16 @@ def take_heartbeat(
         if beat.slip:
             name, known = beat.slip
             raise Invalid(f"unknown field in a node's first heartbeat; is it {known!r}?", name)
-        node = state.add_node(beat.node, _described(_NEW_NODE, beat))
+        if is_retired := beat.node in state.settings(NodeRemove):
+            state.put_setting(NodeRemove, beat.node, None)
+        node = state.add_node(beat.node, _described(_NEW_NODE._replace(cordoned=is_retired), beat))
     elif time_ms < node.reading.seen_ms and not (by_offset and partition == node.reading.partition):
         return None
     elif beat.describes or not (beat.ready and node.online):
-        state.describe_node(node, _described(node.description, beat))
+        description = _described(node.description, beat)
+        if beat.ready and not was_online:
+            description = returned(description, state.now_ms, state.policy)
+        state.describe_node(node, description)
     if beat.ready and not was_online:
         state.give_another_try(node)
     state.set_reading(node, _measured(node.reading, beat, time_ms, partition))
@@ -45,6 +52,8 @@ def _described(old: NodeDescription, beat: Heartbeat) -> NodeDescription:
         False,
         old.cordoned,
         old.drain,
+        old.returns_ms,
+        old.flapping,
     )
 
 

@@ -12,7 +12,7 @@ from placerd.core.state import Origin
 from placerd.model.catalogue import TYPES_BY_TOPIC
 from placerd.model.events.base import Event, Request
 from placerd.model.events.reports import Heartbeat, ReplicaStatus
-from placerd.model.events.requests import Place, Release, WorkloadRequest
+from placerd.model.events.requests import Place, Release, Scale, WorkloadRequest
 from placerd.model.words import Outcome
 
 R = TypeVar("R", bound=Request)
@@ -33,7 +33,7 @@ def _once(answer: Callable[[Scheduler, R, Origin], Outcome]) -> Handler:
         elif isinstance(request, WorkloadRequest):
             requests.answer_again(state, request, seen.outcome, origin)
         else:
-            acks.acknowledge_again(state, request.id, seen.outcome, origin)
+            acks.acknowledge_again(state, request, seen.outcome, origin)
 
     return handle
 
@@ -55,6 +55,10 @@ def _place(scheduler: Scheduler, request: Place, origin: Origin) -> Outcome:
     return requests.answer(state, requests.decide(state, request, origin), scheduler.runner.foresee)
 
 
+def _scale(scheduler: Scheduler, request: Scale, origin: Origin) -> Outcome:
+    return requests.scale(scheduler.state, request, origin, scheduler.runner.foresee)
+
+
 def _release(scheduler: Scheduler, request: Release, origin: Origin) -> Outcome:
     return requests.release(scheduler.state, request, origin)
 
@@ -63,6 +67,7 @@ HANDLERS: dict[type[Event], Handler] = {
     Heartbeat: _heartbeat,
     ReplicaStatus: _status,
     Place: _once(_place),
+    Scale: _once(_scale),
     Release: _once(_release),
     **dict.fromkeys(APPLIERS, _once(acks.take_command)),
 }

@@ -1,37 +1,38 @@
 """Answers to read-only questions."""
 
 from collections.abc import Callable, Collection
-from dataclasses import fields
+from dataclasses import asdict
+from typing import Any, cast
 
-import numpy as np
 import orjson
 
-from placerd.core.decisions import placement, placements
+from placerd.core.decisions import add_author, placement, revisions, rollout_progress
 from placerd.core.exchange import OnFailure
 from placerd.core.queries import listings, risk_list, simulation, why_not
 from placerd.core.risks.kinds.workloads import is_running
 from placerd.core.state import Risk, State, Wait
+from placerd.model.decode import wire_fields
 from placerd.model.events import questions
-from placerd.model.events.commands import Rule
-from placerd.model.expressions import Affinity
+from placerd.model.events.commands import Budget, Command, Pool, Profile, Rule, RulePut
 from placerd.model.outputs import answers
 from placerd.model.outputs.answers import Answer, ListingAnswer
 from placerd.model.quantities import in_order, plain, plain_amounts
-from placerd.model.spec import Selection, Spec
 from placerd.model.times import rfc3339
-from placerd.placement.checks.catalogue import asked
-from placerd.placement.checks.check import OnUpdate
-from placerd.placement.checks.selection import (
-    SCOPE_CHECKS,
-)
+from placerd.placement.checks.selecting import selected
 from placerd.placement.plan.counts import missing
 from placerd.state.nodes import FAILURE_DOMAINS, Node
 from placerd.state.rules.conflicts import find_conflicts
-from placerd.state.workloads import Phase, Workload
+from placerd.state.workloads import Phase, Replica, Workload
 
 _QUICK_ITEMS = 2000
 _QUICK_REPLICAS = 20_000
-_SELECTING = [c for c in SCOPE_CHECKS if c.follows_template and c.on_update is OnUpdate.JUDGED]
+_SETTINGS: dict[str, type[Command]] = {
+    "pools": Pool,
+    "rules": RulePut,
+    "profiles": Profile,
+    "budgets": Budget,
+}
+_ENVELOPE = {"type", *wire_fields(Command)}
 
 
 def is_slow(state: State, question: questions.Question) -> bool:
@@ -73,11 +74,13 @@ def answer(
             return _workloads(state, question, head)
         case questions.QueryDomains():
             return _domains(state, head)
+        case questions.QueryConfig():
+            return _config(state, head)
         case questions.QuerySimulate():
             return simulation.simulate(state, question, head)
         case questions.QueryFail():
             nodes = [
-                n for n in _selected(state, question.selection) if question.zone in (None, n.zone)
+                n for n in selected(state, question.selection) if question.zone in (None, n.zone)
             ]
             return simulation.fail(state, nodes, lost, on_failure, head)
         case questions.QueryExplain():
@@ -92,11 +95,22 @@ def answer(
 def _nodes(
     state: State, question: questions.QueryNodes, head: ListingAnswer
 ) -> answers.NodesAnswer:
-    nodes = _selected(state, question.selection, question.affinity)
-    listed = [_node(node, question.brief) for node in nodes[question.offset :][: question.limit]]
+    nodes = selected(state, question.selection, question.affinity)
+    listed = [
+        _node(state, node, question.brief) for node in nodes[question.offset :][: question.limit]
+    ]
     reply: answers.NodesAnswer = {**head, "nodes": listed}
     if question.limit is not None:
         reply["total"] = len(nodes)
+    return reply
+
+
+def _config(state: State, head: Answer) -> answers.ConfigAnswer:
+    config: Any = {**head, "policy": asdict(state.policy)}
+    for key, model in _SETTINGS.items():
+        sent = (orjson.loads(each.body) for _, each in sorted(state.settings(model).items()))
+        config[key] = [{k: v for k, v in each.items() if k not in _ENVELOPE} for each in sent]
+    reply: answers.ConfigAnswer = config | {"quotas": []}
     return reply
 
 
@@ -111,20 +125,7 @@ def _rule(rule: Rule) -> answers.ListedRule:
     return {**listed, "nodes": rule.nodes, "strict": rule.strict} if rule.kind == "node" else listed
 
 
-def _selected(
-    state: State, selection: Selection, affinity: tuple[Affinity, ...] = ()
-) -> list[Node]:
-    given = {each.name: getattr(selection, each.name) for each in fields(Selection)}
-    asking = Workload(Spec(**given, affinity=affinity), name="")
-    fleet = state.fleet
-    refused = np.zeros(len(fleet), bool)
-    for check, what in asked(_SELECTING, state, asking):
-        refused |= check.refuses(fleet, what, fleet.all)
-    rows = np.flatnonzero(~refused).tolist()
-    return sorted((state.fleet.nodes[row] for row in rows), key=lambda node: node.name)
-
-
-def _node(node: Node, brief: bool = False) -> answers.ListedNode:
+def _node(state: State, node: Node, brief: bool) -> answers.ListedNode:
     description = node.description
     reading = node.reading
     resources = in_order([*description.capacity, *node.used])
@@ -133,16 +134,28 @@ def _node(node: Node, brief: bool = False) -> answers.ListedNode:
         extras = {"metrics": reading.metrics or {}, "facts": description.facts or {}}
     if reading.ignored:
         extras["ignored_fields"] = reading.ignored
+    if drain := description.drain:
+        extras["drain"] = {
+            "request": drain.author and drain.author.request,
+            "max_moves": drain.max_moves,
+            "in_place": drain.in_place,
+            "force": drain.force,
+        }
+        if drain.author:
+            add_author(extras["drain"], drain.author)
+    residents = state.fleet.replicas_on[node] if description.cordoned else ()
     return {
         "node": node.name,
         "online": node.online,
         "cordoned": description.cordoned,
         "draining": description.drain is not None,
+        "flapping": description.flapping,
         "unverified": bool(node.unknown(needs_disk=False)),
         "zone": node.zone,
         "labels": node.labels,
         "pools": [pool.name for pool in node.pools],
         "load": node.load,
+        "stopped": sum(replica.status.is_stopped for replica in residents),
         "capacity": plain_amounts(description.capacity.items()),
         "allocatable": plain_amounts(node.allocatable.items()),
         "used": plain_amounts((name, node.in_use(name)) for name in resources),
@@ -176,9 +189,24 @@ def _workloads(
     return reply
 
 
-def _offline(state: State, workload: Workload) -> int:
-    stopped = state.replicas_among(workload, state.fleet.offline[state.fleet.all])
-    return sum(each.status.phase is not Phase.FAILED and not is_running(each) for each in stopped)
+def _health(state: State, workload: Workload) -> answers.Health:
+    health: answers.Health = {
+        "revision": workload.versions.revision,
+        "available": workload.available,
+        "rollout": rollout_progress(state, workload),
+    }
+    down = state.replicas_among(workload, state.fleet.offline[state.fleet.all])
+    if offline := sum(r.status.phase is not Phase.FAILED and not is_running(r) for r in down):
+        health["offline"] = offline
+    return health
+
+
+def _placement(replica: Replica) -> answers.ListedPlacement:
+    listed = cast(answers.ListedPlacement, placement(replica))
+    listed["state"] = replica.status.state
+    if replica.status.message is not None:
+        listed["message"] = replica.status.message
+    return listed
 
 
 def _brief_workload(state: State, workload: Workload, node: str | None) -> answers.BriefWorkload:
@@ -189,9 +217,8 @@ def _brief_workload(state: State, workload: Workload, node: str | None) -> answe
         "generation": workload.generation,
         "labels": workload.labels,
         "needs": plain_amounts(workload.spec.needs),
+        **_health(state, workload),  # type: ignore[typeddict-item]
     }
-    if offline := _offline(state, workload):
-        brief["offline"] = offline
     if held_by := state.fleet.by_name.get(node or ""):
         ends = state.fleet.bookings_on(held_by)
         brief["on_node"] = sorted(end.number for end in ends if end.workload is workload)
@@ -203,7 +230,7 @@ def _workload(
 ) -> answers.ListedWorkload:
     listed: answers.ListedWorkload = {
         "workload": workload.name,
-        "placements": [] if workload.changes_only else placements(workload),
+        "placements": [] if workload.changes_only else [*map(_placement, workload.in_order())],
         "missing": missing(state, workload),
         "generation": workload.generation,
         "labels": workload.labels,
@@ -211,16 +238,23 @@ def _workload(
         "priority": workload.priority,
         "needs": plain_amounts(workload.spec.needs),
         "spec": orjson.loads(workload.spec.text),
+        "budgets": [
+            {"name": name, "max_unavailable": most, "unavailable": unavailable}
+            for name, most, unavailable in state.budgets.of(workload)
+        ],
+        **_health(state, workload),  # type: ignore[typeddict-item]
     }
     if workload.changes_only:
         page, following = listings.page_of(state, workload, question)
-        listed["placements"] = [*map(placement, page)]
+        listed["placements"] = [*map(_placement, page)]
         listed["changes_only"] = True
         listed["count"] = len(workload.replicas)
         if following is not None:
             listed["next_replica"] = following
-    if offline := _offline(state, workload):
-        listed["offline"] = offline
+    if older := revisions(state, workload, orjson.loads):
+        listed["revisions"] = older
+    if fallback := workload.versions.fallback:
+        listed["reverts_to"] = fallback.revision
     return listed
 
 

@@ -66,7 +66,7 @@ def _outages_behind(state: State, risk: Risk) -> Iterable[str]:
     if risk.kind in _FOLLOW_THEIR_NODES and isinstance(named := risk.details.get("nodes"), list):
         names = named
     for node in map(state.fleet.by_name.get, names):
-        if node and not node.online:
+        if node and not node.steady:
             if node.zone is not None:
                 yield f"zone_offline/{node.zone}"
             yield f"mass_outage/{state.name}"

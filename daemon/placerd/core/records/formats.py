@@ -5,17 +5,31 @@ from dataclasses import asdict, fields
 import orjson
 
 from placerd.core.state import Risk, State, Wait
+from placerd.model.events.base import Author
 from placerd.model.events.requests import Definition, Place, kept_of
 from placerd.model.policy import Policy
 from placerd.model.stored import default_of, load_event, load_fields
-from placerd.model.values import Json
-from placerd.model.words import Level
-from placerd.state.nodes import Node, NodeDescription, Reading
-from placerd.state.workloads import End, Phase, Replica, Setback, Status, Workload
+from placerd.model.values import Json, encoded
+from placerd.model.words import Level, RolloutState
+from placerd.state.nodes import Draining, Node, NodeDescription, Reading
+from placerd.state.workloads import (
+    FIRST_VERSION,
+    UNREPORTED,
+    Content,
+    End,
+    Fallback,
+    Phase,
+    Rebalancing,
+    Replica,
+    Rollout,
+    Setback,
+    Status,
+    Versions,
+    Workload,
+)
 
 _BESIDE_SPEC = [(each.name, default_of(each)) for each in fields(Definition) if each.name != "spec"]
 _ONLY = End.ONLY  # looking up a member is slow
-_UNREPORTED = Status()
 
 
 def cell_record(state: State, name: str) -> Json:
@@ -30,14 +44,26 @@ def load_cell(state: State, name: str, record: Json | None) -> None:
         state.now_ms = max(state.now_ms, record["now_ms"])
 
 
+def _with_author(value: Draining | Rollout | Rebalancing) -> Json:
+    return value._asdict() | {"author": value.author and value.author._asdict()}
+
+
+def _read_author(record: Json) -> Json:
+    return record | {"author": record.get("author") and Author(**record["author"])}
+
+
 def node_record(state: State, name: str) -> Json | None:
-    node = state.fleet.by_name.get(name)
-    return node.description._asdict() if node else None
+    if (node := state.fleet.by_name.get(name)) is None:
+        return None
+    drain = node.description.drain
+    return node.description._asdict() | {"drain": drain and _with_author(drain)}
 
 
 def load_node(state: State, name: str, record: Json | None) -> None:
     if record is None:  # it is removed last, once its replicas are
         return
+    record["drain"] = record["drain"] and Draining(**_read_author(record["drain"]))
+    record["returns_ms"] = tuple(record.get("returns_ms", ()))
     if node := state.fleet.by_name.get(name):
         state.describe_node(node, NodeDescription(**record))
     else:
@@ -64,18 +90,56 @@ def workload_record(state: State, name: str) -> Json | None:
     bookings = [] if workload.changes_only else workload.in_order()
     if workload.old_ends and bookings:
         bookings += [old_end for _, old_end in sorted(workload.old_ends.items())]
-    record: Json = {
-        "spec": orjson.Fragment(workload.spec.text),
-        "generation": workload.generation,
-        "replicas": [*map(_booking_record, bookings)],
-    }
-    for field, default in _BESIDE_SPEC:
-        if (value := getattr(workload, field)) != default:
-            record[field] = orjson.Fragment(value) if type(value) is bytes else value
+    record = _definition_record(workload)
+    record["generation"] = workload.generation
+    record["replicas"] = [*map(_booking_record, bookings)]
+    if workload.versions is not FIRST_VERSION:
+        record["versions"] = _versions_record(workload.versions)
+    if workload.rebalancing:
+        record["rebalancing"] = _with_author(workload.rebalancing)
     if workload.setbacks:
         setbacks = sorted(workload.setbacks.items())
         record["setbacks"] = [{"number": number, **each._asdict()} for number, each in setbacks]
     return record
+
+
+def _definition_record(workload: Workload) -> Json:
+    record: Json = {"spec": orjson.Fragment(workload.spec.text)}
+    for field, default in _BESIDE_SPEC:
+        if (value := getattr(workload, field)) != default:
+            record[field] = orjson.Fragment(value) if type(value) is bytes else value
+    return record
+
+
+def _versions_record(versions: Versions) -> Json:
+    revision, highest, older, fallback, rollout = versions
+    return {
+        "revision": revision,
+        "highest": highest,
+        "older": [
+            {"revision": number, "needs": needs, "data": data and orjson.Fragment(data)}
+            for number, (needs, data) in sorted(older.items())
+        ],
+        "fallback": fallback
+        and _definition_record(fallback.definition) | {"revision": fallback.revision},
+        "rollout": rollout and _with_author(rollout),
+    }
+
+
+def _versions(name: str, record: Json) -> Versions:
+    older = {
+        each["revision"]: Content(
+            tuple(map(tuple, each["needs"])),
+            None if each["data"] is None else encoded(each["data"], sort_keys=True),
+        )
+        for each in record["older"]
+    }
+    if fallback := record["fallback"]:
+        definition = Workload(*load_fields(Definition, fallback), name=name)
+        fallback = Fallback(definition, fallback["revision"])
+    if rollout := record["rollout"]:
+        rollout = Rollout(**_read_author(rollout))._replace(state=RolloutState(rollout["state"]))
+    return Versions(record["revision"], record["highest"], older, fallback, rollout)
 
 
 def _booking_record(replica: Replica) -> Json:
@@ -91,8 +155,16 @@ def _booking_record(replica: Replica) -> Json:
         record["end"] = replica.end
     if replica.arrived_ms is not None:
         record["arrived_ms"] = replica.arrived_ms
-    if replica.status != _UNREPORTED:
-        record["status"] = replica.status._asdict()
+    if replica.revision != 1:
+        record["revision"] = replica.revision
+    if replica.is_due:
+        record["is_due"] = True
+    if (status := replica.status) is not UNREPORTED:
+        record["status"] = {
+            name: value
+            for name, value, default in zip(Status._fields, status, UNREPORTED, strict=True)
+            if value != default
+        }
     template = replica.workload.spec.template
     if replica.template is not template and replica.template.key != template.key:
         record["needs"] = replica.template.needs
@@ -108,12 +180,18 @@ def load_workload(state: State, name: str, record: Json | None) -> None:
     workload.generation = record["generation"]
     if setbacks := record.get("setbacks"):
         workload.setbacks = {each["number"]: _setback(each) for each in setbacks}
+    if versions := record.get("versions"):
+        workload.versions = _versions(name, versions)
+    if rebalancing := record.get("rebalancing"):
+        workload.rebalancing = Rebalancing(**_read_author(rebalancing))
     old = state.workloads.get(name)
     if old and old.changes_only and workload.changes_only:
         if kept_of(old) != kept_of(workload) or old.spec.text != workload.spec.text:
             state.redefine(old, workload)
         state.set_generation(old, workload.generation)
         state.set_setbacks(old, workload.setbacks)
+        state.set_versions(old, workload.versions)
+        state.set_rebalancing(old, workload.rebalancing)
         return
     state.put_workload(name, workload)
     for booking in record["replicas"]:
@@ -161,11 +239,13 @@ def _booking(state: State, workload: Workload, record: Json) -> Replica:
     replica = Replica(workload, record["number"], node, template, record["since_ms"])
     replica.generation = record["generation"]
     replica.pinned = record.get("pinned", False)
+    replica.revision = record.get("revision", 1)
+    replica.is_due = record.get("is_due", False)
     replica.arrived_ms = record.get("arrived_ms")
     if "end" in record:
         replica.end = End(record["end"])
     if status := record.get("status"):
-        replica.status = Status(**status | {"phase": Phase(status["phase"])})
+        replica.status = Status(**status | {"phase": Phase(status.get("phase", UNREPORTED.phase))})
     return replica
 
 

@@ -1,7 +1,7 @@
 """Bringing a record of an earlier format up to date. Each record says its own; the first did not.
 
 Records are migrated as they are loaded, and written in the newest format when they next change, so
-one table holds several formats. `gpu` is in whole cards in formats 1 and 2.
+one table holds several formats. `gpu` is in whole cards in formats 1 to 3.
 """
 
 from collections.abc import Callable
@@ -35,12 +35,18 @@ def _risk_1(record: Json) -> Json:
     return record | {"published_workloads": record["details"].get("workloads", [])}
 
 
+def _node_2(record: Json) -> Json:
+    max_moves = record.get("drain")
+    return record | {"drain": max_moves and {"max_moves": max_moves}}
+
+
 _MIGRATIONS: dict[tuple[str, int], Callable[[Json], Json]] = {
     ("pools", 1): _command_1,
     ("rules", 1): _command_1,
     ("profiles", 1): _command_1,
     ("workloads", 1): _workload_1,
     ("risks", 1): _risk_1,
+    ("nodes", 2): _node_2,
 }
 """By table and the format that they leave. A table with none kept its fields."""
 

@@ -10,7 +10,7 @@ from placerd.core.exchange import STATE_FORMAT, Records
 from placerd.core.records import formats
 from placerd.core.records.migrations import migrated
 from placerd.core.state import State
-from placerd.model.events.commands import Command, Pool, Profile, RulePut
+from placerd.model.events.commands import Budget, Command, NodeRemove, Pool, Profile, RulePut
 from placerd.model.stored import load_event
 from placerd.model.values import Json, encoded
 from placerd.state.undo import Change, Kind
@@ -79,6 +79,8 @@ _TABLES = (
     _of_commands("pools", Pool),
     _of_commands("rules", RulePut),
     _of_commands("profiles", Profile),
+    _of_commands("budgets", Budget),
+    _of_commands("retired", NodeRemove),
     _of_json("nodes", _OF_NODE, formats.node_record, formats.load_node),
     _of_json("readings", _OF_NODE, formats.reading_record, formats.load_reading),
     _of_json("workloads", _OF_WORKLOAD, formats.workload_record, formats.load_workload),

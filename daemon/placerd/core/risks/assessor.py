@@ -15,6 +15,7 @@ from placerd.core.state import Risk
 from placerd.core.timers import Alarms
 from placerd.model.limits import LABELS
 from placerd.model.values import Json
+from placerd.model.words import Level
 from placerd.state.nodes import Node
 from placerd.state.rules.conflicts import find_conflicts
 
@@ -81,7 +82,12 @@ class Assessor:
             yield self._board.revisit, self._board.due.pop()
 
     def _judge(
-        self, rules: Sequence[RiskRule[S]], name: str, subject: S | None, labels: dict[str, str]
+        self,
+        rules: Sequence[RiskRule[S]],
+        name: str,
+        subject: S | None,
+        labels: dict[str, str],
+        highest: Level = Level.CRITICAL,
     ) -> None:
         """Publish what has changed of these kinds of risk. A subject of None has none."""
         for rule in rules:
@@ -90,13 +96,14 @@ class Assessor:
                 continue
             finding = None if subject is None else rule.find(self._scene, subject)
             if subject is not None:
-                for due_ms in rule.due_ms(subject):
+                for due_ms in rule.due_ms(self._scene, subject):
                     if due_ms > self._state.now_ms:
                         self._look_again.set_by(name, due_ms)
             if rule.after_ms and not self._has_lasted(rule, name, finding is not None):
                 finding = None
             if finding:
-                self._board.fire(_risk(rule, name, labels, finding))
+                risk = _risk(rule, name, labels, finding)
+                self._board.fire(risk._replace(level=risk.level.at_most(highest)))
             elif name in self._state.firing:
                 self._board.resolve(rule.kind, name)
 
@@ -150,7 +157,10 @@ class Assessor:
         workload = state.workloads.get(name)
         seq = state.seq
         self.dirty.track(name, workload)
-        self._judge(OF_WORKLOAD, name, workload, workload.labels if workload else {})
+        if workload:
+            self._judge(OF_WORKLOAD, name, workload, workload.labels, Level(workload.spec.alert))
+        else:
+            self._judge(OF_WORKLOAD, name, None, {})
         if seq != state.seq and workload and workload.spec.template.is_measured:
             self.reported_nodes.update(replica.node.name for replica in workload.replicas.values())
 

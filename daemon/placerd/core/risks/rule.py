@@ -59,7 +59,7 @@ class RiskRule(Generic[S]):
     """How long it must hold before it fires."""
     needs_rest: bool = False
     """Whether it can be judged only when every move that can be made has been."""
-    due_ms: Callable[[S], Iterable[int]] = lambda subject: ()
+    due_ms: Callable[[Scene, S], Iterable[int]] = lambda scene, subject: ()
     """When time alone can change what it finds."""
     watches: tuple[Watch, ...] = ()
     spares_newcomers: bool = False

@@ -4,7 +4,9 @@ from functools import partial
 
 from placerd.core.state import State
 from placerd.core.work.reconciler import Until, Work
+from placerd.model.events.commands import DEFAULT_MAX_MOVES
 from placerd.model.words import Cause
+from placerd.placement.plan.disruptions import OverBudget
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.movability import Warrant, why_fixed
 from placerd.placement.plan.mover import Mover, Wishes
@@ -49,6 +51,8 @@ def rank_of(workload: Workload) -> int:
 
 
 def until(state: State, workload: Workload, refusal: str | None) -> Until:
+    if workload in state.behind:  # those of an older revision may need less room
+        return Until.ANYTHING_IS_FREED
     if refusal is None and is_tied(state, workload):  # it may wait for a handover on another node
         return Until.ANYTHING_IS_FREED
     has_peers = is_tied(state, workload) or is_depended_on(state, workload)
@@ -57,7 +61,10 @@ def until(state: State, workload: Workload, refusal: str | None) -> Until:
 
 def _places(work: Work, node: Node) -> int:
     """How many more handovers its drain may start."""
-    return (node.description.drain or 0) - len(work.state.fleet.old_ends_on[node])
+    drain = node.description.drain
+    return (drain.max_moves if drain else DEFAULT_MAX_MOVES) - len(
+        work.state.fleet.old_ends_on[node]
+    )
 
 
 def _is_capped(work: Work, replica: Replica, more: int = 1) -> bool:
@@ -83,11 +90,14 @@ def evacuate(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
             tries = _tries(work, bundle.replicas, Wishes(bundle.bonds))
             if not any(mover.move_all(bundle.replicas, wishes) for wishes in tries):
                 refusals.append(mover.refusal)
+                if isinstance(mover.refusal, OverBudget):  # they wait together
+                    continue
                 own = [r for r in bundle.replicas if r in mine]
                 singles += _unheld(work, own, bundle.replicas) or _spare_anchors(work.state, own)
     if singles and (refusal := _move_singles(work, mover, singles)):
         refusals.append(refusal)
-    return refusals[-1] if refusals else None
+    lasting = [refusal for refusal in refusals if not isinstance(refusal, OverBudget)]
+    return (lasting or refusals)[-1] if refusals else None
 
 
 def _unheld(work: Work, own: list[Replica], bundle: list[Replica]) -> list[Replica]:
@@ -120,7 +130,8 @@ def _spare_anchors(state: State, replicas: list[Replica]) -> list[Replica]:
 def _tries(work: Work, movers: list[Replica], wishes: Wishes) -> list[Wishes]:
     """An anchor on a lost node is replaced beside its followers if it can be, and else anywhere."""
     index = work.state.index
-    anchors = {r for r in movers if is_replaced(work, r) and index.attracting(r.workload.labels)}
+    lost = (r for r in movers if is_replaced(work, r) and not r.node.online)
+    anchors = {r for r in lost if index.attracting(r.workload.labels)}
     return [wishes, wishes._replace(may_strand=anchors)] if anchors else [wishes]
 
 
@@ -137,6 +148,8 @@ def _move_singles(work: Work, mover: Mover, movers: list[Replica]) -> str | None
     if len(left) <= stay:
         return None
     refusal = mover.refusal
+    if isinstance(refusal, OverBudget):
+        return refusal
     return None if _move_with_siblings(work, mover, left) else refusal
 
 

@@ -46,6 +46,15 @@ class Line:
     ticket: int = -1  # tells its current entry in the heap from earlier ones
 
 
+@dataclass(slots=True, eq=False)
+class Gate:
+    """Tasks that one named budget holds back. They are tried in turn while it has any left."""
+
+    budget: str
+    turns: list[Turn] = field(default_factory=list)  # sorted
+    ticket: int = -1
+
+
 def is_volatile(inventory: CachedInventory, workload: Workload) -> bool:
     """Whether more than a node's description and room can make it eligible."""
     try:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from placerd.core.changes import Changes
 from placerd.core.entanglements import Entanglements
-from placerd.core.work.lines import Line, Turn, has_room, is_volatile, turn_of
+from placerd.core.work.lines import Gate, Line, Turn, has_room, is_volatile, turn_of
 from placerd.core.work.reconciler import Need, Task, Until
 from placerd.model.expressions import matches
 from placerd.model.words import Cause
@@ -50,8 +50,10 @@ class Queue:
         self.until: dict[Task, Until] = {}  # for those that wait on more than room
         self._entangled = Entanglements(inventory)
         self._entangled_as: dict[Task, Workload] = {}
+        self._gates: dict[str, Gate] = {}
+        self.held: dict[Task, str] = {}  # each with the name of its gate
         self._awake: set[Task] = set()
-        self._heap: list[tuple[Turn, int, Line | None]] = []
+        self._heap: list[tuple[Turn, int, Line | Gate | None]] = []
         self._tickets = count()
 
     @property
@@ -142,6 +144,7 @@ class Queue:
         self._fleet_wide.discard(task)
         self._awake.discard(task)
         self._sated.discard(task)
+        self.hold(task, None, turn)
         if self.until.pop(task, None):
             self._entangled.discard(self._entangled_as.pop(task))
 
@@ -155,6 +158,20 @@ class Queue:
             self.until[task] = until
             self._entangled_as[task] = workload = self._inventory.workloads[task.workload]
             self._entangled.add(workload)
+
+    def hold(self, task: Task, budget: str | None, turn: Turn | None = None) -> None:
+        """Say which named budget, if any, held back a task that was just tried."""
+        if budget == self.held.get(task) or (turn is None and task not in self._filed):
+            return
+        turn = turn or self._filed[task].turn
+        if (name := self.held.pop(task, None)) is not None:
+            turns = self._gates[name].turns
+            del turns[bisect_left(turns, turn)]
+            if not turns:
+                del self._gates[name]
+        if budget is not None:
+            self.held[task] = budget
+            insort(self._gates.setdefault(budget, Gate(budget)).turns, turn)
 
     def wake(self, tasks: Iterable[Task]) -> None:
         for task in tasks - self._awake if isinstance(tasks, set) else tasks:
@@ -171,6 +188,10 @@ class Queue:
             if line is None:
                 if not (is_current and turn.task in self._awake):
                     continue
+            elif isinstance(line, Gate):
+                if ticket != line.ticket or not self._is_open(line):
+                    continue
+                self._queue_up(line, bisect_right(line.turns, turn))
             elif ticket == line.ticket and self._still_has_room(line):
                 self._queue_up(line, bisect_right(line.turns, turn))
                 if turn.task in self._sated:
@@ -184,12 +205,35 @@ class Queue:
                     return turn.task
         return None
 
-    def _queue_up(self, line: Line, place: int) -> None:
+    def _queue_up(self, line: Line | Gate, place: int) -> None:
         if place < len(line.turns):
             line.ticket = next(self._tickets)
             heappush(self._heap, (line.turns[place], line.ticket, line))
-        else:
+        elif isinstance(line, Line):
             line.hopeful.clear()
+
+    def _is_open(self, gate: Gate) -> bool:
+        _, most, unavailable = self._inventory.budgets.named(gate.budget)
+        return unavailable < most
+
+    def _open_gates(self, changes: Changes) -> None:
+        inventory = self._inventory
+        residents = (
+            r.workload for node in changes.flipped for r in inventory.fleet.bookings_on(node)
+        )
+        names = set(self._gates) if changes.relabelled else set()
+        for workload in {*changes.reported, *residents, *(r.workload for r in changes.freed)}:
+            names.update(inventory.budgets.names_over(workload))
+        for name in changes.workloads:
+            changed = inventory.workloads.get(name)
+            names.update(inventory.budgets.names_over(changed) if changed else self._gates)
+        for name in names & self._gates.keys():
+            self._queue_up(self._gates[name], 0)
+            _, most, unavailable = inventory.budgets.named(name)
+            if unavailable == most:  # one that is starting can go, as it is unavailable already
+                short = (each.name for each in inventory.budgets.short_in(name))
+                tasks = (task for each in short for task in self.tasks.get(each, ()))
+                self.wake(task for task in tasks if task in self.held)
 
     def _has_room_for_all(self, line: Line) -> bool:
         return line.least < 2 or self._inventory.fit(line.like).slots() >= line.least
@@ -214,6 +258,7 @@ class Queue:
         )
         return bool(
             self._volatile
+            or (self._gates and self._inventory.budgets.names_over(workload))
             or self._by_match.matching(workload.labels)
             or (self._tied and self._inventory.rules.ties(workload.name) is not UNTIED)
             or (self.until and any(concerned))
@@ -254,6 +299,8 @@ class Queue:
             updates = (task for node in remeasured for task in self._updates_on(node))
             self.wake(task for task in updates if self._filed[task].line in self._volatile)
         self._wake_peers(changes)
+        if self._gates:
+            self._open_gates(changes)
         if self.until:
             self._wake_entangled(changes, bool(changes.freed or roomier_disks))
 

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from placerd.core import decisions
 from placerd.core.state import State
+from placerd.model.events.base import Author
 from placerd.model.words import Cause
 from placerd.placement.choose.explanation import Explanation
 from placerd.placement.explain.hints import Foresee
+from placerd.placement.plan.disruptions import OverBudget
 from placerd.placement.plan.draft import Plan
 from placerd.state.nodes import Node
 from placerd.state.workloads import Workload
@@ -32,16 +34,21 @@ class Work:
     lost: Collection[Node]  # those whose `replace` workloads are due to move
     draining: set[Node]
     foresee: Foresee
+    moved_ms: dict[Node, int]  # for each node that is drained, when that began or last moved one
 
     @property
     def is_paused(self) -> bool:
         return self.state.policy.pause_moves and not self.options.doomed
 
     def publish(
-        self, plan: Plan, why: str, explanations: Mapping[Workload, Explanation] = {}
+        self,
+        plan: Plan,
+        why: str,
+        explanations: Mapping[Workload, Explanation] = {},
+        author: Author | None = None,
     ) -> None:
         if self.options.publishes:
-            decisions.announce_plan(self.state, plan, why, explanations)
+            decisions.announce_plan(self.state, plan, why, explanations, author)
         else:
             for workload in plan.by_workload():
                 self.state.set_generation(workload, self.state.seq)  # so that it is looked at again
@@ -85,6 +92,7 @@ class Pending(NamedTuple):
 
     refusal: str | None  # None if it only waits for its turn
     until: Until = Until.ROOM
+    held: OverBudget | None = None  # it also goes on when this budget allows
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The one loop that does what nobody asked for: for the leader, dry runs, hints and rehearsals."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from placerd.core.changes import Changes, Feed
 from placerd.core.exchange import OnFailure
@@ -10,6 +10,7 @@ from placerd.core.timers import Alarms
 from placerd.core.work.causes import all_reconcilers
 from placerd.core.work.queue import Queue
 from placerd.core.work.reconciler import Later, Need, Options, Pending, Task, Until, Work
+from placerd.placement.plan.disruptions import OverBudget
 from placerd.state.nodes import Node
 from placerd.state.undo import put
 from placerd.state.workloads import Workload
@@ -37,7 +38,12 @@ class Runner:
         self._on_failure = on_failure
         self._is_live = alarms is not None
         draining = {node for node in state.fleet.nodes if node.description.drain}
-        self._work = Work(state, options, liveness.lost, draining, self.foresee)
+        # What the last leader found of a drain stands until that moves.
+        self.moved_ms = {
+            node: 0 if "drain_blocked" in state.firing.get(node.name, ()) else state.now_ms
+            for node in draining
+        }
+        self._work = Work(state, options, liveness.lost, draining, self.foresee, self.moved_ms)
         self._causes = [(c, _RECONCILERS[c].needs) for c in _RECONCILERS if c in options.causes]
         self._timers = (alarms or Alarms()).add(self.review)
         self._unsorted: list[str] = []  # workloads whose tasks are not known yet
@@ -55,6 +61,8 @@ class Runner:
             other._sort(name, wake=False)
         for task, until in self.queue.until.items():
             other.queue.sleep(task, until)
+        for task, budget in self.queue.held.items():
+            other.queue.hold(task, budget)
         return other
 
     def foresee(self, change: Callable[[], None]) -> bool:
@@ -83,6 +91,13 @@ class Runner:
     def depends_on_arrival(self, workload: Workload) -> bool:
         """Whether a new workload, placed whole by the checks, could give any cause work."""
         return not _SPARE_NEWCOMERS or self.queue.depends_on_arrival(workload)
+
+    def first_held(self, nodes: Collection[str]) -> str | None:
+        """The refusal of a budget that holds back the drain of one of these nodes."""
+        held = (task for task, why in self.refusals.items() if isinstance(why, OverBudget))
+        wanted = set(nodes)
+        first = min((task for task in held if task.node in wanted), default=None)
+        return first and self.refusals[first]
 
     def review(self, workloads: Iterable[str]) -> None:
         """Find out, before any task is done, what these workloads need."""
@@ -120,6 +135,7 @@ class Runner:
             is_draining = bool(node.description.drain) and node.row >= 0
             if is_draining != (node in draining):
                 draining ^= {node}
+                put(self.moved_ms, node, self._state.now_ms if is_draining else None)
                 self.review_residents([node])
             elif is_draining:  # its going offline calls off the handovers to it
                 self.review_residents([node])
@@ -128,6 +144,14 @@ class Runner:
             self.queue = Queue(self._state)
         for name in changes.workloads:
             self._sort(name)
+        for workload in changes.reported:
+            is_concerned = workload.setbacks or workload.name in self.queue.tasks
+            if is_concerned and workload.name not in changes.workloads:
+                self._sort(workload.name)
+        if self.queue.tasks:  # what is available has changed, and what is free of charge
+            on = self._state.fleet.bookings_on
+            residents = {replica.workload.name for node in changes.flipped for replica in on(node)}
+            self.review(residents & self.queue.tasks.keys())
         self.queue.notice(changes)
 
     def _sort(self, name: str, wake: bool = True) -> None:
@@ -158,6 +182,7 @@ class Runner:
         elif task := self.queue.pop():
             pending = self._do(task)
             self._note(task, pending.refusal if pending else None)
+            self.queue.hold(task, pending.held.allowance.name if pending and pending.held else None)
             if pending:
                 self.queue.sleep(task, pending.until)
 

@@ -1,7 +1,7 @@
 """What all events share."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 import orjson
 from pydantic import AfterValidator
@@ -13,6 +13,7 @@ from placerd.model.values import (
     Flag,
     Json,
     Name,
+    Text,
 )
 
 
@@ -45,6 +46,14 @@ class Clock(Event):
     TYPE = "clock"
 
 
+class Author(NamedTuple):
+    """The request that something follows from."""
+
+    request: str
+    actor: str | None = None
+    reason: str | None = None
+
+
 @dataclass(slots=True, kw_only=True)
 class Request(Event):
     """Something that gets exactly one answer."""
@@ -52,3 +61,11 @@ class Request(Event):
     id: Name
     """Chosen by the sender. Sending it again changes nothing."""
     dry_run: Flag = False
+    actor: Text | None = None
+    """Who asks. Its answer, and the decisions that follow from it, repeat this."""
+    reason: Text | None = None
+    """Why. It is repeated likewise."""
+
+    @property
+    def author(self) -> Author:
+        return Author(self.id, self.actor, self.reason)

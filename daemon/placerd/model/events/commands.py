@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from placerd.model import limits
+from placerd.model.budgets import MaxUnavailable
 from placerd.model.errors import Invalid
 from placerd.model.events.base import Request, SmallJson
 from placerd.model.policy import NodePolicy, PolicyChange
@@ -13,15 +14,19 @@ from placerd.model.spec import Selection
 from placerd.model.values import (
     CLOSED,
     Flag,
+    LabelPairs,
     Labels,
     LabelValue,
     Name,
     Number,
     PositiveCount,
     Priority,
+    ReplicaNumber,
     Stored,
     read_by,
 )
+
+DEFAULT_MAX_MOVES = 2
 
 
 @dataclass(slots=True, kw_only=True)
@@ -38,53 +43,105 @@ class PolicySet(Command):
     policy: PolicyChange
 
 
+GivenSelection = Annotated[Selection, *read_by(lambda selection: selection, {})]
+_EVERY_NODE = Selection()
+
+
 @dataclass(slots=True, kw_only=True)
 class NodeCommand(Command):
-    node: Name
+    node: Name | None = None
+    """One node. In its place, a selection takes all its nodes in one step."""
+    selection: GivenSelection
+
+    def __post_init__(self) -> None:
+        if self.node is None and self.selection == _EVERY_NODE:
+            raise Invalid("is required, or a selection that is not empty", "node")
+        if self.node is not None and self.selection != _EVERY_NODE:
+            raise Invalid("cannot be used with a selection", "node")
 
 
 @dataclass(slots=True, kw_only=True)
 class Cordon(NodeCommand):
-    """Keeps new replicas off a node."""
+    """Keeps new replicas off nodes."""
 
     TYPE = "node.cordon"
 
 
 @dataclass(slots=True, kw_only=True)
 class Uncordon(NodeCommand):
-    """Ends a cordon or a drain."""
+    """Ends a cordon, a drain or a flapping node's hold, and starts what was stopped in place."""
 
     TYPE = "node.uncordon"
 
 
 @dataclass(slots=True, kw_only=True)
 class Drain(NodeCommand):
-    """Cordons a node and moves its replicas away."""
+    """Cordons nodes and moves their replicas away."""
 
     TYPE = "node.drain"
-
-    max_moves: PositiveCount = 2
-    """The most handovers in flight at once."""
+    max_moves: PositiveCount = DEFAULT_MAX_MOVES
+    """The most handovers in flight at once, from each node."""
+    in_place: Flag = False
+    """Stop pinned and unmovable replicas where they are, until the node is uncordoned."""
+    force: Flag = False
+    """Ignore budgets."""
 
 
 @dataclass(slots=True, kw_only=True)
-class NodeRemove(NodeCommand):
+class NodeRemove(Command):
     """Forgets an empty node."""
 
     TYPE = "node.remove"
+    node: Name
+    retire: Flag = False
+    """If it reports again, it comes back cordoned."""
 
 
 @dataclass(slots=True, kw_only=True)
-class Rebalance(Command):
+class WorkloadCommand(Command):
+    workload: Name
+
+
+@dataclass(slots=True, kw_only=True)
+class Rebalance(WorkloadCommand):
     """Makes the fewest moves that mend a workload's breaches and risks."""
 
     TYPE = "workload.rebalance"
-
-    workload: Name
     level: Flag = False
     """Also even its replicas over zones, and then over nodes."""
     if_plan: Name | None = None
     """Reject unless it makes the moves that the dry run with this `plan` listed."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Move(WorkloadCommand):
+    """Moves one replica, if the checks and its budgets allow it now."""
+
+    TYPE = "workload.move"
+    replica: ReplicaNumber
+    to: Name | None = None
+    """By default, the best other node."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Promote(WorkloadCommand):
+    """Lets a paused or halted rollout go on."""
+
+    TYPE = "workload.promote"
+
+
+@dataclass(slots=True, kw_only=True)
+class Revert(WorkloadCommand):
+    """Rolls back to the last earlier spec that was wholly rolled out."""
+
+    TYPE = "workload.revert"
+
+
+@dataclass(slots=True, kw_only=True)
+class Restart(WorkloadCommand):
+    """Makes a new revision with the same content."""
+
+    TYPE = "workload.restart"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -96,7 +153,6 @@ def _as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
-GivenSelection = Annotated[Selection, *read_by(lambda selection: selection, {})]
 _Allowed = Annotated[
     frozenset[LabelValue],
     Field(min_length=1),
@@ -136,6 +192,23 @@ class PoolDelete(NamedCommand):
     """Removes a pool."""
 
     TYPE = "pool.delete"
+
+
+@dataclass(slots=True, kw_only=True)
+class Budget(NamedCommand):
+    """Limits the unavailable replicas of all the workloads with some labels, taken together."""
+
+    TYPE = "budget.put"
+    selector: LabelPairs
+    """Labels that a workload must have. An empty one covers every workload."""
+    max_unavailable: MaxUnavailable
+
+
+@dataclass(slots=True, kw_only=True)
+class BudgetDelete(NamedCommand):
+    """Removes a budget."""
+
+    TYPE = "budget.delete"
 
 
 def _as_priorities(value: object) -> object:

@@ -11,7 +11,17 @@ from placerd.model.events.base import Event
 from placerd.model.events.commands import GivenSelection, Rule
 from placerd.model.events.requests import Definition, Place
 from placerd.model.expressions import Affinity, Match, check_size
-from placerd.model.values import Count, Flag, Generation, Name, ReplicaNumber, Seconds, Sent, Whole
+from placerd.model.values import (
+    Count,
+    Flag,
+    Generation,
+    Name,
+    ReplicaNumber,
+    Seconds,
+    Sent,
+    Text,
+    Whole,
+)
 
 _LongName = Annotated[str, Field(min_length=1, max_length=1000)]  # made of several names
 
@@ -73,6 +83,13 @@ class QueryWorkloads(Listing):
 
 
 @dataclass(slots=True, kw_only=True)
+class QueryConfig(Question):
+    """Lists the cell's policy and all that commands have set."""
+
+    TYPE = "query.config"
+
+
+@dataclass(slots=True, kw_only=True)
 class QueryDomains(Question):
     """Sums up the providers, regions and zones."""
 
@@ -93,6 +110,8 @@ class QuerySimulate(Definition, Question):
     if_generation: Generation | None = None
     if_plan: Name | None = None
     dry_run: Flag = True
+    actor: Text | None = None
+    reason: Text | None = None
 
 
 @dataclass(slots=True, kw_only=True)

@@ -16,6 +16,7 @@ from placerd.model.values import (
     Name,
     NodeLabels,
     ReplicaNumber,
+    Text,
     read_by,
 )
 
@@ -67,7 +68,7 @@ class Heartbeat(Event):
 
 @dataclass(slots=True, kw_only=True)
 class ReplicaStatus(Event):
-    """An agent's report that a replica started or failed to."""
+    """An agent's report that a replica serves, runs without serving, or failed to start."""
 
     TYPE = "replica.status"
 
@@ -76,5 +77,7 @@ class ReplicaStatus(Event):
     node: Name
     workload: Name
     replica: ReplicaNumber
-    state: Literal["started", "failed"]
+    state: Literal["started", "unhealthy", "failed"]
     generation: Generation | None = None
+    message: Text | None = None
+    """Such as an exit status. It is listed with the state."""

@@ -1,4 +1,4 @@
-"""Requests to place and release workloads."""
+"""Requests to place, scale and release workloads."""
 
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
@@ -10,6 +10,7 @@ from placerd.model import limits
 from placerd.model.events.base import Request, within_size
 from placerd.model.spec import Spec
 from placerd.model.values import (
+    Count,
     Flag,
     Generation,
     Labels,
@@ -72,6 +73,15 @@ class Place(Definition, WorkloadRequest):
     """How many nodes the answer's `considered` details."""
     if_plan: Name | None = None
     """Reject unless it does what the preview with this `plan` showed."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Scale(WorkloadRequest):
+    """Changes a workload's count of replicas, and nothing else."""
+
+    TYPE = "workload.scale"
+    replicas: Count
+    """A `min_replicas` above it comes down to it."""
 
 
 @dataclass(slots=True, kw_only=True)

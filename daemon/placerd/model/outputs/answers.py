@@ -7,10 +7,14 @@ from typing_extensions import TypedDict
 
 from placerd.model.outputs.parts import (
     Amounts,
+    Authored,
     Conflict,
     Moving,
     Placement,
+    Revision,
+    RevisionContent,
     RiskState,
+    RolloutProgress,
     Tally,
     Time,
 )
@@ -38,7 +42,17 @@ class Refusal(TypedDict):
     """For an event that timed out, whether Kafka has it. Null is unknown."""
 
 
+class ListedDrain(Authored):
+    request: str | None
+    """The id of the command, if that is known."""
+    max_moves: Tally
+    in_place: bool
+    force: bool
+
+
 class NodeExtras(TypedDict):
+    drain: NotRequired[ListedDrain]
+    """Present while it is being drained."""
     metrics: NotRequired[dict[str, float]]
     """Always present, unless the question was `brief`."""
     facts: NotRequired[dict[str, Any]]
@@ -52,6 +66,8 @@ class ListedNode(NodeExtras):
     online: bool
     cordoned: bool
     draining: bool
+    flapping: bool
+    """Whether it is held out until it has stayed online for `flap_hold_s`."""
     unverified: bool
     """Whether its cpu or memory is unknown."""
     zone: str | None
@@ -59,6 +75,8 @@ class ListedNode(NodeExtras):
     pools: list[str]
     load: Tally
     """How many replicas it holds."""
+    stopped: Tally
+    """How many of those a drain has stopped in place."""
     capacity: Amounts
     allocatable: Amounts
     used: Amounts
@@ -78,13 +96,37 @@ class NodesAnswer(ListingAnswer):
 
 
 class Health(TypedDict):
+    revision: Revision
+    available: Tally
+    """How many replicas are started on online nodes."""
+    rollout: RolloutProgress | None
     offline: NotRequired[Tally]
     """How many replicas are on offline nodes, failed ones aside. Absent if none is."""
 
 
+class ListedPlacement(Placement):
+    state: Literal["starting", "started", "unhealthy"]
+    message: NotRequired[str]
+    """That of its agent's last report."""
+
+
+class ListedBudget(TypedDict):
+    name: str | None
+    """Null for the workload's own."""
+    max_unavailable: Tally
+    """With a share worked out."""
+    unavailable: Tally
+    """Of all the replicas that it covers."""
+
+
 class ListedWorkload(Health):
     workload: str
-    placements: list[Placement]
+    placements: list[ListedPlacement]
+    budgets: list[ListedBudget]
+    revisions: NotRequired[dict[str, RevisionContent]]
+    """The other revisions that some replicas still run, by number."""
+    reverts_to: NotRequired[Revision]
+    """The revision that `workload.revert` would go back to, if there is an earlier spec."""
     missing: Tally
     generation: Tally
     labels: dict[str, str]
@@ -127,6 +169,17 @@ class WorkloadsAnswer(ListingAnswer):
     waiting: list[Waiting]
     total_waiting: NotRequired[Tally]
     """How many waiting requests were found. Present if the question had a `limit`."""
+
+
+class ConfigAnswer(Answer):
+    """Each entry has the fields of the command that set it, without its type, id and author."""
+
+    policy: dict[str, Any]
+    pools: list[dict[str, Any]]
+    rules: list[dict[str, Any]]
+    profiles: list[dict[str, Any]]
+    budgets: list[dict[str, Any]]
+    quotas: list[dict[str, Any]]
 
 
 class Domain(TypedDict):

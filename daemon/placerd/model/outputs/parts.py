@@ -8,7 +8,7 @@ from pydantic import Field, GetPydanticSchema
 from typing_extensions import TypedDict
 
 from placerd.model.policy import Strategy
-from placerd.model.words import Level
+from placerd.model.words import Level, RolloutState
 
 
 def described_as(shape: Any) -> GetPydanticSchema:
@@ -18,6 +18,7 @@ def described_as(shape: Any) -> GetPydanticSchema:
 
 Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 Tally = Annotated[int, Field(ge=0)]
+Revision = Annotated[int, Field(ge=1)]
 _UNITS = Field(description="In cores, bytes and units.")
 Amounts = Annotated[dict[str, float], _UNITS]
 EncodedAmounts = Annotated[orjson.Fragment, described_as(dict[str, float]), _UNITS]
@@ -35,10 +36,35 @@ class Placement(_MayBeMoving):
     node: str
     zone: str | None
     """As `region/zone`."""
+    revision: Revision
+    """The one that it must run."""
     needs: NotRequired[Amounts]
     """What it has booked, if that differs from the workload's needs."""
     failed: NotRequired[Literal[True]]
     """Present if it failed and keeps its place, until the workload's next request starts it."""
+    stopped: NotRequired[Literal[True]]
+    """Present if a drain has stopped it in place. It must not run until this is gone."""
+
+
+class RevisionContent(TypedDict):
+    needs: Amounts
+    data: NotRequired[Annotated[orjson.Fragment | Any, described_as(Any)]]
+
+
+class RolloutProgress(TypedDict):
+    state: RolloutState
+    updated: Tally
+    """How many replicas need no further step."""
+    replicas: Tally
+    why: NotRequired[str]
+    """What halted it."""
+
+
+class Authored(TypedDict):
+    actor: NotRequired[str]
+    """Who asked, as the request said."""
+    reason: NotRequired[str]
+    """Why, as the request said."""
 
 
 class Move(Moving):
@@ -134,6 +160,10 @@ class RiskDetails(TypedDict):
     """For a workload, the nodes that the risk is about; otherwise how many there are."""
     offline: NotRequired[Tally]
     """How many of the cell's nodes are offline."""
+    revision: NotRequired[Revision]
+    """The one that is being rolled out."""
+    budget: NotRequired[str]
+    """The named budget that holds the drain back."""
     checks: NotRequired[list[str]]
     """The checks that a placement fails."""
     topology: NotRequired[str]

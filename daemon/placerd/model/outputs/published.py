@@ -8,13 +8,17 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from placerd.model.outputs.parts import (
+    Authored,
     Conflict,
     EncodedAmounts,
     Findings,
     Hint,
     Move,
     Placement,
+    Revision,
+    RevisionContent,
     RiskState,
+    RolloutProgress,
     Tally,
     Time,
     described_as,
@@ -33,7 +37,7 @@ class Stamp(TypedDict):
     time: Time
 
 
-class Ruling(Findings, Stamp):
+class Ruling(Authored, Findings, Stamp):
     """What decisions and changes share."""
 
     type: Literal["decision", "change", "preview"]
@@ -54,6 +58,15 @@ class Ruling(Findings, Stamp):
     needs: NotRequired[EncodedAmounts]
     data: NotRequired[Annotated[orjson.Fragment, described_as(Any)]]
     """The JSON that was given with the workload."""
+    revision: NotRequired[Revision]
+    """The workload's, to which `data` belongs."""
+    revisions: NotRequired[dict[str, RevisionContent]]
+    """The other revisions that some replicas still run, by number."""
+    rollout: NotRequired[RolloutProgress]
+    caused_by: NotRequired[str]
+    """If nobody asked for it, the id of the request or command that it follows from."""
+    message: NotRequired[str]
+    """That of the agent's report that caused it."""
     on_node_loss: NotRequired[Literal["replace"]]
     """Present if an agent that is cut off must stop the workload."""
     until: NotRequired[Time]
@@ -80,7 +93,7 @@ class Change(Ruling):
     type: Literal["change", "preview"]  # type: ignore[misc]
     added: Sequence[Placement]
     changed: Sequence[Placement]
-    """As they are now, the replicas that moved, or whose `from`, `failed` or `needs` changed."""
+    """As they are now, the replicas that moved, or whose placement is otherwise different."""
     count: Tally
     """How many replicas the workload has afterwards."""
     part: NotRequired[Annotated[int, Field(ge=1)]]
@@ -88,7 +101,7 @@ class Change(Ruling):
     parts: NotRequired[Annotated[int, Field(ge=2)]]
 
 
-class InvalidDecision(Stamp):
+class InvalidDecision(Authored, Stamp):
     """The answer to a request that cannot be used."""
 
     type: Literal["decision", "preview"]
@@ -109,7 +122,7 @@ class WorkloadPlacement(Placement):
     workload: str
 
 
-class Ack(Stamp):
+class Ack(Authored, Stamp):
     """The answer to a command."""
 
     type: Literal["ack"]
@@ -125,12 +138,22 @@ class Ack(Stamp):
     moves: NotRequired[list[WorkloadMove]]
     """What a rebalance moved, or a dry run would."""
     removed: NotRequired[list[WorkloadPlacement]]
+    stopped: NotRequired[list[WorkloadPlacement]]
+    """What a dry run would stop in place."""
+    held: NotRequired[str]
+    """Present if a budget holds further moves back, and names it. They are made when it allows."""
+    nodes: NotRequired[list[str]]
+    """Those that were cordoned, uncordoned or drained."""
     plan: NotRequired[str]
     """Names the moves of a rebalance, for `if_plan`."""
     more_moves: NotRequired[Tally]
     """How many did not fit in `moves`."""
     more_removed: NotRequired[Tally]
     """How many did not fit in `removed`."""
+    more_stopped: NotRequired[Tally]
+    """How many did not fit in `stopped`."""
+    more_nodes: NotRequired[Tally]
+    """How many did not fit in `nodes`."""
 
 
 class RiskOutput(RiskState, Stamp):

@@ -35,7 +35,10 @@ class Choice(NamedTuple):
 
 
 class Chooser:
-    """Nodes other than `target` count under `nodes`, and those to `avoid` under `excluded`."""
+    """Nodes other than `target` count under `nodes`, and those to `avoid` under `excluded`.
+
+    A replica of another size than the workload's gives its own as `sized`.
+    """
 
     def __init__(
         self,
@@ -43,14 +46,15 @@ class Chooser:
         workload: Workload,
         target: str | None = None,
         avoid: Collection[str] = (),
+        sized: Workload | None = None,
     ) -> None:
         self.inventory = inventory
         self.fleet = inventory.fleet
         self.workload = workload
         self.target = target
         self.avoid = avoid
-        self.fit = inventory.fit(workload)
-        self._weighers = inventory.weighers(workload) if inventory.profiles else []
+        self.fit = inventory.fit(sized or workload)
+        self._weighers = inventory.weighers(sized or workload) if inventory.profiles else []
         self._peers: Peers | None = None
 
     @property

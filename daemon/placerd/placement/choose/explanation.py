@@ -226,6 +226,8 @@ def explain_check(chooser: Chooser, node: Node, check: int) -> str:
 def _meaning(chooser: Chooser, node: Node, check: int) -> str:
     if check == checks.OFFLINE and node.is_untimed(chooser.inventory.now_ms):
         return UNTIMED
+    if check == checks.OFFLINE and node.online:
+        return "it is flapping"
     template = chooser.workload.spec.template
     if check in (checks.SPREAD, checks.WORKLOAD_AFFINITY):
         for entry in template.spread if check == checks.SPREAD else template.follows:

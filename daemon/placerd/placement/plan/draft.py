@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, Self
 
+from placerd.model.template import Template
 from placerd.model.words import Cause
 from placerd.placement.choose.caches import CachedInventory
+from placerd.placement.plan.disruptions import OverBudget, over_budget
 from placerd.placement.plan.verify import Step, worsening
 from placerd.state.neighbours import is_tied
 from placerd.state.nodes import Node
 from placerd.state.undo import Kind
-from placerd.state.workloads import End, Replica, Workload
+from placerd.state.workloads import End, Phase, Replica, Status, Workload
 
 _BOOKING = Kind.BOOKING  # looking up a member is slow
 _OLD = End.OLD
@@ -51,15 +53,25 @@ class Draft:
             self.inventory.log.undo_to(self._mark)
 
     def add(self, workload: Workload, number: int, node: Node, pinned: bool = False) -> Replica:
-        """Book a new replica, or one that was lifted."""
-        inventory = self.inventory
-        replica = Replica(workload, number, node, workload.spec.template, inventory.now_ms, pinned)
-        if old_end := workload.old_ends.get(number):
-            if old_end.node is node:
-                inventory.unbook(old_end)
+        """Book a new replica, or one that was lifted, on the workload's revision."""
+        template, revision = workload.spec.template, workload.versions.revision
+        now_ms = self.inventory.now_ms
+        return self._arrive(Replica(workload, number, node, template, now_ms, pinned, revision))
+
+    def carry(self, former: Replica, node: Node) -> Replica:
+        """Book a lifted replica on another node, with the revision that it had."""
+        template = former.as_ask().spec.template
+        replica = Replica(former.workload, former.number, node, template, self.inventory.now_ms)
+        replica.revision = former.revision
+        return self._arrive(replica)
+
+    def _arrive(self, replica: Replica) -> Replica:
+        if old_end := replica.workload.old_ends.get(replica.number):
+            if old_end.node is replica.node:
+                self.inventory.unbook(old_end)
             else:
                 replica.end = End.NEW
-        inventory.book(replica)
+        self.inventory.book(replica)
         return replica
 
     def lift(self, replica: Replica) -> None:
@@ -72,10 +84,22 @@ class Draft:
         self.inventory.book(replica)
         return replica
 
-    def hand_over(self, former: Replica) -> None:
+    def change(self, replica: Replica, **changes: object) -> Replica:
+        """Replace a booked replica where it is."""
+        self.lift(replica)
+        return self.put_back(replica, **changes)
+
+    def restarting(self, replica: Replica, is_stopped: bool | None = None) -> Status:
+        """The status of one that its agent is to start again, or to stop, where it is."""
+        is_stopped = replica.status.is_stopped if is_stopped is None else is_stopped
+        generation = replica.workload.generation + 1
+        return Status(Phase.RESTARTING, self.inventory.now_ms, generation, is_stopped=is_stopped)
+
+    def hand_over(self, former: Replica, is_surge: bool = False) -> None:
         """Keep the room of a lifted replica that will move, if it is handed over from there."""
         workload = former.workload
-        if workload.spec.handover and former.node.online and former.number not in workload.old_ends:
+        is_asked = workload.spec.handover or is_surge
+        if is_asked and former.node.online and former.number not in workload.old_ends:
             self.inventory.book(as_old_end(former))
 
     def remove(self, replica: Replica) -> None:
@@ -100,7 +124,10 @@ class Draft:
         old_end = workload.old_ends[replica.number]
         self.remove(replica)
         status = old_end.status._replace(since_ms=inventory.now_ms)
-        self.put_back(old_end, end=End.ONLY, status=status)
+        returned = self.put_back(old_end, end=End.ONLY, status=status)
+        if returned.is_behind and not workload.versions.rollout:  # nothing else would renew it
+            revision = workload.versions.revision
+            self.change(returned, revision=revision, status=self.restarting(returned), is_due=False)
         if is_tied(inventory, workload):
             setback = workload.setback(replica.number)._replace(parted_at=replica.node.name)
             inventory.set_setback(workload, replica.number, setback)
@@ -119,12 +146,19 @@ class Draft:
             if (now := workload.replicas.get(number)) is not former
         ]
 
-    def verify(self, may_strand: Collection[Replica] = ()) -> str | None:
-        """Why the result would be worse than before, if it would.
+    def verify(
+        self, may_strand: Collection[Replica] = (), heeds_budgets: bool = True
+    ) -> str | None:
+        """Why the result would be worse than before, or overspend a budget, if it would.
 
         The followers of the replicas that `may_strand` them are left out.
         """
-        return worsening(self.inventory, self.steps(), self._as_before, may_strand)
+        worse = worsening(self.inventory, self.steps(), self._as_before, may_strand)
+        return worse or (self.over_budget() if heeds_budgets else None)
+
+    def over_budget(self) -> OverBudget | None:
+        """The last line of `verify`, and the only one for what overrides the checks."""
+        return over_budget(self.inventory, self.steps(), self.cause)
 
     def keep(self) -> None:
         """Commit it for a caller that has no use for its steps."""
@@ -151,10 +185,13 @@ class Draft:
             yield
 
 
-def as_old_end(former: Replica) -> Replica:
+def in_own_size(replica: Replica) -> Template:
     """It keeps its size, and keeps out what its workload now does."""
-    template = former.workload.spec.template.sized(former.template.needs, former.template.exact)
-    return replace(former, template=template, end=End.OLD)
+    return replica.workload.spec.template.sized(replica.template.needs, replica.template.exact)
+
+
+def as_old_end(former: Replica) -> Replica:
+    return replace(former, template=in_own_size(former), end=End.OLD)
 
 
 def _is_booked(replica: Replica) -> bool:

@@ -14,6 +14,9 @@ class Warrant(NamedTuple):
     empties_node: bool = False  # so it also takes what is pinned there, or failed there
     is_urgent: bool = False  # the replica is not running, so no handover or failure holds it back
     hands_over: bool = True
+    surges: bool = False  # it hands over, whatever the workload says
+    renews: bool = False  # the replica gets the workload's revision, and does not keep its own
+    heeds_budgets: bool = True  # not when only asking what would help
 
 
 def can_move(workload: Workload) -> bool:
@@ -25,7 +28,8 @@ def why_fixed(replica: Replica, warrant: Warrant) -> str | None:
     workload = replica.workload
     if not can_move(workload):
         return "it belongs to its node" if workload.spec.movable else "it is not movable"
-    if replica.pinned and not warrant.empties_node:
+    drain = replica.node.description.drain
+    if replica.pinned and (not warrant.empties_node or (drain and drain.in_place)):
         return "it is pinned"
     if replica.status.phase is Phase.FAILED and not warrant.empties_node:
         return "it failed, and waits for the next request"

@@ -1,7 +1,7 @@
 """Finding new nodes for replicas that are placed. Each move that it makes has been verified."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from placerd.placement.checks.peer_view import Move
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import Explanation
+from placerd.placement.plan.disruptions import OverBudget, is_free
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.movability import Warrant
 from placerd.placement.plan.search import interchangeable
@@ -50,6 +51,7 @@ class Mover:
         self.explanations: dict[Workload, Explanation] = {}  # of each one's first move
         self.stuck: Explanation | None = None  # of the last replica for which no node was eligible
         self.refusal = ""  # why the last try failed
+        self.held: OverBudget | None = None  # the last refusal by a budget
 
     def move_all(self, movers: Sequence[Replica], wishes: Wishes = NO_WISHES) -> bool:
         """Move every one of them, or none."""
@@ -57,14 +59,15 @@ class Mover:
             for replica in movers:
                 draft.lift(replica)
                 if self.warrant.hands_over:
-                    draft.hand_over(replica)
-            search = _Search(draft, movers, wishes)
+                    draft.hand_over(replica, self.warrant.surges)
+            search = _Search(draft, self.warrant, movers, wishes)
             if search.run():
                 draft.commit()
                 self.explanations = search.explanations | self.explanations
                 return True
         self.stuck = search.stuck
         self.refusal = search.refusal()
+        self.held = search.held or self.held
         return False
 
     def move_most(
@@ -92,11 +95,12 @@ class Mover:
         self, movers: Sequence[Replica], fewest: int, wishes: Wishes, is_simple: bool
     ) -> list[Replica]:
         left: list[Replica] = []
-        hopeless: set[Node | None] = set()  # where one is stuck, so are those like it
+        hopeless: set[Hashable] = set()  # where one is stuck, so are those like it
         for place, replica in enumerate(movers):
             if len(left) + len(movers) - place <= fewest:
                 return [*left, *movers[place:]]
-            kind = None if is_simple else replica.node
+            cost = is_free(replica, self.warrant.cause), replica.serves
+            kind = None if is_simple else replica.node, replica.revision, cost
             is_typical = not (replica.failed_on or replica.workload.old_ends.get(replica.number))
             if (is_typical and kind in hopeless) or not self.move_all([replica], wishes):
                 left.append(replica)
@@ -113,13 +117,20 @@ def _is_simple(inventory: CachedInventory, workload: Workload) -> bool:
 class _Search:
     """A bounded search for a node for each of some replicas that have been lifted."""
 
-    def __init__(self, draft: Draft, movers: Sequence[Replica], wishes: Wishes) -> None:
+    def __init__(
+        self, draft: Draft, warrant: Warrant, movers: Sequence[Replica], wishes: Wishes
+    ) -> None:
         self._draft = draft
+        self._warrant = warrant
         self._inventory = inventory = draft.inventory
         self._movers = movers
         self._wishes = wishes
         self._to_come = Counter(replica.workload for replica in movers)
         self._choosers = {workload: Chooser(inventory, workload) for workload in self._to_come}
+        self._older = {
+            (r.workload, r.revision): Chooser(inventory, r.workload, sized=self._ask_of(r))
+            for r in {(r.workload, r.revision): r for r in movers if r.is_behind}.values()
+        }
         self._avoided = {*wishes.avoid}
         if wishes.bonds:
             self._avoided.update(*(replica.failed_on for replica in movers))
@@ -129,11 +140,21 @@ class _Search:
         self._worse: str | None = None
         self.explanations: dict[Workload, Explanation] = {}
         self.stuck: Explanation | None = None
+        self.held: OverBudget | None = None  # nodes were found, so no others would help
+
+    def _ask_of(self, former: Replica) -> Workload:
+        return former.workload if self._warrant.renews else former.as_ask()
+
+    def _book(self, former: Replica, node: Node) -> None:
+        if self._warrant.renews:
+            self._draft.add(former.workload, former.number, node)
+        else:
+            self._draft.carry(former, node)
 
     def run(self) -> bool:
         """A spread that is exceeded already may be exceeded elsewhere instead, as a last resort."""
-        if self._run():
-            return True
+        if self._run() or self.held:
+            return not self.held
         self._carries = len(self._movers)
         return any(map(self._may_carry_excess, self._movers[:_MOST_PAIRED])) and self._run()
 
@@ -156,19 +177,23 @@ class _Search:
         bonds = self._wishes.bonds
         if not bonds:
             return self._descend(None, _SPARE_STEPS)
-        self._shared = shared = SharedDomains(self._inventory, self._movers, bonds, self._avoided)
+        self._shared = shared = SharedDomains(
+            self._inventory, self._movers, bonds, self._avoided, self._ask_of
+        )
         untried = np.ones(len(self._inventory.fleet), bool)
         for _ in range(_MOST_DOMAINS_TRIED):
             if (node := self._choose(0, untried)) is None:
                 break
             domain = shared.around(self._movers[0], node)
-            if self._descend(domain, _SPARE_STEPS_IN_A_DOMAIN):
-                return True
+            if self._descend(domain, _SPARE_STEPS_IN_A_DOMAIN) or self.held:
+                return not self.held
             untried &= ~domain
         self._shared = None  # followers may yet join other anchors than their own
         return self._descend(None, _SPARE_STEPS)
 
     def refusal(self) -> str:
+        if self.held:
+            return self.held
         names = sorted(workload.name for workload in self._choosers)
         if self._wishes.bonds:
             return f"the tied replicas of {listed(names)} found no place for them all"
@@ -188,10 +213,10 @@ class _Search:
             if depth < len(movers) and (node := self._choose(depth, untried[-1])):
                 path.append((log.mark(), node))
                 untried.append(None)
-                self._draft.add(movers[depth].workload, movers[depth].number, node)
+                self._book(movers[depth], node)
                 self._to_come[movers[depth].workload] -= 1
                 continue
-            if not path or self._is_simple():
+            if not path or self.held or self._is_simple():
                 break
             mark, node = path.pop()
             log.undo_to(mark)
@@ -206,23 +231,28 @@ class _Search:
     def _is_simple(self) -> bool:
         """Whether no other choice for one mover could help the next."""
         has_history = any(replica.failed_on for replica in self._movers)
-        is_plain = not (has_history or self._wishes.bonds or self._wishes.among)
+        is_plain = not (has_history or self._wishes.bonds or self._wishes.among or self._older)
         return is_plain and all(_is_simple(self._inventory, each) for each in self._choosers)
 
     def _is_sound(self) -> bool:
-        self._worse = self._draft.verify(self._wishes.may_strand)
-        return self._worse is None and self._wishes.is_met()
+        worse = self._draft.verify(self._wishes.may_strand, self._warrant.heeds_budgets)
+        if not isinstance(worse, OverBudget):
+            self._worse = worse
+            return worse is None and self._wishes.is_met()
+        if self._wishes.is_met():
+            self.held = worse
+        return False
 
     def _choose(self, depth: int, untried: Mask | None) -> Node | None:
         former = self._movers[depth]
         workload = former.workload
         wishes = self._wishes
-        chooser = self._choosers[workload]
+        chooser = self._older.get((workload, former.revision)) or self._choosers[workload]
         to_come = +(self._to_come - Counter([workload])) if wishes.bonds else ()
         chooser.judge_move(Move(former, to_come, former in wishes.may_strand, self._carries))
         chooser.avoid = self._avoided.union(former.failed_on)
         masks = [] if untried is None else [untried]
-        if former.node.online and not former.node.description.cordoned:
+        if former.node.steady and not former.node.description.cordoned:
             masks.append(~chooser.fleet.among([former.node]))
         if wishes.among:
             masks.append(wishes.among(chooser, former))
@@ -240,7 +270,8 @@ class _Search:
         former = self._movers[depth]
         inventory = self._inventory
         is_special = self._wishes.bonds or self._wishes.among or former.workload.setbacks
-        if is_special or former.workload.old_ends or is_depended_on(inventory, former.workload):
+        is_changing = self._older or former.workload.old_ends
+        if is_special or is_changing or is_depended_on(inventory, former.workload):
             return inventory.fleet.among([node])
         chooser = Chooser(inventory, former.workload)
         return interchangeable(chooser, node, len(self._movers) - depth)

@@ -17,7 +17,7 @@ def pin(filler: Filler, lifted: Mapping[int, Replica]) -> Overridden:
     workload = chooser.workload
     overridden: Overridden = {}
     for number, name in enumerate(workload.spec.pinned_nodes):
-        if name is None:
+        if name is None or number in workload.replicas:
             continue
         node = chooser.fleet.by_name[name]
         chooser.peers.number = number
@@ -26,7 +26,7 @@ def pin(filler: Filler, lifted: Mapping[int, Replica]) -> Overridden:
             overridden.setdefault((node, check), warning)
         former = lifted.get(number)
         if former and former.node is node:
-            draft.put_back(former, template=workload.spec.template, pinned=True)
+            draft.put_back(former, template=workload.spec.template, pinned=True, is_due=False)
             continue
         if former:
             draft.hand_over(former)

@@ -1,7 +1,7 @@
 """The fewest moves that mend a workload's breaches and risks, or return it to a better node."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 
@@ -13,7 +13,6 @@ from placerd.placement.checks.peer_view import Peers, rows_of
 from placerd.placement.checks.spread import lessened
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
-from placerd.placement.choose.explanation import Explanation
 from placerd.placement.plan.breaches import alternatives, breaches, crowded, exceeded
 from placerd.placement.plan.draft import Draft, Plan
 from placerd.placement.plan.movability import Warrant, in_drain_order, why_fixed
@@ -26,6 +25,7 @@ from placerd.state.nodes import Node
 from placerd.state.workloads import Replica, Workload
 
 _WARRANT = Warrant(Cause.REBALANCE)
+_IN_THE_END = _WARRANT._replace(heeds_budgets=False)
 _MOST_MOVERS_TRIED = 8
 _MOST_NODES_TRIED = 32  # of those whose replicas exceed a spread, in a row without a move
 _MOST_ROUNDS = 8
@@ -33,9 +33,8 @@ _MOST_ROUNDS = 8
 _Among = Callable[[Chooser, Replica], Mask]
 
 
-def rebalance(
-    inventory: CachedInventory, workload: Workload, level: bool
-) -> tuple[Plan, dict[Workload, Explanation]]:
+def rebalance(inventory: CachedInventory, workload: Workload, level: bool) -> tuple[Plan, Mover]:
+    """The plan, and the mover that can explain it."""
     rebalancer = _Rebalancer(inventory, workload)
     with Draft(inventory, Cause.REBALANCE) as draft:
         if group := group_replicas(inventory, workload.name):
@@ -52,7 +51,7 @@ def rebalance(
                     rebalancer.level()
                 if rebalancer.moves == moves:
                     break
-        return draft.commit(), rebalancer.mover.explanations
+        return draft.commit(), rebalancer.mover
 
 
 def mendable_skew(inventory: CachedInventory, workload: Workload) -> Spread | None:
@@ -60,7 +59,15 @@ def mendable_skew(inventory: CachedInventory, workload: Workload) -> Spread | No
     if not exceeded(Peers(inventory, workload)) or inventory.rules.ties(workload.name).together:
         return None
     with Draft(inventory, Cause.REBALANCE):
-        return next(_Rebalancer(inventory, workload).lessen_skew(), None)
+        return next(_Rebalancer(inventory, workload, _IN_THE_END).lessen_skew(), None)
+
+
+def fullest_zone_once_level(inventory: CachedInventory, workload: Workload) -> int:
+    """How many of its replicas one zone would still hold after a rebalance with `level`."""
+    with Draft(inventory, Cause.REBALANCE):
+        if not inventory.rules.ties(workload.name).together:
+            _Rebalancer(inventory, workload, _IN_THE_END).level(["zone"])
+        return int(Peers(inventory, workload).counts("zone").by_domain[1:].max(initial=0))
 
 
 def may_rebalance(replica: Replica) -> bool:
@@ -68,12 +75,14 @@ def may_rebalance(replica: Replica) -> bool:
 
 
 class _Rebalancer:
-    def __init__(self, inventory: CachedInventory, workload: Workload) -> None:
+    def __init__(
+        self, inventory: CachedInventory, workload: Workload, warrant: Warrant = _WARRANT
+    ) -> None:
         self._inventory = inventory
         self._workload = workload
         self._peers = Peers(inventory, workload)
         self._uncrowded: set[int] = set()
-        self.mover = Mover(inventory, _WARRANT)
+        self.mover = Mover(inventory, warrant)
         self.moves = 0
 
     def _movable(self) -> list[Replica]:
@@ -188,9 +197,9 @@ class _Rebalancer:
             firsts.setdefault((replica.node.zone, replica.node.domain("provider")), replica)
         return list(firsts.values())[:_MOST_MOVERS_TRIED]
 
-    def level(self) -> None:
+    def level(self, topologies: Iterable[str] = ("zone", "node")) -> None:
         """Even the replicas over zones, and then over nodes."""
-        for topology in ("zone", "node"):
+        for topology in topologies:
             moves = -1
             while moves != self.moves:
                 moves = self.moves

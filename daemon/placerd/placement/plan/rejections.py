@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from placerd.placement.checks.check import Input
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.request import place
+from placerd.placement.plan.revisions import PLAIN, Intent
 from placerd.placement.plan.verdict import Verdict
 from placerd.state.columns import Recent
 from placerd.state.workloads import Workload
@@ -20,7 +21,7 @@ class Rejections:
         self._verdicts: Recent[Verdict] = Recent(96)
         self._position = -1
 
-    def place(self, ask: Workload, explain: int) -> Verdict:
+    def place(self, ask: Workload, explain: int, intent: Intent = PLAIN) -> Verdict:
         """As `request.place`, but a rejection may be the same object as an earlier one."""
         inventory = self._inventory
         position = inventory.fleet.changed.position
@@ -28,7 +29,7 @@ class Rejections:
         known = self._verdicts.get(key) if self._position == position else None
         if known and self._rests_on_spec_alone(ask):
             return known
-        verdict = place(inventory, ask, explain)
+        verdict = place(inventory, ask, explain, intent)
         if not verdict.placed and self._rests_on_spec_alone(ask):
             if self._position != position:
                 self._position = position

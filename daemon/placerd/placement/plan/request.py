@@ -1,5 +1,6 @@
 """Deciding a request: all of it or nothing."""
 
+from placerd.model import limits
 from placerd.model.errors import shown
 from placerd.model.wording import ASK_FOR_CHANGES, counted, other_accents
 from placerd.model.words import Cause, Reason
@@ -11,6 +12,14 @@ from placerd.placement.plan.counts import missing, most_replicas, top_up
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.filler import Filler
 from placerd.placement.plan.pins import Overridden, pin
+from placerd.placement.plan.revisions import (
+    PLAIN,
+    Intent,
+    means_the_same,
+    next_versions,
+    older_in_use,
+)
+from placerd.placement.plan.rolled_update import Finished, call_off_surges, is_rolled, roll
 from placerd.placement.plan.update import Update
 from placerd.placement.plan.verdict import Verdict, refusal
 from placerd.state.workloads import Workload
@@ -18,7 +27,9 @@ from placerd.state.workloads import Workload
 _REQUEST = Cause.REQUEST  # looking up a member is slow
 
 
-def place(inventory: CachedInventory, ask: Workload, explain: int | None = None) -> Verdict:
+def place(
+    inventory: CachedInventory, ask: Workload, explain: int | None = None, intent: Intent = PLAIN
+) -> Verdict:
     """Make the workload what `ask` says, or change nothing. A new workload is `ask` itself."""
     spec = ask.spec
     if spec.profile != "default" and spec.profile not in inventory.profiles:
@@ -32,7 +43,7 @@ def place(inventory: CachedInventory, ask: Workload, explain: int | None = None)
         if workload is None:
             verdict = _create(draft, ask, explain)
         else:
-            verdict = _update(draft, workload, ask, explain)
+            verdict = _update(draft, workload, ask, explain, intent)
     if spec.nodes or spec.target:
         verdict.warnings = [*verdict.warnings, *warnings.of_unknown_names(inventory, spec)]
     if spec.spread or spec.affinity or not spec.text.isascii():
@@ -58,8 +69,44 @@ def _create(draft: Draft, workload: Workload, explain: int | None) -> Verdict:
     return _placed(filler, overridden)
 
 
-def _update(draft: Draft, workload: Workload, ask: Workload, explain: int | None) -> Verdict:
-    update = Update(draft, workload, ask, explain)
+def _update(
+    draft: Draft, workload: Workload, ask: Workload, explain: int | None, intent: Intent
+) -> Verdict:
+    inventory = draft.inventory
+    before = workload.versions
+    versions = next_versions(inventory, workload, ask, intent)
+    is_new_revision = versions.revision != before.revision
+    is_change = is_new_revision or not means_the_same(workload, ask)
+    if before.rollout and is_new_revision:
+        call_off_surges(draft, workload)
+    rolls = is_rolled(inventory, ask, versions)
+    mark = inventory.log.mark()
+    update = Update(draft, workload, ask, versions, explain, hands_over=not rolls)
+    verdict = _at_once(draft, workload, update)
+    if verdict.placed and rolls:
+        displaced = update.displaced()
+        if displaced or is_new_revision or before.rollout:
+            finished = Finished(dict(workload.replicas), displaced)
+            inventory.log.undo_to(mark)
+            found = verdict.warnings
+            verdict = roll(draft, workload, ask, versions, intent, finished, explain)
+            verdict.warnings = found
+    if not verdict.placed:
+        return verdict
+    if len(older_in_use(inventory, workload)) > limits.OLDER_REVISIONS:
+        why = f"it would run more than the limit of {limits.OLDER_REVISIONS} older revisions"
+        return refusal(Reason.TOO_LARGE, f"{why}; let a rollout finish, or revert it")
+    verdict.steps = draft.commit().steps
+    verdict.is_change = is_change or bool(verdict.steps)
+    verdict.warnings = [
+        *verdict.warnings,
+        *warnings.of_pools(inventory, workload, verdict.steps),
+        *warnings.of_idle_target(workload, verdict.steps),
+    ]
+    return verdict
+
+
+def _at_once(draft: Draft, workload: Workload, update: Update) -> Verdict:
     spec = workload.spec
     if objection := update.keep_what_can_stay():
         return objection
@@ -69,15 +116,7 @@ def _update(draft: Draft, workload: Workload, ask: Workload, explain: int | None
         return objection
     if len(workload.replicas) < spec.fewest_replicas:
         return _stuck(update.filler)
-    verdict = _placed(update.filler, update.overridden)
-    verdict.steps = update.with_revivals(draft.commit().steps)
-    verdict.is_change = update.is_change or bool(verdict.steps)
-    verdict.warnings = [
-        *verdict.warnings,
-        *warnings.of_pools(draft.inventory, workload, verdict.steps),
-        *warnings.of_idle_target(workload, verdict.steps),
-    ]
-    return verdict
+    return _placed(update.filler, update.overridden)
 
 
 def _past_the_limit(draft: Draft, workload: Workload) -> Verdict | None:

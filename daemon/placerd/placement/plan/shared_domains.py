@@ -1,7 +1,7 @@
 """Where tied replicas could go and still share the domains that they must."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.ties import Bond
 from placerd.state.columns import Mask
 from placerd.state.nodes import Node
-from placerd.state.workloads import Replica
+from placerd.state.workloads import Replica, Workload
 
 
 class SharedDomains:
@@ -22,7 +22,9 @@ class SharedDomains:
         movers: Collection[Replica],
         bonds: Sequence[Bond],
         avoided: Collection[str],
+        ask_of: Callable[[Replica], Workload],
     ) -> None:
+        self._ask_of = ask_of
         self._inventory = inventory
         self._fleet = inventory.fleet
         self._allowed = ~inventory.fleet.named(avoided)
@@ -40,7 +42,11 @@ class SharedDomains:
         is_open = np.arange(domains.count) > 0
         usable = np.zeros(len(fleet), bool)
         needs = Counter[str]()
-        for workload, count in Counter(replica.workload for replica in movers).items():
+        asks = {(replica.workload, replica.revision): replica for replica in movers}
+        for kind, count in Counter(
+            (replica.workload, replica.revision) for replica in movers
+        ).items():
+            workload = self._ask_of(asks[kind])
             fits = (self._inventory.fit(workload).refresh()[0] == 0) & self._allowed
             is_open &= domains.sums(fits) > 0
             usable |= fits

@@ -1,9 +1,7 @@
 """A request for a workload that exists, keeping what can stay where it is."""
 
 from collections import Counter
-from dataclasses import replace
 
-from placerd.model.events.requests import kept_of
 from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.check import Input, OnUpdate
@@ -13,54 +11,90 @@ from placerd.placement.choose.explanation import explain_check, metric_label
 from placerd.placement.plan import pins
 from placerd.placement.plan.breaches import skewed_replicas
 from placerd.placement.plan.counts import top_up
-from placerd.placement.plan.draft import Draft, as_old_end
+from placerd.placement.plan.draft import Draft, as_old_end, in_own_size
 from placerd.placement.plan.filler import Filler
 from placerd.placement.plan.removal import to_remove
+from placerd.placement.plan.revisions import means_the_same
 from placerd.placement.plan.verdict import Verdict
-from placerd.placement.plan.verify import Step
 from placerd.state.nodes import Node
-from placerd.state.workloads import NO_SETBACKS, Phase, Replica, Setback, Status, Workload
+from placerd.state.workloads import NO_SETBACKS, Phase, Replica, Setback, Versions, Workload
+
+
+def redefine(draft: Draft, workload: Workload, ask: Workload, versions: Versions) -> None:
+    """Old ends keep their size, and take the new constraints. The replicas are left as they are."""
+    inventory = draft.inventory
+    if not means_the_same(workload, ask):
+        inventory.redefine(workload, ask)
+        inventory.set_rebalancing(workload, None)
+        for old_end in list(workload.old_ends.values()):
+            if (renewed := as_old_end(old_end)).template.key != old_end.template.key:
+                draft.change(old_end, template=renewed.template)
+    inventory.set_versions(workload, versions)
+    if workload.setbacks:
+        forgive(inventory, workload)
+
+
+def checks_against(chooser: Chooser, former: Replica) -> list[int]:
+    """Those that keep a lifted replica from staying where it was, at its workload's size."""
+    grown = _grown(former)
+    against = []
+    for code in chooser.failed_checks(former.node, is_staying=True):
+        on_update = checks.BY_CODE[code].on_update
+        has_grown = chooser.fit.check_name(code) in grown
+        if on_update is OnUpdate.JUDGED or (on_update is OnUpdate.IF_GROWN and has_grown):
+            against.append(code)
+    return against
+
+
+def lacks_only_room(against: list[int]) -> bool:
+    return all(Input.ROOM in checks.BY_CODE[code].reads for code in against)
+
+
+def _grown(former: Replica) -> list[str]:
+    needs = former.workload.spec.needs
+    return [name for name, need in needs if need > former.template.need(name)]
 
 
 class Update:
-    """Redefines the workload inside a draft. Call `keep_what_can_stay`, then `place_the_rest`."""
+    """Redefines the workload inside a draft. Call `keep_what_can_stay`, then `place_the_rest`.
+
+    Unless it `hands_over`, the result is the finished state, with no replica at two ends anew.
+    """
 
     def __init__(
-        self, draft: Draft, workload: Workload, ask: Workload, explain: int | None
+        self,
+        draft: Draft,
+        workload: Workload,
+        ask: Workload,
+        versions: Versions,
+        explain: int | None,
+        hands_over: bool,
     ) -> None:
         self._draft = draft
         self._inventory = inventory = draft.inventory
         self._workload = workload
+        self._hands_over = hands_over
         self._before = dict(workload.replicas)
-        self._is_new_release = (workload.spec.needs, workload.data) != (ask.spec.needs, ask.data)
-        self._may_move = _may_move(inventory, workload, ask)
+        takes_over = workload.versions.rollout is not None and versions.rollout is None
+        self._may_move = takes_over or _may_move(inventory, workload, ask)
         self._kept: list[Replica] = []
         self._moving: list[int] = []
-        self._failed = set(inventory.failed.get(workload, ()))
+        self._squeezed_out: list[int] = []
         self.overridden: pins.Overridden | None = None
-        self.is_change = not _means_the_same(workload, ask)
-        if self.is_change:
-            inventory.redefine(workload, ask)
-            self._follow_template()
-        if workload.setbacks:
-            _forgive(inventory, workload)
+        is_same = means_the_same(workload, ask)
+        redefine(draft, workload, ask, versions)
+        if not (is_same or self._may_move):  # those that are not admitted again keep their size
+            for replica in self._before.values():
+                if (template := in_own_size(replica)).key != replica.template.key:
+                    draft.change(replica, template=template)
         self._chooser = Chooser(inventory, workload, ask.spec.target)
         self.filler = Filler(draft, self._chooser, explain)
 
-    def _follow_template(self) -> None:
-        """Old ends, and replicas that are not admitted again, keep their size."""
-        workload = self._workload
-        for old_end in list(workload.old_ends.values()):
-            if (renewed := as_old_end(old_end)).template.key != old_end.template.key:
-                self._draft.lift(old_end)
-                self._draft.put_back(renewed)
-        if self._may_move:
-            return
-        for replica in self._before.values():
-            template = workload.spec.template.sized(replica.template.needs, replica.template.exact)
-            if template.key != replica.template.key:
-                self._draft.lift(replica)
-                self._draft.put_back(replica, template=template)
+    def displaced(self) -> set[int]:
+        """The replicas that are meant to go on, and could not stay where they were."""
+        held = self._workload.replicas
+        moved = (n for n, old in self._before.items() if n in held and held[n].node is not old.node)
+        return {*moved, *({*self._moving, *self._squeezed_out} - held.keys())}
 
     def keep_what_can_stay(self) -> Verdict | None:
         """Admit the replicas again if the checks may judge them otherwise, and scale down."""
@@ -100,35 +134,22 @@ class Update:
             is_surplus = spec.replicas == "all" and on_node[former.node] == spec.per_node
             if spec.replicas == 0 or is_surplus:
                 refused[former] = []
-            elif against := self._checks_against(former):
+            elif against := checks_against(self._chooser, former):
                 refused[former] = against
             else:
                 on_node[former.node] += 1
                 self._kept.append(
-                    self._draft.put_back(former, template=spec.template, pinned=False)
+                    self._draft.put_back(former, template=spec.template, pinned=False, is_due=False)
                 )
         return refused
 
-    def _grown(self, former: Replica) -> list[str]:
-        needs = self._workload.spec.needs
-        return [name for name, need in needs if need > former.template.need(name)]
-
-    def _checks_against(self, former: Replica) -> list[int]:
-        grown = self._grown(former)
-        against = []
-        for code in self._chooser.failed_checks(former.node, is_staying=True):
-            on_update = checks.BY_CODE[code].on_update
-            has_grown = self._chooser.fit.check_name(code) in grown
-            if on_update is OnUpdate.JUDGED or (on_update is OnUpdate.IF_GROWN and has_grown):
-                against.append(code)
-        return against
-
     def _stop(self, refused: dict[Replica, list[int]]) -> Verdict | None:
         """A replica of "all" has no other node, so it stops for want of room only if asked to."""
-        if self._workload.spec.min_replicas is not None:
-            return None
         for former, against in refused.items():
-            if against and all(Input.ROOM in checks.BY_CODE[code].reads for code in against):
+            if not against or any(map(checks.is_in_scope_tier, against)):
+                continue
+            self._squeezed_out.append(former.number)
+            if lacks_only_room(against) and self._workload.spec.min_replicas is None:
                 cause = explain_check(self._chooser, former.node, against[0])
                 why = (
                     f"replica {former.number} would have to stop on {former.node.name} ({cause}); "
@@ -147,7 +168,8 @@ class Update:
                 self._draft.remove(replica)
 
     def _send_off(self, former: Replica) -> None:
-        self._draft.hand_over(former)
+        if self._hands_over:
+            self._draft.hand_over(former)
         self._moving.append(former.number)
 
     def _still_kept(self) -> list[Replica]:
@@ -158,7 +180,7 @@ class Update:
         shared = {old_end.node for old_end in self._workload.old_ends.values()}
         for replica in reversed(self._still_kept()):
             former = self._before[replica.number]
-            if replica.node in shared and {*self._grown(former)} & {*replica.node.overdrawn()}:
+            if replica.node in shared and {*_grown(former)} & {*replica.node.overdrawn()}:
                 self._draft.lift(replica)
                 self._send_off(former)
 
@@ -191,26 +213,15 @@ class Update:
         return None
 
     def _restart(self) -> None:
-        """Note the replicas that are to be started again where they are."""
+        """Start again, where they are, those that failed and those that have another revision."""
         workload = self._workload
-        status = Status(Phase.RESTARTING, self._inventory.now_ms, workload.generation + 1)
-        for number, former in self._before.items():
-            replica = workload.replicas.get(number)
-            is_due = self._is_new_release or former.status.phase is Phase.FAILED
-            if is_due and replica and replica.node is former.node:
-                self._inventory.set_status(replica, status)
-                self.is_change = True
-
-    def with_revivals(self, steps: list[Step]) -> list[Step]:
-        """Add a step for each failed replica that is started again, and is otherwise as it was."""
-        held = self._workload.replicas
-        revived = (replica for replica in self._failed if held.get(replica.number) is replica)
-        return steps + [Step.in_place(replica) for replica in revived]
-
-
-def _means_the_same(workload: Workload, ask: Workload) -> bool:
-    is_same_spec = workload.spec.means_the_same(ask.spec)
-    return is_same_spec and kept_of(workload) == kept_of(replace(ask, spec=workload.spec))
+        revision = workload.versions.revision
+        if workload in self._inventory.behind or workload in self._inventory.failed:
+            for replica in workload.in_order():
+                if replica.revision != revision or replica.status.phase is Phase.FAILED:
+                    self._draft.change(
+                        replica, revision=revision, status=self._draft.restarting(replica)
+                    )
 
 
 def _may_move(inventory: CachedInventory, workload: Workload, ask: Workload) -> bool:
@@ -228,7 +239,7 @@ def _may_move(inventory: CachedInventory, workload: Workload, ask: Workload) -> 
     return workload.labels != ask.labels or asked[0] != asked[1]
 
 
-def _forgive(inventory: CachedInventory, workload: Workload) -> None:
+def forgive(inventory: CachedInventory, workload: Workload) -> None:
     """A request clears all failures. Replicas that a handover parted are still to be gathered."""
     parted = {
         n: Setback(parted_at=s.parted_at) for n, s in workload.setbacks.items() if s.parted_at

@@ -29,6 +29,11 @@ class Step(NamedTuple):
         return Step(replica.workload, replica.number, replica, replica)
 
     @property
+    def is_stop(self) -> bool:
+        was_stopped = self.former is None or self.former.status.is_stopped
+        return not was_stopped and self.replica is not None and self.replica.status.is_stopped
+
+    @property
     def arrival(self) -> Replica | None:
         """The replica, if it is on a node on which it was not."""
         has_stayed = self.former and self.replica and self.former.node is self.replica.node
@@ -59,9 +64,9 @@ def worsening(
 
 def _unfit_arrival(inventory: CachedInventory, steps: Sequence[Step]) -> str | None:
     """Each node must take its arrivals with all else that is now booked on it."""
-    arrivals = {(r.workload, r.node): r for step in steps if (r := step.arrival)}
-    for (workload, node), replica in arrivals.items():
-        fit = inventory.fit(workload)
+    arrivals = {(r.workload, r.node, r.revision): r for step in steps if (r := step.arrival)}
+    for (workload, node, _), replica in arrivals.items():
+        fit = inventory.fit(replica.as_ask())
         with inventory.log.trial():
             inventory.unbook(replica)
             code = fit.refresh()[0].item(node.row)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from placerd.core.flapping import RETURNS
 from placerd.core.risks.rule import MOST_NAMED, Finding, RiskRule, Scene, shared_zone
 from placerd.core.work.reconciler import Task
 from placerd.model.limits import RESOURCES
@@ -9,8 +10,11 @@ from placerd.model.outputs.parts import RiskDetails
 from placerd.model.quantities import BASIC, in_order, readable
 from placerd.model.wording import counted, listed
 from placerd.model.words import Cause, Level
+from placerd.placement.plan.disruptions import OverBudget
 from placerd.state.nodes import Node
 from placerd.state.workloads import Replica
+
+_PATIENCE_MS = 600_000  # with a budget
 
 
 def _about(node: Node, more: RiskDetails) -> RiskDetails:
@@ -18,16 +22,29 @@ def _about(node: Node, more: RiskDetails) -> RiskDetails:
 
 
 def _offline(scene: Scene, node: Node) -> Finding | None:
-    if node.online:
+    if node.steady:
         return None
     is_silent = node.description.silent
     cause = "has stopped sending heartbeats" if is_silent else "reports that it is not ready"
+    cause = "keeps going offline" if node.description.flapping else cause
     message = (
         f"{node.name} {cause}, and holds {counted(node.load, 'replica')}. "
         "Check the node and its agent; if it is gone for good, drain it and remove it."
     )
     level = Level.INFO if node.description.cordoned else Level.WARN
     return Finding(message, _about(node, {"replicas": node.load}), level)
+
+
+def _flapping(scene: Scene, node: Node) -> Finding | None:
+    if not node.description.flapping:
+        return None
+    message = (
+        f"{node.name} came back online {RETURNS} times within ten minutes. It takes no replicas "
+        f"until it has stayed online for {scene.state.policy.flap_hold_s:g} s, and those that can "
+        "be replaced leave it. Check its power, network and agent; node.uncordon ends the hold."
+    )
+    level = Level.INFO if node.description.cordoned else Level.WARN  # as when it is rebooted
+    return Finding(message, _about(node, {}), level)
 
 
 def _overdrawn(scene: Scene, node: Node) -> Finding | None:
@@ -44,6 +61,11 @@ def _overdrawn(scene: Scene, node: Node) -> Finding | None:
     return Finding(message, _about(node, {"resources": names[:RESOURCES]}))
 
 
+def _overdue_at_ms(scene: Scene, node: Node) -> list[int]:
+    moved_ms = scene.runner.moved_ms.get(node)
+    return [] if moved_ms is None else [moved_ms + _PATIENCE_MS]
+
+
 def _drain_blocked(scene: Scene, node: Node) -> Finding | None:
     if not node.description.drain:
         return None
@@ -51,12 +73,25 @@ def _drain_blocked(scene: Scene, node: Node) -> Finding | None:
     names = {replica.workload.name for replica in state.fleet.replicas_on[node]}
     tasks = (Task(Cause.DRAIN, name, node.name) for name in sorted(names))
     refusals = {t.workload: why for t in tasks if (why := scene.runner.refusals.get(t))}
+    if any(due_ms > state.now_ms for due_ms in _overdue_at_ms(scene, node)):
+        refusals = {name: why for name, why in refusals.items() if not isinstance(why, OverBudget)}
     if not refusals:
         return None
     stuck = list(refusals)
     remedy = "Add room or ease their constraints, release them, or uncordon the node."
-    if not any(state.workloads[name].spec.movable for name in stuck):
-        remedy = "Release what is not movable, send it again as movable, or uncordon the node."
+    details: RiskDetails = {"workloads": stuck[:MOST_NAMED]}
+    if isinstance(first := refusals[stuck[0]], OverBudget):
+        remedy = (
+            "See that the replicas under that budget start and are reported, raise it, drain "
+            "with force, or uncordon the node."
+        )
+        if first.allowance.name is not None:
+            details["budget"] = first.allowance.name
+    elif not any(state.workloads[name].spec.movable for name in stuck):
+        remedy = (
+            "Drain in place, release what is not movable, send it again as movable, or uncordon "
+            "the node."
+        )
     elif state.policy.pause_moves:
         remedy = "Set the policy's pause_moves to false."
     elif any(state.workloads[name].setbacks for name in stuck):
@@ -65,7 +100,7 @@ def _drain_blocked(scene: Scene, node: Node) -> Finding | None:
         f"The drain of {node.name} cannot move {listed(stuck)}. "
         f"At its last try for {stuck[0]}, {refusals[stuck[0]]}. {remedy}"
     )
-    return Finding(message, _about(node, {"workloads": stuck[:MOST_NAMED]}))
+    return Finding(message, _about(node, details))
 
 
 def _names(replicas: Collection[Replica]) -> set[str]:
@@ -76,7 +111,7 @@ def _drift(scene: Scene, node: Node) -> Finding | None:
     if node.reading.running is None:
         return None
     running = set(node.reading.running)
-    expected = _names(scene.state.fleet.replicas_on[node])
+    expected = _names([r for r in scene.state.fleet.replicas_on[node] if not r.status.is_stopped])
     absent = sorted(expected - running)
     extra = [
         name[:300]
@@ -98,9 +133,15 @@ def _drift(scene: Scene, node: Node) -> Finding | None:
 
 OF_NODE: tuple[RiskRule[Node], ...] = (
     RiskRule("node_offline", (Level.WARN, Level.INFO), _offline, spares_newcomers=True),
+    RiskRule("node_flapping", (Level.WARN, Level.INFO), _flapping, spares_newcomers=True),
     RiskRule("node_overdrawn", (Level.WARN,), _overdrawn, spares_newcomers=True),
     RiskRule(
-        "drain_blocked", (Level.WARN,), _drain_blocked, needs_rest=True, spares_newcomers=True
+        "drain_blocked",
+        (Level.WARN,),
+        _drain_blocked,
+        needs_rest=True,
+        due_ms=_overdue_at_ms,
+        spares_newcomers=True,
     ),
     # No workload counts as a newcomer on a node that reports what it runs.
     RiskRule("drift", (Level.WARN,), _drift, after_ms=300_000, spares_newcomers=True),

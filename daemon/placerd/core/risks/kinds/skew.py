@@ -14,6 +14,8 @@ from placerd.state.workloads import Workload
 
 
 def _skewed(scene: Scene, workload: Workload) -> Finding | None:
+    if (behind := scene.state.behind.get(workload)) and behind.due:  # its rollout will see to it
+        return None
     if not (workload.spec.spread and (spread := mendable_skew(scene.state, workload))):
         return None
     message = (

@@ -4,15 +4,17 @@ from collections.abc import Collection
 from functools import partial
 
 from placerd.core.outgrowing import has_outgrown
+from placerd.core.risks.kinds.quorum import QUORUM_IN_ONE_ZONE
 from placerd.core.risks.kinds.skew import SPREAD_SKEWED
 from placerd.core.risks.rule import MOST_NAMED, Finding, RiskRule, Scene, Watch, shared_zone
 from placerd.model.outputs.parts import RiskDetails
 from placerd.model.wording import ASK_FOR_CHANGES, counted, listed
-from placerd.model.words import Level
+from placerd.model.words import Level, RolloutState
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.plan.breaches import alternatives, breaches, crowded
 from placerd.placement.plan.counts import missing
 from placerd.placement.plan.rebalance import may_rebalance
+from placerd.state.budgets import own_limit
 from placerd.state.workloads import Phase, Replica, Workload
 
 _STUCK_AFTER_MS = 1_800_000
@@ -86,7 +88,7 @@ def _how_to_grow(workload: Workload) -> str:
 def is_running(replica: Replica) -> bool:
     """Whether either of its ends is on an online node, and has not failed there."""
     ends = filter(None, (replica, replica.workload.old_ends.get(replica.number)))
-    return any(end.node.online and end.status.phase is not Phase.FAILED for end in ends)
+    return any(end.node.steady and end.status.phase is not Phase.FAILED for end in ends)
 
 
 def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
@@ -99,7 +101,7 @@ def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
     name = workload.name
     online = len(workload.replicas) - len(down)
     message = f"{name} has {online} of {counted(len(workload.replicas) + short, 'replica')} online."
-    if offline := [replica.node.name for replica in down if not replica.node.online]:
+    if offline := [replica.node.name for replica in down if not replica.node.steady]:
         names = sorted(set(offline))
         verb = "is" if len(names) == 1 else "are"
         message += f" It has {len(offline):,} on {listed(names)}, which {verb} offline. "
@@ -117,7 +119,13 @@ def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
         "nodes": sorted({replica.node.name for replica in down})[:MOST_NAMED],
         **_zone_of(down),
     }
-    return Finding(message, details, Level.WARN if online else Level.CRITICAL)
+    most = own_limit(workload)
+    is_over = most is not None and short + len(down) > most
+    is_meant = not short and all(replica.status.is_stopped for replica in down)
+    is_critical = is_over or not (online or is_meant)
+    if is_over:
+        message += f" More are down than its max_unavailable of {most:,}."
+    return Finding(message, details, Level.CRITICAL if is_critical else Level.WARN)
 
 
 _EVERY_NODE = Watch(
@@ -126,7 +134,7 @@ _EVERY_NODE = Watch(
 )
 
 
-def _stuck_at_ms(workload: Workload) -> list[int]:
+def _stuck_at_ms(scene: Scene, workload: Workload) -> list[int]:
     return [
         workload.replicas[number].since_ms + _STUCK_AFTER_MS + 1 for number in workload.old_ends
     ]
@@ -135,10 +143,10 @@ def _stuck_at_ms(workload: Workload) -> list[int]:
 def _handover_stuck(scene: Scene, workload: Workload) -> Finding | None:
     arriving = (workload.replicas[number] for number in sorted(workload.old_ends))
     late_ms = scene.state.now_ms - _STUCK_AFTER_MS
-    if not (stuck := [r for r in arriving if not r.node.online or r.since_ms < late_ms]):
+    if not (stuck := [r for r in arriving if not r.node.steady or r.since_ms < late_ms]):
         return None
     first = stuck[0]
-    fault = "has taken over 30 minutes" if first.node.online else "goes to a node that is offline"
+    fault = "has taken over 30 minutes" if first.node.steady else "goes to a node that is offline"
     message = (
         f"The handover of replica {first.number} of {workload.name} from "
         f"{workload.old_ends[first.number].node.name} to {first.node.name} {fault}, and holds room "
@@ -149,7 +157,16 @@ def _handover_stuck(scene: Scene, workload: Workload) -> Finding | None:
 
 
 def _rule_violated(scene: Scene, workload: Workload) -> Finding | None:
-    if not (broken := breaches(scene.state, workload)):
+    broken = breaches(scene.state, workload)
+    if broken and (behind := scene.state.behind.get(workload)) and behind.due:
+        # Those that wait their turn are out of place, and may put their siblings out of place.
+        waiting = (n for n in broken if workload.replicas[n].is_due)
+        excused = {
+            *waiting,
+            *(n for n, code in broken.items() if not checks.is_in_scope_tier(code)),
+        }
+        broken = {number: code for number, code in broken.items() if number not in excused}
+    if not broken:
         return None
     replicas = [workload.replicas[number] for number in sorted(broken)]
     first = replicas[0]
@@ -162,6 +179,17 @@ def _rule_violated(scene: Scene, workload: Workload) -> Finding | None:
     )
     names = [checks.NAMES[check] for check in sorted(set(broken.values()))]
     return Finding(message, {"workload": workload.name, "checks": names, **_zone_of(replicas)})
+
+
+def _rollout_stalled(scene: Scene, workload: Workload) -> Finding | None:
+    revision, _, _, fallback, rollout = workload.versions
+    if rollout is None or rollout.state is not RolloutState.HALTED:
+        return None
+    remedy = "Send a mended update, or workload.promote to go on"
+    if fallback:
+        remedy += f", or workload.revert to go back to revision {fallback.revision}"
+    message = f"The rollout of revision {revision} of {workload.name} halted: {rollout.why}."
+    return Finding(f"{message} {remedy}.", {"workload": workload.name, "revision": revision})
 
 
 OF_WORKLOAD: tuple[RiskRule[Workload], ...] = (
@@ -180,4 +208,6 @@ OF_WORKLOAD: tuple[RiskRule[Workload], ...] = (
         "handover_stuck", (Level.WARN,), _handover_stuck, due_ms=_stuck_at_ms, spares_newcomers=True
     ),
     SPREAD_SKEWED,
+    QUORUM_IN_ONE_ZONE,
+    RiskRule("rollout_stalled", (Level.WARN,), _rollout_stalled, spares_newcomers=True),
 )

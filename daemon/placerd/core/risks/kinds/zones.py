@@ -22,7 +22,7 @@ class Stranded(NamedTuple):
 
 
 def _offline(scene: Scene, zone: Zone) -> Finding | None:
-    if any(node.online for node in zone.nodes):
+    if any(node.steady for node in zone.nodes):
         return None
     is_meant = all(node.description.cordoned for node in zone.nodes)
     message = f"No node in zone {zone.name} is online ({len(zone.nodes):,} known). " + (

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from placerd.core import rollouts
 from placerd.core.state import State
 from placerd.core.work.reconciler import Later, Need, Pending, Reconciler, Task, Until, Work
 from placerd.model.times import milliseconds
 from placerd.model.words import Cause
+from placerd.placement.plan.disruptions import OverBudget
 from placerd.placement.plan.draft import Draft, Plan
 from placerd.placement.plan.movability import Warrant, why_fixed
 from placerd.placement.plan.mover import Mover, Wishes
@@ -66,25 +68,38 @@ def _end(work: Work, task: Task) -> Pending | None:
     workload = state.workloads[task.workload]
     for replica in _arriving(workload):
         if why := _why_over(state, replica):
-            work.publish(call_off(state, replica), f"replica {replica.number} goes back: {why}")
+            _go_back(work, replica, f"replica {replica.number} goes back: {why}")
+    held = None
     for number in _parted(workload):
         if number in workload.replicas:
-            _gather(work, workload.replicas[number])
+            held = _gather(work, workload.replicas[number]) or held
         if number not in workload.replicas or _is_reunited(state, workload.replicas[number]):
             state.set_setback(workload, number, workload.setback(number)._replace(parted_at=None))
-    return Pending(None, Until.ANYTHING_IS_FREED) if _parted(workload) else None
+    return Pending(None, Until.ANYTHING_IS_FREED, held) if _parted(workload) else None
+
+
+def _go_back(work: Work, replica: Replica, why: str) -> None:
+    """A timeout counts as a failure of the replica, and a lost node does not."""
+    state, workload = work.state, replica.workload
+    if workload.replicas.get(replica.number) is not replica:  # a revert has called it off
+        return
+    if halts := rollouts.is_its_own(replica) and replica.node.online:
+        rollouts.halt(state, workload, why)
+    work.publish(call_off(state, replica), why)
+    if halts:
+        rollouts.revert_if_asked(state, workload)
 
 
 def _is_reunited(state: State, replica: Replica) -> bool:
     return not parted_from(state, replica)
 
 
-def _gather(work: Work, returned: Replica) -> None:
+def _gather(work: Work, returned: Replica) -> OverBudget | None:
     state = work.state
     broken = parted_from(state, returned)
     parted = {replica for bond in broken for replica in bond.replicas}
     if not parted or any(replica.end is End.NEW for replica in parted):
-        return
+        return None
     workload = returned.workload
     tied = bundle_of(state, parted, lambda replica: not why_fixed(replica, _GATHER))
     setbacks = [replica.workload.setback(replica.number) for replica in tied.replicas]
@@ -105,6 +120,7 @@ def _gather(work: Work, returned: Replica) -> None:
         plan = draft.commit()
     why = f"a failed handover parted replica {returned.number} of {workload.name} from its ties"
     work.publish(plan, why, mover.explanations)
+    return mover.held
 
 
 def _gather_followers(mover: Mover, tied: list[Replica], wishes: Wishes) -> bool:

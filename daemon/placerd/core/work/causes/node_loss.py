@@ -1,4 +1,4 @@
-"""Replacing the replicas of a node that has stayed offline."""
+"""Replacing the replicas of a node that has stayed offline, or is flapping."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -52,8 +52,10 @@ def _replace(work: Work, task: Task) -> Pending | None:
         plan = draft.commit()
     names = listed(sorted({replica.node.name for replica in movers}))
     why = f"{names} stayed offline for {state.policy.replace_after_s:g} s"
+    if any(replica.node.online for replica in movers):
+        why = f"{names} kept going offline"
     work.publish(plan, why, mover.explanations)
-    return Pending(refusal, until(state, workload, refusal))
+    return Pending(refusal, until(state, workload, refusal), mover.held)
 
 
 RECONCILER = Reconciler(Cause.NODE_LOSS, _needs, _replace, heeds_pause=True, spares_newcomers=True)

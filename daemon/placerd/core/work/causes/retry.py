@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from placerd.core.work.reconciler import Later, Need, Reconciler, Task, Work
 from placerd.model.words import Cause
-from placerd.state.workloads import Phase, Workload
+from placerd.state.workloads import Workload
 
 _FORGET_AFTER_MS = 600_000
 
 
 def _forget_at_ms(workload: Workload) -> dict[int, int]:
     failed = (workload.replicas.get(n) for n, s in workload.setbacks.items() if s.failed_on)
-    running = (replica for replica in failed if replica and replica.status.phase is Phase.STARTED)
+    running = (replica for replica in failed if replica and replica.status.state == "started")
     return {replica.number: replica.status.since_ms + _FORGET_AFTER_MS for replica in running}
 
 

@@ -1,0 +1,55 @@
+"""Taking a rollout's later steps, and ending or halting it."""
+
+from collections.abc import Sequence
+
+from placerd.core import rollouts
+from placerd.core.work.reconciler import Later, Need, Pending, Reconciler, Task, Until, Work
+from placerd.model.times import milliseconds
+from placerd.model.words import Cause, RolloutState
+from placerd.placement.plan.draft import Draft
+from placerd.placement.plan.rolled_update import progress
+from placerd.placement.plan.rollout import Stepper, is_finished, pace_of
+from placerd.state.workloads import Workload
+
+
+def _deadline_ms(workload: Workload) -> int | None:
+    rollout = workload.versions.rollout
+    if rollout is None or rollout.state is not RolloutState.ROLLING:
+        return None
+    return rollout.progress_ms + milliseconds(pace_of(workload).deadline_s)
+
+
+def _needs(work: Work, name: str, workload: Workload | None) -> Sequence[Need | Later]:
+    if not (workload and workload.versions.rollout):
+        return ()
+    due_ms = _deadline_ms(workload)
+    return [Need(workload)] if due_ms is None else [Need(workload), Later(due_ms)]
+
+
+def _advance(work: Work, task: Task) -> Pending | None:
+    state = work.state
+    workload = state.workloads[task.workload]
+    rollout = workload.versions.rollout
+    assert rollout
+    stepper = Stepper(state, workload)
+    due_ms = _deadline_ms(workload)
+    if is_finished(state, workload):
+        state.set_versions(workload, workload.versions._replace(older={}, rollout=None))
+        return None
+    if due_ms is not None and due_ms <= state.now_ms:
+        with state.log.trial():
+            stepper.advance()
+        why = f"no replica of it started for {pace_of(workload).deadline_s:g} s"
+        hindrance = stepper.held or stepper.refusal
+        rollouts.halt(state, workload, f"{why}; {hindrance}" if hindrance else why)
+        rollouts.revert_if_asked(state, workload)
+        return None
+    with Draft(state, Cause.ROLLOUT) as draft:
+        stepper.advance()
+        plan = draft.commit()
+    explanations = {workload: stepper.explanation} if stepper.explanation else {}
+    work.publish(plan, progress(state, workload), explanations, rollout.author)
+    return Pending(None, Until.ANYTHING_IS_FREED if stepper.refusal else Until.ROOM, stepper.held)
+
+
+RECONCILER = Reconciler(Cause.ROLLOUT, _needs, _advance, spares_newcomers=True)
