@@ -12,7 +12,17 @@ from placerd.cli.dev import dev
 from placerd.cli.example import example
 from placerd.cli.help import Command, Group
 from placerd.cli.importing import import_files
-from placerd.cli.operate import apply, change, drain, look, rules, understand, what_if
+from placerd.cli.operate import (
+    apply,
+    change,
+    drain,
+    look,
+    maintain,
+    rollout,
+    rules,
+    understand,
+    what_if,
+)
 from placerd.cli.operate.command import command
 from placerd.cli.recovery import backup, recover, restore
 from placerd.cli.replay import replay
@@ -30,8 +40,8 @@ app = typer.Typer(
 
 
 def _add(group: str, function: Callable[..., None], example: str, to: typer.Typer = app) -> None:
-    """The command's name is the example's first word after `placerd`, or after `rules`."""
-    name = example.removeprefix("rules ").split()[0]
+    """The command's name is the example's first word after `placerd`, or after its group's name."""
+    name = example.split()[to is not app]
     epilog = f"Example: placerd {example}"
     to.command(name, cls=Command, rich_help_panel=group, epilog=epilog)(function)
 
@@ -47,10 +57,16 @@ _add("Understand", command(understand.explain), "explain db --node vm-1")
 _add("Understand", command(what_if.simulate), "simulate --cpu 4 --memory 16Gi")
 _add("Understand", command(what_if.fail), "fail --zone eu-west-1/a")
 _add("Change", command(change.place), "place web --replicas 3 --cpu 500m --memory 1Gi")
+_add("Change", command(change.scale), "scale web 5")
+_add("Change", command(change.move), "move db 0 --to vm-2")
+_add("Change", command(rollout.restart), "restart web --reason 'new certificate'")
+_add("Change", command(rollout.promote), "promote web")
+_add("Change", command(rollout.revert), "revert web")
 _add("Change", command(change.release), "release web")
-_add("Change", command(change.cordon), "cordon vm-1")
-_add("Change", command(change.uncordon), "uncordon vm-1")
+_add("Change", command(maintain.cordon), "cordon --label rack=r1")
+_add("Change", command(maintain.uncordon), "uncordon vm-1")
 _add("Change", command(drain.drain), "drain vm-1 --dry-run")
+_add("Change", command(maintain.remove_node), "remove-node vm-1 --retire")
 _add("Change", command(change.rebalance), "rebalance web")
 _add("Change", command(apply.apply), "apply -f fleet.yaml --dry-run")
 _add("Files", import_files, "import ceph cluster.yaml | placerd replay -")
@@ -72,6 +88,12 @@ _rules = typer.Typer(
 )
 _add("Commands", rules.check, "rules check rules.yaml", to=_rules)
 app.add_typer(_rules, name="rules", help="Check rules for conflicts.", rich_help_panel="Files")
+
+_rollout = typer.Typer(
+    cls=Group, no_args_is_help=True, epilog="Example: placerd rollout status web"
+)
+_add("Commands", command(rollout.status, "rollout status"), "rollout status web", to=_rollout)
+app.add_typer(_rollout, name="rollout", help="Follow a rollout.", rich_help_panel="Look")
 
 
 @app.callback()

@@ -11,7 +11,7 @@ from placerd.client.answers import Answers, Expectation, answer_to
 from placerd.client.background import Background
 from placerd.client.envelope import Envelope, envelope
 from placerd.client.errors import Timeout
-from placerd.client.results import Ack, Change, Decision, Listing, Risk, typed
+from placerd.client.results import Ack, Change, Config, Decision, Listing, Risk, typed
 from placerd.client.sender import Delivery, Sender
 from placerd.model.values import Json
 from placerd_consumers import Connection
@@ -19,14 +19,14 @@ from placerd_consumers.addresses import checked_cell, checked_servers
 from placerd_consumers.tail import Tail
 from placerd_consumers.topics import INPUT_TOPICS
 
-_CALL_OPTIONS = fields.Call.__optional_keys__
+_CALL_OPTIONS = fields.Call.__optional_keys__ | {"control"}
 _REQUEST_OPTIONS = fields.Request.__optional_keys__
 
 
 class Client:
     """Talks to one cell, from any number of tasks. It connects when a call first needs to.
 
-    `http` and `token` are only for `query` and `workloads`.
+    `http` and `token` are only for `query`, `workloads` and `config`.
     """
 
     def __init__(
@@ -79,10 +79,13 @@ class Client:
         await self._tasks.close()
 
     async def send(
-        self, event: Mapping[str, Any], **options: Unpack[fields.Call]
+        self, event: Mapping[str, Any], *, control: bool = False, **options: Unpack[fields.Call]
     ) -> Decision | Change | Ack | None:
-        """Send any event on its topic, and return its first answer, or None for a node's report."""
-        return await self._exchange(event, **options)
+        """Send any event on its topic, and return its first answer, or None for a node's report.
+
+        With `control`, a request goes on that topic whatever its fields.
+        """
+        return await self._exchange(event, control=control, **options)
 
     # Reports
 
@@ -95,10 +98,10 @@ class Client:
         node: str,
         workload: str,
         replica: int,
-        state: Literal["started", "failed"],
+        state: Literal["started", "unhealthy", "failed"],
         **report: Unpack[fields.ReplicaStatus],
     ) -> None:
-        """Report that a replica started, or failed to."""
+        """Report that a replica serves, runs without serving, or failed to start."""
         subject = {"node": node, "workload": workload, "replica": replica, "state": state}
         await self._call("replica.status", report, **subject)
 
@@ -114,6 +117,19 @@ class Client:
         """Create a workload or replace its spec. With `wait_s`, return how the wait ended."""
         return cast(Decision | Change, await self._call("workload.place", spec, workload=workload))
 
+    async def scale(
+        self,
+        workload: str,
+        replicas: int,
+        *,
+        control: bool = False,
+        **options: Unpack[fields.Scale],
+    ) -> Decision | Change:
+        """Change only the count. Adding to a workload that has a `pin` needs `control`."""
+        given = {**options, "control": control}
+        answer = await self._call("workload.scale", given, workload=workload, replicas=replicas)
+        return cast(Decision | Change, answer)
+
     async def release(self, workload: str, **options: Unpack[fields.Release]) -> Decision:
         """Remove a workload and free its room."""
         return cast(Decision, await self._call("workload.release", options, workload=workload))
@@ -126,25 +142,55 @@ class Client:
         options = {name: policy.pop(name) for name in _REQUEST_OPTIONS & policy.keys()}
         return await self._command("policy.set", options, policy=policy)
 
-    async def cordon(self, node: str, **options: Unpack[fields.Request]) -> Ack:
-        """Keep new replicas off a node."""
+    async def cordon(self, node: str | None = None, **options: Unpack[fields.Cordon]) -> Ack:
+        """Keep new replicas off a node, or off all the nodes of a selection."""
         return await self._command("node.cordon", options, node=node)
 
-    async def uncordon(self, node: str, **options: Unpack[fields.Request]) -> Ack:
-        """End a cordon or a drain."""
+    async def uncordon(self, node: str | None = None, **options: Unpack[fields.Cordon]) -> Ack:
+        """End a cordon, a drain or the hold on a flapping node."""
         return await self._command("node.uncordon", options, node=node)
 
-    async def drain(self, node: str, **options: Unpack[fields.Drain]) -> Ack:
-        """Cordon a node and start moving its replicas. The moves follow as decisions."""
+    async def drain(self, node: str | None = None, **options: Unpack[fields.Drain]) -> Ack:
+        """Cordon a node or a selection, and start emptying it. The moves follow as decisions."""
         return await self._command("node.drain", options, node=node)
 
-    async def remove_node(self, node: str, **options: Unpack[fields.Request]) -> Ack:
-        """Forget an empty node."""
+    async def remove_node(self, node: str, **options: Unpack[fields.Remove]) -> Ack:
+        """Forget an empty node. With `retire` it comes back cordoned if it reports again."""
         return await self._command("node.remove", options, node=node)
 
     async def rebalance(self, workload: str, **options: Unpack[fields.Rebalance]) -> Ack:
         """Mend a workload's breaches and risks in the fewest moves. `level` also evens it out."""
         return await self._command("workload.rebalance", options, workload=workload)
+
+    async def move(self, workload: str, replica: int, **options: Unpack[fields.Move]) -> Ack:
+        """Move one replica, `to` a node or else to the best other."""
+        return await self._command("workload.move", options, workload=workload, replica=replica)
+
+    async def restart(self, workload: str, **options: Unpack[fields.Request]) -> Ack:
+        """Roll out a new revision with the same content."""
+        return await self._command("workload.restart", options, workload=workload)
+
+    async def promote(self, workload: str, **options: Unpack[fields.Request]) -> Ack:
+        """Resume a rollout that is paused or halted."""
+        return await self._command("workload.promote", options, workload=workload)
+
+    async def revert(self, workload: str, **options: Unpack[fields.Request]) -> Ack:
+        """Roll back to the last earlier spec that was wholly rolled out."""
+        return await self._command("workload.revert", options, workload=workload)
+
+    async def put_budget(
+        self,
+        name: str,
+        selector: fields.Labels,
+        max_unavailable: int | str,
+        **options: Unpack[fields.Request],
+    ) -> Ack:
+        """Create or replace a budget over all the workloads that have these labels."""
+        budget = {"name": name, "selector": selector, "max_unavailable": max_unavailable}
+        return await self._command("budget.put", options, **budget)
+
+    async def delete_budget(self, name: str, **options: Unpack[fields.Request]) -> Ack:
+        return await self._command("budget.delete", options, name=name)
 
     async def put_pool(self, name: str, **pool: Unpack[fields.Pool]) -> Ack:
         """Create or replace a pool."""
@@ -180,6 +226,10 @@ class Client:
         from placerd.client.questions import ask  # aiohttp is slow to load, and agents need none
 
         return await ask(self._http, self._token, question, self._timeout_s)
+
+    async def config(self) -> Config:
+        """The policy, and all else that commands have stored."""
+        return typed(Config, await self.query({"type": "query.config"}))
 
     async def workloads(self, *, node: str | None = None, workload: str | None = None) -> Listing:
         """What is placed now. Pass its `as_of` to `decisions` to learn of every later change."""
@@ -232,10 +282,11 @@ class Client:
         event: Mapping[str, Any],
         *,
         wait_s: float = 0,
+        control: bool = False,
         timeout_s: float | None = None,
         traceparent: str | None = None,
     ) -> Decision | Change | Ack | None:
-        sealed = envelope(event, traceparent)
+        sealed = envelope(event, traceparent, control)
         sender, delivery = self._senders[sealed.record.topic], Delivery(sealed.record)
         limit_s = self._timeout_s + wait_s if timeout_s is None else timeout_s
         expectation = Expectation(sealed.dry_run, outlasts_wait=wait_s > 0)

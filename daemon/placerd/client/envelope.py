@@ -21,10 +21,10 @@ class Envelope(NamedTuple):
     dry_run: bool
 
 
-def envelope(given: Mapping[str, Any], traceparent: str | None) -> Envelope:
+def envelope(given: Mapping[str, Any], traceparent: str | None, control: bool) -> Envelope:
     """Raises Invalid for a fault that no answer could report. The daemon judges the rest."""
     event = {name: value for name, value in given.items() if value is not None}
-    topic, request_id = _topic(event), None
+    topic, request_id = _topic(event, control), None
     if topic != "heartbeats":
         request_id = event.setdefault("id", str(uuid.uuid4()))
         if not is_name(request_id):
@@ -42,11 +42,11 @@ def envelope(given: Mapping[str, Any], traceparent: str | None) -> Envelope:
     return Envelope(Record(topic, key, value, trace), request_id, sent.get("dry_run") is True)
 
 
-def _topic(event: Json) -> str:
+def _topic(event: Json, control: bool) -> str:
     kind = type_in(event)
     if kind in REPORTS:
         return "heartbeats"
-    return "requests" if kind in REQUESTS and not needs_control(event) else "control"
+    return "requests" if kind in REQUESTS and not (control or needs_control(event)) else "control"
 
 
 def _encoded(event: Json) -> bytes:

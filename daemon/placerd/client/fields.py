@@ -17,6 +17,8 @@ class Call(TypedDict, total=False):
 class Request(Call, total=False):
     id: str | None
     dry_run: bool
+    actor: str | None
+    reason: str | None
 
 
 class Heartbeat(Call, total=False):
@@ -31,6 +33,7 @@ class Heartbeat(Call, total=False):
 
 class ReplicaStatus(Call, total=False):
     generation: int
+    message: str
 
 
 class Selection(TypedDict, total=False):
@@ -43,6 +46,17 @@ class Selection(TypedDict, total=False):
 
 class Release(Request, total=False):
     if_generation: int
+
+
+class Scale(Release, total=False):
+    pass
+
+
+class Rollout(TypedDict, total=False):
+    max_surge: int
+    canary: int
+    deadline_s: float
+    auto_revert: bool
 
 
 class Place(Release, Selection, total=False):
@@ -65,6 +79,10 @@ class Place(Release, Selection, total=False):
     movable: bool
     handover: bool
     handover_timeout_s: float
+    max_unavailable: int | str
+    rollout: Rollout
+    alert: Literal["critical", "warn", "info"]
+    fence: bool
     data: Any
     explain: int
     if_plan: str
@@ -80,11 +98,26 @@ class Policy(Request, total=False):
     provider_spread_weight: int
     heartbeat_timeout_s: float
     replace_after_s: float
+    flap_hold_s: float
     pause_moves: bool
 
 
-class Drain(Request, total=False):
+class Cordon(Request, Selection, total=False):
+    pass
+
+
+class Drain(Cordon, total=False):
     max_moves: int
+    in_place: bool
+    force: bool
+
+
+class Remove(Request, total=False):
+    retire: bool
+
+
+class Move(Request, total=False):
+    to: str | None
 
 
 class Rebalance(Request, total=False):

@@ -23,6 +23,58 @@ class Placement:
     """Set only where they differ from the workload's."""
     failed: bool = False
     """It failed to start, and keeps its place until the workload's next request."""
+    revision: int = 1
+    stopped: bool = False
+    """A drain has stopped it in place, until its node is uncordoned."""
+    state: Literal["starting", "started", "unhealthy"] | None = None
+    """Only in a listing, as is the `message` of the report that set it."""
+    message: str | None = None
+    workload: str | None = None
+    """Set in an ack, whose replicas may be of several workloads."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Revision:
+    """What a replica runs with."""
+
+    needs: dict[str, int | float] = field(default_factory=dict)
+    data: Any = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rollout:
+    state: Literal["rolling", "paused", "halted"]
+    updated: int
+    replicas: int
+    why: str | None = None
+    """What halted it."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Budget:
+    """A budget that covers a workload, counted over all that it covers."""
+
+    name: str | None
+    """None for the workload's own."""
+    max_unavailable: int
+    unavailable: int
+
+
+@dataclass(frozen=True, kw_only=True)  # no slots, which only one base of a class can have
+class _Revised:
+    needs: dict[str, int | float] = field(default_factory=dict)
+    data: Any = None
+    revision: int = 1
+    revisions: dict[int, Revision] = field(default_factory=dict)
+    """The older ones that some replicas still run."""
+    rollout: Rollout | None = None
+
+    def to_run(self, placement: Placement) -> Revision:
+        """What one of its placements must run with, which in a rollout may not be the newest."""
+        is_newest = placement.revision == self.revision
+        given = self if is_newest else self.revisions[placement.revision]
+        needs = given.needs if placement.needs is None else placement.needs
+        return Revision(needs=needs, data=given.data)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,20 +93,24 @@ class _Answer:
     duplicate: bool = False
     error: str | None = None
     moves: tuple[Move, ...] = ()
+    actor: str | None = None
+    reason: str | None = None
     traceparent: str | None = None
     raw: Json = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class _Ruling(_Answer):
+class _Ruling(_Answer, _Revised):
     workload: str | None
     outcome: Literal["placed", "rejected", "waiting", "cancelled", "released", "invalid"]
     cause: str
     generation: int = 0
     removed: tuple[Placement, ...] = ()
     missing: int = 0
-    needs: dict[str, int | float] = field(default_factory=dict)
-    data: Any = None
+    caused_by: str | None = None
+    """The id of the request or command that it follows from, if it answers none."""
+    message: str | None = None
+    """That of the replica's report which caused it."""
     plan: str | None = None
     why: str = ""
     hints: tuple[Json, ...] = ()
@@ -105,6 +161,13 @@ class Ack(_Answer):
     dry_run: bool = False
     plan: str | None = None
     conflicts: tuple[Json, ...] = ()
+    nodes: tuple[str, ...] = ()
+    """Those that a cordon, uncordon or drain picked, but for `more_nodes` of a very long list."""
+    more_nodes: int = 0
+    removed: tuple[Placement, ...] = ()
+    stopped: tuple[Placement, ...] = ()
+    held: str | None = None
+    """Which budget holds the rest back."""
 
     @property
     def ok(self) -> bool:
@@ -128,15 +191,17 @@ class Risk:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Workload:
+class Workload(_Revised):
     workload: str
     generation: int
     placements: tuple[Placement, ...]
     missing: int
     labels: dict[str, str]
-    needs: dict[str, int | float]
     spec: Json
-    data: Any = None
+    available: int = 0
+    budgets: tuple[Budget, ...] = ()
+    reverts_to: int | None = None
+    """The revision that a revert would go back to."""
     priority: int = 0
     changes_only: bool = False
 
@@ -148,6 +213,20 @@ class Listing:
     as_of: int
     workloads: tuple[Workload, ...]
     waiting: tuple[Json, ...]
+    raw: Json = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Config:
+    """Each is shaped like the command that sets it."""
+
+    as_of: int
+    policy: Json
+    pools: tuple[Json, ...]
+    rules: tuple[Json, ...]
+    profiles: tuple[Json, ...]
+    budgets: tuple[Json, ...]
+    quotas: tuple[Json, ...]
     raw: Json = field(repr=False, compare=False)
 
 

@@ -9,11 +9,22 @@ from contextlib import aclosing
 
 import pytest
 
-from placerd.client import Client, Connection, Invalid, QueryFailed, Timeout, answers, fields
+from placerd.client import (
+    Budget,
+    Client,
+    Connection,
+    Invalid,
+    QueryFailed,
+    Revision,
+    Rollout,
+    Timeout,
+    answers,
+    fields,
+)
 from placerd.local.server import HOST, free_port
 from placerd.model.decode import wire_fields
 from placerd.model.events.base import Request
-from placerd.model.events.commands import Pool, Profile
+from placerd.model.events.commands import Cordon, Drain, Pool, Profile
 from placerd.model.events.reports import Heartbeat
 from placerd.model.events.requests import Place
 from placerd.model.policy import PolicyChange
@@ -106,6 +117,63 @@ async def test_every_command_and_report_takes_effect(client):
     ):
         answer = await call
         assert answer.ok, answer
+
+
+async def test_a_rollout_is_typed_and_can_be_steered(client):
+    async def listed(until):
+        async with asyncio.timeout(60):
+            while True:
+                [found] = (await client.workloads(workload="shop")).workloads
+                if until(found):
+                    return found
+
+    spec = {"replicas": 2, "labels": {"app": "shop"}, "rollout": {"canary": 1}}
+    assert (await client.put_budget("shops", {"app": "shop"}, "50%")).ok
+    assert [each["name"] for each in (await client.config()).budgets] == ["shops"]
+    first = await client.place("shop", **spec, data="v1", needs={"cpu": "1m"})
+    for number, node in enumerate(first.nodes):
+        await client.replica_status(node, "shop", number, "started")
+    await listed(lambda shop: shop.available == 2)
+
+    second = await client.place("shop", **spec, data="v2", actor="ann", reason="new")
+    assert (second.revision, second.actor, second.reason) == (2, "ann", "new")
+    runs = [Revision(data="v2"), Revision(needs={"cpu": 0.001}, data="v1")]
+    assert [*map(second.to_run, second.placements)] == runs
+    await client.replica_status(second.nodes[0], "shop", 0, "unhealthy", message="503")
+    shop = await listed(lambda shop: shop.placements[0].state == "unhealthy")
+    assert [*map(shop.to_run, shop.placements)] == runs
+    assert (shop.placements[0].message, shop.available, shop.reverts_to) == ("503", 1, 1)
+    assert shop.rollout == Rollout(state="paused", updated=1, replicas=2)
+    assert shop.budgets == (Budget(name="shops", max_unavailable=1, unavailable=1),)
+    assert "shops" in (await client.move("shop", 1, to=second.nodes[0])).error
+
+    assert (await client.promote("shop")).ok
+    before = (await client.workloads()).as_of
+    assert (await client.revert("shop", id="undo", actor="bob")).actor == "bob"
+    [step] = await take(client.decisions(after=before), 1)
+    assert (step.caused_by, step.actor, step.revision) == ("undo", "bob", 1)
+    assert (await client.restart("shop")).ok
+    assert len((await client.scale("shop", 1)).placements) == 1
+    assert (await client.delete_budget("shops")).ok
+    assert (await client.release("shop")).ok
+
+
+async def test_a_pinned_workload_is_stopped_in_place_and_grows_on_control(client):
+    await client.heartbeat("disks", labels={"rack": "r9"}, capacity={"tape": 1})
+    assert (await client.place("tape", needs={"tape": 1}, wait_s=60)).ok
+    assert (await client.release("tape")).ok
+    assert (await client.place("local", pin="disks")).ok
+    assert not (await client.scale("local", 2)).ok
+    assert (await client.scale("local", 2, control=True)).nodes == ["disks", "disks"]
+    rack = {"selector": {"rack": "r9"}}
+    plan = await client.drain(**rack, in_place=True, dry_run=True)
+    assert (plan.nodes, [each.workload for each in plan.stopped]) == (("disks",), ["local"] * 2)
+    assert (await client.drain(**rack, in_place=True, force=True)).ok
+    async with aclosing(client.decisions(after=plan.seq)) as stream:
+        [stop] = await take(stream, 1)
+    assert stop.placements[0].stopped
+    assert (await client.release("local")).ok
+    assert (await client.remove_node("disks", retire=True)).ok
 
 
 async def test_a_traceparent_comes_back_on_every_kind_of_answer(client):
@@ -219,6 +287,8 @@ async def test_a_real_risk_is_typed(client):
     ("keywords", "models"),
     [
         (fields.Place, [Place, Spec]),
+        (fields.Cordon, [Cordon, Selection]),
+        (fields.Drain, [Drain, Selection]),
         (fields.Heartbeat, [Heartbeat]),
         (fields.Pool, [Pool, Selection]),
         (fields.Profile, [Profile]),

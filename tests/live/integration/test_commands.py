@@ -1,11 +1,13 @@
 import asyncio
+import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+from placerd.cli.operate import draining, holdups, rollout
 from placerd.cli.operate.sources import look_back
 from placerd_consumers import Connection
 from placerd_consumers.history import History
-from tests.offline.commands.support import FLEET, objects, placerd, rows
+from tests.offline.commands.support import FLEET, objects, place, placerd, rows
 from tests.support.waiting import wait_until
 
 VM = "- {type: workload.place, workload: vm, pin: a-1, handover: true, needs: {cpu: 1}}\n"
@@ -53,6 +55,75 @@ def test_an_operators_day(cell, monkeypatch):
     cell.send("requests", b"\x1b[2J")
     cell.wait_for_outputs("dead-letters", 1)
     assert "event \\x1b[2J" in rows(placerd("dead-letters"))
+
+
+def test_a_release_and_a_reboot_are_followed_to_their_ends(cell, monkeypatch):
+    daemon = cell.start_leader()
+    where = {"KAFKA": cell.servers.kafka, "HTTP": daemon.address, "CELL": cell.name}
+    for name, value in where.items():
+        monkeypatch.setenv(f"PLACERD_{name}", value)
+    monkeypatch.setattr(holdups, "_PATIENCE_S", 0)
+    monkeypatch.setattr(rollout, "_LOOK_EVERY_S", 0.02)
+    monkeypatch.setattr(draining, "_LOOK_EVERY_S", 0.02)
+
+    def db():
+        return daemon.ask("query.workloads", workload="db")["workloads"][0]
+
+    def report(replica, state="started"):
+        event = {"type": "replica.status", "workload": "db", "replica": replica, "state": state}
+        cell.send("heartbeats", event | {"node": db()["placements"][replica]["node"]})
+
+    def once_it_waits(action, command, status=0):
+        """Runs the command, and does the action when the command says what it waits for."""
+        tell, pending = holdups.Lull.tell, [action]
+
+        def tell_and_act(lull, lines):
+            tell(lull, lines)
+            if lines and pending:
+                pending.pop()()
+
+        with monkeypatch.context() as patch:
+            patch.setattr(holdups.Lull, "tell", tell_and_act)
+            return placerd(f"{command} --deadline 60", status=status)
+
+    def update(data, **policy):
+        spec = {"replicas": 2, "pin": ["a-1", "a-2"], "movable": False, "max_unavailable": 1}
+        event = place("db", **spec, data=data, rollout=policy)
+        placerd("apply -f -", stdin=json.dumps(event))
+
+    policy = "- {type: policy.set, policy: {heartbeat_timeout_s: 0}}\n"
+    placerd("apply -f -", stdin=policy + FLEET.partition("- {type: workload")[0] + VM)
+    assert "(2 replicas)" in placerd("scale vm 2").stdout  # pinned, so on the control topic
+    placerd("release vm")
+    update("v1")
+    report(0)
+    report(1)
+    wait_until(lambda: db()["available"] == 2, "both to start")
+
+    update("bad", auto_revert=True)
+    failing = once_it_waits(lambda: report(0, "failed"), "rollout status db", status=1)
+    assert "revision 2 was reverted to 1" in failing.stderr
+    report(0)
+    placerd("rollout status db --deadline 60")
+    update("v2", canary=1)
+    paused = once_it_waits(lambda: report(0), "rollout status db", status=4)
+    assert rows(paused)[1] == "paused db: revision 3, 1 of 2 updated, 2 of 2 available"
+    placerd("promote db")
+    done = once_it_waits(lambda: report(1), "rollout status db --revision 3")
+    assert rows(done)[-1] == "done db: revision 3, 2 of 2 available"
+
+    rebooting = placerd("drain a-1 --in-place --actor ann --reason kernel").stdout
+    assert "stopped replica 0 on a-1 (drain) [by ann: kernel]" in rebooting
+    assert "a-1 is empty but for 1 replica stopped in place" in rebooting
+    blocked = placerd("drain --zone a --in-place --deadline 0", status=1).stderr
+    assert "the budget of db allows 1 to be unavailable, and 1 is" in blocked
+    assert "db/0 on a-1 is stopped" in blocked
+    assert "To call it off: placerd uncordon --zone a" in blocked
+    placerd("uncordon --zone a")
+    waited = once_it_waits(lambda: report(0), "drain a-2 --in-place")
+    assert "db/0 on a-1 has not reported that it started" in waited.stderr
+    forced = placerd("drain --zone a --in-place --force").stdout
+    assert "a-1, a-2 are empty but for 2 replicas stopped in place" in forced
 
 
 async def test_looking_back_reads_little_of_a_long_topic(cell):

@@ -48,5 +48,5 @@ def test_the_command_line_loads_nothing_heavy():
 
 
 def test_help_names_no_python_types():
-    for name in ["", "rules", *dict(commands())]:
+    for name in ["", "rules", "rollout", *dict(commands())]:
         assert re.findall(r"<\w+[ \[>|]", placerd(f"{name} --help").stdout) == [], name

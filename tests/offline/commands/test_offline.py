@@ -13,7 +13,7 @@ def test_tables_are_aligned_and_in_human_units():
         "a-2   cordoned  eu/a         0    0/8     0/8Gi",
         "b-1   online    eu/b         1  0.5/8  1Gi/32Gi",
     ]
-    assert "web placed 2/2 0.5 1Gi a-1, b-1" in rows(offline("workloads"))
+    assert "web placed 2/2 0 1 0.5 1Gi a-1, b-1" in rows(offline("workloads"))
     assert "zone eu/a 2 2 1 16 40Gi" in rows(offline("domains"))
     assert "memory 2Gi/72Gi in use (3%)" in rows(offline("status"))
 
@@ -153,7 +153,7 @@ def test_status_says_when_moves_are_paused():
 def test_a_replica_that_failed_in_place_is_shown_as_failed():
     report = {"type": "replica.status", "node": "a-1", "workload": "vm", "replica": 0}
     events = (place("vm", pin="a-1"), report | {"state": "failed"})
-    assert "vm failed 0/1 - - a-1" in rows(offline("workloads", *events))
+    assert "vm failed 0/1 0 1 - - a-1" in rows(offline("workloads", *events))
     assert "Workloads 2: 3 replicas, 1 failed" in rows(offline("status", *events))
     assert "failed replica 0 on a-1" in rows(offline("explain vm", *events))
     assert "vm: failed replica 0 on a-1 (retry)" in offline("watch", *events).stdout
@@ -177,7 +177,7 @@ def test_a_file_may_ask_for_all_pools(tmp_path):
 def test_a_replica_on_an_offline_node_is_not_counted_as_running():
     events = (place("vm", pin="a-1"), {"type": "node.heartbeat", "node": "a-1", "ready": False})
     listed = rows(offline("workloads", *events))
-    assert {"vm offline 0/1 - - a-1", "web offline 1/2 0.5 1Gi a-1, b-1"} <= set(listed)
+    assert {"vm offline 0/1 0 1 - - a-1", "web offline 1/2 0 1 0.5 1Gi a-1, b-1"} <= set(listed)
     assert "Workloads 2: 3 replicas, 2 offline" in rows(offline("status", *events))
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from placerd.cli.operate.change import status_of
 from placerd.cli.operate.errors import BAD_INPUT, UNREACHABLE, Failure
 from placerd.cli.operate.files import Entry, refuse_mistakes, valid_events
+from placerd.cli.operate.signature import Signature
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions
 from placerd.cli.screen import Json, Screen
@@ -28,6 +29,20 @@ def sendable(names: list[str], screen: Screen) -> list[Step]:
     if not steps:
         raise Failure(BAD_INPUT, f"there are no events in {', '.join(names)}")
     return steps
+
+
+def signed(steps: list[Step], by: Signature, screen: Screen) -> list[Step]:
+    """An event with an id goes as written: with another actor or reason, a repeat is invalid."""
+    answered = [event for _, event in steps if event["type"] not in REPORTS]
+    if (by.actor or by.reason) and (kept := sum(e.get("id") is not None for e in answered)):
+        screen.warn(
+            f"--actor and --reason are left off {counted(kept, 'event')} with an id, so that "
+            "the file stays safe to repeat. Write them into those events."
+        )
+    return [
+        (entry, by.on(event) if event["type"] not in REPORTS and event.get("id") is None else event)
+        for entry, event in steps
+    ]
 
 
 def _subject(event: Json) -> str:

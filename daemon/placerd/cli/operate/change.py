@@ -7,6 +7,7 @@ import typer
 
 from placerd.cli.operate import flags
 from placerd.cli.operate.errors import BAD_INPUT, REFUSED, Failure
+from placerd.cli.operate.signature import Signature
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions
 from placerd.cli.screen import Json, Screen
@@ -34,6 +35,7 @@ def status_of(answer: Json) -> int:
 async def place(
     source: Source,
     screen: Screen,
+    by: Signature,
     workload: flags.Workload,
     replicas: flags.Replicas = "1",
     cpu: flags.Cpu = None,
@@ -47,6 +49,18 @@ async def place(
     replace_lost: Annotated[
         bool, typer.Option("--replace-lost", help="Move replicas off nodes that are lost.")
     ] = False,
+    no_fence: Annotated[
+        bool, typer.Option("--no-fence", help="With --replace-lost: two copies do no harm.")
+    ] = False,
+    alert: Annotated[
+        str | None,
+        typer.Option(metavar="LEVEL", help="Its risks' highest: critical, warn or info."),
+    ] = None,
+    max_unavailable: flags.MaxUnavailable = None,
+    max_surge: flags.MaxSurge = None,
+    canary: flags.Canary = None,
+    rollout_deadline: flags.RolloutDeadline = None,
+    auto_revert: flags.AutoRevert = False,
     changes_only: Annotated[
         bool, typer.Option("--changes-only", help="Publish changes, and never the whole set.")
     ] = False,
@@ -57,13 +71,22 @@ async def place(
     """Place a workload, or replace the whole of its spec."""
     if not wait < float("inf"):
         raise Failure(BAD_INPUT, "--wait must be a number of seconds")
+    if not (rollout_deadline or 0) < float("inf"):
+        raise Failure(BAD_INPUT, "--rollout-deadline must be a number of seconds")
     basic = cpu, memory, disk
     event = flags.spec_of(screen, replicas, basic, needs, selector, pattern, labels, spread)
     event |= {"type": "workload.place", "id": request_id, "workload": workload, "wait_s": wait}
     event |= {"on_node_loss": "replace" if replace_lost else None, "explain": _EXPLAINED_NODES}
-    event["changes_only"] = changes_only or None
+    event |= {"changes_only": changes_only or None, "fence": False if no_fence else None}
+    event |= {
+        "alert": alert,
+        "max_unavailable": max_unavailable and flags.count_of(max_unavailable),
+    }
+    rollout = {"max_surge": max_surge, "canary": canary, "deadline_s": rollout_deadline}
+    rollout["auto_revert"] = auto_revert or None
+    event["rollout"] = {key: value for key, value in rollout.items() if value is not None} or None
     screen.doing = "waiting for room; the request outlives Ctrl-C" if wait else screen.doing
-    answer = await answer_to(source, event, dry_run, outlast_wait=wait > 0)
+    answer = await answer_to(source, by.on(event), dry_run, outlast_wait=wait > 0)
     screen.show(answer, decisions.brief)
     return status_of(answer)
 
@@ -71,35 +94,55 @@ async def place(
 async def release(
     source: Source,
     screen: Screen,
+    by: Signature,
     workload: flags.Workload,
     request_id: flags.RequestId = None,
     dry_run: flags.DryRun = False,
 ) -> int:
     """Remove a workload and free its room."""
     event = {"type": "workload.release", "id": request_id, "workload": workload}
-    screen.show(answer := await answer_to(source, event, dry_run), decisions.brief)
+    screen.show(answer := await answer_to(source, by.on(event), dry_run), decisions.brief)
     return status_of(answer)
 
 
-async def cordon(
-    source: Source, screen: Screen, node: flags.Node, dry_run: flags.DryRun = False
+async def scale(
+    source: Source,
+    screen: Screen,
+    by: Signature,
+    workload: flags.Workload,
+    replicas: Annotated[int, typer.Argument(metavar="REPLICAS", help="How many it should have.")],
+    request_id: flags.RequestId = None,
+    dry_run: flags.DryRun = False,
 ) -> int:
-    """Keep new replicas off a node."""
-    answer = await answer_to(source, {"type": "node.cordon", "node": node}, dry_run)
-    return acknowledge(screen, answer, f"cordon {node}")
+    """Change how many replicas a workload has, and nothing else."""
+    event = {"type": "workload.scale", "id": request_id, "workload": workload}
+    answer = await answer_to(source, by.on(event | {"replicas": replicas}), dry_run)
+    screen.show(answer, decisions.brief)
+    return status_of(answer)
 
 
-async def uncordon(
-    source: Source, screen: Screen, node: flags.Node, dry_run: flags.DryRun = False
+async def move(
+    source: Source,
+    screen: Screen,
+    by: Signature,
+    workload: flags.Workload,
+    replica: Annotated[int, typer.Argument(metavar="REPLICA", help="The replica's number.")],
+    to: Annotated[
+        str | None, typer.Option(metavar="NODE", help="Where to.", show_default="the best other")
+    ] = None,
+    request_id: flags.RequestId = None,
+    dry_run: flags.DryRun = False,
 ) -> int:
-    """End a cordon or a drain."""
-    answer = await answer_to(source, {"type": "node.uncordon", "node": node}, dry_run)
-    return acknowledge(screen, answer, f"uncordon {node}")
+    """Move one replica, if the checks and its budgets allow."""
+    event = {"type": "workload.move", "id": request_id, "workload": workload}
+    answer = await answer_to(source, by.on(event | {"replica": replica, "to": to}), dry_run)
+    return acknowledge(screen, answer, f"move {workload}/{replica}")
 
 
 async def rebalance(
     source: Source,
     screen: Screen,
+    by: Signature,
     workload: flags.Workload,
     level: Annotated[
         bool, typer.Option("--level", help="Also even its replicas out over zones, then nodes.")
@@ -108,9 +151,9 @@ async def rebalance(
 ) -> int:
     """Mend a workload's breaches and risks, in the fewest moves."""
     event = {"type": "workload.rebalance", "workload": workload, "level": level or None}
-    answer = await answer_to(source, event, dry_run)
+    answer = await answer_to(source, by.on(event), dry_run)
     status = acknowledge(screen, answer, f"rebalance {workload}")
-    if not status and not answer["moves"]:
+    if not (status or answer["moves"] or "held" in answer):
         screen.say(f"No move would mend {'or level ' * level}anything.")
     return status
 

@@ -9,36 +9,46 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from placerd.cli.operate.errors import INTERRUPTED, Failure
+from placerd.cli.operate.signature import Signature
 from placerd.cli.operate.where import Where
 from placerd.cli.screen import Screen
 
 if TYPE_CHECKING:
     from placerd.cli.operate.sources import Source
 
+Work = Callable[..., Awaitable[int | None]]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 
 
-def command(work: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:
-    """`work` takes a Source, a Screen and its own flags, and may return an exit status."""
+def command(work: Work, name: str = "") -> Callable[..., None]:
+    """`work` takes a Source, a Screen and its own flags, and may return an exit status.
+
+    One that has a parameter `by` gets there the Signature made of --actor and --reason.
+    """
+    own = dict(list(inspect.signature(work).parameters.items())[2:])
+    groups: dict[str, type] = {"by": Signature} if own.pop("by", None) else {}
+    groups["where"] = Where
 
     def run(as_json: bool, **given: Any) -> None:
         from placerd.cli.operate.running import run_on_source
 
-        where = Where(**{each.name: given.pop(each.name) for each in fields(Where)})
-        screen = Screen(as_json)
+        for key, group in groups.items():
+            given[key] = group(**{each.name: given.pop(each.name) for each in fields(group)})
+        where, screen = given.pop("where"), Screen(as_json)
 
         def on(source: "Source") -> Awaitable[int | None]:
             return work(source, screen, **given)
 
-        with reporting(work.__name__.replace("_", "-"), screen):
+        with reporting(name or work.__name__.replace("_", "-"), screen):
             status = run_on_source(where, screen, on)
         raise typer.Exit(status or 0)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
+    shared = [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
     parameters = [
-        *list(inspect.signature(work).parameters.values())[2:],
+        *own.values(),
         inspect.Parameter("as_json", keyword, default=False, annotation=AsJson),
-        *(each.replace(kind=keyword) for each in inspect.signature(Where).parameters.values()),
+        *(each.replace(kind=keyword) for each in shared),
     ]
     run.__name__, run.__doc__ = work.__name__, work.__doc__
     run.__annotations__ = {each.name: each.annotation for each in parameters}

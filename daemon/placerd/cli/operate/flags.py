@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -9,6 +10,16 @@ from placerd.cli.operate.errors import BAD_INPUT, Failure
 from placerd.cli.screen import Screen
 
 Node = Annotated[str, typer.Argument(metavar="NODE", help="A node's name.")]
+Nodes = Annotated[list[str] | None, typer.Argument(metavar="[NODE]...", help="Nodes' names.")]
+Zones = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="The nodes of a zone, as a or eu-west-1/a.")
+]
+NodeLabels = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only nodes with this label.")
+]
+Deadline = Annotated[
+    float | None, typer.Option(min=0, metavar="SECONDS", help="Stop following after this long.")
+]
 Workload = Annotated[str, typer.Argument(metavar="WORKLOAD", help="A workload's name.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result, and change nothing.")]
 RequestId = Annotated[
@@ -37,6 +48,26 @@ Spread = Annotated[
     typer.Option(metavar="TOPOLOGY", help="Keep replicas even over zone, node or a label."),
 ]
 
+_changing = partial(typer.Option, rich_help_panel="Changing it safely")
+MaxUnavailable = Annotated[
+    str | None, _changing(metavar="N|P%", help="Its budget: the most that may be down at once.")
+]
+MaxSurge = Annotated[
+    int | None, _changing(metavar="N", help="Start this many on other nodes before stopping any.")
+]
+Canary = Annotated[int | None, _changing(metavar="N", help="Pause after this many are updated.")]
+RolloutDeadline = Annotated[
+    float | None, _changing(metavar="SECONDS", help="Halt if none has started for this long.")
+]
+AutoRevert = Annotated[bool, _changing("--auto-revert", help="Revert a rollout that halts.")]
+
+
+def count_of(text: str) -> object:
+    """A number, or else the text, which may be a word such as `all` or a share."""
+    from placerd.model.quantities import as_whole
+
+    return int(text) if text.isdecimal() and len(text) < 10 else as_whole(text)
+
 
 def pairs(flag: str, given: Iterable[str] | None) -> dict[str, str]:
     found: dict[str, str] = {}
@@ -61,7 +92,6 @@ def spec_of(
 ) -> dict[str, object]:
     """A request's fields. `basic` is the cpu, memory and disk."""
     from placerd.cli.slips import bare_sizes
-    from placerd.model.quantities import as_whole
 
     named = zip(("cpu", "memory", "disk"), basic, strict=True)
     amounts = [f"{name}={amount}" for name, amount in named if amount is not None]
@@ -73,5 +103,5 @@ def spec_of(
     }
     for slip in bare_sizes(fields):
         screen.warn(slip)
-    count = int(replicas) if replicas.isdecimal() and len(replicas) < 10 else as_whole(replicas)
-    return {"replicas": count, "pattern": pattern} | {k: v for k, v in fields.items() if v}
+    given = {name: value for name, value in fields.items() if value}
+    return {"replicas": count_of(replicas), "pattern": pattern} | given

@@ -25,6 +25,7 @@ async def status(source: Source, screen: Screen) -> int:
         summary |= {
             "nodes": _node_counts(nodes),
             "workloads": _workload_counts(listing),
+            "rollouts": _rollout_counts(listing),
             "risks": {"total": levels.total()} | {name: levels[name] for name in fleet.LEVELS},
             "resources": _resources([node for node in nodes if node["online"]]),
         }
@@ -34,7 +35,8 @@ async def status(source: Source, screen: Screen) -> int:
 
 def _node_counts(nodes: list[Json]) -> Json:
     online = sum(node["online"] for node in nodes)
-    closed = {name: sum(node[name] for node in nodes) for name in ("cordoned", "draining")}
+    states = ("cordoned", "draining", "flapping")
+    closed = {name: sum(node[name] for node in nodes) for name in states}
     return {"total": len(nodes), "online": online, "offline": len(nodes) - online} | closed
 
 
@@ -43,11 +45,18 @@ def _workload_counts(listing: Json) -> Json:
     return {
         "total": len(placed),
         "replicas": sum(each.get("count", len(each["placements"])) for each in placed),
+        "available": sum(each["available"] for each in placed),
+        "stopped": sum(len(words.stopped(each)) for each in placed),
         "offline": sum(each.get("offline", 0) for each in placed),
         "failed": sum(len(words.failed(each)) for each in placed),
         "missing": sum(each["missing"] for each in placed),
         "waiting": len(listing["waiting"]),
     }
+
+
+def _rollout_counts(listing: Json) -> Json:
+    found = Counter(each["rollout"]["state"] for each in listing["workloads"] if each["rollout"])
+    return {"total": found.total()} | {s: found[s] for s in ("rolling", "paused", "halted")}
 
 
 def _resources(nodes: list[Json]) -> Json:
@@ -63,9 +72,7 @@ def _resources(nodes: list[Json]) -> Json:
 async def nodes(
     source: Source,
     screen: Screen,
-    label: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only nodes with this label.")
-    ] = None,
+    label: flags.NodeLabels = None,
     pattern: flags.Pattern = None,
     wide: Annotated[bool, typer.Option("--wide", help="Add other resources and labels.")] = False,
 ) -> None:

@@ -7,9 +7,10 @@ import typer
 
 from placerd.cli.operate import flags
 from placerd.cli.operate.errors import BAD_INPUT, REFUSED, Failure
+from placerd.cli.operate.picking import domain, require_nodes
 from placerd.cli.operate.sources import Source
-from placerd.cli.operate.views import what_if, words
-from placerd.cli.screen import Json, Screen
+from placerd.cli.operate.views import what_if
+from placerd.cli.screen import Screen
 
 _MOST_REPLICAS = 10_000
 
@@ -61,26 +62,12 @@ async def fail(
     if not (zone or region or provider or node):
         raise Failure(BAD_INPUT, "say what is lost, with --zone, --region, --provider or --node")
     lost = set(node or ())
-    known = (await source.ask("query.nodes", nodes=sorted(lost)))["nodes"]
-    if unknown := lost.difference(each["node"] for each in known):
-        raise Failure(BAD_INPUT, f"there is no node {min(unknown)!r}")
+    await require_nodes(source, lost)
     domains = await source.ask("query.domains")
     for kind, names in (("zone", zone), ("region", region), ("provider", provider)):
         for name in names or ():
-            lost.update(_domain(kind, name, domains[f"{kind}s"])["node_ids"])
+            lost.update(domain(kind, name, domains[f"{kind}s"])["node_ids"])
     screen.progress("rehearsing the loss")
     answer = await source.ask("query.fail", nodes=sorted(lost))
     screen.show(answer, what_if.loss)
     return REFUSED if answer["unplaced"] else 0
-
-
-def _domain(kind: str, name: str, domains: list[Json]) -> Json:
-    """A name that matches nothing would lose nothing, and so look safe."""
-    found = [each for each in domains if each["name"] == name]
-    found = found or [each for each in domains if each["name"].endswith(f"/{name}")]
-    if len(found) == 1:
-        return found[0]
-    problem = f"several {kind}s are called" if found else f"there is no {kind}"
-    choices = words.some((each["name"] for each in found or domains), 10)
-    advice = f"choose from {choices}" if domains else f"no node has the label {kind}"
-    raise Failure(BAD_INPUT, f"{problem} {name!r}; {advice}")

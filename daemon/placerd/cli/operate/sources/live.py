@@ -102,8 +102,17 @@ class Live:
     async def send(self, event: Json, outlast_wait: bool = False) -> Json | None:
         checked(event)
         await self._require_kafka()
-        answer = await (self.client.place(**event) if outlast_wait else self.client.send(event))
+        if outlast_wait:
+            return (await self.client.place(**event)).raw
+        answer = await self.client.send(event, control=await self._scales_pinned(event))
         return answer.raw if answer else None
+
+    async def _scales_pinned(self, event: Json) -> bool:
+        """Only that needs the control topic, which not everyone who may scale can write."""
+        if event["type"] != "workload.scale":
+            return False
+        listing = await self.ask("query.workloads", workload=event["workload"], limit=1)
+        return any("pin" in each["spec"] for each in listing["workloads"])
 
     @asynccontextmanager
     async def _history(self, *topics: str) -> AsyncIterator[tuple[History, list[Span]]]:

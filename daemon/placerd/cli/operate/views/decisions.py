@@ -23,6 +23,12 @@ def brief(screen: Screen, made: Json) -> None:
     else:
         summary(screen, made)
         _advice(screen, made)
+    if made.get("rollout") and made["outcome"] == "placed" and made["type"] != "preview":
+        point_to_rollout(screen, made["workload"])
+
+
+def point_to_rollout(screen: Screen, workload: str) -> None:
+    screen.say(f"To follow it: placerd rollout status {words.arguments([workload])}")
 
 
 def summary(screen: Screen, made: Json) -> None:
@@ -38,6 +44,10 @@ def summary(screen: Screen, made: Json) -> None:
     if "count" in made:
         rows.append(["holds", counted(made["count"], "replica")])
     rows += [[name, text] for name, text in _changes(made).items()]
+    if made.get("rollout") or made.get("revision", 1) > 1:
+        rows.append(["revision", _revision(made)])
+    if made.get("message"):
+        rows.append(["reported", made["message"]])
     if made.get("missing") and made["outcome"] == "placed":
         rows.append(["missing", counted(made["missing"], "replica")])
     if "until" in made:
@@ -45,15 +55,28 @@ def summary(screen: Screen, made: Json) -> None:
     if not is_preview and not made["time"].startswith("1970"):  # a file need not tell the time
         cause = f"cause {made['cause']}, seq {made['seq']}"
         rows.append(["decided", f"{words.moment(made['time'])}, {cause}"])
+    if not is_preview and (author := words.author(made)):
+        rows.append(["asked", author])
+    if made.get("caused_by"):
+        rows.append(["follows", f"request {made['caused_by']}"])
     screen.table([], rows)
+
+
+def _revision(made: Json) -> str:
+    rollout = made.get("rollout")
+    told = f", {rollout['state']}, {words.progress(rollout)}" if rollout else ""
+    return f"{made['revision']}{told}"
 
 
 def _changes(made: Json) -> dict[str, str]:
     moves = [f"{each['from']} -> {each['to']}" for each in made.get("moves", ())]
     removed = [each["node"] for each in made.get("removed", ())]
-    failed = [f"replica {each['replica']} on {each['node']}" for each in words.failed(made)]
+    failed, stopped = (
+        [f"replica {each['replica']} on {each['node']}" for each in marked(made)]
+        for marked in (words.failed, words.stopped)
+    )
     added = [each["node"] for each in made.get("added", ())]
-    found = {"added": added, "moved": moves, "left": removed, "failed": failed}
+    found = {"added": added, "moved": moves, "left": removed, "failed": failed, "stopped": stopped}
     return {name: words.some(of) for name, of in found.items() if of}
 
 
@@ -118,17 +141,24 @@ def ack(screen: Screen, answer: Json, subject: str) -> None:
     text = subject + " (dry run)" * answer.get("dry_run", False)
     text += f": {answer['error']}" if "error" in answer else ""
     text += ": this id was answered before, so nothing changed" * answer.get("duplicate", False)
-    screen.table([], [[words.state(answer["outcome"]), text]])
+    rows = [[words.state(answer["outcome"]), text]]
+    if (nodes := answer.get("nodes")) and subject.split()[1:] != nodes:
+        total = counted(len(nodes) + answer.get("more_nodes", 0), "node")
+        rows.append(["nodes", f"{words.some(nodes, _MOST_REPLICAS)} ({total})"])
+    screen.table([], rows)
     effects(screen, answer)
 
 
 def effects(screen: Screen, answer: Json) -> None:
     rows = [[m["workload"], str(m["replica"]), m["from"], m["to"]] for m in answer.get("moves", ())]
-    for each in answer.get("removed", ()):
-        rows.append([each["workload"], str(each["replica"]), each["node"], "(removed)"])
+    for end in ("removed", "stopped"):
+        for each in answer.get(end, ()):
+            rows.append([each["workload"], str(each["replica"]), each["node"], f"({end})"])
     screen.table(["WORKLOAD", ">REPLICA", "FROM", "TO"], rows)
-    if more := answer.get("more_moves", 0) + answer.get("more_removed", 0):
+    if more := sum(answer.get(f"more_{name}", 0) for name in ("moves", "removed", "stopped")):
         screen.say(f"and {more:,} more")
+    if "held" in answer:
+        screen.table([], [[words.state("held"), answer["held"]]])
 
 
 def gist(output: Json) -> str:
@@ -136,6 +166,10 @@ def gist(output: Json) -> str:
     if output["outcome"] != "placed":
         return str(output.get("error") or output.get("why", ""))
     changes = [f"{name} {text}" for name, text in _changes(output).items()]
+    if output.get("rollout") or output["cause"] == "rollout":
+        changes.append(f"revision {_revision(output)}")
+    if output.get("message"):
+        changes.append(f"reported: {output['message']}")
     if "count" in output:
         changes.append(f"holds {output['count']:,}")
     return "; ".join(changes) or f"on {words.nodes_of(output)}"
@@ -148,19 +182,25 @@ def news(screen: Screen, output: Json) -> None:
     else:
         cause = "" if output["cause"] == "request" else f" ({output['cause']})"
         word, text = output["outcome"], f"{output['workload']}: {gist(output)}{cause}"
+        text += f" [{author}]" if (author := words.author(output)) else ""
     screen.table([], [[output["time"][11:19], words.state(word, 9), text]])
 
 
 def drain_plan(screen: Screen, plan: Json) -> None:
     moves = counted(len(plan["moves"]) + plan.get("more_moves", 0), "move")
-    screen.say(f"Plan for {plan['node']}: cordon it, and start {moves} now.")
+    stops = len(plan.get("stopped", ())) + plan.get("more_stopped", 0)
+    now = f"start {moves}" + f" and stop {counted(stops, 'replica')} in place" * bool(stops)
+    them = "it" if len(plan["nodes"]) == 1 else "them"
+    screen.say(
+        f"Plan for {words.some(plan['nodes'], _MOST_REPLICAS)}: cordon {them}, and {now} now."
+    )
     effects(screen, plan)
     rows = [[f"{each['workload']}/{each['replica']}", each["unplaced"]] for each in plan["stuck"]]
     if plan["later"]:
-        screen.say(f"{plan['later']:,} more can follow as handovers finish.")
+        screen.say(f"{plan['later']:,} more can follow as handovers finish and budgets allow.")
     if rows:
         screen.say()
-        screen.table(["CANNOT MOVE", "WHY, COUNTING THIS NODE AS OFFLINE"], rows)
+        screen.table(["CANNOT MOVE", "WHY, COUNTING WHAT IS DRAINED AS OFFLINE"], rows)
 
 
 def applied(screen: Screen, result: Json) -> None:

@@ -17,7 +17,13 @@ def status(screen: Screen, summary: Json) -> None:
     if summary.get("pause_moves"):
         rows.append(["Moves", "paused: drains and replacements wait until pause_moves is false"])
     if "nodes" in summary:
-        rows += [[name.title(), _tally(summary[name])] for name in ("nodes", "workloads", "risks")]
+        tallied = [
+            "nodes",
+            "workloads",
+            *["rollouts"] * bool(summary["rollouts"]["total"]),
+            "risks",
+        ]
+        rows += [[name.title(), _tally(summary[name])] for name in tallied]
         for name, room in summary["resources"].items():
             used, whole = room["used"], room["allocatable"]
             percent = f" ({used / whole:.0%})" if whole else ""
@@ -36,7 +42,12 @@ def _tally(counts: dict[str, int]) -> str:
 
 def _node_state(node: Json) -> str:
     closed = ["draining"] if node["draining"] else ["cordoned"] * node["cordoned"]
-    return words.state(",".join(["offline"] * (not node["online"]) + closed) or "online")
+    faults = ["offline"] * (not node["online"]) + ["flapping"] * node["flapping"]
+    return words.state(",".join(faults + closed) or "online")
+
+
+def _load(node: Json) -> str:
+    return f"{node['load']:,}" + f" ({node['stopped']:,} stopped)" * bool(node["stopped"])
 
 
 def nodes(screen: Screen, answer: Json, wide: bool) -> None:
@@ -46,7 +57,7 @@ def nodes(screen: Screen, answer: Json, wide: bool) -> None:
         resources += sorted({name for n in found for name in n["capacity"]}.difference(resources))
     rows = [
         [
-            *(node["node"], _node_state(node), node["zone"] or "-", f"{node['load']:,}"),
+            *(node["node"], _node_state(node), node["zone"] or "-", _load(node)),
             *(
                 words.share(r, node["used"].get(r, 0), node["allocatable"].get(r))
                 for r in resources
@@ -59,10 +70,23 @@ def nodes(screen: Screen, answer: Json, wide: bool) -> None:
     screen.table(["NODE", "STATE", "ZONE", ">REPLICAS", *amounts, *["LABELS"] * wide], rows)
     if not rows:
         screen.warn("No nodes found.")
+    _drains(screen, found)
     if odd := [node for node in found if "ignored_fields" in node]:
         fields = words.some(sorted({name for node in odd for name in node["ignored_fields"]}))
         names = words.some(node["node"] for node in odd)
         screen.warn(f"Unknown fields in the heartbeats of {names} are ignored: {fields}")
+
+
+def _drains(screen: Screen, found: list[Json]) -> None:
+    """A line for each drain that has more to tell than its nodes' state."""
+    told: dict[str, list[str]] = {}
+    for node in found:
+        drain = node.get("drain") or {}
+        manner = ["in place"] * drain.get("in_place", 0) + ["with force"] * drain.get("force", 0)
+        if text := " ".join([*manner, words.author(drain)]).strip():
+            told.setdefault(text, []).append(node["node"])
+    for text, names in told.items():
+        screen.say(f"{words.some(names)}: drained {text}")
 
 
 def workloads(screen: Screen, answer: Json) -> None:
@@ -72,15 +96,28 @@ def workloads(screen: Screen, answer: Json) -> None:
         failed = len(words.failed(each))
         offline = each.get("offline", 0)
         faults = {"offline": offline, "failed": failed, "short": each["missing"]}
+        faults["stopped"] = len(words.stopped(each))
+        faults["unhealthy"] = sum(
+            p["state"] == "unhealthy" and not p.get("failed") for p in each["placements"]
+        )
         state = words.state(",".join(name for name in faults if faults[name]) or "placed")
         count = f"{held - failed - offline:,}/{held + each['missing']:,}"
-        rows.append([each["workload"], state, count, *_basic(each), words.nodes_of(each, 2)])
+        counts = [count, f"{each['available']:,}", _revision(each)]
+        rows.append([each["workload"], state, *counts, *_basic(each), words.nodes_of(each, 2)])
     for each in answer["waiting"]:
         until = f"until {words.moment(each['until'])}"
-        rows.append([each["workload"], words.state("waiting"), "-", *_basic(each), until])
-    screen.table(["WORKLOAD", "STATE", ">REPLICAS", ">CPU", ">MEMORY", "NODES"], rows)
+        rows.append([each["workload"], words.state("waiting"), *"---", *_basic(each), until])
+    headings = [">REPLICAS", ">AVAILABLE", "REVISION", ">CPU", ">MEMORY"]
+    screen.table(["WORKLOAD", "STATE", *headings, "NODES"], rows)
     if not rows:
         screen.warn("No workloads found.")
+
+
+def _revision(workload: Json) -> str:
+    if not (rollout := workload["rollout"]):
+        return str(workload["revision"])
+    share = f"{rollout['updated']:,}/{rollout['replicas']:,}"
+    return f"{workload['revision']} ({rollout['state']} {share})"
 
 
 def _basic(workload: Json) -> list[str]:

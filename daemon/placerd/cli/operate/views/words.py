@@ -1,12 +1,38 @@
 """Amounts, times and states as people read them."""
 
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 
 from placerd.cli.screen import Json, tinted
 
 _COLOURS = {
-    "green": ("placed", "released", "applied", "online", "resolved", "ready", "eligible", "chosen"),
-    "yellow": ("waiting", "cancelled", "cordoned", "draining", "warn", "short", "hint", "warning"),
+    "green": (
+        "placed",
+        "released",
+        "applied",
+        "online",
+        "resolved",
+        "ready",
+        "eligible",
+        "chosen",
+        "done",
+    ),
+    "yellow": (
+        "waiting",
+        "cancelled",
+        "cordoned",
+        "draining",
+        "warn",
+        "short",
+        "hint",
+        "warning",
+        "flapping",
+        "stopped",
+        "rolling",
+        "paused",
+        "held",
+        "starting",
+    ),
     "red": (
         "rejected",
         "invalid",
@@ -16,6 +42,8 @@ _COLOURS = {
         "stranded",
         "problem",
         "failed",
+        "halted",
+        "unhealthy",
     ),
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
@@ -61,8 +89,30 @@ def nodes_of(workload: Json, most: int = 3) -> str:
 
 def failed(workload: Json) -> list[Json]:
     """The placements of the replicas that failed to start, and are kept in place."""
-    return [
-        each
-        for each in workload.get("placements") or workload.get("changed", ())
-        if each.get("failed")
-    ]
+    return _marked(workload, "failed")
+
+
+def stopped(workload: Json) -> list[Json]:
+    return _marked(workload, "stopped")
+
+
+def _marked(workload: Json, flag: str) -> list[Json]:
+    placements = workload.get("placements") or workload.get("changed", ())
+    return [each for each in placements if each.get(flag)]
+
+
+def progress(rollout: Json) -> str:
+    return f"{rollout['updated']:,} of {rollout['replicas']:,} updated"
+
+
+def author(output: Json) -> str:
+    """Who asked for it and why, if known."""
+    by = f"by {output['actor']}" if output.get("actor") else ""
+    return ": ".join(filter(None, (by, output.get("reason"))))
+
+
+def arguments(names: Iterable[str], options: Sequence[str] = ()) -> str:
+    """Safe to paste into a shell, whatever the names hold."""
+    names = list(names)
+    is_like_a_flag = any(name.startswith("-") for name in names)
+    return shlex.join([*options, "--", *names] if is_like_a_flag else [*names, *options])
