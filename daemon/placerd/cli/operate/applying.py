@@ -50,24 +50,25 @@ def _subject(event: Json) -> str:
 
 
 def _is_orderless(event: Json) -> bool:
-    """Heartbeats, and adoptions of whole workloads, end the same in any order."""
+    """Reports, and adoptions of whole workloads, end the same in any order."""
     if event["type"] != "workload.place":
-        return bool(event["type"] == "node.heartbeat")
+        return event["type"] in REPORTS
     pin = event.get("pin")
     return isinstance(pin, str) or sum(map(bool, pin or ())) == event.get("replicas", 1) != 0
 
 
 def _batches(steps: list[Step]) -> Iterator[list[Step]]:
     """The first goes alone, so that a server that is out of reach fails one call."""
-    batch: dict[str, Step] = {}
+    batch: dict[tuple[str, object], Step] = {}
     kind = None
     for number, step in enumerate(steps):
         event = step[1]
-        joins = _is_orderless(event) and event["type"] == kind and _subject(event) not in batch
+        about = _subject(event), event.get("replica")
+        joins = _is_orderless(event) and event["type"] == kind and about not in batch
         if batch and not (joins and len(batch) < _AT_ONCE):
             yield list(batch.values())
             batch = {}
-        batch[_subject(event)] = step
+        batch[about] = step
         kind = event["type"] if number and _is_orderless(event) else None
     yield list(batch.values())
 
