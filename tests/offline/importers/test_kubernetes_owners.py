@@ -22,6 +22,13 @@ def deployed(count=1, **spec):
     return dumped(controller("Deployment", count, **spec), replicas=count, updatedReplicas=count)
 
 
+def in_place(count=None, **spec):
+    """A manifest whose pods are not moved by a surge."""
+    manifest = controller("Deployment", count, **spec)
+    manifest["spec"]["strategy"] = {"rollingUpdate": {"maxSurge": 0}}
+    return manifest
+
+
 def held(result, name=WEB):
     workload = result.workloads()[name]
     return workload["needs"].get("cpu"), sorted(each["node"] for each in workload["placements"])
@@ -43,7 +50,7 @@ def held(result, name=WEB):
 )
 def test_a_manifest_updates_what_runs_and_keeps_its_sidecar(order, edit, outcome, cpu, nodes):
     running = replica("x", containers=[container(1), PROXY])
-    result = run(*order([*NODES, deployed(), running, controller("Deployment", 1, **edit)]))
+    result = run(*order([*NODES, deployed(), running, in_place(1, **edit)]))
     assert result.decision(WEB)["outcome"] == outcome
     assert (held(result), result.skipped) == ((cpu, nodes), [])
 
@@ -60,7 +67,7 @@ def test_a_limit_ranges_default_stays_until_the_manifest_gives_a_request():
     cluster = *NODES, deployed(**unstated), replica("x")
     moved = controller("Deployment", 1, nodeSelector={"disk": "ssd"}, **unstated)
     assert held(run(*cluster, moved)) == (1, ["b"])
-    assert held(run(*cluster, controller("Deployment", containers=[container(2)]))) == (2, ["a"])
+    assert held(run(*cluster, in_place(containers=[container(2)]))) == (2, ["a"])
 
 
 def test_an_update_loses_no_running_replica():

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from placerd.importers.common import Skip, Source, checked
 from placerd.importers.kubernetes import nodes
+from placerd.importers.kubernetes.budgets import budgets_of
 from placerd.importers.kubernetes.cluster import Cluster
-from placerd.importers.kubernetes.objects import Node
-from placerd.importers.kubernetes.ownership import workloads_of
+from placerd.importers.kubernetes.objects import DisruptionBudget, Node
+from placerd.importers.kubernetes.ownership import alive, workloads_of
 from placerd.importers.kubernetes.reading import Objects
 from placerd.importers.kubernetes.workloads import Workload
 from placerd.model.values import Json
@@ -28,10 +29,14 @@ def _events(objects: Objects) -> Iterator[Json]:
     yield from map(nodes.pool, cluster.taints)
     yield from (heartbeat for _, heartbeat in beats)
     workloads = workloads_of(objects)
+    yield from budgets_of(alive(objects, DisruptionBudget), workloads)
+    running = [each for each in workloads if each.is_running]
+    adoptions = list(_requests(sorted(running, key=lambda each: each.count is None), cluster))
+    yield from adoptions
+    yield from _reports(workloads, adoptions, [heartbeat for _, heartbeat in beats])
     # Daemons come before the cordons, as they run on cordoned nodes too.
-    early = [each for each in workloads if each.is_running or each.count is None]
-    early.sort(key=lambda each: (not each.is_running, each.count is None))
-    yield from _requests(early, cluster)
+    daemons = [each for each in workloads if not each.is_running and each.count is None]
+    yield from _requests(daemons, cluster)
     for node, _ in beats:
         if nodes.is_cordoned(node):
             yield {"type": "node.cordon", "node": node.metadata.name}
@@ -45,6 +50,17 @@ def _heartbeats(objects: Objects) -> Iterator[tuple[Node, Json]]:
             for taint in nodes.reserving_taints(found.object):
                 checked(nodes.pool(taint))
             yield found.object, checked(nodes.heartbeat(found.object, found.origin.note))
+
+
+def _reports(workloads: list[Workload], adoptions: list[Json], beats: list[Json]) -> list[Json]:
+    """Without them nothing would be available, and every budget would be spent."""
+    adopted = {request["workload"] for request in adoptions}
+    reports = [report for each in workloads if each.name in adopted for report in each.reports()]
+    # A report that came after an update would pass for one about the new revision. `apply` waits
+    # for a heartbeat to be taken, and a node's heartbeats stay in order with its reports.
+    changed = {each.name for each in workloads if not each.is_running}
+    awaited = {report["node"] for report in reports if report["workload"] in changed}
+    return reports + [beat for beat in beats if beat["node"] in awaited]
 
 
 def _requests(workloads: list[Workload], cluster: Cluster) -> Iterator[Json]:

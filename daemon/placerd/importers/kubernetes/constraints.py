@@ -69,7 +69,7 @@ class Constraints:
             return [_is_in(NAMESPACE, _NOWHERE)]
         unlike = [{**same, "op": "NotIn"} for same in self._own_values(term.mismatch_label_keys)]
         alike = self._own_values(term.match_label_keys)
-        return [self._namespaces(term), *_label_match(term.label_selector), *alike, *unlike]
+        return [self._namespaces(term), *label_match(term.label_selector), *alike, *unlike]
 
     def _own_values(self, keys: tuple[str, ...]) -> list[Json]:
         return [_is_in(key, self._labels[key]) for key in keys if key in self._labels]
@@ -77,7 +77,7 @@ class Constraints:
     def _namespaces(self, term: PodTerm) -> Json:
         if term.namespace_selector is None:
             return _is_in(NAMESPACE, *(term.namespaces or [self._labels[NAMESPACE]]))
-        if not (match := _label_match(term.namespace_selector)):
+        if not (match := label_match(term.namespace_selector)):
             return {"key": NAMESPACE, "op": "Exists"}
         names = sorted({*term.namespaces, *self._selected_namespaces(match)})
         return _is_in(NAMESPACE, *(names or [_NOWHERE]))
@@ -87,9 +87,7 @@ class Constraints:
             self._note("a namespaceSelector on labels; import the Namespaces too")
         named = [name for e in match if e["key"] == NAMESPACE_NAME for name in e.get("values", ())]
         known = {name: {NAMESPACE_NAME: name} for name in named} | self._cluster.namespaces
-        tests = tuple(
-            Expression(key=e["key"], op=e["op"], values=tuple(e.get("values", ()))) for e in match
-        )
+        tests = tests_of(match)
         return [name for name, labels in known.items() if matches(tests, labels)]
 
     def _spread(self, constraint: SpreadConstraint) -> Json | None:
@@ -114,13 +112,11 @@ class Constraints:
         nothing, selector = {NAMESPACE: _NOWHERE}, constraint.label_selector
         if selector is None:
             return nothing
-        match = [*_label_match(selector), *self._own_values(constraint.match_label_keys)]
-        pairs = {e["key"]: e["values"][0] for e in match if _is_equality(e)}
-        if any(e["key"] not in pairs for e in match):
+        match = [*label_match(selector), *self._own_values(constraint.match_label_keys)]
+        if (pairs := equal_pairs(match)) is None:
             return None
-        tests = (Expression(key=e["key"], op=e["op"], values=e.get("values", ())) for e in match)
         # Kubernetes counts no pod for an empty selector.
-        if not pairs or not all(test.holds_for(pairs) for test in tests):
+        if not pairs or not matches(tests_of(match), pairs):
             return nothing
         return {NAMESPACE: self._labels[NAMESPACE], **pairs}
 
@@ -143,9 +139,21 @@ def _node_match(term: NodeTerm) -> list[Json]:
     return by_label + [{"field": "node", **_test(each)} for each in term.match_fields]
 
 
-def _label_match(selector: LabelSelector) -> list[Json]:
+def label_match(selector: LabelSelector) -> list[Json]:
     pairs = [_is_in(key, value) for key, value in sorted(selector.match_labels.items())]
     return pairs + [{"key": each.key, **_test(each)} for each in selector.match_expressions]
+
+
+def tests_of(match: list[Json]) -> tuple[Expression, ...]:
+    return tuple(
+        Expression(key=e["key"], op=e["op"], values=tuple(e.get("values", ()))) for e in match
+    )
+
+
+def equal_pairs(match: list[Json]) -> dict[str, str] | None:
+    """The one value that it asks of each of its keys, if it does."""
+    pairs = {e["key"]: e["values"][0] for e in match if _is_equality(e)}
+    return pairs if all(e["key"] in pairs for e in match) else None
 
 
 def _test(requirement: Requirement) -> Json:

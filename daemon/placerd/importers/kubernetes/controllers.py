@@ -8,6 +8,7 @@ from placerd.importers.kubernetes.objects import Controller, Pod
 from placerd.importers.kubernetes.pod_spec import PodSpec, Toleration
 from placerd.importers.kubernetes.ports import ports_of
 from placerd.importers.kubernetes.reading import Found
+from placerd.importers.kubernetes.strategies import pace_of
 from placerd.importers.kubernetes.workloads import Workload, name_of, of_pod
 from placerd.model import limits
 
@@ -26,9 +27,15 @@ def of_controller(found: Found[Controller], pods: Pods) -> list[Workload]:
     surplus = [pod for number, pod in numbered if number >= max(count, count_before)]
     kept = {number: pod for number, pod in numbered if number < count}
     wanted = _of_template(found, now, count)
-    if not kept:
-        return [*map(of_pod, surplus), wanted]
-    return [*map(of_pod, surplus), *_steps(found, wanted, kept)]
+    steps = _steps(found, wanted, kept) if kept else [wanted]
+    pace = pace_of(now, len(pods) if wanted.count is None else count, found.origin.note)
+    is_recreated = now.spec.strategy.type == "Recreate"
+    is_updated = bool(kept) and not steps[-1].pods
+    if is_updated and not (pace or is_recreated):
+        found.origin.note("that it leaves its pods as they are; they are updated one at a time")
+        pace = {"rollout": {}}
+    paced = [replace(step, pace=pace, is_recreated=is_recreated) for step in steps]
+    return [*map(of_pod, surplus), *paced]
 
 
 def _count(controller: Controller, otherwise: int) -> int:
@@ -67,6 +74,8 @@ def _steps(
             resources.next_requests(template, former, pod.object.spec) for pod in pods.values()
         )
         update = wanted.updating(adopted)
+        if wanted.count is None:
+            found.origin.note("which of its pods are ready; its update waits for agents to report")
         return [adopted.bound_to_its_nodes() if wanted.count is None else adopted, update]
     if wanted.count is None:
         found.origin.note("which nodes its pods are on; it takes every node that it selects")

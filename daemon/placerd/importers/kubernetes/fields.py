@@ -1,6 +1,8 @@
 """How the fields of a Kubernetes object are read."""
 
+import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from typing import Annotated, ClassVar
@@ -11,6 +13,7 @@ from pydantic.alias_generators import to_camel
 from placerd.files.documents import Repeating
 from placerd.importers.common import as_flag, as_text, disputed_keys, lost_value
 from placerd.model.errors import Invalid, shown
+from placerd.model.limits import REPLICAS
 from placerd.model.quantities import as_number
 
 Note = Callable[[str], None]
@@ -24,6 +27,32 @@ def _quantity(value: object) -> Fraction:
     return number
 
 
+@dataclass(frozen=True)
+class Portion:
+    """A number of pods, or a percentage of them."""
+
+    amount: int
+    is_share: bool = False
+
+    @property
+    def written(self) -> int | str:
+        """As placerd takes it. No share of a whole is above all of it."""
+        return f"{min(self.amount, 100)}%" if self.is_share else min(self.amount, REPLICAS)
+
+    def floor(self, count: int) -> int:
+        return self.amount * count // 100 if self.is_share else self.amount
+
+    def ceil(self, count: int) -> int:
+        return -self.floor(-count) if self.is_share else self.amount
+
+
+def _portion(value: object) -> Portion:
+    if not (parts := re.fullmatch(r"([0-9]{1,10})(%?)", as_text(value, "").strip())):
+        raise Invalid(f"must be a count or a share such as '25%', not {shown(value)}")
+    return Portion(int(parts[1]), bool(parts[2]))
+
+
+CountOrShare = Annotated[Portion, PlainValidator(_portion)]
 Text = Annotated[str, PlainValidator(lambda value: "" if value is None else as_text(value, ""))]
 Flag = Annotated[bool, PlainValidator(lambda value: as_flag(value, ""))]
 Labels = dict[str, Text]

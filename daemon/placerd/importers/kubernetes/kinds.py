@@ -1,7 +1,14 @@
 """The kinds of object that are imported. Operators reuse their names in API groups of their own."""
 
 from placerd.importers.kubernetes.kubevirt import Installation, Instance, Machine
-from placerd.importers.kubernetes.objects import Controller, Namespace, Node, Object, Pod
+from placerd.importers.kubernetes.objects import (
+    Controller,
+    DisruptionBudget,
+    Namespace,
+    Node,
+    Object,
+    Pod,
+)
 
 _CORE = ("",)
 _APPS = ("apps", "extensions")
@@ -16,6 +23,7 @@ KINDS: dict[str, tuple[type[Object], tuple[str, ...]]] = {
     "Deployment": (Controller, _APPS),
     "StatefulSet": (Controller, _APPS),
     "DaemonSet": (Controller, _APPS),
+    "PodDisruptionBudget": (DisruptionBudget, ("policy",)),
     "VirtualMachine": (Machine, _KUBEVIRT),
     "VirtualMachineInstance": (Instance, _KUBEVIRT),
     "KubeVirt": (Installation, _KUBEVIRT),

@@ -1,11 +1,11 @@
 """The kinds of object that are imported, as far as placement needs them."""
 
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from placerd.importers.kubernetes.fields import Flag, Labels, Part, Quantities, Text
-from placerd.importers.kubernetes.pod_spec import Effect, PodSpec, Resources
+from placerd.importers.kubernetes.fields import CountOrShare, Flag, Labels, Part, Quantities, Text
+from placerd.importers.kubernetes.pod_spec import Effect, LabelSelector, PodSpec, Resources
 from placerd.model.errors import Invalid
 
 
@@ -116,6 +116,10 @@ class PodStatus(OpenPart):
     resize: Text = ""  # before Kubernetes 1.33 made it a condition
 
     @property
+    def is_ready(self) -> bool:
+        return any(c.type == "Ready" and c.status.lower() == "true" for c in self.conditions)
+
+    @property
     def is_resize_infeasible(self) -> bool:
         pending = (each.reason for each in self.conditions if each.type == "PodResizePending")
         return "Infeasible" in (self.resize, *pending)
@@ -135,13 +139,39 @@ class Ordinals(Part):
     start: Annotated[int, Field(ge=0)] = 0
 
 
+class RollingUpdate(Part):
+    max_unavailable: CountOrShare | None = None
+    max_surge: CountOrShare | None = None
+
+
+class PartitionedUpdate(RollingUpdate):
+    partition: Annotated[int, Field(ge=0)] = 0
+
+
+class DeploymentStrategy(Part):
+    type: Literal["RollingUpdate", "Recreate", ""] = ""
+    rolling_update: RollingUpdate = RollingUpdate()
+
+
+class Strategy(Part):
+    """Of a StatefulSet or a DaemonSet."""
+
+    type: Literal["RollingUpdate", "OnDelete", ""] = ""
+    rolling_update: PartitionedUpdate = PartitionedUpdate()
+
+
 class ControllerSpec(Part):
-    harmless = """minReadySeconds paused persistentVolumeClaimRetentionPolicy podManagementPolicy
-        progressDeadlineSeconds revisionHistoryLimit selector serviceName strategy updateStrategy"""
+    harmless = """persistentVolumeClaimRetentionPolicy podManagementPolicy revisionHistoryLimit
+        selector serviceName"""
 
     replicas: Annotated[int, Field(ge=0, lt=1 << 31)] | None = None
     ordinals: Ordinals = Ordinals()
     template: PodTemplate
+    strategy: DeploymentStrategy = DeploymentStrategy()
+    update_strategy: Strategy = Strategy()
+    paused: Flag = False
+    min_ready_seconds: Annotated[int, Field(ge=0)] = 0
+    progress_deadline_seconds: Annotated[int, Field(ge=0)] = 0
 
 
 class ControllerStatus(OpenPart):
@@ -167,3 +197,21 @@ class Controller(Object):
         return status.replicas > 0 and (
             never_replaces or status.updated_replicas >= status.replicas
         )
+
+
+class DisruptionBudgetSpec(Part):
+    selector: LabelSelector | None = None
+    min_available: CountOrShare | None = None
+    max_unavailable: CountOrShare | None = None
+    unhealthy_pod_eviction_policy: Literal["IfHealthyBudget", "AlwaysAllow"] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_limit(self) -> Self:
+        if self.min_available and self.max_unavailable:
+            raise Invalid("takes minAvailable or maxUnavailable, not both")
+        return self
+
+
+class DisruptionBudget(Object):
+    api_version: Text = ""
+    spec: DisruptionBudgetSpec = DisruptionBudgetSpec()

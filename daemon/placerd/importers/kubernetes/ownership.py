@@ -21,7 +21,7 @@ def workloads_of(objects: Objects) -> list[Workload]:
     """A workload comes twice if something runs and more, or something else, is asked for."""
     alone: list[Workload] = []
     owned: Owned = defaultdict(list)
-    for pod in _alive(objects, Pod):
+    for pod in alive(objects, Pod):
         if _is_static(pod.object):
             alone.append(of_pod(pod).bound_to_its_nodes())
         else:
@@ -43,8 +43,8 @@ def _of_daemon_pods(name: str, pods: list[Found[Pod]]) -> list[Workload]:
     return [replace(running[0], name=name, labels={}).adopting(running).bound_to_its_nodes()]
 
 
-def _alive(objects: Objects, model: type[T]) -> list[Found[T]]:
-    alive = []
+def alive(objects: Objects, model: type[T]) -> list[Found[T]]:
+    kept = []
     for found in objects.of(model):
         each = found.object
         if isinstance(each, Pod | Instance) and each.status.phase in ("Succeeded", "Failed"):
@@ -52,8 +52,8 @@ def _alive(objects: Objects, model: type[T]) -> list[Found[T]]:
         elif each.metadata.deletion_timestamp:
             found.origin.note("an object that is being deleted")
         else:
-            alive.append(found)
-    return alive
+            kept.append(found)
+    return kept
 
 
 def _is_static(pod: Pod) -> bool:
@@ -89,7 +89,7 @@ def _take(owned: Owned, name: str, owner: Found[T]) -> list[Found[Pod]]:
 
 
 def _of_controllers(objects: Objects, owned: Owned) -> list[Workload]:
-    every = _alive(objects, Controller)
+    every = alive(objects, Controller)
     names = {name_of(found.object) for found in every}
     workloads = []
     for found in every:
@@ -104,9 +104,9 @@ def _of_controllers(objects: Objects, owned: Owned) -> list[Workload]:
 def _of_machines(objects: Objects, owned: Owned) -> list[Workload]:
     settings = (found.object.spec.configuration for found in objects.of(Installation))
     ratios = next((each.developer_configuration for each in settings), Ratios())
-    instances = {name_of(found.object): found for found in _alive(objects, Instance)}
+    instances = {name_of(found.object): found for found in alive(objects, Instance)}
     workloads = []
-    for found in _alive(objects, Machine):
+    for found in alive(objects, Machine):
         machine = found.object
         name = owner_name(machine.namespace, "VirtualMachineInstance", machine.metadata.name)
         pods = _take(owned, name, found)

@@ -1,5 +1,6 @@
 """A request in the making, and the one that a pod stands for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from placerd.importers.kubernetes import nodes, resources
@@ -32,6 +33,9 @@ class Workload:
     priority: int = 0
     options: Json = field(default_factory=dict)
     is_running: bool = False  # all of it, so that it is only adopted
+    pods: dict[int, Pod] = field(default_factory=dict)  # those that it adopts, by replica number
+    pace: Json = field(default_factory=dict)  # the fields that say how it is changed
+    is_recreated: bool = False
 
     def differs_from(self, other: "Workload") -> bool:
         """In anything but its count that bears on where it may run."""
@@ -61,6 +65,7 @@ class Workload:
             # A template names a priority class, and only its pods have the number.
             priority=self.priority or max(pod.priority for pod in pods.values()),
             is_running=True,
+            pods={number: pod for number, each in pods.items() for pod in each.pods.values()},
         )
 
     def updating(self, running: "Workload") -> "Workload":
@@ -106,6 +111,7 @@ class Workload:
             "labels": dict(sorted(labels.items())),
             **Constraints(cluster, labels, note).fields(spec),
             **self.options,
+            **self.pace,
         }
         is_down = self.count is None and cluster.are_down(self.options.get("nodes", ()))
         optional = {
@@ -118,6 +124,14 @@ class Workload:
             "wait_s": _YEAR_S * is_down,  # or it would be rejected, and unknown when they are back
         }
         return request | {name: value for name, value in optional.items() if value}
+
+    def reports(self) -> Iterator[Json]:
+        """That its ready pods have started. A daemon's replicas are numbered by the cell."""
+        is_numbered = self.count is not None or len(self.options.get("nodes", ())) == 1
+        for number, pod in self.pods.items() if is_numbered and self.is_running else ():
+            if pod.status.is_ready:
+                replica = {"node": pod.spec.node_name, "workload": self.name, "replica": number}
+                yield {"type": "replica.status", **replica, "state": "started"}
 
     def _note_losses(self, cluster: Cluster) -> None:
         note, spec = self.origin.note, self.spec
@@ -156,4 +170,5 @@ def of_pod(found: Found[Pod]) -> Workload:
         running_on=[spec.node_name] if spec.node_name else [],
         priority=spec.priority,
         is_running=bool(spec.node_name),
+        pods={0: pod} if spec.node_name else {},
     )
