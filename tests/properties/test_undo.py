@@ -12,13 +12,29 @@ from placerd.core.exchange import Input
 from placerd.core.records.tables import TABLES
 from tests.properties.scenarios import large_fleet, small_fleet
 from tests.properties.seeds import for_scenarios
+from tests.support.stories.changes import change_story
 
 QUESTIONS = ["query.nodes", "query.workloads", "query.domains", "query.rules", "query.risks"]
 UNCOMPARED = {"cell": None, "ids": None}  # a rejection uses up a seq and an id
+
+
+def timed_changes(random):
+    events, time = [], 1
+    for event in change_story(random):
+        time = event.get("time", time)
+        if event["type"] != "clock":
+            events.append({k: v for k, v in event.items() if k != "generation"} | {"time": time})
+    return events
+
+
 FLEETS = pytest.mark.parametrize(
     ("count", "make"),
-    [(20, partial(small_fleet, lifecycle=True)), (2, partial(large_fleet, lifecycle=True))],
-    ids=["small", "large"],
+    [
+        (20, partial(small_fleet, lifecycle=True)),
+        (2, partial(large_fleet, lifecycle=True)),
+        (6, timed_changes),
+    ],
+    ids=["small", "large", "changes"],
 )
 
 

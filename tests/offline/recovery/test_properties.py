@@ -15,8 +15,10 @@ from tests.properties.lifecycle.ledger import cell_from
 from tests.properties.lifecycle.stories import story
 from tests.properties.seeds import EFFORT
 from tests.support import heartbeat, place
+from tests.support.stories.changes import change_story
+from tests.support.stories.whole_sets import WholeSets
 
-SEEDS = range(int(6 * EFFORT))
+SEEDS = range(int(9 * EFFORT))
 
 
 def lived(seed):
@@ -27,7 +29,7 @@ def lived(seed):
 def _world_of(seed):
     """A story with repeated requests, reused ids and invalid events among the rest."""
     random, world, asked = Random(seed), World(), []
-    for event in story(random):
+    for event in (change_story if seed % 3 == 2 else story)(random):
         world.send(event)
         asked += [event] * ("id" in event)
         if asked and random.random() < 0.2:
@@ -114,6 +116,7 @@ def ids_answered(world):
 
 
 def published_placements(outputs):
+    outputs = map(WholeSets().read, outputs)
     last = {e["workload"]: e for e in outputs if e["type"] == "decision" and "placements" in e}
     return {name: _held(each) for name, each in last.items() if each["generation"]}
 
@@ -123,7 +126,7 @@ def held_placements(cell):
 
 
 def _held(workload):
-    fields = ("replica", "node", "from", "failed", "needs")
+    fields = ("replica", "node", "from", "failed", "needs", "revision", "stopped")
     nodes = [[each.get(field) for field in fields] for each in workload["placements"]]
     return workload["generation"], nodes
 

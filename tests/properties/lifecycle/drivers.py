@@ -6,6 +6,7 @@ from random import Random
 from placerd.core.exchange import read_ahead
 from placerd.core.replay import Replay
 from tests.properties.lifecycle.ledger import Ledger, cell_from, new_cell
+from tests.support.stories.whole_sets import WholeSets
 
 PARTITIONS = range(3)
 ALL_READINGS = 1000
@@ -44,6 +45,7 @@ class Replayed(Replay):
     def __init__(self):
         super().__init__(new_cell())
         self.ledger = Ledger()
+        self._sets = WholeSets()
 
     def on_batch(self):
         raise_failures(self.cell)
@@ -56,7 +58,7 @@ class Replayed(Replay):
 
     def send(self, event):
         """The outputs that the event causes."""
-        return [json.loads(line) for line in self.feed(json.dumps(event).encode())]
+        return [self._sets.read(json.loads(line)) for line in self.feed(json.dumps(event).encode())]
 
 
 class Daemon:

@@ -7,6 +7,7 @@ from placerd.core.cell import Cell
 from placerd.core.records.tables import TABLES
 from placerd.model.times import read_time_ms
 from placerd.placement.plugins import Plugins
+from tests.support.stories.whole_sets import WholeSets
 
 PLUGINS = Plugins.installed()
 
@@ -45,6 +46,7 @@ class Ledger:
         self.risks = {}
         self.resolved = {}  # until its tombstone
         self.seen = Counter()
+        self._sets = WholeSets()
 
     def take(self, batch):
         for table, records in batch.records.items():
@@ -55,7 +57,7 @@ class Ledger:
                 del self.resolved[output.key.decode()]
                 self.seen["tombstone"] += 1
                 continue
-            body = json.loads(output.value)
+            body = self._sets.read(json.loads(output.value))
             self.outputs.append(body)
             assert body["seq"] == len(self.outputs)
             assert body["type"] != "dead_letter", body["error"]

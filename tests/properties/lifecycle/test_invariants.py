@@ -6,10 +6,12 @@ from placerd.core.risks.kinds import LEVELS
 from tests.properties.lifecycle.clocks import Clocks
 from tests.properties.lifecycle.drivers import Daemon, Replayed, ask
 from tests.properties.lifecycle.invariants import booked, check_cell, check_survey, is_over
-from tests.properties.lifecycle.stories import Story, plain_story, story
+from tests.properties.lifecycle.stories import plain_story, story
 from tests.properties.seeds import for_scenarios
+from tests.support.stories.changes import change_story
 
 FOLLOW_UPS = ("wait", "drain", "node_loss", "fleet", "rebalance", "handover", "retry")
+FOLLOW_UPS += ("rollout", "move")
 
 
 def check_replay(events):
@@ -51,6 +53,14 @@ def check_daemon(events):
 
 def test_a_replay_agrees_with_a_fresh_calculation_after_every_event():
     for_scenarios(8, story, check_replay)
+    for_scenarios(5, change_story, check_replay)
+
+
+def _seen_in(events):
+    run = Replayed()
+    for event in events:
+        run.send(event)
+    return run.ledger.seen.keys()
 
 
 def test_that_holds_for_every_kind_of_risk_and_every_cause():
@@ -59,10 +69,9 @@ def test_that_holds_for_every_kind_of_risk_and_every_cause():
     unmet |= {(cause, "placed") for cause in FOLLOW_UPS}
     unmet |= {("wait", "rejected"), ("wait", "cancelled"), "tombstone", "long outage"}
     for seed in range(300):
-        teller = Story(Random(seed))
-        events = teller.events()
-        if unmet & teller.replay.ledger.seen.keys():
-            unmet -= check_replay(events).keys()
+        for events in story(Random(seed)), change_story(Random(seed)):
+            if unmet & _seen_in(events):
+                unmet -= check_replay(events).keys()
         if not unmet:
             break
     assert not unmet, "the stories are too tame"
@@ -75,3 +84,4 @@ def test_a_zone_is_unsurvivable_just_when_query_fail_says_so():
 
 def test_short_slices_lost_commits_and_takeovers_change_none_of_that():
     for_scenarios(12, story, check_daemon)
+    for_scenarios(6, change_story, check_daemon)

@@ -1,6 +1,7 @@
 """Questions and dry runs say what would happen, and change nothing."""
 
 import json
+from functools import partial
 from random import Random
 
 from tests.properties.lifecycle.drivers import PARTITIONS, Replayed, ask, drain_outputs, handle
@@ -8,6 +9,7 @@ from tests.properties.lifecycle.invariants import successor
 from tests.properties.lifecycle.ledger import cell_from, nodes_by_replica
 from tests.properties.lifecycle.stories import story
 from tests.properties.seeds import for_scenarios
+from tests.support.stories.changes import change_story
 
 A_DAY_MS = 86_400_000
 
@@ -53,8 +55,8 @@ def _unnumbered(outputs):
     return [output | {"seq": None, "generation": None} for output in outputs]
 
 
-def without_generations(random):
-    return [{k: v for k, v in event.items() if k != "generation"} for event in story(random)]
+def without_generations(make, random):
+    return [{k: v for k, v in event.items() if k != "generation"} for event in make(random)]
 
 
 def check_rebalances(events):
@@ -154,7 +156,8 @@ def check_idle_heartbeats(events):
 
 
 def test_a_dry_run_predicts_the_real_one_and_changes_nothing():
-    for_scenarios(10, without_generations, check_dry_runs)
+    for_scenarios(10, partial(without_generations, story), check_dry_runs)
+    for_scenarios(5, partial(without_generations, change_story), check_dry_runs)
 
 
 def test_a_second_rebalance_moves_nothing():

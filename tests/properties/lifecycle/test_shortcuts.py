@@ -14,6 +14,7 @@ from tests.properties.lifecycle.drivers import never
 from tests.properties.lifecycle.ledger import new_cell
 from tests.properties.lifecycle.stories import Story, plain_story, story
 from tests.properties.seeds import EFFORT
+from tests.support.stories.changes import change_story
 
 
 class Rush(Story):
@@ -74,6 +75,8 @@ def stories():
         yield plain_story(Random(seed)), Limits()
         yield Rush(Random(seed)).events(90), Limits()
         yield Rush(Random(f"tight {seed}")).events(60), tight
+        if seed % 3 == 0:
+            yield change_story(Random(seed)), Limits()
 
 
 def count_shortcuts(monkeypatch):

@@ -13,6 +13,11 @@ class Booking(NamedTuple):
     exact: bool
     is_pinned: bool = False
     is_old_end: bool = False
+    revision: int = 1
+    state: str = "starting"
+    since: int = 0  # the generation at which it was last told to start
+    is_stopped: bool = False
+    admitted: Spec | None = None  # the spec by which its node was last judged
 
     @property
     def replica(self):
@@ -68,24 +73,50 @@ def _with(bookings, number, booking):
     return {key: each for key, each in (bookings | {number: booking}).items() if each}
 
 
-def read_placements(layout, spec, placements, is_request):
+def with_end(layout, end):
+    """A copy in which this takes the place of the replica's end on the same node."""
+    if end.is_old_end:
+        return with_replica(layout, end.replica, find(layout, end.replica), end)
+    return with_replica(layout, end.replica, end, find_old_end(layout, end.replica))
+
+
+def read_placements(layout, spec, decision, is_request):
     """The workload that a decision describes."""
     replicas = {}
     old_ends = {}
-    for entry in placements:
+    for entry in decision["placements"]:
         number = entry["replica"]
-        node = entry["node"]
-        replica = spec.name, number
-        former = find_on(layout, replica, node)
-        is_pinned = spec.pin_of(number) == node if is_request else bool(former and former.is_pinned)
-        needs = needs_of(entry) if "needs" in entry else spec.needs
-        # One that was sent back from the move that would have made it exact still shares its node.
-        is_behind = former is not None and former.spec.exact and not former.exact
-        exact = spec.exact and not is_behind
-        replicas[number] = Booking(spec, number, node, needs, exact, is_pinned)
+        replicas[number] = _read_placement(layout, spec, decision, entry, is_request)
         if origin := entry.get("from"):
-            end = find_on(layout, replica, origin) or replicas[number]._replace(node=origin)
+            end = find_on(layout, (spec.name, number), origin)
+            end = end or replicas[number]._replace(node=origin)
             old_ends[number] = end._replace(
                 spec=spec, exact=end.exact and spec.exact, is_old_end=True
             )
     return Workload(spec, replicas, old_ends)
+
+
+def _read_placement(layout, spec, decision, entry, is_request):
+    number, node, revision = entry["replica"], entry["node"], entry.get("revision", 1)
+    former = find_on(layout, (spec.name, number), node)
+    is_pinned = spec.pin_of(number) == node if is_request else bool(former and former.is_pinned)
+    older = decision.get("revisions", {}).get(str(revision))
+    needs = needs_of(entry) if "needs" in entry else needs_of(older or spec.request)
+    # One that was sent back from the move that would have made it exact still shares its node.
+    is_behind = former is not None and former.spec.exact and not former.exact
+    exact = spec.exact and not is_behind
+    has_stayed = former is not None and former.revision == revision
+    is_waiting = has_stayed and bool(decision.get("rollout"))
+    if earlier := (is_waiting or older) and (former or find(layout, (spec.name, number))):
+        exact = earlier.exact and (spec.exact or bool(older))
+    is_stopped = entry.get("stopped", False)
+    state, since = "starting", decision.get("generation", 0)
+    if entry.get("failed"):
+        state = "failed"
+    elif has_stayed and former.is_stopped == is_stopped and former.state != "failed":
+        state, since = former.state, former.since
+    admitted = former.admitted if is_waiting or (has_stayed and not is_request) else spec
+    booking = Booking(spec, number, node, needs, exact, is_pinned)
+    return booking._replace(
+        revision=revision, state=state, since=since, is_stopped=is_stopped, admitted=admitted
+    )

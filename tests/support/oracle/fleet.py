@@ -14,7 +14,10 @@ DEFAULT_POLICY = {
     "heartbeat_timeout_s": 30,
     "replace_after_s": 120,
     "pause_moves": False,
+    "flap_hold_s": 300,
 }
+FLAP_RETURNS = 3
+FLAP_WINDOW_S = 600
 
 
 @dataclass
@@ -23,12 +26,18 @@ class Node:
     heard_s: float = 0
     down_s: float | None = None  # since when it has been offline, while it says that it is unready
     cordoned: bool = False
-    drained: bool = False
+    drain: dict | None = None  # the command
+    returns_s: list = field(default_factory=list)  # when it came back online
+    is_held: bool = False  # for flapping
     capacity: dict = field(default_factory=dict)
     # These three follow from the pools.
     pools: list = field(default_factory=list)
     labels: dict = field(default_factory=dict)
     allocatable: dict = field(default_factory=dict)
+
+    @property
+    def drained(self):
+        return self.drain is not None
 
 
 class Fleet:
@@ -37,6 +46,7 @@ class Fleet:
         self.nodes = {}
         self.pools = {}
         self.rules = {}
+        self.budgets = {}
         self.policy = dict(DEFAULT_POLICY)
         self.now_s = 0
         self._groups = {}
@@ -48,9 +58,14 @@ class Fleet:
         if time_s < node.heard_s:
             return
         offline_s = self.offline_since(name)
+        node.is_held = self.is_flapping(name)
         node.down_s = None
         if heartbeat.get("ready") is False:
             node.down_s = self.now_s if offline_s is None else offline_s
+        elif offline_s is not None:
+            recent = [each for each in node.returns_s if self.now_s - each <= FLAP_WINDOW_S]
+            node.returns_s = [*recent, self.now_s]
+            node.is_held |= len(node.returns_s) >= FLAP_RETURNS
         node.heard_s = time_s
         node.heartbeat |= without_nulls(heartbeat)
         node.capacity = amounts(node.heartbeat.get("capacity", {}))
@@ -58,16 +73,14 @@ class Fleet:
 
     def obey(self, command):
         command = without_nulls(command)
-        node = self.nodes.get(command.get("node"))
         match command["type"]:
-            case "node.cordon":
-                node.cordoned = True
-            case "node.drain":
-                node.cordoned = True
-                node.drained = True
-            case "node.uncordon":
-                node.cordoned = False
-                node.drained = False
+            case "node.cordon" | "node.drain" | "node.uncordon":
+                for node in self._picked(command):
+                    _maintain(node, command)
+            case "budget.put":
+                self.budgets[command["name"]] = command
+            case "budget.delete":
+                self.budgets.pop(command["name"], None)
             case "node.remove":
                 del self.nodes[command["node"]]
             case "policy.set":
@@ -85,6 +98,11 @@ class Fleet:
         if command["type"].startswith(("pool.", "policy.")):
             for name in self.nodes:
                 self._describe(name)
+
+    def _picked(self, command):
+        if "node" in command:
+            return [self.nodes[command["node"]]]
+        return [node for name, node in self.nodes.items() if selects(command, name, node.labels)]
 
     def _describe(self, name):
         node = self.nodes[name]
@@ -121,8 +139,14 @@ class Fleet:
         since_s = self.offline_since(name)
         return since_s is not None and self.now_s > since_s + self.policy["replace_after_s"] - 1e-6
 
+    def is_flapping(self, name):
+        node, hold_s = self.nodes[name], self.policy["flap_hold_s"]
+        if not (node.is_held and hold_s):
+            return False
+        return self.is_offline(name) or self.now_s < node.returns_s[-1] + hold_s
+
     def is_open(self, name):
-        return not self.nodes[name].cordoned and not self.is_offline(name)
+        return not (self.nodes[name].cordoned or self.is_offline(name) or self.is_flapping(name))
 
     def domain(self, name, topology):
         if topology == "node":
@@ -209,6 +233,14 @@ class Fleet:
             and self.fits_when_empty(spec, name)
             and not any(self.refusals(spec, name))
         )
+
+
+def _maintain(node, command):
+    node.cordoned = command["type"] != "node.uncordon"
+    if command["type"] == "node.drain":
+        node.drain = command
+    elif not node.cordoned:
+        node.drain, node.is_held = None, False
 
 
 def _admits(pool, spec):

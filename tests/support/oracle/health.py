@@ -24,11 +24,13 @@ class Health:
         if status["state"] == "started":
             self._started.add(replica)
             self._on_new_release.discard(replica)
-        elif not find_old_end(layout, replica):  # that one is counted when it goes back
+        elif status["state"] == "failed" and not find_old_end(
+            layout, replica
+        ):  # that one is counted when it goes back
             self._started.discard(replica)
             self.failed_on[replica].append(booking.node)
 
-    def follow(self, plan, placements):
+    def follow(self, plan, placements, is_update):
         """Take in one decision, and complain if it blames a node for a bad release."""
         (name,) = plan.causes
         earlier = plan.before[name].replicas.values() if name in plan.before else ()
@@ -43,20 +45,17 @@ class Health:
         self._on_new_release -= {former.replica for former in left}
         self.failed_in_place = {each for each in self.failed_in_place if each[0] != name}
         self.failed_in_place |= {(name, p["replica"]) for p in placements if p.get("failed")}
-        if plan.is_request:
-            self._follow_request(plan, name)
+        if is_update:
+            for replica in [each for each in self.failed_on if each[0] == name]:
+                del self.failed_on[replica]
+        for booking in plan.kept:
+            former = find(plan.before, booking.replica)
+            if booking.replica in self._started and booking.revision != former.revision:
+                self._on_new_release.add(booking.replica)
         for booking in plan.moved + plan.returned:
             if not plan.is_request and find_old_end(plan.before, booking.replica):
                 self.failed_on[booking.replica].append(find(plan.before, booking.replica).node)
         return complaints
-
-    def _follow_request(self, plan, name):
-        for replica in [each for each in self.failed_on if each[0] == name]:
-            del self.failed_on[replica]
-        for booking in plan.kept:
-            has_run = booking.replica in self._started
-            if has_run and booking.spec.is_new_release_of(plan.before[name].spec):
-                self._on_new_release.add(booking.replica)
 
     def is_spent(self, replica):
         """Whether it has failed so that the engine need not try it anywhere else."""

@@ -2,15 +2,19 @@
 
 from math import inf
 
-from tests.support.oracle import splits, ties
-from tests.support.oracle.bookings import ends_in, read_placements
+from tests.support.oracle import budgets, revisions, splits, ties
+from tests.support.oracle.bookings import ends_in, find_on, read_placements, with_end
 from tests.support.oracle.fleet import Fleet
 from tests.support.oracle.health import Health
 from tests.support.oracle.plan import ASKED, Complaint, Plan
 from tests.support.oracle.progress import Progress
+from tests.support.oracle.rollouts import Rollouts
 from tests.support.oracle.safety import complaints_about
 from tests.support.oracle.spec import Spec
 from tests.support.oracle.values import seconds
+
+QUIET_S = 600
+UPDATING = ("workload.revert", "workload.restart")
 
 
 class Oracle:
@@ -19,13 +23,18 @@ class Oracle:
     A live cell's heartbeats cannot be put in order with its outputs. For one, pass `nodes`, the
     heartbeats of a fleet that never changes, and `asked`, the requests and commands by id. Then
     `read` each output and `finish`. That judges safety alone, and takes every node to be online.
+    Its agents' reports go to `hear`, each at the earliest point at which it can have counted.
     """
 
     def __init__(self, nodes=None, asked=None):
         self.fleet = Fleet(sees_heartbeats=nodes is None)
         self.layout = {}
         self.health = Health()
+        self.rollouts = Rollouts(self.fleet)
+        self.revisions = revisions.Revisions()
         self.firing = set()
+        self._followed = set()  # the reverts and restarts that have had their first decision
+        self._busy_s = 0  # when a command or a decision last came
         self._asked = {} if asked is None else asked
         self._run = []  # (decision, layout before it), for those that may still be one plan
         self._splits = []
@@ -47,10 +56,29 @@ class Oracle:
         if event["type"] == "node.heartbeat":
             self.fleet.hear(event)
         elif event["type"] == "replica.status":
-            self.health.hear(self.layout, event)
+            self.hear(event)
+        elif event["type"] == "workload.promote" and any(map(_is_applied, outputs)):
+            self.rollouts.promote(event["workload"])
         complaints += self._read_all(published[len(timed) :])
         self._watch_brake()
+        if event["type"] == "query.workloads":
+            for entry in outputs[-1]["workloads"]:
+                complaints += self.rollouts.check_listing(self.layout, entry)
         return complaints + list(self._unreported_splits())
+
+    def hear(self, status):
+        end = find_on(self.layout, (status["workload"], status["replica"]), status["node"])
+        if end is None or end.is_stopped:
+            return
+        if status.get("generation", inf) < end.since:
+            return
+        self.health.hear(self.layout, status)
+        if status["state"] == "failed":
+            self.rollouts.hear_failure(end, self.revisions.present[end.spec.name])
+        state = "started" if status["state"] == "started" else "unhealthy"
+        if end.state == "failed" and state != "started":
+            return
+        self.layout = with_end(self.layout, end._replace(state=state))
 
     def _read_all(self, outputs):
         return [each for output in outputs for each in self.read(output)] + self.finish()
@@ -67,6 +95,7 @@ class Oracle:
             return []
         complaints = [] if self._continues_run(output) else self.finish()
         self._set_clock(seconds(output.get("time", 0)))
+        self._busy_s = self.fleet.now_s
         if output["type"] == "ack":
             self._obey(self._asked[output["request"]])
         else:
@@ -81,28 +110,62 @@ class Oracle:
 
     def _book(self, decision):
         name = decision["workload"]
-        is_request = decision["cause"] in ASKED
         before = self.layout
-        if not is_request and name not in before:
+        if decision["cause"] not in ("request", "wait") and name not in before:
             return [Complaint("unasked", f"{name} has replicas that nobody asked for")]
+        change = self._change_in(decision)
+        if change:
+            decision = decision | {"cause": "rollout" if decision.get("rollout") else "request"}
         self.layout = dict(before)
         if decision["outcome"] == "released":
             self.layout.pop(name, None)
+            self.revisions.forget(name)
+            self.rollouts.courses.pop(name, None)
         else:
-            spec = Spec(self._asked[decision["request"]]) if is_request else before[name].spec
-            self.layout[name] = read_placements(before, spec, decision["placements"], is_request)
+            spec = self._spec_after(decision, change)
+            self.layout[name] = read_placements(before, spec, decision, decision["cause"] in ASKED)
         self._run.append((decision, before))
-        if not self.fleet.sees_heartbeats:
-            return []
         step = Plan(self.fleet, before, self.layout, {name: {decision["cause"]}})
+        found = list(self._check_change(step, decision, change)) if name in self.layout else []
+        complaints = [Complaint(kind, f"seq {decision['seq']}: {said}") for kind, said in found]
+        if not self.fleet.sees_heartbeats:
+            return complaints
         self._splits += splits.made_by(step)
         self._splits = [
             split
             for split in self._splits
             if split.is_open(self.fleet, self.layout)
-            and not (is_request and name in split.workloads)
+            and not (step.is_request and name in split.workloads)
         ]
-        return self.health.follow(step, decision["placements"])
+        return complaints + self.health.follow(step, decision["placements"], bool(change))
+
+    def _change_in(self, decision):
+        """The type of the event whose spec this decision is the first to show, or None."""
+        asked = self._asked.get(decision["request"] or decision.get("caused_by"), {})
+        if decision["cause"] in ("request", "wait") and asked["type"] not in UPDATING:
+            return asked["type"]
+        is_own = asked.get("workload") == decision["workload"]
+        if is_own and asked["type"] in UPDATING and asked["id"] not in self._followed:
+            self._followed.add(asked["id"])
+            return asked["type"]
+        spec = self.layout[decision["workload"]].spec
+        is_other = decision.get("revision", 1) != self.revisions.present[spec.name]
+        return "workload.revert" if is_other and spec.setting("auto_revert") else None
+
+    def _spec_after(self, decision, change):
+        if change == "workload.place":
+            return Spec(self._asked[decision["request"]])
+        spec = self.layout[decision["workload"]].spec
+        if change == "workload.scale":
+            return spec.scaled(self._asked[decision["request"]]["replicas"])
+        return self.rollouts.reverted(spec) if change == "workload.revert" else spec
+
+    def _check_change(self, step, decision, change):
+        spec = self.layout[decision["workload"]].spec
+        yield from budgets.disruptions(step)
+        yield from self.revisions.follow(decision, spec, change)
+        yield from revisions.keeping(step, self.revisions.present[spec.name], "rollout" in decision)
+        yield from self.rollouts.follow(step, decision, change)
 
     def _continues_run(self, output):
         """A plan is published as one decision for each of the workloads that it ties."""
@@ -182,14 +245,25 @@ class Oracle:
         lost = set()
         if fleet.now_s - self._braked_s > fleet.policy["replace_after_s"]:
             lost = set(filter(fleet.is_overdue, fleet.nodes))
+        lost |= {
+            name for name in fleet.nodes if fleet.is_flapping(name) and not fleet.is_offline(name)
+        }
         progress = Progress(fleet, self.layout, self.health, lost)
         parted = [
             split
             for split in self._splits
             if split.is_open(fleet, self.layout) and len(split.replicas) <= most_movers
         ]
+        rolling = [name for name, each in self.rollouts.courses.items() if each.state == "rolling"]
+        present = self.revisions.present
         return [
             *progress.moves(most_movers),
             *progress.gatherings(parted),
-            *progress.emptied_nodes(self.firing),
+            *progress.reboots(),
+            *progress.emptied_nodes(self.firing, fleet.now_s - self._busy_s > QUIET_S),
+            *(each for name in rolling for each in progress.rollout(name, present[name])),
         ]
+
+
+def _is_applied(output):
+    return output.get("outcome") == "applied" and not output.get("dry_run")

@@ -11,20 +11,20 @@ def admission(plan):
     fleet = plan.fleet
     for booking in plan.arrived:
         if not fleet.is_open(booking.node):
-            state = "offline" if fleet.is_offline(booking.node) else "cordoned"
+            state = "cordoned" if fleet.nodes[booking.node].cordoned else "offline or flapping"
             yield Complaint("closed_node", f"{plan.tell(booking)}, which is {state}")
-        if fleet.is_unverified_and_refused(booking.spec, booking.node):
+        if fleet.is_unverified_and_refused(booking.spec.sized_like(booking), booking.node):
             yield Complaint("unverified", f"{plan.tell(booking)}, despite reject_unknown")
     for booking in plan.arrived + plan.kept:
         former = find_on(plan.before, booking.replica, booking.node)
-        known = list(_refusals(fleet, former)) if former else []
+        known = list(_refusals(fleet, former._replace(spec=former.admitted))) if former else []
         for kind, terms in _refusals(fleet, booking):
             if (kind, terms) not in known:
                 yield Complaint(kind, f"{plan.tell(booking)}, against {terms}")
 
 
 def _refusals(fleet, booking):
-    spec = booking.spec
+    spec = booking.spec.sized_like(booking)
     yield from fleet.refusals(spec, booking.node)
     if spec.exact and not fleet.fits_when_empty(spec, booking.node):
         yield "exact", f"its exact needs {spec.needs}"

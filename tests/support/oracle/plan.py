@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tests.support.oracle.bookings import find, find_old_end, find_on, with_replica
 
-ASKED = ("request", "wait")
+ASKED = ("request", "wait", "rollout")
 
 
 class Complaint(NamedTuple):
@@ -19,6 +19,8 @@ class Complaint(NamedTuple):
 class Plan:
     """`causes` has the set of causes for each workload that changed. A request is a plan by itself.
 
+    So is a step of a rollout, the first included, which has the cause "rollout" here.
+
     Where the contract can be read in two ways a plan passes by either, unless it `is_strict`.
     """
 
@@ -29,6 +31,7 @@ class Plan:
         self.causes = causes
         self.is_strict = is_strict
         self.is_request = any(not each.isdisjoint(ASKED) for each in causes.values())
+        self.is_rolled = any("rollout" in each for each in causes.values())
         self.pinned = []  # by this request, which overrides every check
         self.returned = []  # to the old end of a handover, which is always allowed
         self.arrived = []  # on a node that the engine chose
@@ -43,7 +46,7 @@ class Plan:
             self.pinned.append(booking)
         elif former is None:
             self.arrived.append(booking)
-        elif self.is_request:
+        elif self.is_request and not (self.is_rolled and former.revision == booking.revision):
             self.kept.append(booking)
         elif former.is_old_end:
             self.returned.append(booking)

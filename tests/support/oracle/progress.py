@@ -1,8 +1,9 @@
 """What a cell at rest has left undone. Each complaint shows a plan that would have done it."""
 
-from tests.support.oracle import ties
-from tests.support.oracle.bookings import ends_in, find, replicas_in
-from tests.support.oracle.plan import Complaint
+from tests.support.oracle import budgets, nodes, ties
+from tests.support.oracle.bookings import ends_in, find, replicas_in, with_end
+from tests.support.oracle.plan import Complaint, Plan
+from tests.support.oracle.rollouts import is_unconstrained
 from tests.support.oracle.search import Search
 
 
@@ -18,7 +19,13 @@ class Progress:
 
     def _can_move(self, booking):
         spec = booking.spec
-        return spec.movable and not spec.is_all and not self._health.is_spent(booking.replica)
+        is_fixed = spec.is_all or self._stays_for_reboot(booking)
+        return spec.movable and not is_fixed and not self._health.is_spent(booking.replica)
+
+    def _stays_for_reboot(self, booking):
+        drain = self._fleet.nodes[booking.node].drain or {}
+        is_fixed = booking.is_pinned or not booking.spec.movable
+        return booking.is_stopped or (is_fixed and drain.get("in_place", False))
 
     def _is_replaced(self, booking):
         return booking.node in self._lost and booking.spec.is_replaced
@@ -28,7 +35,8 @@ class Progress:
         return is_asked and self._can_move(booking)
 
     def _is_on_closed_node(self, booking):
-        return booking.node in self._drained or self._fleet.is_offline(booking.node)
+        fleet, node = self._fleet, booking.node
+        return node in self._drained or fleet.is_offline(node) or fleet.is_flapping(node)
 
     def moves(self, most_movers):
         """Drains and replacements."""
@@ -61,11 +69,11 @@ class Progress:
     def _is_mere_agent(self, spec):
         return spec.is_all and not spec.near and not self._fleet.group(spec.name)
 
-    def _try(self, kind, movers):
+    def _try(self, kind, movers, cause=None):
         names = {mover.spec.name for mover in movers}
         failures = self._health.failed_on.items()
         avoid = {node for (name, _), nodes in failures if name in names for node in nodes}
-        cause = "node_loss" if all(map(self._is_replaced, movers)) else "drain"
+        cause = cause or ("node_loss" if all(map(self._is_replaced, movers)) else "drain")
         if found := Search(self._fleet, self._layout, movers, cause, avoid).run():
             plan = [f"{find(self._layout, each.replica)} to {each.node}" for each in found]
             yield Complaint(kind, f"nothing forbids moving {', '.join(plan)}")
@@ -76,12 +84,65 @@ class Progress:
             if all(self._can_move(mover) and not mover.is_pinned for mover in movers):
                 yield from self._try("not_gathered", movers)
 
-    def emptied_nodes(self, firing):
-        """A drained node loses its "all" replicas last, and says so if it cannot get that far."""
+    def reboots(self):
+        """A drain in place stops what cannot move, and the uncordon starts it again."""
+        for booking in replicas_in(self._layout):
+            if booking.is_stopped and not self._fleet.nodes[booking.node].cordoned:
+                yield Complaint("stuck", f"{booking} is still stopped")
+            is_due = self._stays_for_reboot(booking) and not booking.spec.is_all
+            if is_due and not booking.is_stopped:
+                plan = self._in_place(booking._replace(is_stopped=True), "drain")
+                if not any(budgets.disruptions(plan)):
+                    yield Complaint("stuck", f"nothing forbids stopping {booking}")
+
+    def _in_place(self, booking, cause):
+        after = with_end(self._layout, booking)
+        return Plan(self._fleet, self._layout, after, {booking.spec.name: {cause}}, is_strict=True)
+
+    def rollout(self, name, present):
+        """Of one that is rolling: it takes each step that it can, and ends after the last."""
+        spec, replicas, _ = self._layout[name]
+        is_plain = is_unconstrained(self._fleet, self._layout, spec)
+        due = [
+            each
+            for each in replicas.values()
+            if each.revision != present
+            or (each.admitted is not spec and not is_plain)
+            or _is_misplaced(self._fleet, each)
+        ]
+        for booking in due if is_plain else ():
+            yield from self._step(booking._replace(revision=present, needs=spec.needs, exact=False))
+        if not due and all(map(self._is_done, replicas.values())):
+            yield Complaint("endless", f"all of {name} has started, and its rollout goes on")
+
+    def _is_done(self, booking):
+        return (
+            booking.state == "started" or booking.is_stopped or self._fleet.is_offline(booking.node)
+        )
+
+    def _step(self, renewed):
+        if any(self._fleet.refusals(renewed.spec, renewed.node)):
+            may_stay = False
+        else:
+            plan = self._in_place(renewed._replace(state="starting"), "rollout")
+            may_stay = not any(nodes.room(plan))
+        if may_stay and not any(budgets.disruptions(plan)):
+            yield Complaint("stalled", f"nothing forbids restarting {renewed}")
+        elif not may_stay and self._can_move(renewed):
+            yield from self._try("stalled", [renewed], "rollout")
+
+    def emptied_nodes(self, firing, is_quiet):
+        """A drained node loses its "all" replicas last, and says so if it cannot get that far.
+
+        `is_quiet` says that nothing has happened for over ten minutes.
+        """
         for node in sorted(self._drained):
             held = [end for end in ends_in(self._layout) if end.node == node]
+            held = [end for end in held if not end.is_stopped]
             if any(not end.spec.is_all for end in held):
-                if f"drain_blocked/{node}" not in firing:
+                # One that waits for a budget says so only after ten minutes.
+                may_wait = any(budgets.covers(self._fleet, self._layout, end) for end in held)
+                if (is_quiet or not may_wait) and f"drain_blocked/{node}" not in firing:
                     said = f"{node} is drained and holds {held[0]}, but drain_blocked is not firing"
                     yield Complaint("unreported", said)
             elif all(map(self._is_free_to_go, held)):
@@ -92,3 +153,8 @@ class Progress:
     def _is_free_to_go(self, booking):
         followed = [term for workload in self._layout.values() for term in workload.spec.near]
         return booking.spec.movable and not any(term.matches(booking.spec) for term in followed)
+
+
+def _is_misplaced(fleet, booking):
+    known = list(fleet.refusals(booking.admitted, booking.node))
+    return any(each not in known for each in fleet.refusals(booking.spec, booking.node))

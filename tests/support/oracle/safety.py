@@ -13,6 +13,7 @@ CHECKS = (
     spread.moves,
     spread.updates,
     staying.moves,
+    staying.stops,
     staying.removals,
     staying.old_ends,
 )

@@ -1,7 +1,7 @@
 """Looks for new nodes for some replicas, such that every reading of the contract allows them."""
 
-from tests.support.oracle import nodes, rivals, ties
-from tests.support.oracle.bookings import Booking, ends_in, find, with_replica
+from tests.support.oracle import budgets, nodes, rivals, ties
+from tests.support.oracle.bookings import ends_in, find, with_replica
 from tests.support.oracle.plan import Plan
 from tests.support.oracle.safety import complaints_about
 
@@ -9,15 +9,19 @@ MOST_STEPS = 300
 
 
 class Search:
-    """What it finds is proof that a move was possible. Finding nothing proves nothing."""
+    """What it finds is proof that a move was possible. Finding nothing proves nothing.
+
+    `movers` are the bookings as they are to be, apart from the node.
+    """
 
     def __init__(self, fleet, layout, movers, cause, avoid):
         self._fleet = fleet
         self._layout = layout
         self._movers = sorted(movers, key=lambda each: (len(each.spec.near), each.replica))
         self._causes = {mover.spec.name: {cause} for mover in movers}
-        specs = {mover.spec for mover in movers}
-        self._options = {spec: self._nodes_for(spec, avoid) for spec in specs}
+        self._options = {
+            mover.replica: self._nodes_for(mover.spec.sized_like(mover), avoid) for mover in movers
+        }
         self._steps = 0
 
     def _nodes_for(self, spec, avoid):
@@ -48,20 +52,19 @@ class Search:
 
     def _old_end(self, mover):
         if mover.spec.handover and not self._fleet.is_offline(mover.node):
-            return mover._replace(is_old_end=True)
+            return find(self._layout, mover.replica)._replace(is_old_end=True)
         return None
 
     def _place(self, layout, movers):
         if not movers:
             plan = self._plan(layout)
-            return None if any(complaints_about(plan)) else layout
+            return None if any(complaints_about(plan)) or any(budgets.disruptions(plan)) else layout
         mover, *rest = movers
-        spec = mover.spec
         for node in self._distinct(layout, mover):
             self._steps += 1
             if self._steps > MOST_STEPS:
                 return None
-            booking = Booking(spec, mover.number, node, spec.needs, spec.exact)
+            booking = mover._replace(node=node, is_pinned=False, is_stopped=False, state="starting")
             trial = with_replica(layout, mover.replica, booking, self._old_end(mover))
             if self._may_lead_somewhere(trial, booking, rest) and (end := self._place(trial, rest)):
                 return end
@@ -72,7 +75,7 @@ class Search:
         used = {end.node for end in ends_in(layout)}
         group = {b.node for b in ties.members(layout, self._fleet.group(mover.spec.name))}
         kinds = {}
-        for name in self._options[mover.spec]:
+        for name in self._options[mover.replica]:
             node = self._fleet.nodes[name]
             if name != mover.node and group <= {name}:
                 kinds.setdefault(name if name in used else str((node.labels, node.capacity)), name)

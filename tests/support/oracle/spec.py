@@ -1,8 +1,13 @@
 """What a request asks for. Preferences are left out, since they promise nothing."""
 
+from copy import copy
 from typing import NamedTuple
 
 from tests.support.oracle.values import amounts, expressions, labels_of, without_nulls
+
+ROLLOUT = {"max_surge": 0, "canary": 0, "deadline_s": 600, "auto_revert": False}
+COUNTS = ("replicas", "min_replicas")
+OF_ONE_REQUEST = ("id", "type", "time", "explain", "wait_s", "target", "actor", "reason")
 
 
 class Term(NamedTuple):
@@ -44,6 +49,9 @@ class Spec:
         self.labels = labels_of(request.get("labels", {}))
         self.needs = needs_of(request)
         self.is_all = request.get("replicas") == "all"
+        self.count = request.get("replicas", 1)
+        self.content = content_of(request)
+        self.rollout = request.get("rollout")
         self.exact = request.get("exact", False)
         self.movable = request.get("movable", True)
         self.handover = request.get("handover", False)
@@ -59,8 +67,30 @@ class Spec:
             return pin
         return pin[number] if number < len(pin) else None
 
-    def is_new_release_of(self, old):
-        return (self.needs, self.request.get("data")) != (old.needs, old.request.get("data"))
+    def setting(self, key):
+        return (ROLLOUT | (self.rollout or {}))[key]
+
+    def is_like(self, other):
+        """Whether they differ in their count at most."""
+        keys = (self.request.keys() | other.request.keys()) - {*COUNTS, *OF_ONE_REQUEST}
+        is_same = all(self.request.get(key) == other.request.get(key) for key in keys)
+        return is_same and self.is_all == other.is_all
+
+    def scaled(self, count):
+        request = self.request | {"replicas": count}
+        if count != "all" and request.get("min_replicas", 0) > count:
+            request["min_replicas"] = count
+        return Spec(request)
+
+    def sized_like(self, booking):
+        """What the checks read of a replica, which may be on an older revision."""
+        sized = copy(self)
+        sized.needs, sized.exact = booking.needs, booking.exact
+        return sized
+
+
+def content_of(holder):
+    return needs_of(holder), holder.get("data")
 
 
 def needs_of(holder):

@@ -87,7 +87,7 @@ def _judge_moves(plan, name, limit, movers):
 
 def updates(plan):
     """The set that an update leaves is within each limit, or no further from it than it was."""
-    if not plan.is_request or plan.pinned:
+    if not plan.is_request or plan.is_rolled or plan.pinned:
         return
     (name,) = plan.causes
     if name not in plan.before or name not in plan.after:

@@ -14,8 +14,19 @@ def moves(plan):
 
 
 def _is_evicted(plan, former):
-    """A drain and node loss move a pinned replica like any other."""
-    return plan.fleet.nodes[former.node].drained or plan.is_replacement(former)
+    """A drain and node loss move a pinned replica like any other, unless it is for a reboot."""
+    drain = plan.fleet.nodes[former.node].drain
+    return (drain and not drain.get("in_place")) or plan.is_replacement(former)
+
+
+def stops(plan):
+    """A replica is stopped only by a drain in place."""
+    for name in plan.causes.keys() & plan.after.keys():
+        for booking in plan.after[name].replicas.values():
+            former = find_on(plan.before, booking.replica, booking.node)
+            drain = plan.fleet.nodes[booking.node].drain or {}
+            if booking.is_stopped and not (former and (former.is_stopped or drain.get("in_place"))):
+                yield Complaint("stopped", f"{booking} was stopped, with no drain in place")
 
 
 def removals(plan):

@@ -31,25 +31,26 @@ class Requests:
         """The same request with one part drawn again."""
         request = {key: value for key, value in old.items() if key not in ("id", "target")}
         fresh = self.new(old["workload"], placed_apps)
-        part = self._pick(
-            [
-                ["replicas", "min_replicas", "per_node"],
-                ["replicas", "min_replicas", "per_node"],
-                ["needs", "exact"],
-                ["selector", "exclude", "pattern", "nodes"],
-                ["affinity"],
-                ["spread"],
-                ["labels"],
-                ["handover", "handover_timeout_s", "on_node_loss", "movable", "priority"],
-                ["pin"],
-                ["data"],
-                ["data"],
-                [],
-            ]
-        )
+        part = self._pick(self._parts())
         fresh["data"] = self._random.randrange(100)
         request = {key: value for key, value in request.items() if key not in part}
         return self._valid(request | {key: fresh[key] for key in part if key in fresh})
+
+    def _parts(self):
+        return [
+            ["replicas", "min_replicas", "per_node"],
+            ["replicas", "min_replicas", "per_node"],
+            ["needs", "exact"],
+            ["selector", "exclude", "pattern", "nodes"],
+            ["affinity"],
+            ["spread"],
+            ["labels"],
+            ["handover", "handover_timeout_s", "on_node_loss", "movable", "priority"],
+            ["pin"],
+            ["data"],
+            ["data"],
+            [],
+        ]
 
     def _valid(self, request):
         if request.get("replicas") == "all":

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from tests.support.oracle import Complaint, Oracle
 from tests.support.stories.driver import start_engine
 
+GUARDS = {"max_unavailable", "rollout"}
+
 
 class Step(NamedTuple):
     event: dict
@@ -24,6 +26,7 @@ class Run:
         self.events = []  # the story's
         self.steps = []  # all that the engine was sent
         self.has_crashed = False
+        self._has_budgets = False
         self._engine = start_engine()
         self._probes = count(1)
 
@@ -38,6 +41,9 @@ class Run:
     def tell(self, event):
         self.events.append(event)
         self.play(event)
+        if self._has_budgets or GUARDS & event.keys():
+            self._has_budgets = True
+            self.probe({"type": "query.workloads"})  # which alone shows that a rollout has ended
 
     def play(self, event):
         self.send(event)

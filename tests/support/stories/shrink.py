@@ -73,6 +73,8 @@ def _summary(output):
     if output["type"] != "decision" or output["outcome"] == "invalid":
         return None
     placed = ", ".join(map(_placement, output["placements"])) or "no replicas"
+    if rollout := output.get("rollout"):
+        placed += f"; {rollout['state']}"
     return (
         f"seq {output['seq']} {output['cause']}: {output['workload']} {output['outcome']}, {placed}"
     )
@@ -80,7 +82,8 @@ def _summary(output):
 
 def _placement(entry):
     origin = f" from {entry['from']}" if "from" in entry else ""
-    return f"{entry['replica']} on {entry['node']}{origin}{' failed' * entry.get('failed', False)}"
+    marks = "".join(f" {key}" for key in ("failed", "stopped") if entry.get(key))
+    return f"{entry['replica']} v{entry['revision']} on {entry['node']}{origin}{marks}"
 
 
 def report(run, kind=None):

@@ -8,7 +8,6 @@ from tests.support.stories.requests import WORKLOADS, Requests
 from tests.support.stories.run import Run
 
 ZONES = "abc"
-LENGTH = 45
 MOST_HANDOVERS = 200  # in the ending; more means that replicas never come to rest
 # Left to chance, the features that make the hard cases would seldom meet in one story.
 CALM = {"selection": 0.3, "fixed": 0.3, "all": 0.3, "exact": 0}
@@ -28,16 +27,12 @@ POLICIES = {
 }
 
 
-def play(seed, kind=Run):
-    """The run of one seed's story."""
-    run = kind()
-    Story(Random(seed), run).tell_all()
-    run.end()
-    return run
-
-
 class Story:
     """Only `clock` events carry a time, so that a timer's effects are told from an event's."""
+
+    length = 45
+    requests = Requests
+    themes = THEMES
 
     def __init__(self, random, run):
         self._random = random
@@ -49,8 +44,8 @@ class Story:
         self._zones = ZONES[: self._pick([2, 3, 3])]
         self._nodes = [f"n{number}" for number in range(1, random.randint(4, 8) + 1)]
         self._workloads = WORKLOADS[: self._pick([3, 4, 6])]
-        self._theme = self._pick(THEMES)
-        self._requests = Requests(random, self._nodes, self._theme)
+        self._theme = self._pick(self.themes)
+        self._requests = self.requests(random, self._nodes, self._theme)
 
     def tell(self, event):
         if event["type"] not in ("node.heartbeat", "replica.status", "clock"):
@@ -58,8 +53,23 @@ class Story:
         self._run.tell(event)
 
     def tell_all(self):
+        self.live()
+        self._give_room()
+
+    def live(self):
+        """All but the ending."""
         self._begin()
-        makers = {
+        makers = self._makers()
+        weights = [weight * self._pick([0.2, 1, 1, 2]) for weight in makers.values()]
+        haste = self._pick([0.1, 0.3, 0.6])
+        while len(self._run.events) < self.length:
+            if self._oracle.handovers() and self._random.random() < haste:
+                self._end_handover()
+            else:
+                self._random.choices(list(makers), weights)[0]()
+
+    def _makers(self):
+        return {
             self._place: 6,
             self._update: 8,
             self._release: 1.5,
@@ -78,14 +88,6 @@ class Story:
             self._policy: 1.5,
             self._wait: 5,
         }
-        weights = [weight * self._pick([0.2, 1, 1, 2]) for weight in makers.values()]
-        haste = self._pick([0.1, 0.3, 0.6])
-        while len(self._run.events) < LENGTH:
-            if self._oracle.handovers() and self._random.random() < haste:
-                self._end_handover()
-            else:
-                self._random.choices(list(makers), weights)[0]()
-        self._give_room()
 
     def _begin(self):
         strategy = self._pick(POLICIES["strategy"])
@@ -182,9 +184,9 @@ class Story:
     def _change_node(self):
         self._describe(self._busy_node())
 
-    def _status(self, booking, state):
+    def _status(self, booking, state, **more):
         report = {"type": "replica.status", "node": booking.node, "workload": booking.spec.name}
-        self.tell(report | {"replica": booking.number, "state": state})
+        self.tell(report | {"replica": booking.number, "state": state} | more)
 
     def _report(self):
         if replicas := replicas_in(self._oracle.layout):
@@ -274,3 +276,11 @@ class Story:
                 return
             self._status(handovers[0], "started")
         self._run.complain("restless", f"{MOST_HANDOVERS} handovers ended, and more have begun")
+
+
+def play(seed, kind=Run, story=Story):
+    """The run of one seed's story."""
+    run = kind()
+    story(Random(seed), run).tell_all()
+    run.end()
+    return run

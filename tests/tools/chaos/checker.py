@@ -1,7 +1,7 @@
 """Judges a history by the documented promises alone. It imports nothing of placerd."""
 
 import json
-from collections import Counter
+from collections import Counter, deque
 from typing import NamedTuple
 
 from tests.support.oracle import Oracle
@@ -19,6 +19,7 @@ def check(history):
     violations += _answers(history, outputs)
     violations += _liveness(history, outputs)
     violations += _safety(history, outputs)
+    violations += _rollouts(history)
     ledger, finals = Ledger(history), sorted(history.finals, key=lambda final: final["as_of"])
     for output in outputs:
         while finals and finals[0]["as_of"] < output["seq"]:
@@ -93,8 +94,23 @@ def _liveness(history, outputs):
 
 def _safety(history, outputs):
     oracle = Oracle(history.nodes.values(), history.events)
-    complaints = [complaint for output in outputs for complaint in oracle.read(output)]
+    complaints, reports = [], deque(history.reports)
+    for output in outputs:
+        while reports and reports[0][0] < output["seq"]:
+            oracle.hear(reports.popleft()[1])
+        complaints += oracle.read(output)
     return [Violation(*complaint) for complaint in complaints + oracle.finish()]
+
+
+def _rollouts(history):
+    """Every agent of a rolled workload reports `started`, so each rollout must be over."""
+    for final in history.finals:
+        for workload in final["workloads"]:
+            is_behind = any(
+                each.get("revision") != workload.get("revision") for each in workload["placements"]
+            )
+            if workload.get("rollout") or is_behind:
+                yield Violation("rollout_unfinished", f"{workload['workload']}, at the end")
 
 
 class Ledger:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 FILE_NAME = "history.jsonl"
 _MAPS = ("events", "accepted", "destroyed")
-_LISTS = ("faults", "observed", "finals")
+_LISTS = ("faults", "observed", "finals", "reports")
 
 
 @dataclass
@@ -22,6 +22,7 @@ class History:
     destroyed: Counter = field(default_factory=Counter)  # id: those erased from Kafka unread
     published: list = field(default_factory=list)  # (topic, key, bytes), in partition order
     finals: list = field(default_factory=list)  # answers to query.workloads
+    reports: list = field(default_factory=list)  # [seq, report]: it was sent after that output
     observed: list = field(default_factory=list)  # [kind, detail]: what only a live run can see
     faults: list = field(default_factory=list)  # when each began, to find it in the logs
 

@@ -14,6 +14,7 @@ from placerd.local import RedisServer
 from tests.support import LiveCell, wait_until
 from tests.support.sentinel import SentinelRedis
 from tests.tools.chaos import traffic
+from tests.tools.chaos.agents import PREFIX, Agents
 from tests.tools.chaos.daemons import Daemons
 from tests.tools.chaos.history import FILE_NAME, History
 from tests.tools.chaos.load import Load
@@ -73,6 +74,7 @@ class Lab:
             addresses | SETTINGS | timeouts,
         )
         self.load = Load(self.cell, seed, 0)
+        self.agents = Agents(self.history)
         self._rate = rate
         self._ended = threading.Event()
 
@@ -86,7 +88,8 @@ class Lab:
                 self.daemons.start(seat)
             self.recorder = Recorder(self.cell, self.history)
             stack.callback(self.recorder.close)
-            self.recorder.on_decision = self.load.report_on
+            self.recorder.on_decision = self._tell_agents
+            self.load.started = lambda: self.agents.reports(self.recorder.last_seq)
             self.load.unanswered = lambda: self.recorder.backlog
             for work in self.load.step, self.recorder.read, self._watch_usage:
                 thread = threading.Thread(target=self._repeat, args=(work,))
@@ -105,6 +108,12 @@ class Lab:
 
     def close(self):
         self._stack.close()
+
+    def _tell_agents(self, decision):
+        if decision.get("workload", "").startswith(PREFIX):
+            self.agents.follow(decision)
+        else:
+            self.load.report_on(decision)
 
     def _repeat(self, work):
         while not self._ended.wait(0.2 if work == self._watch_usage else 0.025):

@@ -31,6 +31,7 @@ class Load:
         self.rate = rate
         self.sent = 0
         self.unanswered = lambda: 0
+        self.started = lambda: ()
         self._cell = cell
         self._requests = traffic.requests(Random(seed))
         self._agents = Random(seed)
@@ -64,6 +65,8 @@ class Load:
                     self.send("heartbeats", heartbeat)
                 while self._reports:
                     self.send("heartbeats", self._reports.popleft())
+                for report in self.started():
+                    self.send("heartbeats", report)
             room = max(0, MOST_UNANSWERED - self.unanswered())
             elapsed_s, self._last_step = now - self._last_step, now
             owed = min(elapsed_s * self.rate, max(room, elapsed_s * LEAST_RATE))

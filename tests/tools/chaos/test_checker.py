@@ -68,6 +68,30 @@ def test_repeats_of_a_request_and_of_an_output_are_sound():
     assert findings([ask("x"), ask("x")], outputs) == set()
 
 
+def rolled(*revisions, **fields):
+    decision = placed("x", "ab", revision=max(revisions), revisions={"1": {"needs": {"cpu": 1}}})
+    for placement, revision in zip(decision["placements"], revisions, strict=True):
+        placement["revision"] = revision
+    return decision | {"rollout": {"state": "rolling"}} | fields
+
+
+@pytest.mark.parametrize(("sent_after", "found"), [(2, set()), (3, {"budget"})])
+def test_a_step_must_follow_the_report_that_pays_for_it(sent_after, found):
+    request = ask("x", 2, max_unavailable=1)
+    outputs = [placed("x", "ab"), rolled(2, 1, request="new")]
+    outputs.append(rolled(2, 2, request=None, cause="rollout"))
+    started = {"workload": "x", "state": "started"}
+    first, second = started | {"replica": 0, "node": "a"}, started | {"replica": 1, "node": "b"}
+    reports = [[1, first], [1, second], [sent_after, first]]
+    events = [request, request | {"id": "new", "data": 2}]
+    assert findings(events, outputs, reports=reports) == found
+
+
+def test_a_rollout_must_be_over_at_the_end():
+    finals = [{"as_of": 1, "workloads": [rolled(1, 1)]}]
+    assert findings([ask("x", 2)], [placed("x", "ab")], finals=finals) == {"rollout_unfinished"}
+
+
 @pytest.mark.parametrize(
     ("kind", "events", "outputs"),
     [

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import wait_until
 from tests.tools.chaos.checker import check
-from tests.tools.chaos.faults import KINDS, kafka, leaders, redis
+from tests.tools.chaos.faults import KINDS, kafka, leaders, redis, rollouts
 from tests.tools.chaos.lab import SHORT_TIMEOUTS, Lab
 from tests.tools.chaos.run import inject, judge
 from tests.tools.chaos.test_history import check_file
@@ -34,6 +34,7 @@ def test_a_short_run_breaks_no_promise(lab):
         KINDS["redis_emptied_under_frozen_leader"],
         KINDS["redis_rolled_back_during_healing"],
         KINDS["redis_key_lost"],
+        rollouts.leader_and_redis_lost_in_rollout,
     ]
     for fault in lab.random.sample(faults, len(faults)):
         inject(lab, fault)

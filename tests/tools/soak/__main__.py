@@ -11,11 +11,13 @@ from collections import defaultdict
 from functools import partial
 from multiprocessing import Pool
 
+from tests.support.stories.changes import ChangeStory
 from tests.support.stories.promises import RUNS
 from tests.support.stories.shrink import report, transcript
-from tests.support.stories.story import play
+from tests.support.stories.story import Story, play
 
 SEEDS_SHOWN = 12
+STORIES = {"moves": Story, "changes": ChangeStory}
 
 
 def main(arguments=None):
@@ -33,6 +35,7 @@ def _options(arguments):
     parser.add_argument("--first", type=int, default=0, metavar="SEED")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--check", choices=RUNS, default="safety", help="safety includes progress")
+    parser.add_argument("--of", choices=STORIES, default="moves", help="what the stories are about")
     parser.add_argument("--kind", help="heed only complaints of this kind")
     parser.add_argument("--show", type=int, metavar="SEED", help="print that story, cut down")
     parser.add_argument("--whole", action="store_true", help="with --show, do not cut it down")
@@ -45,7 +48,7 @@ def _heeded(run, options):
 
 def _complaints(options, seed):
     try:
-        return seed, _heeded(play(seed, RUNS[options.check]), options)
+        return seed, _heeded(play(seed, RUNS[options.check], STORIES[options.of]), options)
     except Exception as error:
         error.add_note(f"in story {seed}")
         raise
@@ -80,7 +83,7 @@ def _soak(options):
 
 
 def _show(options):
-    run = play(options.show, RUNS[options.check])
+    run = play(options.show, RUNS[options.check], STORIES[options.of])
     complaints = _heeded(run, options)
     if options.whole or not complaints:
         print(transcript(run))

@@ -1,11 +1,11 @@
 """Each fault breaks a lab, brings back the servers that it took away, and times the return."""
 
-from tests.tools.chaos.faults import brokers, failovers, kafka, leaders, losses, redis
+from tests.tools.chaos.faults import brokers, failovers, kafka, leaders, losses, redis, rollouts
 
 # How often each comes, relative to the others. The slow ones are rare.
 WEIGHTS = {
     fault: weight
-    for family in (leaders, kafka, brokers, redis, failovers, losses)
+    for family in (leaders, kafka, brokers, redis, failovers, losses, rollouts)
     for fault, weight in family.WEIGHTS.items()
 }
 KINDS = {fault.__name__: fault for fault in WEIGHTS}

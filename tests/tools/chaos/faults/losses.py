@@ -140,6 +140,7 @@ def _fault(name, way, loss):
     return fault
 
 
+redis_emptied = _fault("redis_emptied", _alone, _emptied)
 _WAYS = {
     "": _alone,
     "_during_healing": _during_healing,
