@@ -26,9 +26,26 @@ def set_policy(sim, **policy):
     return sim.send("policy.set", policy=policy)
 
 
-def where(sim, workload):
+def listed(sim, workload):
     [found] = sim.ask("query.workloads", workload=workload)["workloads"]
-    return nodes_of(found)
+    return found
+
+
+def report(sim, workload, number, state="started", **fields):
+    """From the node that the replica is on."""
+    [node] = [p["node"] for p in listed(sim, workload)["placements"] if p["replica"] == number]
+    about = {"node": node, "workload": workload, "replica": number}
+    return sim.send("replica.status", state=state, **about | fields)
+
+
+def start(sim, workload):
+    """Report each replica that is starting now."""
+    starting = [p for p in listed(sim, workload)["placements"] if p["state"] == "starting"]
+    return [output for p in starting for output in report(sim, workload, p["replica"])]
+
+
+def where(sim, workload):
+    return nodes_of(listed(sim, workload))
 
 
 def follow_ups(outputs):

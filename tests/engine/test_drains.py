@@ -103,7 +103,7 @@ def test_replicas_of_all_leave_last_and_return_after_an_uncordon():
     assert follow_ups(sim.send("node.drain", node="a1")) == []
     [gone] = follow_ups(sim.send("workload.release", workload="disk"))
     assert (gone["cause"], gone["missing"], gone["moves"]) == ("drain", 0, [])
-    assert gone["removed"] == [{"replica": 0, "node": "a1", "zone": "a"}]
+    assert gone["removed"] == [{"replica": 0, "node": "a1", "zone": "a", "revision": 1}]
     assert [d["cause"] for d in follow_ups(sim.send("node.uncordon", node="a1"))] == ["fleet"]
     assert where(sim, "logs") == ["a1", "b1"]
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.engine.lifecycle import Led, fleet, follow_ups, moves, risks, transitions
 
-IN_PLACE = {"replica": 0, "node": "a1", "zone": "a"}
+IN_PLACE = {"replica": 0, "node": "a1", "zone": "a", "revision": 2}
 FAILED = IN_PLACE | {"failed": True}
 
 
@@ -15,7 +15,8 @@ def report(sim, state, decision=None):
 
 
 def placements(sim):
-    return sim.ask("query.workloads")["workloads"][0]["placements"]
+    listed = sim.ask("query.workloads")["workloads"][0]["placements"]
+    return [{key: each[key] for key in each.keys() - {"state"}} for each in listed]
 
 
 def updated(**change):
@@ -70,7 +71,8 @@ def test_the_next_request_clears_the_mark_and_outdates_the_failure(data):
     sim, _, second = updated()
     report(sim, "failed", second)
     third = sim.place("api", data=data)
-    assert (third["placements"], third["generation"]) == ([IN_PLACE], third["seq"])
+    again = IN_PLACE | {"revision": 2 if data == "v2" else 3}
+    assert (third["placements"], third["generation"]) == ([again], third["seq"])
     assert [risk["state"] for risk in risks(sim.outputs)] == ["firing", "resolved"]
     assert report(sim, "failed", second) == []
     report(sim, "failed", third)

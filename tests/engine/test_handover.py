@@ -24,16 +24,18 @@ def migrating(sim=None):
 
 def test_a_replica_is_booked_on_both_nodes_until_it_has_started():
     sim, begun = migrating()
-    assert begun["placements"] == [{"replica": 0, "node": "b1", "zone": "b", "from": "a1"}]
+    assert begun["placements"] == [
+        {"replica": 0, "node": "b1", "zone": "b", "revision": 1, "from": "a1"}
+    ]
     assert loads(sim) == {"a1": 1, "b1": 1}
     assert sim.command("node.remove", node="a1")["outcome"] == "rejected"
     for node in ("a1", "b1"):
         [listed] = sim.ask("query.workloads", node=node)["workloads"]
-        assert listed["placements"] == begun["placements"]
+        assert listed["placements"] == [begun["placements"][0] | {"state": "starting"}]
 
     [done] = follow_ups(report(sim, "b1", "started", generation=begun["generation"]))
     assert (done["cause"], done["request"], done["generation"]) == ("handover", None, done["seq"])
-    assert done["placements"] == [{"replica": 0, "node": "b1", "zone": "b"}]
+    assert done["placements"] == [{"replica": 0, "node": "b1", "zone": "b", "revision": 1}]
     assert (done["moves"], done["removed"]) == ([], [])
     assert loads(sim) == {"a1": 0, "b1": 1}
     assert report(sim, "b1", "started") == []
@@ -70,7 +72,9 @@ def test_a_failed_handover_goes_back_and_the_drain_tries_another_node():
     sim, _ = migrating()
     outputs = report(sim, "b1", "failed")
     assert moves(outputs) == [("handover", "vm", 0, "b1", "a1")]
-    assert follow_ups(outputs)[0]["placements"] == [{"replica": 0, "node": "a1", "zone": "a"}]
+    assert follow_ups(outputs)[0]["placements"] == [
+        {"replica": 0, "node": "a1", "zone": "a", "revision": 1}
+    ]
     assert loads(sim) == {"a1": 1, "b1": 0}
     assert [risk["state"] for risk in risks(outputs, "drain_blocked")] == ["firing"]
     assert moves(join(sim, "c1")) == [("drain", "vm", 0, "a1", "c1")]
@@ -157,11 +161,13 @@ def test_a_failed_replica_with_disks_keeps_its_place_until_the_next_request(fiel
     sim.place("vm", **fields)
     [decision] = follow_ups(report(sim, "a1", "failed"))
     assert (decision["cause"], decision["missing"], decision["moves"]) == ("retry", 0, [])
-    assert decision["placements"] == [{"replica": 0, "node": "a1", "zone": "a", "failed": True}]
+    assert decision["placements"] == [
+        {"replica": 0, "node": "a1", "zone": "a", "revision": 1, "failed": True}
+    ]
     assert sim.take_over() == []
     assert loads(sim) == {"a1": 1, "b1": 0}
     again = sim.place("vm", **fields)
-    assert again["placements"] == [{"replica": 0, "node": "a1", "zone": "a"}]
+    assert again["placements"] == [{"replica": 0, "node": "a1", "zone": "a", "revision": 1}]
     assert again["generation"] == again["seq"]
 
 

@@ -66,7 +66,7 @@ def test_replacement_answers_nobody_and_comes_at_its_own_time():
     assert decision["time"] == "1970-01-01T00:02:00.000Z"
     assert (decision["request"], decision["outcome"]) == (None, "placed")
     assert moves([decision]) == WEB_REPLACED
-    assert decision["placements"] == [{"replica": 0, "node": "b1", "zone": "b"}]
+    assert decision["placements"] == [{"replica": 0, "node": "b1", "zone": "b", "revision": 1}]
     assert (decision["generation"], decision["missing"]) == (decision["seq"], 0)
     assert decision["data"] == {"image": "web:1"}
     assert (decision["eligible"], decision["rejected"]) == (1, {"offline": 1})

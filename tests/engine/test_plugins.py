@@ -221,7 +221,7 @@ def test_one_that_fails_costs_that_request_alone(plugin, cause):
     assert failed["outcome"] == "invalid"
     assert failed["error"].startswith(f"plugin 'bad' failed: {cause}")
     assert sample("placerd_plugin_errors_total", "bad") == 1
-    assert sim.ask("query.workloads")["workloads"][0]["placements"] == before["placements"]
+    assert nodes_of(sim.ask("query.workloads")["workloads"][0]) == nodes_of(before)
     assert nodes_of(sim.place("next")) == ["c"]
 
 

@@ -8,7 +8,7 @@ import pytest
 from placerd.core.exchange import TopicFault
 from placerd.core.risks.kinds import LEVELS
 from tests import CHECKOUT
-from tests.engine.lifecycle import Led, fleet, join, risks, set_policy, transitions
+from tests.engine.lifecycle import Led, fleet, join, risks, set_policy, start, transitions
 from tests.support.scenario import Sim
 
 DAY_S = 86_400
@@ -49,6 +49,25 @@ def crowd_out(sim):
 def block_drain(sim):
     sim.place("db", target="a2", movable=False)
     sim.send("node.drain", node="a2")
+
+
+def flap(sim):
+    set_policy(sim, flap_hold_s=DAY_S)
+    for _ in range(3):
+        ready(sim, False, "a2")
+        ready(sim, True, "a2")
+
+
+def fail_a_release(sim):
+    sim.place("db", target="a2", rollout={})
+    sim.send("workload.restart", workload="db")
+    sim.send("replica.status", node="a2", workload="db", replica=0, state="failed")
+
+
+def crowd_a_quorum(sim):
+    join(sim, "b1")
+    sim.place("db", replicas=3, max_unavailable=1)
+    join(sim, "c1")
 
 
 def rebalance(sim):
@@ -157,6 +176,21 @@ STORIES = {
         lambda sim: check_topics(sim, ("placerd.main.risks", "is weak", "mend it")),
         check_topics,
         {"level": "warn", "cell": "main", "topics": ["placerd.main.risks"]},
+    ),
+    "node_flapping/a2": Story(
+        flap,
+        lambda sim: sim.send("node.uncordon", node="a2"),
+        {"level": "warn", "node": "a2", "zone": "a"},
+    ),
+    "rollout_stalled/db": Story(
+        fail_a_release,
+        lambda sim: sim.send("workload.revert", workload="db") + start(sim, "db"),
+        {"level": "warn", "workload": "db", "revision": 2},
+    ),
+    "quorum_in_one_zone/db": Story(
+        crowd_a_quorum,
+        lambda sim: sim.place("db", replicas=3, max_unavailable=2),
+        {"level": "warn", "workload": "db", "zone": "a", "replicas": 2},
     ),
     "drift/a1": Story(
         drift,

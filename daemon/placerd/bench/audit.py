@@ -46,6 +46,9 @@ class Audit:
         if self._unanswered:
             raise AuditFailed(f"requests with no answer: {len(self._unanswered):,}")
 
+    def node_of(self, job: Job) -> str:
+        return f"n{self._node_of[f'p{job.number}']}"
+
     def held_in_zone(self, zone: int) -> int:
         return sum(node % ZONES == zone for node in self._node_of.values())
 

@@ -14,6 +14,7 @@ import psutil
 from placerd.local import LocalError, Servers
 from placerd.local.process import Child, last_lines
 from placerd.local.server import HOST, free_port
+from placerd.model.values import Json
 
 _START_TIMEOUT_S = 600
 
@@ -54,6 +55,14 @@ class DaemonProcess:
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as pulse:
             yield longest
             longest.append(float(pulse.communicate()[0]))
+
+    async def ask(self, **question: object) -> Json:
+        async with (
+            aiohttp.ClientSession() as http,
+            http.post(f"http://{self._http}/v1/query", json=question) as reply,
+        ):
+            answer: Json = await reply.json()
+            return answer
 
     def resident_bytes(self) -> int:
         return int(self._process.memory_info().rss)

@@ -3,12 +3,12 @@
 import asyncio
 import secrets
 import tempfile
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import count, cycle, islice
 from pathlib import Path
 from time import perf_counter
-from typing import NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import orjson
 from redis.asyncio import Redis
@@ -19,6 +19,7 @@ from placerd.bench.daemon_process import DaemonProcess
 from placerd.bench.shapes import Job, Mix
 from placerd.client import Client
 from placerd.local import KafkaServer, RedisServer, Servers
+from placerd.model.values import Json
 from placerd_consumers import Connection, Reader, Record, Writer
 
 HEARTBEAT_EVERY_S = 10
@@ -27,6 +28,14 @@ _LINGER_S = 0.005  # as Kafka's own producer waits; it counts as latency
 _STALL_S = 120
 _PAUSE_BETWEEN_PROBES_S = 0.01
 _FILLED_AT_ONCE = 25_000
+
+
+Besides = Callable[[], Coroutine[Any, Any, float]]
+"""Gives the time at which it ended."""
+
+
+async def _nothing() -> float:
+    return 0
 
 
 async def _falling_due(per_s: float, tick_s: float = _HEARTBEAT_TICK_S) -> AsyncIterator[range]:
@@ -146,6 +155,18 @@ class Rig:
         self.audit.expect(jobs)
         return jobs
 
+    async def send(self, records: Iterable[Record]) -> None:
+        await self._writer.write(records)
+
+    async def unaudited(self) -> list[Json]:
+        """The next outputs, for workloads that the audit does not know."""
+        async with asyncio.timeout(_STALL_S):
+            while not self._values:
+                self._arrived.clear()
+                await self._arrived.wait()
+        values, self._values, self._answered_at = self._values, [], []
+        return [*map(orjson.loads, values)]
+
     async def command(self, **event: object) -> str:
         await self._writer.write(
             [Record("control", None, orjson.dumps(event | {"id": secrets.token_hex()}))]
@@ -155,19 +176,22 @@ class Rig:
         self._conclude()
         return outcome
 
-    async def flood(self, records: Sequence[Record], readings_per_s: float = 0) -> float:
+    async def flood(
+        self, records: Sequence[Record], readings_per_s: float = 0, besides: Besides = _nothing
+    ) -> float:
         """Send all at once. Answers a second, from before the first is sent to the last answer.
 
-        Meanwhile, heartbeats with new measurements are sent beside the bare ones.
+        Meanwhile, heartbeats with new measurements are sent beside the bare ones. What
+        happens `besides` is timed too, and the later end counts.
         """
         started = perf_counter()
         self._tasks.append(asyncio.create_task(self._send_readings(readings_per_s)))
         try:
             await self._writer.write(records)
-            await self._until_answered(len(records))
+            ended, _ = await asyncio.gather(besides(), self._until_answered(len(records)))
         finally:
             self._tasks.pop().cancel()
-        return len(records) / (self._conclude()[-1] - started)
+        return len(records) / (max(ended, self._conclude()[-1]) - started)
 
     async def until_next_answer(self) -> None:
         """Send one request, and pass over what a new term publishes again."""

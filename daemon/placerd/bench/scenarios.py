@@ -16,7 +16,7 @@ from placerd.local import KafkaServer
 
 Figures = dict[str, Any]
 
-_ROUNDS = 7
+ROUNDS = 7
 _LATENCY_ROUNDS = 3
 _READINGS_PER_S = 2000
 _FULLNESS = 0.85
@@ -66,8 +66,8 @@ async def mixes(run: Run) -> Figures:
     rates: dict[str, list[float]] = {name: [] for name in kinds}
     async with Rig.open(run.kafka, run.nodes) as rig:
         await rig.fill(shapes.plain, 2 * run.requests)  # also warms up the broker
-        for round_ in range(1, _ROUNDS + 1):
-            run.say(f"rates at {run.nodes:,} nodes, round {round_} of {_ROUNDS}")
+        for round_ in range(1, ROUNDS + 1):
+            run.say(f"rates at {run.nodes:,} nodes, round {round_} of {ROUNDS}")
             for name, (mix, per_s) in kinds.items():
                 rates[name].append(await _rate(rig, mix, run.requests, readings_per_s=per_s))
     figures: Figures = {f"{name}_per_s": median(values) for name, values in rates.items()}
@@ -102,7 +102,7 @@ async def _beside_plain(
     own, plain = [], []
     async with Rig.open(run.kafka, run.nodes) as other:
         await other.fill(shapes.plain, run.requests)
-        for _ in range(2 * _ROUNDS):
+        for _ in range(2 * ROUNDS):
             own.append(await measure())
             rig.is_resting = rig.nodes > other.nodes  # or its many heartbeats would slow the other
             plain.append(await _rate(other, shapes.plain, run.requests))

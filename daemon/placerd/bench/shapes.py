@@ -35,6 +35,11 @@ def reading(node: int, beat: int) -> Record:
     return heartbeat(node, disk_free=1500 * _GI + beat % 977 * _MI, metrics={"load1": beat / 1000})
 
 
+def started(node: str, workload: str, replica: int = 0) -> Record:
+    event = {"type": "replica.status", "node": node, "workload": workload, "replica": replica}
+    return Record("heartbeats", node.encode(), encoded(event | {"state": "started"}))
+
+
 class Job(NamedTuple):
     """One request for one replica."""
 

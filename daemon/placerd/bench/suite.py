@@ -7,7 +7,7 @@ from typing import Any
 
 import uvloop
 
-from placerd.bench import scenarios
+from placerd.bench import changes, scenarios
 from placerd.bench.lookups import lookups
 from placerd.bench.scenarios import Figures, Run
 from placerd.local import KafkaServer
@@ -17,6 +17,8 @@ Scenario = Callable[[Run], Coroutine[Any, Any, Figures]]
 SCENARIOS: dict[str, Scenario] = {
     "mixes": scenarios.mixes,
     "fullness": scenarios.fullness,
+    "reports": changes.reports,
+    "rollouts": changes.rollouts,
     "lookups": lookups,
     "outage": scenarios.outage,
     "takeover": scenarios.takeover,
@@ -30,6 +32,7 @@ _RATES = {
     "anti": "Host anti-affinity by group label",
     "all_different": "Every request a different size",
     "readings": "Plain, beside 2,000 new readings a second",
+    "reports": "Plain, with a `started` report for each",
     "churn": "Place and release, 85% full",
     "rejected": "Full, all rejected with hints",
     "large": "Plain, on ten times the nodes",
@@ -40,6 +43,10 @@ _LATENCIES = {
     "outage_ms": "While a zone is lost and replaced",
 }
 _OTHERS = {
+    "rollout_small_s": ("A rollout of a replica for each tenth node", "s"),
+    "rollout_large_s": ("  ten times as many", "s"),
+    "rollout_changes_small_s": ("The same with changes_only", "s"),
+    "rollout_changes_large_s": ("  ten times as many", "s"),
     "outage_moves": ("  replicas replaced", ""),
     "outage_hold_ms": ("  longest hold of the loop, at most", "ms"),
     "killed_takeover_s": ("SIGKILL to the standby's first answer, at worst", "s"),

@@ -2,6 +2,10 @@
 
 from itertools import count
 
+import orjson
+
+from tests.support.scenario import Sim
+
 SCENARIOS = {}
 APART = [{"kind": "workload-anti", "required": True, "match": [{"key": "app", "values": ["x"]}]}]
 RIVAL = {"labels": {"app": "x"}, "affinity": APART}
@@ -252,6 +256,52 @@ def profile(size):
     ]
 
 
+def _running(size, **fields):
+    """A workload that has started on a node each, and the reports that said so."""
+    before = [*nodes(size), place("w", replicas=size, changes_only=True, **fields)]
+    sim = Sim()
+    [answer] = [outputs for each in before if (outputs := sim.feed(orjson.dumps(each)))][-1][:1]
+    started = {"type": "replica.status", "workload": "w", "state": "started"}
+    reports = [started | {"node": p["node"], "replica": p["replica"]} for p in answer["added"]]
+    return before + reports, reports
+
+
+@scenario(500)
+def rollout_one_at_a_time(size):
+    before, reports = _running(size, max_unavailable=1, **BY_ZONE)
+    return before, [event("workload.restart", workload="w"), *reports]
+
+
+@scenario(500)
+def rollout_paused_and_reverted(size):
+    fields = {"max_unavailable": "50%", "rollout": {"canary": size // 4}}
+    before, _ = _running(size, **fields)
+    return before, [
+        place("w", replicas=size, changes_only=True, data=2, **fields),
+        event("workload.promote", workload="w"),
+        event("workload.scale", workload="w", replicas=size // 2),
+        event("workload.move", workload="w", replica=0),
+        event("workload.revert", workload="w"),
+    ]
+
+
+@scenario(200)
+def drain_under_one_budget(size):
+    """Each report lets one more of the workloads go, and all the others wait on."""
+    fleet = nodes(size, zones="a")
+    spare = [each | {"node": "spare"} for each in nodes(1, cpu=size, zones="b")]
+    held = [place(f"run{n}", labels={"app": "x"}, target=name(n)) for n in range(size)]
+    started = {"type": "replica.status", "replica": 0, "state": "started"}
+    reports = [started | {"node": name(n), "workload": f"run{n}"} for n in range(size)]
+    in_turn = sorted(reports, key=lambda report: report["node"])
+    return [*fleet, *held, *reports, *spare], [
+        event("budget.put", name="b", selector={"app": "x"}, max_unavailable=1),
+        event("node.drain", selector={"zone": "a"}),
+        *(report | {"node": "spare"} for report in in_turn),
+        event("budget.delete", name="b"),
+    ]
+
+
 def _question(kind, fields=lambda size: {}):
     def make(size):
         rules = [
@@ -264,7 +314,7 @@ def _question(kind, fields=lambda size: {}):
     scenario(500)(make)
 
 
-for _kind in "nodes", "workloads", "domains", "risks", "rules":
+for _kind in "nodes", "workloads", "domains", "risks", "rules", "config":
     _question(f"query.{_kind}")
 _question("query.fail", lambda size: {"selector": {"zone": "a"}})
 _question("query.simulate", lambda size: {"count": size, "needs": {"cpu": 1}})

@@ -43,8 +43,7 @@ def _flapping(scene: Scene, node: Node) -> Finding | None:
         f"until it has stayed online for {scene.state.policy.flap_hold_s:g} s, and those that can "
         "be replaced leave it. Check its power, network and agent; node.uncordon ends the hold."
     )
-    level = Level.INFO if node.description.cordoned else Level.WARN  # as when it is rebooted
-    return Finding(message, _about(node, {}), level)
+    return Finding(message, _about(node, {}))
 
 
 def _overdrawn(scene: Scene, node: Node) -> Finding | None:
@@ -133,7 +132,7 @@ def _drift(scene: Scene, node: Node) -> Finding | None:
 
 OF_NODE: tuple[RiskRule[Node], ...] = (
     RiskRule("node_offline", (Level.WARN, Level.INFO), _offline, spares_newcomers=True),
-    RiskRule("node_flapping", (Level.WARN, Level.INFO), _flapping, spares_newcomers=True),
+    RiskRule("node_flapping", (Level.WARN,), _flapping, spares_newcomers=True),
     RiskRule("node_overdrawn", (Level.WARN,), _overdrawn, spares_newcomers=True),
     RiskRule(
         "drain_blocked",
