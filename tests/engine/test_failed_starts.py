@@ -76,7 +76,7 @@ def test_the_next_request_clears_the_mark_and_outdates_the_failure(data):
     assert [risk["state"] for risk in risks(sim.outputs)] == ["firing", "resolved"]
     assert report(sim, "failed", second) == []
     report(sim, "failed", third)
-    assert placements(sim) == [FAILED]
+    assert placements(sim) == [again | {"failed": True}]
 
 
 @pytest.mark.parametrize("fields", [{"dry_run": True}, {"needs": {"cpu": 99}}], ids=str)

@@ -92,7 +92,7 @@ def rows(figures: Figures) -> Iterator[tuple[str, str, str]]:
             )
     for name, (what, unit) in _OTHERS.items():
         if name in figures:
-            yield what, f"{figures[name]:,.{unit == 's':d}f} {unit}", ""
+            yield what, f"{figures[name]:,.{2 * (unit == 's')}f} {unit}", ""
     if few := figures.get("few_replicas_us"):
         many = figures["many_replicas_us"]
         yield "Engine, with 100 times the replicas", f"{many:.0f} µs", f"{many / few:.2f} times"

@@ -9,6 +9,8 @@ import typer
 class Scenario(StrEnum):
     mixes = "mixes"
     fullness = "fullness"
+    reports = "reports"
+    rollouts = "rollouts"
     lookups = "lookups"
     outage = "outage"
     takeover = "takeover"

@@ -10,7 +10,15 @@ from placerd.bench.suite import SCENARIOS, rows
 
 
 @pytest.mark.parametrize(
-    ("scenario", "figures"), [("mixes", 7), ("fullness", 2), ("lookups", 1), ("takeover", 3)]
+    ("scenario", "figures"),
+    [
+        ("mixes", 7),
+        ("fullness", 2),
+        ("lookups", 1),
+        ("takeover", 3),
+        ("reports", 1),
+        ("rollouts", 4),
+    ],
 )
 async def test_a_scenario_passes_its_audit_and_has_its_figures(servers, scenario, figures):
     measured = await SCENARIOS[scenario](Run(servers.kafka_server, nodes=45, say=print))

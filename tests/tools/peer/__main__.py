@@ -14,7 +14,7 @@ from tests.tools.peer.goals import goals
 from tests.tools.peer.plot import plot
 
 PACKAGES = ("kubernetes-server=1.34", "etcd")
-SCENARIOS = ("mixes", "fullness", "lookups", "outage", "takeover", "large", "copy")
+SCENARIOS = (*(name for name in suite.SCENARIOS if name != "soak"), "copy")
 say = partial(print, file=sys.stderr, flush=True)
 
 
