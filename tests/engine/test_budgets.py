@@ -196,3 +196,17 @@ def test_the_configuration_can_be_sent_again():
         "as_of": 0,
         "request": 0,
     }
+
+
+@pytest.mark.parametrize(
+    "command", [{"type": "node.cordon"}, {"type": "node.drain", "in_place": True}]
+)
+def test_a_zone_that_is_switched_off_for_maintenance_raises_nothing_critical(command):
+    sim = fleet("a1", "a2", "a3", "b1", "b2", "b3")
+    sim.place("logs", replicas="all", max_unavailable=1)
+    if "in_place" in command:
+        sim.place("disks", replicas=3, pin=["a1", "a2", "a3"])
+        sim.beat("b3", ready=False)
+    sim.send(**command, selector={"zone": "a"})
+    outputs = [output for node in ("a1", "a2", "a3") for output in sim.beat(node, ready=False)]
+    assert {risk["level"] for risk in risks(outputs)} == {"info", "warn"}

@@ -336,6 +336,7 @@ class News(NamedTuple):
     author: Author | None = None
     message: str | None = None  # of the report that caused it
     needs_before: Amounts | None = None  # if they may have changed
+    is_revert: bool = False
 
 
 def announce(
@@ -354,6 +355,8 @@ def announce(
     if news.author:
         body["caused_by"] = news.author.request
         add_author(body, news.author)
+    if news.is_revert:
+        body["reverted"] = True
     if news.message is not None:
         body["message"] = news.message
     unverified = warnings.of_unverified(state, workload, steps).values()

@@ -22,9 +22,13 @@ _MASS_OUTAGE_NODES = 3
 
 
 def outage(fleet: Fleet) -> tuple[int, int]:
-    """How many nodes are offline, of how many. A cordoned node that holds nothing is neither."""
+    """How many nodes are offline, of how many. A cordoned node that runs nothing is neither."""
     rows = fleet.all
-    counts = ~fleet.cordoned[rows] | (fleet.load[rows] > 0)
+    counts = ~fleet.cordoned[rows]
+    for row in (~counts & (fleet.load[rows] > 0)).nonzero()[0].tolist():
+        node = fleet.nodes[row]
+        is_running = any(not each.status.is_stopped for each in fleet.replicas_on[node])
+        counts[row] = is_running or bool(fleet.old_ends_on[node])
     return int((counts & fleet.offline[rows]).sum()), int(counts.sum())
 
 

@@ -69,7 +69,9 @@ def _update(
     if verdict.placed:
         if workload.versions.rollout:
             why += f"; {progress(state, workload)}"
-        news = decisions.News(Cause.ROLLOUT, why, intent.author, needs_before=needs_before)
+        news = decisions.News(
+            Cause.ROLLOUT, why, intent.author, None, needs_before, intent.is_revert
+        )
         try:
             decisions.announce(state, workload, news, verdict.steps, verdict.explanation)
             return None

@@ -20,9 +20,9 @@ from placerd.core.state import Risk
 from placerd.model.decode import parse
 from placerd.model.errors import Invalid
 from placerd.model.events.base import Event
-from placerd.model.events.commands import Command
+from placerd.model.events.commands import Command, Move, Restart, Revert
 from placerd.model.events.reports import Heartbeat
-from placerd.model.events.requests import Place, WorkloadRequest
+from placerd.model.events.requests import Place, Scale, WorkloadRequest
 from placerd.model.times import milliseconds, read_time_ms, rfc3339
 from placerd.model.values import Json
 from placerd.model.words import Outcome
@@ -32,6 +32,7 @@ from placerd.recovery.published import Published, time_of
 from placerd.recovery.workloads import Workloads
 
 _UNDO_ENTRIES = 10_000
+_NOT_TO_REPEAT = Move, Restart, Revert  # their decisions have said what they did
 _RISK_ENVELOPE = {"type", "seq", "time", "key", "state", "kind", "level", "labels", "since"}
 
 
@@ -138,10 +139,10 @@ class Rebuild:
                 state.ids.remember(request_id, answer["seq"], content, outcome)
             if outcome is Outcome.WAITING:
                 self._waiting[request_id] = event
-            elif outcome is Outcome.APPLIED:
+            elif outcome is Outcome.APPLIED and not isinstance(event, _NOT_TO_REPEAT):
                 self._losses.add(Loss.COMMAND, request_id, _to_send_again(event))
         if answer["type"] != "ack":
-            self._workloads.follow(answer, event if isinstance(event, Place) else None)
+            self._workloads.follow(answer, event if isinstance(event, Place | Scale) else None)
 
     def _drop_new_waits(self) -> None:
         stored = {wait.request.id for wait in self._state.waits.values()}

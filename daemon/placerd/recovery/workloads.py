@@ -5,8 +5,8 @@ from dataclasses import replace
 from placerd.core.decisions import placements
 from placerd.core.state import State
 from placerd.model import limits
-from placerd.model.decode import read_spec
-from placerd.model.events.requests import Place, kept_of
+from placerd.model.decode import read_spec, rescaled
+from placerd.model.events.requests import Place, Scale
 from placerd.model.outputs.changes import applied
 from placerd.model.quantities import plain_amounts
 from placerd.model.values import Json, encoded
@@ -19,7 +19,6 @@ from placerd.state.nodes import Node, NodeDescription
 from placerd.state.workloads import (
     Content,
     End,
-    Fallback,
     Phase,
     Replica,
     Rollout,
@@ -30,7 +29,10 @@ from placerd.state.workloads import (
 
 
 def _versions_in(decision: Json, old: Workload | None) -> Versions:
-    """No output says who has started since, so a rollout halts until a person has looked."""
+    """No output says who has started since, so a rollout halts until a person has looked.
+
+    Nor does any say which spec was the last to be wholly rolled out.
+    """
     before = old.versions if old else Versions()
     revision = decision.get("revision", 1)
     older = {
@@ -40,10 +42,8 @@ def _versions_in(decision: Json, old: Workload | None) -> Versions:
         )
         for number, content in decision.get("revisions", {}).items()
     }
-    fallback = before.fallback if revision == before.revision else None
-    if old and revision > before.revision and "rollout" in decision:
-        is_whole = before.rollout is None and before.revision in older
-        fallback = Fallback(old.as_ask(), before.revision) if is_whole else before.fallback
+    is_same_spec = decision["request"] is None and "reverted" not in decision
+    fallback = before.fallback if is_same_spec and revision == before.revision else None
     rollout = None
     if (progress := decision.get("rollout")) and progress["updated"] < progress["replicas"]:
         why = "the cell was recovered while it was under way"
@@ -70,7 +70,7 @@ class Workloads:
             spec = read_spec(fields | {"needs": plain_amounts(old.spec.needs)})
             self._state.redefine(old, replace(old, spec=spec))
 
-    def follow(self, decision: Json, request: Place | None) -> None:
+    def follow(self, decision: Json, request: Place | Scale | None) -> None:
         """Take them in order: only an earlier one has the size of a handover's old end."""
         name, outcome = decision["workload"], decision["outcome"]
         old = self._state.workloads.get(name)
@@ -78,17 +78,25 @@ class Workloads:
         if not decision["generation"]:
             self._state.put_workload(name, None)
             self._losses.discard(Loss.SPEC, name)
-        elif is_change and request and plain_amounts(request.spec.needs) == decision["needs"]:
+        elif (
+            is_change
+            and isinstance(request, Place)
+            and plain_amounts(request.spec.needs) == decision["needs"]
+        ):
             self._adopt(decision, Workload.asked_by(request), old)
             self._losses.discard(Loss.SPEC, name)
         elif old is None or old.generation != decision["generation"]:
             # A refusal states the needs that were asked for, not those that are booked.
             is_refusal = is_verdict(decision) and not is_change
             needs = plain_amounts(old.spec.needs) if old and is_refusal else decision["needs"]
-            is_unasked = is_change and decision["request"] is None
-            is_trusted = is_unasked and name not in self._losses.get(Loss.SPEC, ())
+            is_unasked = decision["request"] is None and "reverted" not in decision
+            is_known = is_change and (is_unasked or isinstance(request, Scale))
+            is_trusted = is_known and name not in self._losses.get(Loss.SPEC, ())
             if old and is_trusted and needs == plain_amounts(old.spec.needs):
-                self._adopt(decision, Workload(*kept_of(old), name=name), old)
+                spec = (
+                    rescaled(old.spec, request.replicas) if isinstance(request, Scale) else old.spec
+                )
+                self._adopt(decision, replace(old, spec=spec), old)
                 return
             ask = Workload(read_spec({"needs": needs}), old.labels if old else {}, name=name)
             ask.changes_only = decision["type"] == "change"

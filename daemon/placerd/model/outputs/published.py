@@ -63,6 +63,8 @@ class Ruling(Authored, Findings, Stamp):
     revisions: NotRequired[dict[str, RevisionContent]]
     """The other revisions that some replicas still run, by number."""
     rollout: NotRequired[RolloutProgress]
+    reverted: NotRequired[Literal[True]]
+    """Present if the workload went back to an earlier spec with it."""
     caused_by: NotRequired[str]
     """If nobody asked for it, the id of the request or command that it follows from."""
     message: NotRequired[str]

@@ -120,7 +120,10 @@ def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
         **_zone_of(down),
     }
     most = own_limit(workload)
-    is_over = most is not None and short + len(down) > most
+    # A drain would take a replica of "all" off a cordoned node, free of charge.
+    is_all = workload.spec.replicas == "all"
+    needed = [replica for replica in down if not (is_all and replica.node.description.cordoned)]
+    is_over = most is not None and short + len(needed) > most
     is_meant = not short and all(replica.status.is_stopped for replica in down)
     is_critical = is_over or not (online or is_meant)
     if is_over:
