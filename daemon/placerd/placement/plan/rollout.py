@@ -176,6 +176,10 @@ class Stepper:
         with Draft(self._inventory, Cause.ROLLOUT) as draft:
             draft.lift(replica)
             draft.hand_over(replica, self._has_surge_left and not replica.is_idle)
+            is_down = not node.online or node.description.flapping
+            if is_down and replica.number in self._workload.old_ends:  # it would be sent back
+                self.refusal = f"replica {replica.number} is pinned to {pin}, which is offline"
+                return
             draft.add(self._workload, replica.number, node, pinned=True)
             self._keep_within_budget(draft)
 
