@@ -7,7 +7,8 @@ from typing import Any, Self
 import orjson
 
 from placerd.client import Client
-from placerd_consumers import Connection, Reader
+from placerd.service import Settings
+from placerd_consumers import Reader
 
 Event = dict[str, Any]
 
@@ -22,9 +23,10 @@ class Link:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, connection: Connection, cell: str) -> AsyncIterator[Self]:
+    async def open(cls, settings: Settings) -> AsyncIterator[Self]:
+        connection, cell, token = settings.connection, settings.cell, settings.read_token()
         async with (
-            Client(connection, cell=cell, timeout_s=120) as client,
+            Client(connection, cell=cell, http=settings.http, token=token, timeout_s=120) as client,
             Reader.open(connection, cell, "decisions", "risks") as reader,
         ):
             yield cls(client, reader)

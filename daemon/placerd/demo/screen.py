@@ -15,6 +15,8 @@ _STYLES = {
     "placed": "bold green",
     "resolved": "green",
     "moved": "bold cyan",
+    "available": "bold",
+    "reverted": "bold green",
     "rejected": "bold red",
     "invalid": "bold red",
     "critical": "bold red",
@@ -30,6 +32,7 @@ class Screen:
         self._console = Console(highlight=False, markup=False, emoji=False)
         self._console.width = min(self._console.width, _MAX_WIDTH)
         self.is_terminal = self._console.is_terminal
+        self._last_revisions = ""
 
     def scene(self, title: str) -> None:
         self._console.print()
@@ -69,6 +72,9 @@ class Screen:
         for move in decision.get("moves", ()):
             route = f"from {move['from']} to {move['to']} (cause: {decision['cause']})"
             self.line("moved", f"{workload}/{move['replica']} {route}")
+        if outcome == "placed" and (decision.get("rollout") or decision["cause"] == "rollout"):
+            self._revisions(decision)
+            return
         if outcome == "placed":
             self.line(outcome, f"{workload} on {', '.join(map(_place, decision['placements']))}")
         else:
@@ -77,6 +83,12 @@ class Screen:
             self.line("why", decision["why"])
         if outcome == "rejected":
             self._rejection(decision)
+
+    def _revisions(self, decision: Event) -> None:
+        runs = (f"{each['node']} runs {each['revision']}" for each in decision["placements"])
+        if (told := f"{decision['workload']}: {', '.join(runs)}") != self._last_revisions:
+            self._last_revisions = told
+            self.line("revisions", told)
 
     def _rejection(self, decision: Event) -> None:
         if refused := decision.get("rejected"):

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from placerd.demo.agents import run_agents
 from placerd.demo.fleet import Fleet
 from placerd.demo.link import Link
 from placerd.demo.screen import Screen
@@ -18,9 +19,10 @@ async def show(settings: Settings, screen: Screen, stay: bool) -> None:
     screen.line("metrics", f"http://{settings.http}/metrics")
     console = f"http://{settings.http}/#token={settings.read_token()}"
     screen.line("console", console)
-    async with Link.open(settings.connection, settings.cell) as link, asyncio.TaskGroup() as tasks:
+    async with Link.open(settings) as link, asyncio.TaskGroup() as tasks:
         fleet = Fleet(link)
         heartbeats = tasks.create_task(fleet.keep_reporting())
+        agents = tasks.create_task(run_agents(link.client))
         story = Story(link, fleet, screen, _READING_PAUSE_S if screen.is_terminal else 0)
         await story.tell()
         screen.scene("The end")
@@ -32,6 +34,7 @@ async def show(settings: Settings, screen: Screen, stay: bool) -> None:
             )
             await story.stay()
         heartbeats.cancel()
-    screen.say("Each decision and risk above was read from the daemon's Kafka topics.")
+        agents.cancel()
+    screen.say("Each decision, risk and count above came from the running daemon.")
     screen.say("`placerd demo --stay` keeps this fleet up, to explore it in the console.")
     screen.say("Next: `placerd dev` runs the same stack for events of your own.")

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Callable
 
+from placerd.client import Workload
+from placerd.demo.agents import BAD, GOOD, START_S
 from placerd.demo.fleet import MACHINES, REGION, Fleet
 from placerd.demo.link import Event, Link
 from placerd.demo.screen import Screen
@@ -10,6 +12,12 @@ from placerd.demo.screen import Screen
 _PATIENCE_S = 60
 _QUICK = {"heartbeat_timeout_s": 3, "replace_after_s": 1}
 _USUAL = {"heartbeat_timeout_s": 30, "replace_after_s": 120}
+_WEB: Event = {
+    "replicas": 3,
+    "needs": {"cpu": 2, "memory": "4Gi"},
+    "on_node_loss": "replace",
+    "rollout": {"canary": 1},
+}
 
 
 class StoryError(Exception):
@@ -23,12 +31,14 @@ class Story:
         self._screen = screen
         self._pause_s = pause_s
         self._firing: set[str] = set()
+        self._available: list[int] = []
         self._placements: dict[str, list[Event]] = {}
 
     async def tell(self) -> None:
         scenes = {
             "A fleet reports in": self._fleet_reports,
             "Replicas spread over zones": self._placement,
+            "A bad version stops at its canary": self._bad_version,
             "A rejection explains itself": self._rejection,
             "A risk fires, and resolves": self._risk,
             "A zone goes silent": self._zone_fails,
@@ -61,8 +71,39 @@ class Story:
         self._screen.line(
             "send", "web: 3 replicas of 2 cpu and 4Gi, replaced if their node is lost"
         )
-        needs = {"cpu": 2, "memory": "4Gi"}
-        await self._place("web", "placed", replicas=3, needs=needs, on_node_loss="replace")
+        await self._place("web", "placed", **_WEB, data=GOOD)
+        await self._watch_web(lambda web: web.available == _WEB["replicas"])
+
+    async def _bad_version(self) -> None:
+        del self._available[:-1]
+        self._screen.line("send", f"web: {BAD['image']} in place of {GOOD['image']}, with 1 canary")
+        await self._place("web", "placed", **_WEB, data=BAD)
+        watching = asyncio.create_task(self._watch_web(lambda web: not web.rollout))
+        try:
+            await self._revert_once_halted()
+            web = await watching
+        finally:
+            watching.cancel()
+        lowest = f"never fewer than {min(self._available)} of {len(web.placements)} available"
+        self._screen.line("reverted", f"web runs {web.data['image']}, with {lowest}")
+
+    async def _revert_once_halted(self) -> None:
+        await self._show_until(lambda: "rollout_stalled/web" in self._firing)
+        await asyncio.sleep(self._pause_s)
+        self._screen.line("send", "web: revert")
+        _expect(await self._link.ask({"type": "workload.revert", "workload": "web"}), "applied")
+        await self._show_until(lambda: "rollout_stalled/web" not in self._firing)
+
+    async def _watch_web(self, done: Callable[[Workload], bool]) -> Workload:
+        """Shows its availability. It looks many times in the time that a start takes."""
+        while True:
+            [web] = (await self._link.client.workloads(workload="web")).workloads
+            if [web.available] != self._available[-1:]:
+                self._available.append(web.available)
+                self._screen.line("available", f"web: {web.available} of {len(web.placements)}")
+            if done(web):
+                return web
+            await asyncio.sleep(START_S / 20)
 
     async def _rejection(self) -> None:
         self._screen.line("send", "db: 4 cpu and 96Gi, on a node with disk=ssd")

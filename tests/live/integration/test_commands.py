@@ -94,7 +94,10 @@ def test_a_release_and_a_reboot_are_followed_to_their_ends(cell, monkeypatch):
     policy = "- {type: policy.set, policy: {heartbeat_timeout_s: 0}}\n"
     placerd("apply -f -", stdin=policy + FLEET.partition("- {type: workload")[0] + VM)
     assert "(2 replicas)" in placerd("scale vm 2").stdout  # pinned, so on the control topic
+    waiting = placerd("drain a-1 --deadline 0", status=1).stderr
+    assert "has not yet taken over from a-1" in waiting
     placerd("release vm")
+    placerd("uncordon a-1")
     update("v1")
     report(0)
     report(1)

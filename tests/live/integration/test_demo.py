@@ -13,6 +13,10 @@ from tests.support.command import PLACERD, descendants, running
 
 STORY = [
     r"placed web on \S+ \(zone \w\), \S+ \(zone \w\), \S+ \(zone \w\)",
+    r"revisions web: \S+ runs 2, \S+ runs 1, \S+ runs 1",
+    r"warn rollout_stalled/web: .* halted",
+    r"revisions web: \S+ runs 1, \S+ runs 1, \S+ runs 1",
+    r"reverted web runs web:1.0, with never fewer than 2 of 3 available",
     r"rejected db\n +why \S",
     r"refused .*3 by selector",
     r"nearest b-1",
@@ -27,6 +31,9 @@ STORY = [
 
 def assert_story_told(output):
     assert [step for step in STORY if not re.search(step, output)] == [], output
+    rollout = output[output.index("A bad version") : output.index("A rejection")]
+    assert re.findall(r"available web: (\d) of 3", rollout) == ["2", "3"]
+    assert len(set(re.findall(r"(\S+) runs 2", rollout))) == 1
     assert max(map(len, output.splitlines())) <= 80
 
 

@@ -12,7 +12,6 @@ from placerd.model.outputs.changes import applied
 from placerd.model.wording import counted
 
 _LOOK_EVERY_S = 1
-_MOST_RISKS = 10
 
 
 class Drained:
@@ -70,7 +69,8 @@ class Follower:
         try:
             while not await self._is_done():
                 if deadline_s is not None and time.monotonic() - started > deadline_s:
-                    raise await self._failure(f"{self._subject()} not empty yet")
+                    late = f"{self._subject()} not empty yet"
+                    raise Failure(REFUSED, late, *await self._holdups())
                 done, _ = await asyncio.wait([following], timeout=_LOOK_EVERY_S)
                 if done:
                     following.result()
@@ -127,26 +127,32 @@ class Follower:
             elif node["node"] in self._begun:
                 raise Failure(REFUSED, f"{node['node']} was uncordoned before the drain was done")
         if not handovers and len(held) == sum(loads.values()):
-            await self._stop_if_blocked([name for name, load in loads.items() if load])
-        if self._lull.is_due(len(held)) and (budgets := await self._spent_budgets()):
-            self._lull.tell(["The drain waits:", *budgets, *self._ways_out(has_budget=True)])
+            blocked = await self._blocked()
+            if all(name in blocked for name, load in loads.items() if load):
+                raise Failure(REFUSED, *await self._holdups())
+        if self._lull.is_due(len(held)):
+            self._lull.tell(["The drain waits:", *await self._holdups()])
         return False
 
-    async def _stop_if_blocked(self, names: list[str]) -> None:
+    async def _blocked(self) -> dict[str, str]:
+        """The message of each node's `drain_blocked`."""
         risks = (await self._source.ask("query.risks", contains="drain_blocked/"))["risks"]
         messages = {risk["key"].removeprefix("drain_blocked/"): risk["message"] for risk in risks}
-        if all(name in messages for name in names):
-            more = [f"and {counted(len(names) - _MOST_RISKS, 'more node')}"]
-            told = [messages[name] for name in names[:_MOST_RISKS]]
-            raise await self._failure(*told, *more * (len(names) > _MOST_RISKS))
+        return {name: messages[name] for name in self._drained.names if name in messages}
 
-    async def _spent_budgets(self) -> list[str]:
-        return await self._drained.spent_budgets(await self._drained.listing())
-
-    async def _failure(self, *causes: str) -> Failure:
-        budgets = await self._spent_budgets()
-        return Failure(REFUSED, *causes, *budgets, *self._ways_out(has_budget=bool(budgets)))
-
-    def _ways_out(self, has_budget: bool) -> list[str]:
-        call_off = f"It goes on by itself as soon as it can. To call it off: {self._uncordon()}"
-        return [call_off] + ["To ignore budgets, drain again with --force."] * has_budget
+    async def _holdups(self) -> list[str]:
+        """What it waits for, and the ways out."""
+        listing = await self._drained.listing()
+        handovers = [
+            f"{workload['workload']}/{each['replica']} on {each['node']} {holdups.fault_of(each)}"
+            for workload in listing["workloads"]
+            for each in self._drained.running(workload["placements"])
+            if "from" in each
+        ]
+        budgets = await self._drained.spent_budgets(listing)
+        return [
+            *holdups.first([*(await self._blocked()).values(), *handovers]),
+            *budgets,
+            f"It goes on by itself as soon as it can. To call it off: {self._uncordon()}",
+            *["To ignore budgets, drain again with --force."] * bool(budgets),
+        ]

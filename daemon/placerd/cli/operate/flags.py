@@ -10,7 +10,7 @@ from placerd.cli.operate.errors import BAD_INPUT, Failure
 from placerd.cli.screen import Screen
 
 Node = Annotated[str, typer.Argument(metavar="NODE", help="A node's name.")]
-Nodes = Annotated[list[str] | None, typer.Argument(metavar="[NODE]...", help="Nodes' names.")]
+Nodes = Annotated[list[str] | None, typer.Argument(metavar="NODE", help="Nodes' names.")]
 Zones = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="The nodes of a zone, as a or eu-west-1/a.")
 ]

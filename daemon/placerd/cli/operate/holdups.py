@@ -1,14 +1,14 @@
 """What a drain or a rollout waits for: budgets, and the replicas that use them up."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from placerd.cli.operate.sources import Source
 from placerd.cli.screen import Json, Screen
 from placerd.model.wording import counted
 
 _MOST_BUDGETS = 5
-_MOST_REPLICAS = 10
+_MOST_LINES = 10
 _PATIENCE_S = 3
 
 
@@ -67,9 +67,13 @@ async def _covered(source: Source, name: str) -> list[Json]:
 async def not_available(source: Source, workloads: list[Json]) -> list[str]:
     """An indented line for each of the first such replicas."""
     offline = await offline_nodes(source, workloads)
-    lines = [f"  {line}" for each in workloads for line in _not_available(each, offline)]
-    more = len(lines) - _MOST_REPLICAS
-    return lines[:_MOST_REPLICAS] + [f"  and {more:,} more"] * (more > 0)
+    lines = [line for each in workloads for line in _not_available(each, offline)]
+    return [f"  {line}" for line in first(lines)]
+
+
+def first(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_LINES
+    return lines[:_MOST_LINES] + [f"and {more:,} more"] * (more > 0)
 
 
 async def offline_nodes(source: Source, workloads: list[Json]) -> set[str]:
@@ -89,7 +93,7 @@ def _not_available(workload: Json, offline: set[str]) -> Iterator[str]:
         yield f"{name} has no node for {counted(workload['missing'], 'replica')}"
 
 
-def fault_of(placement: Json, offline: set[str]) -> str | None:
+def fault_of(placement: Json, offline: Container[str] = ()) -> str | None:
     """Why a listed replica does not serve on its node, if it does not."""
     if placement.get("stopped"):
         return "is stopped until its node is uncordoned"

@@ -189,7 +189,8 @@ def news(screen: Screen, output: Json) -> None:
 def drain_plan(screen: Screen, plan: Json) -> None:
     moves = counted(len(plan["moves"]) + plan.get("more_moves", 0), "move")
     stops = len(plan.get("stopped", ())) + plan.get("more_stopped", 0)
-    now = f"start {moves}" + f" and stop {counted(stops, 'replica')} in place" * bool(stops)
+    steps = [f"start {moves}"] * bool(plan["moves"] or not stops)
+    now = " and ".join(steps + [f"stop {counted(stops, 'replica')} in place"] * bool(stops))
     them = "it" if len(plan["nodes"]) == 1 else "them"
     screen.say(
         f"Plan for {words.some(plan['nodes'], _MOST_REPLICAS)}: cordon {them}, and {now} now."
