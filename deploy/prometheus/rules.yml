@@ -1,4 +1,4 @@
-# Alerts about placerd itself. Those about the fleet are risks, which `placerd alerts` forwards.
+# Alerts about placerd itself and whole cells. The rest are risks, which `placerd alerts` forwards.
 # Replace `docs/runbook.md` with the address at which your on-call staff can read that page.
 groups:
   - name: placerd
@@ -142,6 +142,31 @@ groups:
         annotations:
           summary: The alert router of cell {{ $labels.cell }} cannot read risks or deliver them.
           runbook_url: docs/runbook.md#placerdalertrouterfailing
+
+      # Each team hears of its own risk. Several at once point to a cause that they share.
+      - alert: PlacerdManyStalledRollouts
+        expr: max by (cell) (placerd_risks_firing{kind="rollout_stalled", level="warn"}) >= 3
+        for: 10m
+        labels: {level: warn}
+        annotations:
+          summary: Cell {{ $labels.cell }} has {{ $value }} halted rollouts.
+          runbook_url: docs/runbook.md#placerdmanystalledrollouts
+
+      - alert: PlacerdManyFlappingNodes
+        expr: max by (cell) (placerd_risks_firing{kind="node_flapping", level="warn"}) >= 3
+        for: 10m
+        labels: {level: warn}
+        annotations:
+          summary: Cell {{ $labels.cell }} has {{ $value }} flapping nodes.
+          runbook_url: docs/runbook.md#placerdmanyflappingnodes
+
+      - alert: PlacerdManyExposedQuorums
+        expr: max by (cell) (placerd_risks_firing{kind="quorum_in_one_zone", level="warn"}) >= 3
+        for: 10m
+        labels: {level: warn}
+        annotations:
+          summary: In cell {{ $labels.cell }}, {{ $value }} workloads would lose their quorum with one zone.
+          runbook_url: docs/runbook.md#placerdmanyexposedquorums
 
       # It always fires. Send it to a service that pages when it stops coming.
       - alert: PlacerdDeadMansSwitch

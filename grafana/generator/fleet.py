@@ -18,6 +18,7 @@ def build() -> Dashboard:
     sections = {
         "Now": [_now()],
         "Risks and waiting": [_trouble()],
+        "Rollouts and maintenance": [_changes()],
         "Nodes": [_nodes()],
         "Capacity and use": [_resource(*each) for each in _RESOURCES],
     }
@@ -79,6 +80,31 @@ def _trouble() -> list[Panel]:
             allowed="green",
             paused="orange",
         ),
+    ]
+
+
+def _changes() -> list[Panel]:
+    return [
+        stack(
+            "Rollouts by state",
+            "A paused one waits to be promoted. A halted one raises `rollout_stalled`.",
+            {"{{state}}": gauge("rollouts", by="state")},
+        ).decimals(0),
+        chart(
+            "Replicas out of service",
+            "Unavailable ones are those under a budget. Stopped ones wait for an uncordon.",
+            {"unavailable": gauge("unavailable_replicas"), "stopped": gauge("stopped_replicas")},
+        ).decimals(0),
+        chart(
+            "Budgets",
+            "A spent budget allows no more disruptions, so drains and rollouts wait for it.",
+            {"{{state}}": gauge("budgets", by="state")},
+        ).decimals(0),
+        chart(
+            "Flapping nodes",
+            "Nodes that keep going offline, and take no replicas until they are steady.",
+            {"flapping": gauge("flapping_nodes")},
+        ).decimals(0),
     ]
 
 

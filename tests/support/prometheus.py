@@ -38,17 +38,22 @@ class Prometheus(Server):
     name = "Prometheus"
     ready_line = b"Server is ready to receive web requests"
 
-    def __init__(self, folder, cells):
+    def __init__(self, folder, cells, routers=None):
         super().__init__(folder)
-        self._cells = cells
+        self._jobs = {"placerd": cells, "placerd-alerts": routers or {}}
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def prepare(self):
-        targets = [{"targets": at, "labels": {"cell": name}} for name, at in self._cells.items()]
+        def targets(cells):
+            return [{"targets": at, "labels": {"cell": name}} for name, at in cells.items()]
+
         config = {
             "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
             "rule_files": [str(RULES_FILE)],
-            "scrape_configs": [{"job_name": "placerd", "static_configs": targets}],
+            "scrape_configs": [
+                {"job_name": job, "static_configs": targets(cells)}
+                for job, cells in self._jobs.items()
+            ],
         }
         (self.folder / "prometheus.yml").write_text(yaml.safe_dump(config))
         return [

@@ -132,6 +132,17 @@ class ZoneStats:
 
 
 @dataclass(frozen=True, slots=True)
+class ChangeStats:
+    """What is being changed, and what holds that back."""
+
+    rollouts: dict[str, int] = field(default_factory=dict)  # by state
+    budgets: dict[str, int] = field(default_factory=dict)  # open, spent and exceeded
+    unavailable: int = 0  # replicas under a budget
+    stopped: int = 0
+    flapping: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Stats:
     """The cell at a glance, for metrics."""
 
@@ -142,3 +153,4 @@ class Stats:
     replicas: int
     waiting: int
     pause_moves: bool = False
+    changes: ChangeStats = field(default_factory=ChangeStats)

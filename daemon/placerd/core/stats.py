@@ -2,9 +2,11 @@
 
 from collections import Counter
 
-from placerd.core.exchange import Stats, ZoneStats
+from placerd.core.exchange import ChangeStats, Stats, ZoneStats
 from placerd.core.risks.kinds import LEVELS
 from placerd.core.state import State
+from placerd.model.words import RolloutState
+from placerd.state.budgets import Allowance
 from placerd.state.nodes import Node
 
 _RESOURCES = {"cpu": 1000, "memory": 1, "disk": 1, "gpu": 1}  # each with its held units to one
@@ -28,8 +30,37 @@ def take_stats(state: State) -> Stats:
     risks = {(kind, level): 0 for kind, levels in LEVELS.items() for level in levels}
     risks.update(Counter((r.kind, r.level) for of in state.firing.values() for r in of.values()))
     replicas = sum(zone.replicas for zone in zones.values())
-    is_paused = state.policy.pause_moves
-    return Stats(nodes, zones, risks, len(state.workloads), replicas, len(state.waits), is_paused)
+    counts = len(state.workloads), replicas, len(state.waits)
+    return Stats(nodes, zones, risks, *counts, state.policy.pause_moves, _change_stats(state))
+
+
+def _change_stats(state: State) -> ChangeStats:
+    fleet, budgets = state.fleet, state.budgets
+    rollouts = {each.value: 0 for each in RolloutState}
+    rollouts.update(Counter(r.state.value for w in state.rolling if (r := w.versions.rollout)))
+    limited = [
+        workload
+        for workload in state.workloads.values()
+        if workload.spec.rollout or workload.spec.max_unavailable is not None
+    ]
+    own = [each for workload in limited for each in budgets.of(workload) if each.name is None]
+    standings = dict.fromkeys(("open", "spent", "exceeded"), 0)
+    standings.update(Counter(map(_standing, [*own, *map(budgets.named, budgets.stored)])))
+    covered = set(limited).union(*map(budgets.short_in, budgets.stored))
+    cordoned = (fleet.replicas_on[node] for node in fleet.nodes if node.description.cordoned)
+    return ChangeStats(
+        rollouts,
+        standings,
+        unavailable=sum(workload.asked - workload.available for workload in covered),
+        stopped=sum(replica.status.is_stopped for held in cordoned for replica in held),
+        flapping=sum(node.description.flapping for node in fleet.nodes),
+    )
+
+
+def _standing(budget: Allowance) -> str:
+    if budget.unavailable > budget.most:
+        return "exceeded"
+    return "spent" if budget.unavailable == budget.most else "open"
 
 
 def _zone_stats(state: State, nodes: list[Node]) -> ZoneStats:

@@ -32,6 +32,10 @@ FAILURES = f"placerd_failures_total{{{A}}}"
 UNREACHABLE = f"placerd_alerts_unreachable_members{{{ROUTER}}}"
 FOLLOWING = f"placerd_alerts_following{{{ROUTER}}}"
 UNDELIVERED = f"placerd_alerts_delivery_failures_total{{{ROUTER}}}"
+STALLED, FLAPPING, EXPOSED = (
+    f'placerd_risks_firing{{{A},kind="{each}",level="warn"}}'
+    for each in ("rollout_stalled", "node_flapping", "quorum_in_one_zone")
+)
 
 # In promtool's notation, with two samples a minute for half an hour.
 ZERO, ONE, BUSY, GONE = "0x60", "1x60", "0+100x60", "stale"
@@ -41,6 +45,7 @@ HEALTHY = {
     **dict.fromkeys((QUICK, WITHIN_1_S, TIMED, PLACED, PUBLISHED), BUSY),
     **dict.fromkeys((LEADS_B, HALTED, OUTAGE, REJECTED, LAG, OUTBOX, PAUSED), ZERO),
     **dict.fromkeys((DEAD_LETTERS, FAILURES, UNREACHABLE, UNDELIVERED, HEALINGS), ZERO),
+    **dict.fromkeys((STALLED, FLAPPING, EXPOSED), ZERO),
 }
 # A healthy neighbour must not hide the cell's trouble.
 NEIGHBOUR = {name.replace('"main"', '"other"'): values for name, values in HEALTHY.items()}
@@ -133,8 +138,24 @@ FIRING = [
     Fires("PlacerdAlertRouterFailing", {FOLLOWING: ZERO}, 5, NO_DELIVERY),
     Fires("PlacerdAlertRouterFailing", {UNREACHABLE: ONE}, 5, NO_DELIVERY),
     Fires("PlacerdAlertRouterFailing", {UNDELIVERED: "0+1x60"}, 6, NO_DELIVERY),
+    Fires("PlacerdManyStalledRollouts", {STALLED: "3x60"}, 10, "Cell main has 3 halted rollouts."),
+    Fires("PlacerdManyFlappingNodes", {FLAPPING: "4x60"}, 10, "Cell main has 4 flapping nodes."),
+    Fires(
+        "PlacerdManyExposedQuorums",
+        {EXPOSED: "3x60"},
+        10,
+        "In cell main, 3 workloads would lose their quorum with one zone.",
+    ),
 ]
 SILENT = [
+    ("PlacerdManyStalledRollouts", "two bad releases", {STALLED: "2x60"}),
+    ("PlacerdManyStalledRollouts", "soon reverted", {STALLED: "5x9 0x50"}),
+    ("PlacerdManyFlappingNodes", "one hold after a rough reboot", {FLAPPING: "9x12 0x47"}),
+    (
+        "PlacerdManyExposedQuorums",
+        "two, seen by two daemons in a takeover",
+        {EXPOSED: "2x60", EXPOSED.replace(A, B): "2x60"},
+    ),
     ("PlacerdNoLeader", "a takeover", {LEADS_A: "1x9 0x50", LEADS_B: "0x10 1x49"}),
     ("PlacerdHalted", "one scrape", {HALTED: BLIP}),
     ("PlacerdOutage", "a server restarts", {OUTAGE: "0x9 1x2 0x47"}),

@@ -7,7 +7,7 @@ from typing import TypeVar
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from placerd.core.exchange import Stats, ZoneStats
+from placerd.core.exchange import ChangeStats, Stats, ZoneStats
 from placerd.service.telemetry.status import HALTS, OUTAGES, Status
 
 LabelValues = TypeVar("LabelValues", bound=tuple[str, ...])
@@ -33,17 +33,25 @@ class Gauges(Collector):
         # Standbys know the fleet too, but would double every sum.
         if leads and self.stats:
             yield from _fleet(self.stats)
+            yield from _changes(self.stats.changes)
             yield from _zones(_label_zones(self.stats.zones, self._most_zones))
 
 
 def _fleet(stats: Stats) -> Iterator[Metric]:
-    nodes = {(state,): count for state, count in stats.nodes.items()}
-    yield _gauges("nodes", "Nodes in each state.", nodes, "state")
+    yield _by_state("nodes", "Nodes in each state.", stats.nodes)
     yield _gauges("risks_firing", "Risks that are firing.", stats.risks, "kind", "level")
     yield _gauge("workloads", "Workloads that exist.", stats.workloads)
     yield _gauge("replicas", "Replicas that are placed.", stats.replicas)
     yield _gauge("waiting_requests", "Requests that wait for room.", stats.waiting)
     yield _gauge("moves_paused", "1 while the policy has pause_moves.", stats.pause_moves)
+
+
+def _changes(stats: ChangeStats) -> Iterator[Metric]:
+    yield _by_state("rollouts", "Rollouts in each state.", stats.rollouts)
+    yield _by_state("budgets", "Budgets by whether they allow a disruption.", stats.budgets)
+    yield _gauge("unavailable_replicas", "Those under a budget.", stats.unavailable)
+    yield _gauge("stopped_replicas", "Replicas that are stopped in place.", stats.stopped)
+    yield _gauge("flapping_nodes", "Nodes that are held for flapping.", stats.flapping)
 
 
 def _label_zones(zones: Mapping[str | None, ZoneStats], most: int) -> dict[str, list[ZoneStats]]:
@@ -78,6 +86,10 @@ def _figures(zone: ZoneStats) -> Iterator[tuple[str, str, float]]:
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:
     return _gauges(name, meaning, {(): value})
+
+
+def _by_state(name: str, meaning: str, counts: Mapping[str, int]) -> Metric:
+    return _gauges(name, meaning, {(state,): count for state, count in counts.items()}, "state")
 
 
 def _gauges(name: str, meaning: str, series: Mapping[LabelValues, float], *labels: str) -> Metric:
