@@ -27,6 +27,10 @@ class Lab:
         self.cell.send("heartbeats", *(stack.heartbeat(name, ready=False) for name in names))
         wait_until(lambda: not any(n["online"] for n in self._nodes(nodes=names)), "them to stop")
 
+    def restart(self, *names):
+        self.cell.send("heartbeats", *(stack.heartbeat(name, ready=True) for name in names))
+        wait_until(lambda: all(n["online"] for n in self._nodes(nodes=names)), "them to return")
+
     def place(self, *shape, **fields):
         return self.send(stack.place(*shape, **fields))
 

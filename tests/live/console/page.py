@@ -13,6 +13,10 @@ def stat(page, label):
     return page.locator(".stats > div", has=page.get_by_text(label, exact=True)).locator("dd")
 
 
+def receipt(page):
+    return page.get_by_label("Changes sent").locator(".notice")
+
+
 def preview(form, saying):
     button(form, "Preview").click()
     expect(form.get_by_label("Preview")).to_contain_text(saying)

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.live.console.page import Held, add_field_expression, button, preview
+from tests.live.console.page import Held, add_field_expression, button, preview, receipt
 from tests.support.scenario import nodes_of
 
 
@@ -21,10 +21,6 @@ def set_zones(form, zones):
     for chip in form.locator(".chip button").all()[::-1]:
         chip.click()
     form.get_by_label("Values").fill(zones)
-
-
-def receipt(page):
-    return page.get_by_label("Changes sent").locator(".notice")
 
 
 @pytest.fixture

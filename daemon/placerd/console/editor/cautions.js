@@ -26,5 +26,7 @@ export const Cautions = ({ opened, workload, original, rule }) =>
       "This workload is pinned. Pinned replicas go where the pin says, whatever the rules.",
     workload.placements.some((each) => each.failed) &&
       "Some replicas have failed. Saving starts them again.",
+    workload.rollout &&
+      `A rollout is ${workload.rollout.state}. Saving takes it over as a new update.`,
     workload.isWaiting && "An update of this workload waits for room. Saving cancels it.",
   ].map((text) => text && html`<${Notice} tone="warn">${text}<//>`);

@@ -39,6 +39,7 @@ function Changes({ tried, rule, isAgreed, onAgree }) {
   return html`
     <h3>${summary ? `Saving makes ${summary}` : "Saving moves nothing"}</h3>
     ${summary ? html`<${Steps} steps=${steps} />` : html`<p class="dim">${reason}</p>`}
+    ${answer.rollout && html`<${Notice}>It is rolled out, so more may follow as its budget allows.<//>`}
     ${answer.missing > 0 && html`<${Notice} tone="warn">${counted(answer.missing, "replica")} would be missing.<//>`}
     <${Warnings} warnings=${answer.warnings} />
     ${

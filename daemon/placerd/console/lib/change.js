@@ -7,9 +7,10 @@ import { dismiss, isOpen, submit, useSendings } from "./sending.js";
 
 /**
  * `rehearse()` gives the `event` and its dry run's `answer`, which count while `key` stays the
- * same. `success(trial, answer)` says what was done, as `submit` wants it.
+ * same. `success(trial, answer)` says what was done, as `submit` wants it. A command without
+ * `hasPlan` cannot be held to its preview. `apply` takes more fields for the event.
  */
-export function useChange(key, { title, rehearse, success, onDone }) {
+export function useChange(key, { title, rehearse, success, onDone, hasPlan = true }) {
   const trial = useAction(key);
   const [id, setId] = useState();
   const sending = useSendings().find((each) => each.id === id);
@@ -19,10 +20,16 @@ export function useChange(key, { title, rehearse, success, onDone }) {
     setId(undefined);
     trial.run(async () => ({ ...(await rehearse()), wasOvertaken }));
   }
-  function apply() {
+  function apply(more) {
     const { event, answer } = trial.data;
     const describe = (final) => success(trial.data, final);
-    setId(submit({ ...event, if_plan: answer.plan }, title, describe));
+    setId(
+      submit(
+        { ...event, actor: "console", ...more, if_plan: hasPlan ? answer.plan : undefined },
+        title,
+        describe,
+      ),
+    );
   }
   useLayoutEffect(() => {
     if (sending?.phase === "refused") {
@@ -34,14 +41,15 @@ export function useChange(key, { title, rehearse, success, onDone }) {
     }
   }, [sending?.phase]);
 
-  const mayApply = Boolean(trial.data?.answer?.plan) && (!sending || sending.phase === "failed");
+  const isTried = Boolean(hasPlan ? trial.data?.answer?.plan : trial.data);
+  const mayApply = isTried && (!sending || sending.phase === "failed");
   return {
     trial,
     sending,
     isSending,
     mayApply,
     preview: () => isSending || preview(),
-    apply: () => mayApply && apply(),
+    apply: (more) => mayApply && apply(more),
   };
 }
 

@@ -11,6 +11,8 @@ export const percent = (share) => `${Math.round(share * 100)}%`;
 export const clock = (time) => TIMES.format(new Date(time));
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const words = (name) => name.replaceAll("_", " ");
+/** Who asked for something and why, as far as they said. */
+export const signature = ({ actor, reason }) => [actor, reason].filter(Boolean).join(": ");
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 export function amount(resource, value) {

@@ -15,6 +15,15 @@ const TONES = {
   critical: "bad",
   warn: "warn",
   info: "accent",
+  rolling: "accent",
+  paused: "warn",
+  halted: "bad",
+  started: "good",
+  unhealthy: "bad",
+  failed: "bad",
+  stopped: "warn",
+  spent: "warn",
+  exceeded: "bad",
 };
 
 export const Badge = ({ tone, children }) =>

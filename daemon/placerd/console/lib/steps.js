@@ -1,13 +1,13 @@
 // What a decision, a preview or an ack does to replicas.
 
-import { counted } from "./format.js";
+import { counted, sentence } from "./format.js";
 import { html } from "./html.js";
 import { Table } from "./lists.js";
-import { NodeLink } from "./parts.js";
+import { NodeLink, Notice } from "./parts.js";
 
 /** A change lists its additions. Otherwise they are told from the placements that the workload `held` before. */
 export function stepsIn(answer, held) {
-  const { workload, moves = [], removed = [], placements = [] } = answer;
+  const { workload, moves = [], removed = [], stopped = [], placements = [] } = answer;
   const before = new Set((held ?? placements).map((each) => each.replica));
   const added = answer.added ?? placements.filter((each) => !before.has(each.replica));
   const kind = (items, more = 0) => ({
@@ -17,6 +17,7 @@ export function stepsIn(answer, held) {
   return {
     removal: kind(removed, answer.more_removed),
     move: kind(moves, answer.more_moves),
+    stop: kind(stopped, answer.more_stopped),
     addition: kind(added),
   };
 }
@@ -30,6 +31,7 @@ export const describeSteps = (steps) =>
 const HEADS = {
   removal: ["Removed", "From"],
   move: ["Moved", "From", "To"],
+  stop: ["Stopped", "On"],
   addition: ["Added", "On"],
 };
 
@@ -46,3 +48,7 @@ export const Steps = ({ steps }) =>
         ${count > items.length && html`<p class="dim">And ${counted(count - items.length, `more ${kind}`)}, too many to list.</p>`}
       </div>`,
   );
+
+/** The budget that holds the rest back. */
+export const Held = ({ answer }) =>
+  answer.held && html`<${Notice} tone="warn">${sentence(answer.held)}<//>`;

@@ -1,5 +1,5 @@
 import { get } from "../lib/api.js";
-import { clock, counted, number, words } from "../lib/format.js";
+import { clock, counted, number, signature, words } from "../lib/format.js";
 import { html, useState } from "../lib/html.js";
 import { useLoad } from "../lib/load.js";
 import { Loaded } from "../lib/loaded.js";
@@ -7,6 +7,7 @@ import { Badge, Empty, Facts, Notice, Panel, Switch, WorkloadLink } from "../lib
 import { address, here } from "../lib/route.js";
 import { describeSteps, Steps, stepsIn } from "../lib/steps.js";
 import { Explanation } from "./explanation.js";
+import { RolloutBadge } from "./rollout.js";
 
 const OUTCOMES = [
   [null, "All"],
@@ -64,13 +65,13 @@ export function DecisionList({ decisions, params }) {
   return html`
     <ol class="decisions">
       ${decisions.map(
-        ({ seq, time, outcome, workload, why }) => html`
+        ({ seq, time, outcome, workload, why, ...signed }) => html`
           <li key=${seq}>
             <a href=${link(seq)} aria-current=${String(seq) === params?.seq}>
               <time class="dim" datetime=${time} title=${time}>${clock(time)}</time>
               <span><${Badge}>${outcome}<//></span>
               <b>${workload}</b>
-              <span class="dim">${why}</span>
+              <span class="dim">${signature(signed) && html`<b>${signature(signed)}</b> · `}${why}</span>
             </a>
           </li>`,
       )}
@@ -92,6 +93,12 @@ function Decision({ decision }) {
   const facts = [
     ["Cause", words(decision.cause)],
     ["Request", decision.request],
+    ["Caused by", decision.caused_by],
+    ["Actor", decision.actor],
+    ["Reason", decision.reason],
+    ["Reported", decision.message],
+    ["Revision", decision.revision],
+    ["Rollout", decision.rollout && html`<${RolloutBadge} rollout=${decision.rollout} />`],
     ["Time", new Date(decision.time).toLocaleString()],
     ["Holds", held !== undefined && counted(held, "replica")],
     [

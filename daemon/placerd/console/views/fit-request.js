@@ -26,7 +26,7 @@ function selectorIn(text) {
 function countsIn(text) {
   if (!text) return {};
   const replicas = /^\d+$/.test(text) ? Number(text) : text;
-  return { replicas, min_replicas: null, per_node: null, all_pools: null };
+  return { replicas, min_replicas: null, per_node: null, all_pools: null, rollout: null };
 }
 
 export async function simulate(asked, signal) {

@@ -109,7 +109,7 @@ export const Legend = () => html`
   <span class="legend">
     <span>empty${[0, 1, 2, 3, 4].map((step) => html`<i class="key use-${step}" />`)}</span>
     <span><i class="key use-5" />90% or more</span>
-    ${["offline", "cordoned", "unverified"].map(
+    ${["offline", "flapping", "cordoned", "unverified"].map(
       (state) => html`<span><i class="key use-none ${state}" />${state}</span>`,
     )}
   </span>`;

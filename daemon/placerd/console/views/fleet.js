@@ -20,7 +20,7 @@ const MEASURES = [
 // A large fleet is a large answer, so it is asked for less often.
 const everyMs = (answer) => Math.max(2000, 3 * answer.nodes.length);
 
-export function Fleet({ params }) {
+export function Fleet({ params, session }) {
   const match = matchIn(params);
   const question = { brief: true, affinity: match && [{ required: true, match }] };
   const fleet = useLoad(question, (signal) => ask("query.nodes", question, signal), { everyMs });
@@ -35,7 +35,7 @@ export function Fleet({ params }) {
       <div class="stack">
         <${Loaded} from=${fleet}>${({ nodes }) => html`<${Nodes} all=${nodes} params=${params} />`}<//>
       </div>
-      ${params.node && html`<${NodePanel} key=${params.node} name=${params.node} />`}
+      ${params.node && html`<${NodePanel} key=${params.node} name=${params.node} session=${session} />`}
     </div>`;
 }
 
@@ -66,10 +66,12 @@ function Nodes({ all, params }) {
 
 function totals(nodes) {
   const sum = (among, of) => among.reduce((total, node) => total + Number(of(node)), 0);
+  const flapping = sum(nodes, (node) => node.flapping);
   return [
     ["Online", sum(nodes, (node) => node.online)],
     ["Offline", sum(nodes, (node) => !node.online), "bad"],
     ["Cordoned", sum(nodes, (node) => node.cordoned), "warn"],
+    ...(flapping ? [["Flapping", flapping, "bad"]] : []),
     ["Unverified", sum(nodes, (node) => node.unverified)],
     ["Unlabeled", sum(nodes, isUnlabeled)],
     ["Replicas", sum(nodes, (node) => node.load)],

@@ -2,7 +2,13 @@ import { percent } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { Badge } from "../lib/parts.js";
 
-const TONES = { online: "good", offline: "bad", cordoned: "warn", draining: "warn" };
+const TONES = {
+  online: "good",
+  offline: "bad",
+  cordoned: "warn",
+  draining: "warn",
+  flapping: "bad",
+};
 
 export const stateBadge = (state) => html`<${Badge} tone=${TONES[state]}>${state}<//>`;
 
@@ -12,6 +18,7 @@ export const isUnlabeled = (node) => LEVELS.every((level) => node.labels[level] 
 
 const AMISS = {
   offline: (node) => !node.online,
+  flapping: (node) => node.flapping,
   cordoned: (node) => node.cordoned,
   draining: (node) => node.draining,
   unverified: (node) => node.unverified,

@@ -1,5 +1,5 @@
 import { ask } from "../lib/api.js";
-import { ago, amounts, number } from "../lib/format.js";
+import { ago, amounts, number, signature } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { Pager, Table, usePage } from "../lib/lists.js";
 import { useLoad } from "../lib/load.js";
@@ -7,11 +7,12 @@ import { Loaded } from "../lib/loaded.js";
 import { Empty, Facts, Labels, Panel, Resource, WorkloadLink } from "../lib/parts.js";
 import { address } from "../lib/route.js";
 import { onDaemonClock } from "../lib/time.js";
+import { Maintenance } from "./maintenance.js";
 import { stateBadge, statesOf } from "./node-state.js";
 
 const EVERY_MS = 3000;
 
-export function NodePanel({ name }) {
+export function NodePanel({ name, session }) {
   async function load(signal) {
     const { nodes } = await ask("query.nodes", { nodes: [name], limit: 1 }, signal);
     return { node: nodes[0], now: onDaemonClock() };
@@ -19,7 +20,7 @@ export function NodePanel({ name }) {
   const found = useLoad(name, load, { everyMs: EVERY_MS });
   const show = (data) =>
     data.node
-      ? html`<${Detail} ...${data} />`
+      ? html`<${Detail} ...${data} session=${session} onChange=${found.reload} />`
       : html`<${Empty} title="There is no such node">It may have been removed.<//>`;
   return html`<${Panel} title=${name} param="node"><${Loaded} from=${found} isQuiet>${show}<//><//>`;
 }
@@ -41,13 +42,15 @@ function Residents({ node }) {
   return html`<${Loaded} from=${found} isQuiet>${show}<//>`;
 }
 
-function Detail({ node, now }) {
+function Detail({ node, now, session, onChange }) {
   const states = [...(node.online ? ["online"] : []), ...statesOf(node)];
   const resources = new Set(["cpu", "memory", "disk", ...Object.keys(node.allocatable)]);
   const unless = (map, shown) => Object.keys(map).length > 0 && shown;
   const facts = [
     ["Zone", node.zone],
     ["Last seen", ago(node.last_seen, now)],
+    ["Drained by", node.drain && signature(node.drain)],
+    ["Stopped here", node.stopped > 0 && number(node.stopped)],
     ["Ignored fields", node.ignored_fields?.join(", ")],
     ["Pools", node.pools.join(", ")],
     ["Labels", unless(node.labels, html`<${Labels} labels=${node.labels} />`)],
@@ -56,6 +59,7 @@ function Detail({ node, now }) {
   ];
   return html`
     <div class="chips">${states.map(stateBadge)}</div>
+    <${Maintenance} node=${node} session=${session} onChange=${onChange} />
     ${node.unverified && html`<p class="dim">Its cpu or memory is not reported, so room cannot be checked.</p>`}
     ${[...resources].map(
       (name) =>

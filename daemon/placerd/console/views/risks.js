@@ -8,7 +8,7 @@ import { zoneTerm } from "./node-search.js";
 import { Rebalance } from "./rebalance.js";
 
 const LEVELS = ["critical", "warn", "info"];
-const MENDED_BY_REBALANCE = /^(replicas_one_|rule_violated|spread_skewed)/;
+const MENDED_BY_REBALANCE = /^(replicas_one_|rule_violated|spread_skewed|quorum_in_one_zone)/;
 
 const effectsOf = (risk) => LEVELS.reduce((sum, level) => sum + (risk.effects[level] ?? 0), 0);
 
@@ -73,7 +73,7 @@ function Risk({ risk, question, session }) {
         </p>`
       }
       ${risk.kind === "zone_loss_unsurvivable" && html`<a class="button" href=${loss}>See what would be stranded</a>`}
-      ${MENDED_BY_REBALANCE.test(risk.kind) && html`<${Rebalance} workload=${risk.workload} session=${session} />`}
+      ${MENDED_BY_REBALANCE.test(risk.kind) && html`<${Rebalance} workload=${risk.workload} level=${risk.kind === "quorum_in_one_zone"} session=${session} />`}
       <${Fold} risk=${risk} question=${question} session=${session} />
     </article>`;
 }

@@ -12,6 +12,7 @@ import { address, amend, here } from "../lib/route.js";
 import { NeedsToken } from "../session.js";
 import { DecisionList, Extent, useDecisions } from "./decisions.js";
 import { stateBadge, statesOf } from "./node-state.js";
+import { Rollout } from "./rollout.js";
 
 const LATEST = 8;
 const SHOWN_APART = ["affinity", "needs", "replicas", "selector", "spread"];
@@ -43,7 +44,7 @@ export function Workload({ params, session }) {
     ${waiting.length > 0 && html`<${Notice} tone="warn">The request ${waiting[0].request} waits for room.<//>`}
     ${
       workload
-        ? html`<${Detail} workload=${workload} params=${params} session=${session} />`
+        ? html`<${Detail} workload=${workload} params=${params} session=${session} onChange=${found.reload} />`
         : html`<${Empty} title="This workload holds nothing">It was released, or never placed.<//>`
     }`;
   return html`
@@ -66,6 +67,11 @@ function useNodeStates(placements) {
   return (name) => states.get(name) ?? [];
 }
 
+function stateOf({ state, stopped, failed }) {
+  if (stopped) return "stopped";
+  return failed ? "failed" : state;
+}
+
 function Replicas({ placements }) {
   const [first, more] = useFirst(placements, 12);
   const statesOfNode = useNodeStates(first);
@@ -74,32 +80,40 @@ function Replicas({ placements }) {
     html`<span class="chips">
       <${NodeLink} name=${each.node} />
       ${statesOfNode(each.node).map(stateBadge)}
-      ${each.failed && html`<${Badge} tone="bad">failed<//>`}
       ${each.from && html`<span class="dim">arriving from ${each.from}</span>`}
     </span>`,
     each.zone ?? html`<span class="dim">no zone</span>`,
+    html`<span class="chips">
+      <${Badge}>${stateOf(each)}<//>${each.message && html`<span class="dim">${each.message}</span>`}
+    </span>`,
+    String(each.revision),
   ];
-  return html`<${WholeTable} heads=${["Replica", "Node", "Zone"]} items=${first} row=${row} />${more}`;
+  return html`<${WholeTable} heads=${["Replica", "Node", "Zone", "State", "Revision"]} items=${first} row=${row} />${more}`;
 }
 
-function Detail({ workload, params, session }) {
+function Detail({ workload, params, session, onChange }) {
   const { placements, offline } = workload;
   const zones = grouped(placements, (each) => each.zone);
   const failed = placements.filter((each) => each.failed).length;
+  const stopped = placements.filter((each) => each.stopped).length;
   const stats = [
     ["Replicas", placements.length],
+    ["Available", workload.available],
+    ...(stopped ? [["Stopped", stopped, "warn"]] : []),
     ["Missing", workload.missing, "bad"],
     ...(offline ? [["Offline", offline, "bad"]] : []),
     ...(failed ? [["Failed", failed, "bad"]] : []),
     ["Nodes", new Set(placements.map((each) => each.node)).size],
     ["Zones", zones.filter(([zone]) => zone !== null).length],
+    ["Revision", String(workload.revision)],
     ["Generation", String(workload.generation)],
   ];
   return html`
     <${Stats} items=${stats} />
+    <${Rollout} workload=${workload} session=${session} onChange=${onChange} />
     <div class="columns">
       <${Scheduling} workload=${workload} isOpen=${Boolean(params.rules)} session=${session} />
-      <section class="card" aria-label="Replicas">
+      <section class="card replicas" aria-label="Replicas">
         <h2>Replicas</h2>
         <p class="chips">
           ${zones.map(([zone, held]) => html`<span class="chip">${zone ?? "no zone"} × ${number(held.length)}</span>`)}
@@ -116,7 +130,13 @@ function describeSpread({ topology, max, max_skew, selector }) {
   return `by ${topology}: ${limits.filter(Boolean).join(" and ")}${among}`;
 }
 
-function Scheduling({ workload: { spec, needs, labels, priority }, isOpen, session }) {
+const describeBudget = ({ name, max_unavailable: most, unavailable }) => html`
+  <p>
+    ${name === null ? "Its own" : html`<code>${name}</code>`}: ${number(unavailable)} unavailable, of at most ${number(most)}
+    ${" "}${unavailable >= most && html`<${Badge}>${unavailable > most ? "exceeded" : "spent"}<//>`}
+  </p>`;
+
+function Scheduling({ workload: { spec, needs, labels, priority, budgets }, isOpen, session }) {
   const rules = spec.affinity ?? [];
   const others = Object.entries(spec).filter(([key]) => !SHOWN_APART.includes(key));
   const facts = [
@@ -126,6 +146,7 @@ function Scheduling({ workload: { spec, needs, labels, priority }, isOpen, sessi
     ["Priority", priority !== 0 && String(priority)],
     ["Selector", spec.selector && html`<${Labels} labels=${spec.selector} />`],
     ["Spread", spec.spread?.map(describeSpread).join("; ")],
+    ["Budgets", budgets.length > 0 && budgets.map(describeBudget)],
     ...others.map(([key, value]) => [key, html`<code>${JSON.stringify(value)}</code>`]),
     [
       "Affinity",

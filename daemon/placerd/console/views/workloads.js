@@ -4,6 +4,7 @@ import { Pager, usePage, WholeTable } from "../lib/lists.js";
 import { Loaded } from "../lib/loaded.js";
 import { matchIn } from "../lib/params.js";
 import { Badge, Empty, Labels, MatchNotice, Search, WorkloadLink } from "../lib/parts.js";
+import { RolloutBadge } from "./rollout.js";
 import { Workload } from "./workload.js";
 
 const POLLING = { everyMs: 5000, delayMs: 200 };
@@ -39,7 +40,8 @@ const fault = (count, word, tone) =>
 function Placed({ workloads, total, paging }) {
   const row = (each) => [
     html`<${WorkloadLink} name=${each.workload} />`,
-    html`${number(each.replicas)} ${fault(each.offline, "offline", "bad")} ${fault(each.missing, "missing", "warn")}`,
+    html`${number(each.replicas)} ${fault(each.offline, "offline", "bad")} ${fault(each.missing, "missing", "warn")}
+      <${RolloutBadge} rollout=${each.rollout} />`,
     amounts(each.needs),
     html`<${Labels} labels=${each.labels} />`,
   ];

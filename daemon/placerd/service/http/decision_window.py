@@ -99,5 +99,6 @@ class Window:
 
 def _summary(decision: Json) -> Json:
     summary = {name: decision.get(name) for name in ("seq", "time", "workload", "cause", "outcome")}
+    summary |= {name: decision[name] for name in ("actor", "reason") if name in decision}
     why = decision.get("why") or decision.get("error") or ""
     return summary | {"why": why[:_WHY_CHARACTERS]}
