@@ -22,7 +22,12 @@ class Clocks:
             is_silent = 0 < policy.heartbeat_timeout_s < now_s - seconds(node["last_seen"])
             assert node["online"] == (self.ready[name] and not is_silent)
         lost = {host.name for host in cell.scheduler.liveness.lost}
-        assert lost == self._lost(ledger.risks, now_s - policy.replace_after_s)
+        flapping = {name for name, node in nodes.items() if node["flapping"]}
+        assert (
+            lost - flapping == self._lost(ledger.risks, now_s - policy.replace_after_s) - flapping
+        )
+        if "mass_outage/main" not in ledger.risks:
+            assert all(name in lost for name in flapping if nodes[name]["online"])
         assert all(seconds(wait["until"]) > now_s for wait in ask(cell, "workloads")["waiting"])
         assert all(seconds(risk["time"]) > now_s - 86_400 for risk in ledger.resolved.values())
         self._check_drift(outputs, ledger, now_s)
@@ -61,5 +66,6 @@ def _disagrees(node, running, ledger):
     for name, decision in ledger.workloads.items():
         for placed in decision["placements"]:
             if node in (placed["node"], placed.get("from")):
-                (due if node == placed["node"] else tolerated).add(f"{name}/{placed['replica']}")
+                is_due = node == placed["node"] and "stopped" not in placed
+                (due if is_due else tolerated).add(f"{name}/{placed['replica']}")
     return running - tolerated != due

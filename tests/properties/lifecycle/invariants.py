@@ -3,11 +3,13 @@
 from collections import Counter
 
 from tests.properties.lifecycle.drivers import ask, drain_outputs, never
-from tests.properties.lifecycle.ledger import cell_from, routing
+from tests.properties.lifecycle.ledger import cell_from, orders, routing
 
 UNSURVIVABLE = "zone_loss_unsurvivable"
 PLAIN_KINDS = (
     "node_offline",
+    "node_flapping",
+    "rollout_stalled",
     "zone_offline",
     "mass_outage",
     "replicas_missing",
@@ -44,8 +46,7 @@ def _each(read, by_key):
 
 def _check_decisions(listing, ledger):
     def essence(workload):
-        placed = [{**one, "zone": None} for one in workload["placements"]]  # nodes are relabelled
-        return placed, workload["generation"], workload["needs"]
+        return orders(workload), workload["generation"], workload["needs"], workload["revision"]
 
     workloads = {workload["workload"]: workload for workload in listing["workloads"]}
     assert _each(essence, workloads) == _each(essence, ledger.workloads)
@@ -80,25 +81,42 @@ def is_over(node, resource, use):
 
 
 def _plain_risks(cell, nodes, workloads):
-    offline = {node["node"] for node in nodes if not node["online"]}
+    offline = {node["node"] for node in nodes if node["flapping"] or not node["online"]}
     for node in nodes:
-        if not node["online"]:
+        if node["flapping"]:
+            yield f"node_flapping/{node['node']}", "warn"
+        if node["node"] in offline:
             yield f"node_offline/{node['node']}", "info" if node["cordoned"] else "warn"
         if any(is_over(node, *use) for use in node["used"].items()):
             yield f"node_overdrawn/{node['node']}", "warn"
-    for zone in {n["zone"] for n in nodes} - {n["zone"] for n in nodes if n["online"]} - {None}:
+    alive = {node["zone"] for node in nodes if node["node"] not in offline}
+    for zone in {node["zone"] for node in nodes} - alive - {None}:
         is_meant = all(node["cordoned"] for node in nodes if node["zone"] == zone)
         yield f"zone_offline/{zone}", "info" if is_meant else "critical"
-    counted = {node["node"] for node in nodes if node["load"] or not node["cordoned"]}
+    counted = {n["node"] for n in nodes if n["load"] > n["stopped"] or not n["cordoned"]}
     if len(offline & counted) >= 3 and len(offline & counted) > 0.55 * len(counted):
         yield "mass_outage/main", "critical"
+    cordoned = {node["node"] for node in nodes if node["cordoned"]}
     for workload in workloads:
         state = cell.state.workloads[workload["workload"]]
-        online = [_is_running(placed, state, offline) for placed in workload["placements"]]
-        if workload["missing"] or not all(online):
-            yield f"replicas_missing/{workload['workload']}", "warn" if any(online) else "critical"
+        down = [each for each in workload["placements"] if not _is_running(each, state, offline)]
+        if workload["missing"] or down:
+            is_grave = _is_grave(workload, state.spec, down, cordoned)
+            yield f"replicas_missing/{workload['workload']}", "critical" if is_grave else "warn"
+        if (workload["rollout"] or {}).get("state") == "halted":
+            yield f"rollout_stalled/{workload['workload']}", "warn"
     for conflict in ask(cell, "rules")["conflicts"]:
         yield from ((f"rule_conflict/{rule}", "warn") for rule in conflict["rules"])
+
+
+def _is_grave(workload, spec, down, cordoned):
+    needed = [each for each in down if spec.replicas != "all" or each["node"] not in cordoned]
+    if spec.max_unavailable is not None:
+        own, *_ = workload["budgets"]
+        if workload["missing"] + len(needed) > own["max_unavailable"]:
+            return True
+    is_meant = not workload["missing"] and all("stopped" in each for each in down)
+    return len(down) == len(workload["placements"]) and not is_meant
 
 
 def _is_running(placed, workload, offline):

@@ -115,8 +115,10 @@ class Ledger:
                 yield placed["node"], placed.get("needs", decision["needs"])
 
 
-def _failed(decision):
-    return {placed["replica"] for placed in decision["placements"] if "failed" in placed}
+def orders(holder):
+    """What each agent is to do. A node's zone, and what was reported, change with no decision."""
+    unsaid = dict.fromkeys(["zone", "state", "message"])
+    return [placed | unsaid for placed in holder["placements"]]
 
 
 def _check_differences(old, decision):
@@ -130,8 +132,8 @@ def _check_differences(old, decision):
         assert (now, decision["generation"]) == (before, old["generation"])
     elif decision["request"] is None:
         assert decision["generation"] == decision["seq"]
-        is_change = now != before or _failed(decision) != _failed(old)
-        assert is_change or decision["cause"] == "handover", "a decision that changed nothing"
+        is_asked = decision["cause"] == "rollout" and "caused_by" in decision  # a new spec, perhaps
+        assert is_asked or orders(decision) != orders(old), "a decision that changed nothing"
     else:
         allowed = [decision["seq"]] + [old["generation"]] * (now == before)
         assert decision["generation"] in allowed

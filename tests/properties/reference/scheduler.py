@@ -41,14 +41,26 @@ class Scheduler:
 
     def advance(self, time_s):
         world = self.world
-        timeout_s = world.policy["heartbeat_timeout_s"]
-        for heard_s in sorted({node.heard_s for node in world.nodes.values() if not node.silent}):
-            if timeout_s and max(time_s, world.now_s) - heard_s > timeout_s:
-                world.now_s = max(world.now_s, heard_s + timeout_s + 0.001)
-                for node in world.nodes.values():
-                    node.silent |= node.heard_s == heard_s
-                self.settle()
-        world.now_s = max(world.now_s, time_s)
+        time_s = max(time_s, world.now_s)
+        while due := [timer for timer in self.timers() if timer[0] <= time_s]:
+            first_s = min(due_s for due_s, _, _ in due)
+            world.now_s = max(world.now_s, first_s)
+            for due_s, node, is_silent in due:
+                if due_s == first_s and is_silent:
+                    node.silent = True
+                elif due_s == first_s:
+                    node.flapping = False
+            self.settle()
+        world.now_s = time_s
+
+    def timers(self):
+        """When each node falls silent (True), or is no longer held for flapping (False)."""
+        timeout_s = self.world.policy["heartbeat_timeout_s"]
+        for node in self.world.nodes.values():
+            if timeout_s and not node.silent:
+                yield node.heard_s + timeout_s + 0.001, node, True
+            if node.flapping and not node.offline:
+                yield node.returns_s[-1] + 300, node, False
 
     def witness(self, name):
         """The set in the engine's next output: empty if that is no success of this workload's."""
@@ -138,7 +150,10 @@ class Scheduler:
             case "node", "remove":
                 del world.nodes[command["node"]]
             case "node", verb:
-                world.nodes[command["node"]].cordoned = verb == "cordon"
+                node = world.nodes[command["node"]]
+                node.cordoned = verb == "cordon"
+                if not node.cordoned:
+                    node.flapping, node.returns_s = False, ()
             case table, "put":
                 getattr(world, f"{table}s")[command["name"]] = command
             case table, "delete":

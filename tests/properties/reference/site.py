@@ -40,7 +40,7 @@ class Site:
         failed = dict.fromkeys(selection_failures(self.workload.spec, self.name, self.labels), True)
         failed |= {
             "cordoned": self.node.cordoned,
-            "offline": self.node.offline,
+            "offline": self.node.offline or self.node.flapping,
             "node_affinity": required and not any(map(self.holds, required)),
             "pool": self.pools_against(),
             "node_rule": allowed is not None and self.name not in allowed,

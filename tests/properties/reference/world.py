@@ -37,8 +37,13 @@ class Node:
     ready: bool = True
     silent: bool = False
     cordoned: bool = False
+    returns_s: tuple = ()
+    flapping: bool = False
 
     def hear(self, heartbeat, time_s):
+        if self.offline and heartbeat.get("ready", True):
+            self.returns_s = (*(each for each in self.returns_s if time_s - each <= 600), time_s)
+            self.flapping |= len(self.returns_s) >= 3
         self.heard_s, self.silent, self.ready = time_s, False, heartbeat.get("ready", True)
         self.metrics = heartbeat.get("metrics", self.metrics)
         self.facts = heartbeat.get("facts", self.facts)

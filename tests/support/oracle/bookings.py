@@ -108,13 +108,14 @@ def _read_placement(layout, spec, decision, entry, is_request):
     has_stayed = former is not None and former.revision == revision
     is_waiting = has_stayed and bool(decision.get("rollout"))
     if earlier := (is_waiting or older) and (former or find(layout, (spec.name, number))):
-        exact = earlier.exact and (spec.exact or bool(older))
+        exact = earlier.exact and spec.exact
     is_stopped = entry.get("stopped", False)
     state, since = "starting", decision.get("generation", 0)
+    is_revived = has_stayed and former.state == "failed" and not entry.get("failed")
+    if has_stayed and former.is_stopped == is_stopped and not is_revived:
+        state, since = former.state, since if former.is_old_end else former.since
     if entry.get("failed"):
         state = "failed"
-    elif has_stayed and former.is_stopped == is_stopped and former.state != "failed":
-        state, since = former.state, former.since
     admitted = former.admitted if is_waiting or (has_stayed and not is_request) else spec
     booking = Booking(spec, number, node, needs, exact, is_pinned)
     return booking._replace(

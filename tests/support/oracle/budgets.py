@@ -56,8 +56,9 @@ def is_free(fleet, end):
 def _is_excused(plan, end):
     node = plan.fleet.nodes[end.node]
     causes = plan.causes[end.spec.name]
-    is_forced = node.drained and node.drain.get("force") and "drain" in causes
-    return is_forced or (plan.fleet.is_flapping(end.node) and "node_loss" in causes)
+    is_forced = node.drained and node.drain.get("force")
+    is_fleeing = plan.fleet.is_flapping(end.node) and end.spec.is_replaced
+    return bool(causes & {"drain", "node_loss"}) and (is_forced or is_fleeing)
 
 
 def _is_disrupted(plan, booking):

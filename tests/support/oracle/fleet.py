@@ -145,8 +145,11 @@ class Fleet:
             return False
         return self.is_offline(name) or self.now_s < node.returns_s[-1] + hold_s
 
+    def is_down(self, name):
+        return self.is_offline(name) or self.is_flapping(name)
+
     def is_open(self, name):
-        return not (self.nodes[name].cordoned or self.is_offline(name) or self.is_flapping(name))
+        return not (self.nodes[name].cordoned or self.is_down(name))
 
     def domain(self, name, topology):
         if topology == "node":
@@ -240,7 +243,7 @@ def _maintain(node, command):
     if command["type"] == "node.drain":
         node.drain = command
     elif not node.cordoned:
-        node.drain, node.is_held = None, False
+        node.drain, node.is_held, node.returns_s = None, False, []
 
 
 def _admits(pool, spec):

@@ -3,7 +3,7 @@
 from math import inf
 
 from tests.support.oracle import budgets, revisions, splits, ties
-from tests.support.oracle.bookings import ends_in, find_on, read_placements, with_end
+from tests.support.oracle.bookings import ends_in, find, find_on, read_placements, with_end
 from tests.support.oracle.fleet import Fleet
 from tests.support.oracle.health import Health
 from tests.support.oracle.plan import ASKED, Complaint, Plan
@@ -206,11 +206,17 @@ class Oracle:
     def _unreported_splits(self):
         for split in self._splits:
             is_reported = any(f"rule_violated/{name}" in self.firing for name in split.workloads)
-            if not is_reported and split.is_open(self.fleet, self.layout):
+            # Replicas that wait their turn in a rollout raise no `rule_violated`.
+            is_rolled = any(self._waits_its_turn(replica) for replica in split.replicas)
+            if not (is_reported or is_rolled) and split.is_open(self.fleet, self.layout):
                 said = (
                     f"a failed handover parted {split.workloads}, but rule_violated is not firing"
                 )
                 yield Complaint("unreported", said)
+
+    def _waits_its_turn(self, replica):
+        booking = find(self.layout, replica)
+        return booking and booking.admitted is not booking.spec
 
     def _set_clock(self, time_s):
         was_braked = self._watch_brake()
@@ -220,11 +226,11 @@ class Oracle:
 
     def _watch_brake(self):
         fleet = self.fleet
-        if not fleet.sees_heartbeats or sum(map(fleet.is_offline, fleet.nodes)) < 3:
+        if not fleet.sees_heartbeats or sum(map(fleet.is_down, fleet.nodes)) < 3:
             return False
-        used = {end.node for end in ends_in(self.layout)}
+        used = {end.node for end in ends_in(self.layout) if not end.is_stopped}
         counted = [name for name, node in fleet.nodes.items() if name in used or not node.cordoned]
-        offline = sum(map(fleet.is_offline, counted))
+        offline = sum(map(fleet.is_down, counted))
         is_braked = offline >= 3 and offline * 100 > 55 * len(counted)
         if is_braked:
             self._braked_s = fleet.now_s
@@ -245,9 +251,12 @@ class Oracle:
         lost = set()
         if fleet.now_s - self._braked_s > fleet.policy["replace_after_s"]:
             lost = set(filter(fleet.is_overdue, fleet.nodes))
-        lost |= {
-            name for name in fleet.nodes if fleet.is_flapping(name) and not fleet.is_offline(name)
-        }
+        if fleet.now_s > self._braked_s:
+            lost |= {
+                name
+                for name in fleet.nodes
+                if fleet.is_flapping(name) and not fleet.is_offline(name)
+            }
         progress = Progress(fleet, self.layout, self.health, lost)
         parted = [
             split

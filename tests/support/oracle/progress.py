@@ -35,8 +35,7 @@ class Progress:
         return is_asked and self._can_move(booking)
 
     def _is_on_closed_node(self, booking):
-        fleet, node = self._fleet, booking.node
-        return node in self._drained or fleet.is_offline(node) or fleet.is_flapping(node)
+        return booking.node in self._drained or self._fleet.is_down(booking.node)
 
     def moves(self, most_movers):
         """Drains and replacements."""
@@ -112,10 +111,13 @@ class Progress:
         ]
         for booking in due if is_plain else ():
             yield from self._step(booking._replace(revision=present, needs=spec.needs, exact=False))
-        if not due and all(map(self._is_done, replicas.values())):
+        has_run = not replicas or budgets.available(self._fleet, self._layout[name])
+        if not due and has_run and all(map(self._is_done, replicas.values())):
             yield Complaint("endless", f"all of {name} has started, and its rollout goes on")
 
     def _is_done(self, booking):
+        if any(self._fleet.refusals(booking.spec, booking.node)):  # an update moves those too
+            return False
         return (
             booking.state == "started" or booking.is_stopped or self._fleet.is_offline(booking.node)
         )

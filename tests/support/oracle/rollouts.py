@@ -29,7 +29,7 @@ class Rollouts:
 
     def reverted(self, spec):
         """The spec that a revert brings back."""
-        return self.courses[spec.name].earlier or spec
+        return Spec((self.courses[spec.name].earlier or spec).request)
 
     def promote(self, name):
         course = self.courses[name]
@@ -128,7 +128,9 @@ def _compare_states(fleet, layout, entry):
     name = entry["workload"]
     for placed in entry["placements"]:
         booking = find_on(layout, (name, placed["replica"]), placed["node"])
-        if (placed["state"] == "started") != (booking.state == "started"):
+        if booking is None:
+            yield Complaint("state", f"no decision put {name} on {placed['node']}")
+        elif (placed["state"] == "started") != (booking.state == "started"):
             yield Complaint("state", f"{booking} is listed as {placed['state']}: {booking.state}")
     if entry["available"] != (counted := budgets.available(fleet, layout[name])):
         yield Complaint("state", f"{name} lists {entry['available']} available, not {counted}")

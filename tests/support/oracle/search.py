@@ -94,7 +94,7 @@ class Search:
 
     def _is_staying(self, booking):
         is_drained = self._fleet.nodes[booking.node].drained
-        return not is_drained and not self._fleet.is_offline(booking.node)
+        return not is_drained and not self._fleet.is_down(booking.node)
 
     def _plan(self, layout):
         return Plan(self._fleet, self._layout, layout, self._causes, is_strict=True)

@@ -71,12 +71,19 @@ def affinity(plan):
 
 def _is_news(plan, booking, term):
     former = plan.former(booking)
+    if plan.is_rolled and term.matches(booking.spec) and _has_siblings_to_come(plan, booking):
+        return False  # it is the first in a domain that they are still to join
     if plan.is_strict or former is None or term not in former.spec.near:
         return True
     if booking in plan.kept:  # then removals or pins took its anchor
         return False
     domains = {plan.fleet.domain(each.node, term.topology) for each in (former, booking)}
     return len(domains) > 1 or holds(plan.fleet, plan.before, former, term)
+
+
+def _has_siblings_to_come(plan, booking):
+    siblings = plan.after[booking.spec.name].replicas.values()
+    return any(each.admitted is not each.spec for each in siblings)
 
 
 def stranded(fleet, before, after):

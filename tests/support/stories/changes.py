@@ -94,8 +94,14 @@ class ChangeStory(Story):
             ends = self._unstarted() if self._random.random() < 0.9 else []
             if ends := ends or ends_in(self._oracle.layout):
                 end = self._pick(ends)
-                more = self._pick([{}] * 8 + [{"generation": end.since - age} for age in (0, 1)])
+                more = self._pick([{}, {}, {}, {"generation": self._pick(self._generations(end))}])
                 self._status(end, self._pick(STATES), **more)
+
+    def _generations(self, end):
+        """The workload's last few, some of which may be from before the replica's start."""
+        outputs = (output for step in self._run.steps for output in step.outputs)
+        own = (each for each in outputs if each.get("workload") == end.spec.name)
+        return [each["generation"] for each in own if each.get("generation")][-3:]
 
     def _new_version(self):
         if workload := self._oracle.layout.get(self._workload()):
@@ -112,8 +118,11 @@ class ChangeStory(Story):
         return self.tell(budget | {"max_unavailable": self._pick(LIMITS)})
 
     def _scale(self):
-        count = self._pick([0, 1, 2, 3, 4, 5])
-        self.tell({"type": "workload.scale", "workload": self._workload(), "replicas": count})
+        name = self._workload()
+        request = self._oracle.layout[name].spec.request if name in self._oracle.layout else {}
+        count = self._random.randint("pin" in request, 5)  # pins may not outnumber the replicas
+        if not request.keys() & {"per_node", "all_pools"}:  # which only "all" may have
+            self.tell({"type": "workload.scale", "workload": name, "replicas": count})
 
     def _move(self):
         if replicas := replicas_in(self._oracle.layout):
