@@ -213,3 +213,22 @@ def test_only_the_control_topic_scales_a_pin_up():
 def test_scaling_what_is_not_there_is_rejected():
     answer = fleet("a1").command("workload.scale", workload="web", replicas=2)
     assert (answer["outcome"], answer["why"]) == ("rejected", "there is no workload 'web'")
+
+
+def test_a_large_set_is_stepped_a_hundredth_at_a_time_or_after_a_lull():
+    large = {"replicas": 300, "max_unavailable": 10}
+    sim = fleet("a1")
+    sim.place("web", **large)
+    started = {"node": "a1", "workload": "web", "state": "started"}
+    for number in range(300):
+        sim.send("replica.status", replica=number, **started)
+    sim.place("web", **large, data="v2")
+    steps = [follow_ups(sim.send("replica.status", replica=n, **started)) for n in range(4)]
+    steps.append(follow_ups(sim.at(1)))
+    assert [[step["rollout"]["updated"] for step in each] for each in steps] == [
+        [],
+        [],
+        [13],
+        [],
+        [14],
+    ]

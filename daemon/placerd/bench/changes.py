@@ -29,8 +29,7 @@ async def _until_available(rig: Rig, how_many: int, **question: object) -> float
         await asyncio.sleep(0.02)
 
 
-async def _report(rig: Rig, jobs: list[Job], reports: list[Record]) -> float:
-    await rig.send(reports)
+async def _until_reported(rig: Rig, jobs: list[Job]) -> float:
     groups = [job.group for job in jobs[-_WITNESSES:]]
     return await _until_available(rig, len(groups), match=[{"key": "group", "values": groups}])
 
@@ -46,7 +45,11 @@ async def reports(run: Run) -> Figures:
             plain.append(await rig.flood([job.place() for job in jobs]))
             started = [shapes.started(rig.audit.node_of(job), f"p{job.number}") for job in jobs]
             requests = [job.place() for job in rig.jobs(shapes.plain, run.requests)]
-            own.append(await rig.flood(requests, besides=partial(_report, rig, jobs, started)))
+            own.append(
+                await rig.flood(
+                    requests, besides=started, until=partial(_until_reported, rig, jobs)
+                )
+            )
     return {"reports_per_s": median(own), "reports_base_per_s": median(plain)}
 
 

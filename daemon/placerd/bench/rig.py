@@ -30,7 +30,7 @@ _PAUSE_BETWEEN_PROBES_S = 0.01
 _FILLED_AT_ONCE = 25_000
 
 
-Besides = Callable[[], Coroutine[Any, Any, float]]
+Until = Callable[[], Coroutine[Any, Any, float]]
 """Gives the time at which it ended."""
 
 
@@ -177,18 +177,23 @@ class Rig:
         return outcome
 
     async def flood(
-        self, records: Sequence[Record], readings_per_s: float = 0, besides: Besides = _nothing
+        self,
+        records: Sequence[Record],
+        readings_per_s: float = 0,
+        besides: Sequence[Record] = (),
+        until: Until = _nothing,
     ) -> float:
         """Send all at once. Answers a second, from before the first is sent to the last answer.
 
-        Meanwhile, heartbeats with new measurements are sent beside the bare ones. What
-        happens `besides` is timed too, and the later end counts.
+        Meanwhile, heartbeats with new measurements are sent beside the bare ones. The time
+        runs on `until` what was sent `besides` is known to be done.
         """
         started = perf_counter()
         self._tasks.append(asyncio.create_task(self._send_readings(readings_per_s)))
         try:
-            await self._writer.write(records)
-            ended, _ = await asyncio.gather(besides(), self._until_answered(len(records)))
+            await asyncio.gather(self._writer.write(records), self._heartbeats.write(besides))
+            await self._until_answered(len(records))
+            ended = await until()
         finally:
             self._tasks.pop().cancel()
         return len(records) / (max(ended, self._conclude()[-1]) - started)

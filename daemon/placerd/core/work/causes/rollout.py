@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from placerd.core import rollouts
+from placerd.core.state import State
 from placerd.core.work.reconciler import Later, Need, Pending, Reconciler, Task, Until, Work
 from placerd.model.times import milliseconds
 from placerd.model.words import Cause, RolloutState
@@ -10,6 +11,24 @@ from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.rolled_update import progress
 from placerd.placement.plan.rollout import Stepper, is_finished, pace_of
 from placerd.state.workloads import Workload
+
+_MOST_DECISIONS = 100  # in one rollout, unless its budget forces more
+_LULL_MS = 1000
+
+
+def _gathers_until_ms(state: State, workload: Workload) -> int | None:
+    """Each decision repeats the whole set, so a large one waits briefly for a step worth that."""
+    rollout = workload.versions.rollout
+    worth = len(workload.replicas) // _MOST_DECISIONS
+    if workload.changes_only or worth < 2 or rollout is None:
+        return None
+    allowances = state.budgets.of(workload)
+    surge = pace_of(workload).max_surge
+    window = surge + min((each.most for each in allowances), default=0)
+    spare = surge - len(workload.old_ends)
+    spare += min((each.most - each.unavailable for each in allowances), default=0)
+    until_ms = rollout.progress_ms + _LULL_MS
+    return until_ms if spare < min(worth, window) and state.now_ms < until_ms else None
 
 
 def _deadline_ms(workload: Workload) -> int | None:
@@ -22,8 +41,8 @@ def _deadline_ms(workload: Workload) -> int | None:
 def _needs(work: Work, name: str, workload: Workload | None) -> Sequence[Need | Later]:
     if not (workload and workload.versions.rollout):
         return ()
-    due_ms = _deadline_ms(workload)
-    return [Need(workload)] if due_ms is None else [Need(workload), Later(due_ms)]
+    dues = _gathers_until_ms(work.state, workload), _deadline_ms(workload)
+    return [Need(workload), *(Later(due_ms) for due_ms in dues if due_ms is not None)]
 
 
 def _advance(work: Work, task: Task) -> Pending | None:
@@ -43,6 +62,8 @@ def _advance(work: Work, task: Task) -> Pending | None:
         hindrance = stepper.held or stepper.refusal
         rollouts.halt(state, workload, f"{why}; {hindrance}" if hindrance else why)
         rollouts.revert_if_asked(state, workload)
+        return None
+    if _gathers_until_ms(state, workload):
         return None
     with Draft(state, Cause.ROLLOUT) as draft:
         stepper.advance()
