@@ -29,7 +29,7 @@ def refusal(tmp_path, content):
 def test_the_first_format_opens_whole():
     with reading(RELEASED) as backup:
         tables = {table for records in backup.records() for table in records}
-    assert set(TABLES) - tables == {"replicas"}  # which came with format 2
+    assert set(TABLES) - tables == {"replicas", "budgets", "retired"}  # which came later
     assert backup.header[:2] == ("main", 1)
     assert backup.ending.positions["requests"][0][0] == 2
     assert [each.key for each in backup.ending.outbox] == [b"drain", b"web"]
@@ -48,7 +48,9 @@ def test_the_first_format_opens_whole():
     assert state.fleet.by_name["n1"].reading.metrics == {"load1": 0.5}
     [web] = ask(cell, "workloads")["workloads"]
     assert (web["labels"], web["data"]) == ({"team": "shop"}, {"image": "web:1"})
-    assert web["placements"] == [{"replica": 0, "node": "n2", "zone": "b", "from": "n1"}]
+    assert web["placements"] == [
+        {"replica": 0, "node": "n2", "zone": "b", "from": "n1", "revision": 1, "state": "starting"}
+    ]
     assert state.waits["big"].request.priority == 3
     assert "node_offline/n3" in [each["key"] for each in ask(cell, "risks")["risks"]]
 

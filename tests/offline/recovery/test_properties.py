@@ -18,6 +18,8 @@ from tests.support import heartbeat, place
 from tests.support.stories.changes import change_story
 from tests.support.stories.whole_sets import WholeSets
 
+# What follows from a node's silences, which no topic records.
+TIMED = {"silent": False, "returns_ms": (), "flapping": False}
 SEEDS = range(int(9 * EFFORT))
 
 
@@ -110,6 +112,13 @@ def ids_sent(world):
     return Counter(json.loads(record.value)["id"] for log in logs for record in log)
 
 
+def ids_shown_by_decisions(world):
+    """Of the commands that would do their work twice if they were sent again."""
+    kinds = {f"workload.{verb}" for verb in ("move", "restart", "revert")}
+    events = (json.loads(record.value) for log in world.inputs.values() for record in log)
+    return {event["id"] for event in events if event["type"] in kinds}
+
+
 def ids_answered(world):
     answers = (e for e in world.said() if "outcome" in e and e.get("cause", "request") == "request")
     return Counter(each["request"] for each in answers)
@@ -191,9 +200,12 @@ def test_with_every_output_the_same_room_is_booked_and_each_difference_is_named(
         assert not any(cell.state.workloads[name].spec.movable for name in unknown)
         waits = [{w.request.id for w in each.state.waits.values()} for each in (cell, true)]
         assert waits[1] == waits[0] | set(losses.get(Loss.WAIT, ()))
-        applied = [e["request"] for e in truth.said() if e.get("outcome") == "applied"]
+        applied = {e["request"] for e in truth.said() if e.get("outcome") == "applied"}
+        done = ids_shown_by_decisions(truth)
         if named := list(losses.get(Loss.COMMAND, ())):
             real = [e["request"] for e in truth.said() if is_verdict(e) and e["request"] in applied]
+            assert cut is inputs_expired or done.isdisjoint(named)
+            real = [each for each in real if each in named or each not in done]
             assert named == real[-len(named) :]
             assert cell.state.policy.pause_moves
         else:
@@ -203,7 +215,7 @@ def test_with_every_output_the_same_room_is_booked_and_each_difference_is_named(
         if cut is whole:
             for node in true.state.fleet.nodes if not named else ():
                 found = cell.state.fleet.by_name[node.name].description
-                assert found._replace(silent=False) == node.description._replace(silent=False)
+                assert found._replace(**TIMED) == node.description._replace(**TIMED)
             assert Loss.NODE not in losses
 
 
@@ -213,7 +225,12 @@ def test_with_outputs_expired_each_doubt_is_named(seed, cuts):
     for truth, world, losses in recoveries(seed, *cuts):
         logs = (log[world.firsts[at] :] for at, log in world.outputs.items())
         kept = {output.seq for log in logs for output in log if output.value}
-        shown = published_placements(each for each in truth.said() if each["seq"] in kept)
+        said = truth.said()
+        # A change says nothing of the set to one who has missed the changes before it.
+        partial = {each["workload"] for each in said if "added" in each and each["seq"] not in kept}
+        shown = published_placements(
+            each for each in said if each["seq"] in kept and each.get("workload") not in partial
+        )
         held = held_placements(world.cell)
         assert shown.items() <= held.items()
         if Loss.DECISIONS not in losses:

@@ -141,8 +141,19 @@ def _check_from_scratch(copy, risks):
     def timeless(found):
         """Some risks need a time of watching, and the survey is checked by itself."""
         watched = ("drift", "moves_paused", UNSURVIVABLE)
-        return [_as_found(risk) for risk in found if risk["kind"] not in watched]
+        return [
+            _as_found(risk)
+            for risk in found
+            if risk["kind"] not in watched and risk["key"] not in patient
+        ]
 
+    # A drain that waits for a budget is reported after ten minutes.
+    budgeted = {each["workload"] for each in ask(copy, "workloads")["workloads"] if each["budgets"]}
+    patient = {
+        key
+        for key, risk in risks.items()
+        if risk["kind"] == "drain_blocked" and budgeted.intersection(risk["workloads"])
+    }
     lost = copy.scheduler.liveness.lost
     copy.load({"risks": dict.fromkeys(risks)})
     copy.lead(0)

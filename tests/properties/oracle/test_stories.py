@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.scenario import Sim
+from tests.support.stories.changes import ChangeStory
 from tests.support.stories.run import Run
 from tests.support.stories.shrink import report
 from tests.support.stories.story import play
@@ -26,6 +27,29 @@ def test_stories_reach_every_cause_of_a_decision():
     outputs = [each for seed in range(40) for step in play(seed).steps for each in step.outputs]
     causes = {output["cause"] for output in outputs if output.get("outcome") == "placed"}
     assert causes >= {"request", "wait", "drain", "node_loss", "fleet", "handover", "retry"}
+
+
+def test_stories_of_change_reach_every_turn_of_a_rollout():
+    unmet = {"rolling", "paused", "halted", "stopped", "change", "two sizes"}
+    unmet |= {f"{cause} in a rollout" for cause in ("drain", "node_loss", "move", "handover")}
+    unmet |= {f"workload.{verb}" for verb in ("promote", "revert", "restart", "move")}
+    for seed in range(40):
+        for event, outputs, _ in play(seed, story=ChangeStory).steps:
+            unmet -= {turn for output in outputs for turn in _turns(event, output)}
+        if not unmet:
+            break
+    assert not unmet
+
+
+def _turns(event, output):
+    if output.get("outcome") == "applied":
+        yield event["type"]
+    if rollout := output.get("rollout"):
+        yield from (rollout["state"], f"{output['cause']} in a rollout")
+    if "added" in output:
+        yield "change"
+    for placed in output.get("placements", ()):
+        yield from ("stopped",) * ("stopped" in placed) + ("two sizes",) * ("needs" in placed)
 
 
 def test_a_report_is_a_short_replay_file_that_shows_the_fault():

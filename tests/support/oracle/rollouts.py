@@ -50,6 +50,8 @@ class Rollouts:
             self._begin(course, old, spec, change)
         elif course.earlier and spec.count != old.count and not course.earlier.is_all:
             course.earlier = course.earlier.scaled(spec.count)
+        for booking in plan.returned:  # a handover that is called off counts as `failed`
+            self.hear_failure(plan.former(booking) or booking, decision.get("revision"))
         if plan.is_rolled:
             yield from self._check_step(plan, course, spec)
         course.state = _state_in(decision)
