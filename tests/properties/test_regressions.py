@@ -54,3 +54,14 @@ def test_risks_after_a_pool_change_do_not_depend_on_the_order_of_arrival():
         return [each["key"] for each in outputs if each["type"] == "risk"]
 
     assert risks("ab") == risks("ba") == ["rule_violated/a", "rule_violated/b"]
+
+
+def test_a_workload_that_gains_a_rival_through_a_group_is_in_breach_too():
+    engine = fleet(n1={})
+    send(engine, "rule.put", name="rivals", kind="apart", workloads=["cache", "web"])
+    place(engine, "api")
+    place(engine, "web")
+    group = {"type": "rule.put", "id": "g", "name": "pair", "kind": "together"}
+    outputs = engine.outputs(group | {"workloads": ["cache", "api"]})
+
+    assert {each.get("key") for each in outputs} >= {"rule_violated/api", "rule_violated/web"}

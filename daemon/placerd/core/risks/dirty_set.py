@@ -104,7 +104,8 @@ class DirtySet:
         for name, old in changes.rules.items():
             new = state.rules.stored.get(name)
             named = (*(old.workloads if old else ()), *(new.rule.workloads if new else ()))
-            self.workloads.update(state.rules.reach(named, lambda r: r.kind == "together")[0])
+            # A group's members inherit each other's rivals, whose breaches change with them.
+            self.workloads.update(state.rules.reach(named, lambda r: r.kind != "node")[0])
             self.rules.update([name], conflicting_rules(state))
 
     def _notice_pool(self, pool: Pool) -> None:
