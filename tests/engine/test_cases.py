@@ -20,6 +20,7 @@ def test_every_folder_has_cases():
         "durability",
         "lifecycle",
         "moves",
+        "operating",
         "safe-change",
     }
 

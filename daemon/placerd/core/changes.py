@@ -92,6 +92,7 @@ _NOTES: dict[Kind, Callable[[Changes, Any, Any], None] | None] = {
     Kind.STATUS: Changes._status,
     Kind.BOOKING: Changes._booking,
     Kind.WAIT: Changes._wait,
+    Kind.HISTORY: None,
     Kind.RISK: None,
     Kind.REQUEST_ID: None,
     Kind.OUTPUT: None,

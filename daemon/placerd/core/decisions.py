@@ -1,12 +1,14 @@
 """Writing and publishing decisions and acks."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 import orjson
 
+from placerd.core import history
 from placerd.core.exchange import Output, Steps
+from placerd.core.fencing import await_stops
 from placerd.core.state import OUTPUT_BYTES, Origin, State, TooLarge, encode
 from placerd.model.events.base import Author, Request
 from placerd.model.outputs.changes import in_parts, is_ruling
@@ -67,6 +69,8 @@ def placement(replica: Replica) -> Placement:
             entry["failed"] = True
         if status.is_stopped:
             entry["stopped"] = True
+        if status.awaits:
+            entry["awaits"] = [*status.awaits]
     return entry
 
 
@@ -128,6 +132,8 @@ def add_spec(body: Ruling, workload: Workload) -> None:
     if workload.data:
         body["data"] = orjson.Fragment(workload.data)
     body["revision"] = workload.versions.revision
+    if workload.owner is not None:
+        body["owner"] = workload.owner
     if spec.is_fenced:
         body["on_node_loss"] = "replace"
 
@@ -201,7 +207,9 @@ def _add_differences(body: Change, steps: Sequence[Step], needs_before: Amounts)
 def _looks_different(former: Replica, replica: Replica, needs_before: Amounts) -> bool:
     """A step from a replica to itself says that its status has changed."""
     status = former.status
-    is_plain = former.end is End.ONLY and not (status.phase is _FAILED or status.is_stopped)
+    is_plain = former.end is End.ONLY and not (
+        status.phase is _FAILED or status.is_stopped or status.awaits
+    )
     return (
         former is replica or not is_plain or _place_of(former, needs_before) != placement(replica)
     )
@@ -224,10 +232,12 @@ def first_generation(state: State, workload: Workload) -> None:
         replica.generation = workload.generation
 
 
-def new_generation(state: State, workload: Workload, steps: Iterable[Step]) -> None:
+def new_generation(state: State, workload: Workload, steps: Sequence[Step], cause: Cause) -> None:
     """Credit a change to the decision that is about to be published."""
     seq = state.seq + 1
     state.set_generation(workload, seq)
+    if workload.spec.is_fenced:
+        await_stops(state, steps, cause)
     for _, _, former, replica in steps:
         if replica:  # a new object, which an undo would discard
             was = former and (former.node, former.revision)
@@ -347,7 +357,7 @@ def announce(
     explanation: Explanation | None = None,
 ) -> None:
     """Publish a change to one workload that no request asked for."""
-    new_generation(state, workload, steps)
+    new_generation(state, workload, steps, news.cause)
     why = f"{news.why}; {explanation.why}" if explanation else news.why
     body = decision(state, workload.name, None, news.cause, Outcome.PLACED, why)
     add_steps(body, steps, workload.spec.needs if news.needs_before is None else news.needs_before)
@@ -361,6 +371,7 @@ def announce(
         body["message"] = news.message
     unverified = warnings.of_unverified(state, workload, steps).values()
     body["warnings"] = [*unverified, *warnings.of_pools(state, workload, steps)]
+    history.note(state, body)
     stopped = [placement(step.replica) for step in steps if step.replica and step.is_stop]
     publish_trimmed(state, body, None, stopped=stopped)
 

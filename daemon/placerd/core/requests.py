@@ -3,7 +3,7 @@
 from dataclasses import fields, replace
 from typing import NamedTuple
 
-from placerd.core import decisions, plan_names
+from placerd.core import decisions, history, plan_names
 from placerd.core.state import Origin, State, TooLarge, Wait
 from placerd.model.decode import rescaled
 from placerd.model.errors import shown
@@ -40,7 +40,8 @@ class Decided(NamedTuple):
 
 
 def decide(state: State, request: Place, origin: Origin) -> Decided:
-    if request.if_generation is not None and (stale := _stale(state, request)):
+    is_guarded = request.if_generation is not None or request.workload in state.workloads
+    if (is_guarded or state.waits) and (stale := _objection(state, request)):
         return Decided(request, origin, stale, state.log.mark(), None)
     if request.if_plan is not None and (other := _off_plan(state, request, origin)):
         return Decided(request, origin, other, state.log.mark(), None)
@@ -68,10 +69,16 @@ def answer(state: State, decided: Decided, foresee: Foresee) -> Outcome:
     return outcome
 
 
-def _stale(state: State, request: WorkloadRequest) -> Verdict | None:
+def _objection(state: State, request: WorkloadRequest) -> Verdict | None:
+    """Why it may not touch the workload, or cancel the request that waits under that name."""
+    workload = state.workloads.get(request.workload)
+    wait = state.waits.get(request.workload)
+    owner = workload.owner if workload else wait.request.owner if wait else request.owner
+    if owner != request.owner and not request.take_over:
+        whose = "has no owner" if owner is None else f"belongs to {owner}"
+        return refusal(Reason.OWNER, f"{request.workload} {whose}; take_over would change that")
     if request.if_generation is None:
         return None
-    workload = state.workloads.get(request.workload)
     generation = workload.generation if workload else 0
     if generation == request.if_generation:
         return None
@@ -108,6 +115,9 @@ def _book(state: State, request: Place, origin: Origin) -> Decided:
     if verdict.placed and (full := past_limits(state, request.workload, old is None, held)):
         state.log.undo_to(mark)
         verdict = full
+    elif verdict.placed and request.owner != (old and old.owner):
+        state.set_owner(state.workloads[request.workload], request.owner)
+        verdict.is_change = True
     return Decided(request, origin, verdict, mark, needs_before)
 
 
@@ -131,7 +141,7 @@ def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
     if needs_before is None and not request.dry_run:
         decisions.first_generation(state, workload)
     elif verdict.is_change and not request.dry_run:
-        decisions.new_generation(state, workload, verdict.steps)
+        decisions.new_generation(state, workload, verdict.steps, cause)
     body = decisions.decision(state, workload.name, request.id, cause, _PLACED, verdict.why)
     if needs_before is not None:
         decisions.add_steps(body, verdict.steps, needs_before)
@@ -147,6 +157,10 @@ def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
         if wait := state.waits.get(workload.name):
             body["cancels"] = wait.request.id
         state.log.undo_to(mark)
+    elif needs_before is None:
+        history.note_first(workload, body)
+    elif verdict.is_change:
+        history.note(state, body)
     try:
         decisions.publish(state, body, origin)
     except TooLarge as error:
@@ -211,6 +225,8 @@ def scale(state: State, request: Scale, origin: Origin, foresee: Foresee) -> Out
     if (workload := state.workloads.get(name := request.workload)) is None:
         why = f"there is no workload {shown(name)}{other_accents(name, state.workloads)}"
         return _reject(state, request, refusal(Reason.UNKNOWN_WORKLOAD, why), origin)
+    if objection := _objection(state, request):
+        return _reject(state, request, objection, origin)
     spec = rescaled(workload.spec, request.replicas)
     if not origin.is_privileged and len(spec.pinned_nodes) > len(workload.spec.pinned_nodes):
         why = "its pin would book more replicas unchecked, so send this on the control topic"
@@ -223,7 +239,7 @@ def scale(state: State, request: Scale, origin: Origin, foresee: Foresee) -> Out
 
 
 def release(state: State, request: Release, origin: Origin) -> Outcome:
-    if stale := _stale(state, request):
+    if stale := _objection(state, request):
         return _reject(state, request, stale, origin)
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)
@@ -233,6 +249,7 @@ def release(state: State, request: Release, origin: Origin) -> Outcome:
     with Draft(state, Cause.REQUEST) as draft:
         if old:
             draft.release(old)
+            history.forget(state, old.name)
         steps = draft.steps() if request.dry_run else draft.commit().steps
         body = _answer(state, request, Cause.REQUEST, Outcome.RELEASED, why)
     if old:

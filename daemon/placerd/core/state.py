@@ -75,6 +75,7 @@ class State(CachedInventory):
         self.ids = RequestIds(self.log, limits.remembered_ids)
         self.rejections = Rejections(self)
         self.waits: dict[str, Wait] = {}  # by workload
+        self.history: dict[str, dict[int, bytes]] = {}  # by workload, then seq; see `history`
         self.risks: dict[str, Risk] = {}  # by key
         self.firing: dict[str, dict[str, Risk]] = {}  # by subject, then kind
         self.unsaved_readings: dict[str, None] = {}  # by node; they wait for a checkpoint
@@ -95,6 +96,10 @@ class State(CachedInventory):
     def put_wait(self, workload: str, wait: Wait | None) -> None:
         self.log.change(Kind.WAIT, workload, self.waits.get(workload), wait, self._set_wait)
 
+    def put_change(self, workload: str, seq: int, change: bytes | None) -> None:
+        old = self.history.get(workload, {}).get(seq)
+        self.log.change(Kind.HISTORY, (workload, seq), old, change, self._set_change)
+
     def put_risk(self, key: str, risk: Risk | None) -> None:
         self.log.change(Kind.RISK, key, self.risks.get(key), risk, self._set_risk)
 
@@ -105,6 +110,12 @@ class State(CachedInventory):
             self.outputs.pop()
         if output.value is not None:
             self.seq += 1 if is_published else -1
+
+    def _set_change(self, key: tuple[str, int], change: bytes | None) -> None:
+        workload, seq = key
+        changes = self.history.get(workload, {})
+        put(changes, seq, change)
+        put(self.history, workload, changes or None)
 
     def _set_wait(self, workload: str, wait: Wait | None) -> None:
         put(self.waits, workload, wait)

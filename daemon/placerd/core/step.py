@@ -155,7 +155,11 @@ def _is_inert(scheduler: Scheduler, event: Event) -> bool:
     queue = scheduler.runner.queue
     if type(event) is Heartbeat:
         node = scheduler.state.fleet.by_name.get(event.node)
-        if node is None or not (event.ready and node.online):
+        if (
+            node is None
+            or not (event.ready and node.online)
+            or node.name in scheduler.state.awaiting
+        ):
             return False
         return not queue.tasks or not (event.describes or queue.depends_on_reading(node))
     return type(event) is Release and not queue.tasks

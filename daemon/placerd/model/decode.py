@@ -90,6 +90,8 @@ def needs_control(request: Json) -> str | None:
     """The field, if any, for which a request must be sent on the control topic."""
     if request.get("pin") is not None:
         return "pin"
+    if request.get("take_over") is True:
+        return "take_over"
     return "all_pools" if request.get("all_pools") is True else None
 
 
@@ -196,6 +198,11 @@ def _unknown_field(model: type, error: ValidationError, beside: Collection[str])
             *path, name = found["loc"]
             for step in path:
                 model = _model_in(get_type_hints(model)[step]) if isinstance(step, str) else model
+            if name == "withheld" and not path:
+                return Invalid(
+                    "marks a workload shown without its data, which sending it would erase",
+                    name,
+                )
             known = [*wire_fields(model), *(() if path else beside)]
             problem = f"unknown field; the nearest is {nearest(str(name), sorted(known))!r}"
             return Invalid(problem, ".".join(str(step)[:80] for step in found["loc"]))

@@ -30,6 +30,8 @@ EXPLAINED_NODES = 1000
 DATA_BYTES = 16 << 10  # also for facts, and a plugin's args
 PROFILE_ENTRIES = 16
 RULE_WORKLOADS = 1000
+HISTORY = 20  # changes of one workload
+HISTORY_STEPS = 100  # in each list of one change
 OLDER_REVISIONS = 16  # that one workload's replicas still run
 SECONDS = 10**9
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from placerd.core import history
 from placerd.core.decisions import placements
 from placerd.core.state import State
 from placerd.model import limits
@@ -77,6 +78,7 @@ class Workloads:
         is_change = outcome == "placed" and is_verdict(decision)
         if not decision["generation"]:
             self._state.put_workload(name, None)
+            history.forget(self._state, name)
             self._losses.discard(Loss.SPEC, name)
         elif (
             is_change
@@ -114,6 +116,8 @@ class Workloads:
         if placed_now is None:
             placed_now = applied(placements(old), decision)  # type: ignore[arg-type]
         workload.versions = _versions_in(decision, old)
+        workload.owner = decision.get("owner")
+        history.forget(self._state, workload.name)  # it would have a gap
         self._state.put_workload(workload.name, workload)
         for placed in placed_now:
             number, node = placed["replica"], self._node(placed["node"])
@@ -130,6 +134,8 @@ class Workloads:
                 replica.status = Status(Phase.FAILED, time_of(decision))
             if "stopped" in placed:
                 replica.status = Status(Phase.RESTARTING, time_of(decision), is_stopped=True)
+            if "awaits" in placed:
+                replica.status = replica.status._replace(awaits=tuple(placed["awaits"]))
             if "from" in placed:
                 replica.end = End.NEW
                 left = formers.get((number, placed["from"]), replica)

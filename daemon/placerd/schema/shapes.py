@@ -19,6 +19,7 @@ ANSWERS: dict[str, type] = {
     "query.nodes": answers.NodesAnswer,
     "query.workloads": answers.WorkloadsAnswer,
     "query.config": answers.ConfigAnswer,
+    "query.history": answers.HistoryAnswer,
     "query.domains": answers.DomainsAnswer,
     "query.simulate": answers.SimulateAnswer,
     "query.fail": answers.FailAnswer,

@@ -59,6 +59,7 @@ class Inventory:
         self.set_back: set[Workload] = set()  # those that have setbacks
         self.failed: dict[Workload, set[Replica]] = {}  # those that failed and keep their place
         self.budgets = Budgets()
+        self.awaiting: dict[str, set[Replica]] = {}  # by the name of the node that they await
         self.behind: dict[Workload, Behind] = {}
         self.rolling: set[Workload] = set()  # those that have a rollout
         self.has_had_changes_only = False
@@ -115,6 +116,9 @@ class Inventory:
         """Its replicas keep their templates."""
         old = workload.as_ask()
         self.log.change(Kind.DEFINITION, workload, old, definition, self._set_definition)
+
+    def set_owner(self, workload: Workload, owner: str | None) -> None:
+        self.log.change(Kind.WORKLOAD, workload, workload.owner, owner, _set_owner)
 
     def set_versions(self, workload: Workload, versions: Versions) -> None:
         if versions != workload.versions:
@@ -285,6 +289,10 @@ class Inventory:
             put(self.failed, workload, failed or None)
         elif replica.serves and replica.end is not _NEW:
             workload.available += sign
+        for name in replica.status.awaits:
+            awaiting = self.awaiting.get(name, set())
+            (awaiting.add if sign > 0 else awaiting.discard)(replica)
+            put(self.awaiting, name, awaiting or None)
         self._count_behind(replica, sign)
         self.budgets.recount(workload)
 
@@ -338,6 +346,10 @@ class Inventory:
         """The nodes that hold a replica of any of these workloads."""
         placed = (workload for name in names if (workload := self.workloads.get(name)))
         return {replica.node for workload in placed for replica in workload.replicas.values()}
+
+
+def _set_owner(workload: Workload, owner: str | None) -> None:
+    workload.owner = owner
 
 
 def _set_rebalancing(workload: Workload, rebalancing: Rebalancing | None) -> None:

@@ -51,6 +51,7 @@ class Reading(NamedTuple):
     metrics: dict[str, float] | None = None
     running: tuple[str, ...] | None = None
     ignored: tuple[str, ...] = ()  # the unknown fields of its heartbeats
+    confirms_stops: bool = False
 
     def differs_from(self, other: "Reading") -> bool:
         """In what was measured, and not only in when."""

@@ -22,6 +22,7 @@ class Kind(StrEnum):
     DEFINITION = auto()  # a workload
     STATUS = auto()  # a replica
     BOOKING = auto()  # a replica
+    HISTORY = auto()  # a workload's name and the seq of one of its changes
     WAIT = auto()  # a workload's name
     RISK = auto()  # its key
     REQUEST_ID = auto()

@@ -32,6 +32,7 @@ class Status(NamedTuple):
     is_unhealthy: bool = False  # beside the phase, which still says whether it has ever started
     is_stopped: bool = False  # by a drain, in place
     message: str | None = None
+    awaits: tuple[str, ...] = ()  # the nodes that it left, until each confirms that it has stopped
 
     @property
     def state(self) -> Literal["starting", "started", "unhealthy"]:
@@ -117,6 +118,8 @@ class Workload(Definition):
     setbacks: Setbacks = field(init=False, default_factory=lambda: NO_SETBACKS)
     versions: Versions = field(init=False, default=FIRST_VERSION)
     rebalancing: Rebalancing | None = field(init=False, default=None)
+    owner: str | None = field(init=False, default=None)
+    origin: bytes | None = field(init=False, default=None)  # the change that made it, as JSON
     available: int = field(init=False, default=0)
 
     __eq__ = object.__eq__
@@ -167,6 +170,11 @@ class Replica:
     arrived_ms: int | None = None  # when the handover that brought it here ended
     status: Status = UNREPORTED
     is_due: bool = False  # a rollout is to move or resize it, whatever its revision
+
+    @property
+    def name(self) -> str:
+        """As a heartbeat's `running` has it."""
+        return f"{self.workload.name}/{self.number}"
 
     @property
     def is_behind(self) -> bool:

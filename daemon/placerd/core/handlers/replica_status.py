@@ -53,7 +53,8 @@ def _enter(state: State, replica: Replica, phase: Phase, report: ReplicaStatus) 
     old = replica.status
     is_new = old.phase is not phase or old.is_unhealthy
     since_ms = state.now_ms if is_new else old.since_ms
-    _set(state, replica, Status(phase, since_ms, old.generation, message=report.message))
+    status = Status(phase, since_ms, old.generation, message=report.message, awaits=old.awaits)
+    _set(state, replica, status)
 
 
 def _started(state: State, replica: Replica, report: ReplicaStatus) -> None:

@@ -2,11 +2,13 @@
 
 from placerd.core.flapping import returned
 from placerd.core.state import State
+from placerd.core.work.causes.fence import let_start
 from placerd.model.errors import Invalid
 from placerd.model.events.commands import NodeRemove
 from placerd.model.events.reports import Heartbeat
 from placerd.model.wording import counted
 from placerd.state.nodes import Node, NodeDescription, Reading
+from placerd.state.workloads import Replica
 
 _NEW_NODE = NodeDescription({}, {})
 
@@ -43,6 +45,19 @@ def take_heartbeat(
     return node
 
 
+def confirm_stops(state: State, beat: Heartbeat) -> None:
+    """An agent that has not seen a move yet may be about to start what it does not run."""
+    if beat.running is None:
+        return
+    running = set(beat.running)
+
+    def has_stopped(replica: Replica) -> bool:
+        has_seen = beat.as_of is None or beat.as_of >= replica.generation
+        return has_seen and replica.name not in running
+
+    let_start(state, beat.node, has_stopped, f"{beat.node} has stopped it")
+
+
 def _described(old: NodeDescription, beat: Heartbeat) -> NodeDescription:
     return NodeDescription(
         old.labels if beat.labels is None else beat.labels,
@@ -66,4 +81,5 @@ def _measured(old: Reading, beat: Heartbeat, time_ms: int, partition: int) -> Re
     metrics = old.metrics if beat.metrics is None else beat.metrics
     running = old.running if beat.running is None else beat.running
     ignored = beat.unknown if beat.unknown or beat.describes else old.ignored
-    return Reading(time_ms, partition, disk_free, disk_free_ms, metrics, running, ignored)
+    confirms = old.confirms_stops if beat.running is None else beat.as_of is not None
+    return Reading(time_ms, partition, disk_free, disk_free_ms, metrics, running, ignored, confirms)

@@ -44,6 +44,8 @@ def _heartbeat(scheduler: Scheduler, beat: Heartbeat, origin: Origin) -> None:
     if node := reports.take_heartbeat(state, beat, origin.time_ms, origin.partition, by_offset):
         scheduler.liveness.hear(node)
         state.unsaved_readings[node.name] = None
+        if node.name in state.awaiting:
+            reports.confirm_stops(state, beat)
 
 
 def _status(scheduler: Scheduler, status: ReplicaStatus, origin: Origin) -> None:

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import orjson
 
+from placerd.core import history
 from placerd.core.decisions import add_author, placement, revisions, rollout_progress
 from placerd.core.exchange import OnFailure
 from placerd.core.queries import listings, risk_list, simulation, why_not
@@ -53,6 +54,8 @@ def is_slow(state: State, question: questions.Question) -> bool:
             return False
         case questions.QueryNodes() | questions.QueryDomains():
             return len(state.fleet) > _QUICK_ITEMS
+        case questions.QueryHistory():
+            return False
         case questions.QueryRisks():
             only_counts = question == questions.QueryRisks(id=question.id, limit=0)
             return not only_counts and len(state.firing) > _QUICK_ITEMS
@@ -76,6 +79,8 @@ def answer(
             return _domains(state, head)
         case questions.QueryConfig():
             return _config(state, head)
+        case questions.QueryHistory():
+            return history.answer(state, question.workload, head)
         case questions.QuerySimulate():
             return simulation.simulate(state, question, head)
         case questions.QueryFail():
@@ -195,6 +200,8 @@ def _health(state: State, workload: Workload) -> answers.Health:
         "available": workload.available,
         "rollout": rollout_progress(state, workload),
     }
+    if workload.owner is not None:
+        health["owner"] = workload.owner
     down = state.replicas_among(workload, state.fleet.offline[state.fleet.all])
     if offline := sum(r.status.phase is not Phase.FAILED and not is_running(r) for r in down):
         health["offline"] = offline
@@ -260,13 +267,16 @@ def _workload(
 
 def _wait(wait: Wait) -> answers.Waiting:
     request = wait.request
-    return {
+    listed: answers.Waiting = {
         "workload": request.workload,
         "request": request.id,
         "priority": request.priority,
         "until": rfc3339(wait.deadline_ms),
         "needs": plain_amounts(request.spec.needs),
     }
+    if request.owner is not None:
+        listed["owner"] = request.owner
+    return listed
 
 
 def _domains(state: State, head: Answer) -> answers.DomainsAnswer:

@@ -93,6 +93,10 @@ def workload_record(state: State, name: str) -> Json | None:
     record = _definition_record(workload)
     record["generation"] = workload.generation
     record["replicas"] = [*map(_booking_record, bookings)]
+    if workload.origin:
+        record["origin"] = orjson.Fragment(workload.origin)
+    if workload.owner is not None:
+        record["owner"] = workload.owner
     if workload.versions is not FIRST_VERSION:
         record["versions"] = _versions_record(workload.versions)
     if workload.rebalancing:
@@ -180,6 +184,8 @@ def load_workload(state: State, name: str, record: Json | None) -> None:
     workload.generation = record["generation"]
     if setbacks := record.get("setbacks"):
         workload.setbacks = {each["number"]: _setback(each) for each in setbacks}
+    workload.origin = encoded(record["origin"]) if "origin" in record else None
+    workload.owner = record.get("owner")
     if versions := record.get("versions"):
         workload.versions = _versions(name, versions)
     if rebalancing := record.get("rebalancing"):
@@ -190,6 +196,8 @@ def load_workload(state: State, name: str, record: Json | None) -> None:
             state.redefine(old, workload)
         state.set_generation(old, workload.generation)
         state.set_setbacks(old, workload.setbacks)
+        old.origin = workload.origin
+        state.set_owner(old, workload.owner)
         state.set_versions(old, workload.versions)
         state.set_rebalancing(old, workload.rebalancing)
         return
@@ -245,6 +253,7 @@ def _booking(state: State, workload: Workload, record: Json) -> Replica:
     if "end" in record:
         replica.end = End(record["end"])
     if status := record.get("status"):
+        status["awaits"] = tuple(status.get("awaits", ()))
         replica.status = Status(**status | {"phase": Phase(status.get("phase", UNREPORTED.phase))})
     return replica
 
@@ -253,6 +262,21 @@ def _known_node(state: State, name: str) -> Node:
     """A node that is not known yet is one whose own record is still to come."""
     node = state.fleet.by_name.get(name)
     return node or state.add_node(name, NodeDescription({}, {}, ready=False))
+
+
+def change_key(key: tuple[str, int]) -> str:
+    return f"{key[1]}/{key[0]}"
+
+
+def change_record(state: State, key: str) -> Json | None:
+    seq, _, name = key.partition("/")
+    change = state.history.get(name, {}).get(int(seq))
+    return {"change": orjson.Fragment(change)} if change else None
+
+
+def load_change(state: State, key: str, record: Json | None) -> None:
+    seq, _, name = key.partition("/")
+    state.put_change(name, int(seq), encoded(record["change"]) if record else None)
 
 
 def wait_record(state: State, name: str) -> Json | None:

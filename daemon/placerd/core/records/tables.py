@@ -85,6 +85,9 @@ _TABLES = (
     _of_json("readings", _OF_NODE, formats.reading_record, formats.load_reading),
     _of_json("workloads", _OF_WORKLOAD, formats.workload_record, formats.load_workload),
     _of_json("replicas", {}, formats.replica_record, formats.load_replica),  # see _replica_keys
+    _of_json(
+        "history", {Kind.HISTORY: formats.change_key}, formats.change_record, formats.load_change
+    ),
     _of_json("waits", {Kind.WAIT: str}, formats.wait_record, formats.load_wait),
     _of_json("risks", {Kind.RISK: str}, formats.risk_record, formats.load_risk),
     # There are a million, so each is three words of text. A later form must not start with a digit.

@@ -126,6 +126,8 @@ class Runner:
                 break
         if liveness.lost_or_found:
             self.review_residents(liveness.lost_or_found)
+            awaiting = (self._state.awaiting.get(node.name, ()) for node in liveness.lost_or_found)
+            self.review({replica.workload.name for replicas in awaiting for replica in replicas})
             liveness.lost_or_found.clear()
             self.has_lost_or_found = True
 

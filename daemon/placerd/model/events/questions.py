@@ -90,6 +90,14 @@ class QueryConfig(Question):
 
 
 @dataclass(slots=True, kw_only=True)
+class QueryHistory(Question):
+    """Lists a workload's last changes, newest first."""
+
+    TYPE = "query.history"
+    workload: Name
+
+
+@dataclass(slots=True, kw_only=True)
 class QueryDomains(Question):
     """Sums up the providers, regions and zones."""
 
@@ -110,6 +118,8 @@ class QuerySimulate(Definition, Question):
     if_generation: Generation | None = None
     if_plan: Name | None = None
     dry_run: Flag = True
+    owner: Name | None = None
+    take_over: Flag = False
     actor: Text | None = None
     reason: Text | None = None
 

@@ -56,6 +56,8 @@ class Heartbeat(Event):
     facts: SmallJson | None = None
     running: _Running | None = None
     """What runs on the node, each as `workload/replica`."""
+    as_of: Generation | None = None
+    """That of the assignments that `running` reflects. With it, the agent confirms each stop."""
 
     unknown: tuple[str, ...] = field(init=False, default=())
     slip: tuple[str, str] | None = field(init=False, default=None)

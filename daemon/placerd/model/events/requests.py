@@ -29,6 +29,10 @@ class WorkloadRequest(Request):
     workload: Name
     if_generation: Generation | None = None
     """Reject unless the workload's generation is this. 0 means that it does not exist."""
+    owner: Name | None = None
+    """Whose workload it is. One with another owner, or none, is rejected."""
+    take_over: Flag = False
+    """Act whoever owns it, and make it this request's owner's. Only on the control topic."""
 
 
 def _data(value: object) -> bytes:

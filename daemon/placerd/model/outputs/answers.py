@@ -9,6 +9,7 @@ from placerd.model.outputs.parts import (
     Amounts,
     Authored,
     Conflict,
+    Move,
     Moving,
     Placement,
     Revision,
@@ -18,6 +19,7 @@ from placerd.model.outputs.parts import (
     Tally,
     Time,
 )
+from placerd.model.words import Cause
 
 
 class Answer(TypedDict):
@@ -96,6 +98,7 @@ class NodesAnswer(ListingAnswer):
 
 
 class Health(TypedDict):
+    owner: NotRequired[str]
     revision: Revision
     available: Tally
     """How many replicas are started on online nodes."""
@@ -155,6 +158,7 @@ class BriefWorkload(Health):
 
 
 class Waiting(TypedDict):
+    owner: NotRequired[str]
     workload: str
     request: str
     priority: int
@@ -180,6 +184,35 @@ class ConfigAnswer(Answer):
     profiles: list[dict[str, Any]]
     budgets: list[dict[str, Any]]
     quotas: list[dict[str, Any]]
+
+
+class PastChange(Authored):
+    """What its decision said."""
+
+    seq: Tally
+    time: Time
+    cause: Cause
+    why: str
+    moves: list[Move]
+    removed: list[Placement]
+    revision: Revision
+    request: NotRequired[str]
+    caused_by: NotRequired[str]
+    more_moves: NotRequired[Tally]
+    """How many did not fit in `moves`."""
+    more_removed: NotRequired[Tally]
+    """How many did not fit in `removed`."""
+
+
+class HistoryAnswer(Answer):
+    """A workload's last changes, newest first."""
+
+    workload: str
+    changes: list[PastChange]
+    exists: bool
+    """If not, the cell has kept nothing of it."""
+    complete: bool
+    """Whether the oldest of them created it."""
 
 
 class Domain(TypedDict):

@@ -44,6 +44,8 @@ class Placement(_MayBeMoving):
     """Present if it failed and keeps its place, until the workload's next request starts it."""
     stopped: NotRequired[Literal[True]]
     """Present if a drain has stopped it in place. It must not run until this is gone."""
+    awaits: NotRequired[list[str]]
+    """Nodes on which this fenced replica may still run. It must not start while there are any."""
 
 
 class RevisionContent(TypedDict):

@@ -63,6 +63,7 @@ class Ruling(Authored, Findings, Stamp):
     revisions: NotRequired[dict[str, RevisionContent]]
     """The other revisions that some replicas still run, by number."""
     rollout: NotRequired[RolloutProgress]
+    owner: NotRequired[str]
     reverted: NotRequired[Literal[True]]
     """Present if the workload went back to an earlier spec with it."""
     caused_by: NotRequired[str]

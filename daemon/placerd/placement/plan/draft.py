@@ -93,7 +93,8 @@ class Draft:
         """The status of one that its agent is to start again, or to stop, where it is."""
         is_stopped = replica.status.is_stopped if is_stopped is None else is_stopped
         generation = replica.workload.generation + 1
-        return Status(Phase.RESTARTING, self.inventory.now_ms, generation, is_stopped=is_stopped)
+        status = Status(Phase.RESTARTING, self.inventory.now_ms, generation)
+        return status._replace(is_stopped=is_stopped, awaits=replica.status.awaits)
 
     def hand_over(self, former: Replica, is_surge: bool = False) -> None:
         """Keep the room of a lifted replica that will move, if it is handed over from there."""

@@ -3,6 +3,7 @@
 from placerd.core import decisions
 from placerd.core.handlers.commands.applying import Applied, Refused, applies, require
 from placerd.core.state import State
+from placerd.core.work.causes.fence import let_start
 from placerd.model.events.commands import Cordon, Drain, NodeCommand, NodeRemove, Uncordon
 from placerd.model.wording import counted, listed
 from placerd.model.words import Cause
@@ -72,4 +73,5 @@ def _remove(state: State, command: NodeRemove) -> None:
             most = counted(len(retired), "retired node")
             raise Refused(f"the cell has its limit of {most}; node.remove forgets one")
         state.put_setting(NodeRemove, name, command)
+    let_start(state, name, lambda _: True, f"{name} was removed")
     state.remove_node(node)

@@ -103,7 +103,7 @@ def _drain_blocked(scene: Scene, node: Node) -> Finding | None:
 
 
 def _names(replicas: Collection[Replica]) -> set[str]:
-    return {f"{replica.workload.name}/{replica.number}" for replica in replicas}
+    return {replica.name for replica in replicas}
 
 
 def _drift(scene: Scene, node: Node) -> Finding | None:
