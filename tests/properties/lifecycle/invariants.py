@@ -36,8 +36,16 @@ def check_cell(cell, ledger):
     plain = {key: risk["level"] for key, risk in risks.items() if risk["kind"] in PLAIN_KINDS}
     assert plain == dict(_plain_risks(cell, nodes, listing["workloads"]))
     copy = successor(cell, ledger.records)
-    _check_successor(copy)
-    _check_from_scratch(copy, risks)
+    held = _held_by_budgets(cell)
+    _check_successor(copy, held)
+    _check_from_scratch(copy, risks, held)
+
+
+def _held_by_budgets(cell):
+    """The keys of their risks. Such a drain is reported after ten minutes, and it looks for room
+    again only when the budget lets it go on, or a new leader tries it."""
+    nodes = (node.name for node in cell.state.fleet.nodes)
+    return {f"drain_blocked/{node}" for node in nodes if cell.scheduler.runner.first_held([node])}
 
 
 def _each(read, by_key):
@@ -126,10 +134,11 @@ def _is_running(placed, workload, offline):
     return is_moving and workload.old_ends[placed["replica"]].status.phase != "failed"
 
 
-def _check_successor(copy):
-    assert not drain_outputs(copy), "this was left asleep"
+def _check_successor(copy, held):
+    assert not (said := drain_outputs(copy)), f"this was left asleep: {said}"
     copy.assess(never)
-    assert not drain_outputs(copy), "a takeover published this"
+    said = [output for output in drain_outputs(copy) if output.get("key") not in held]
+    assert not said, f"a takeover published this: {said}"
 
 
 def _as_found(risk):
@@ -137,23 +146,16 @@ def _as_found(risk):
     return risk | {"since": None} | ({"message": None} if risk["kind"] == "drain_blocked" else {})
 
 
-def _check_from_scratch(copy, risks):
+def _check_from_scratch(copy, risks, held):
     def timeless(found):
         """Some risks need a time of watching, and the survey is checked by itself."""
         watched = ("drift", "moves_paused", UNSURVIVABLE)
         return [
             _as_found(risk)
             for risk in found
-            if risk["kind"] not in watched and risk["key"] not in patient
+            if risk["kind"] not in watched and risk["key"] not in held
         ]
 
-    # A drain that waits for a budget is reported after ten minutes.
-    budgeted = {each["workload"] for each in ask(copy, "workloads")["workloads"] if each["budgets"]}
-    patient = {
-        key
-        for key, risk in risks.items()
-        if risk["kind"] == "drain_blocked" and budgeted.intersection(risk["workloads"])
-    }
     lost = copy.scheduler.liveness.lost
     copy.load({"risks": dict.fromkeys(risks)})
     copy.lead(0)

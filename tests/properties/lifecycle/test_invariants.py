@@ -6,12 +6,13 @@ from placerd.core.risks.kinds import LEVELS
 from tests.properties.lifecycle.clocks import Clocks
 from tests.properties.lifecycle.drivers import Daemon, Replayed, ask
 from tests.properties.lifecycle.invariants import booked, check_cell, check_survey, is_over
-from tests.properties.lifecycle.stories import plain_story, story
+from tests.properties.lifecycle.stories import Story, plain_story, story
 from tests.properties.seeds import for_scenarios
 from tests.support.stories.changes import change_story
 
 FOLLOW_UPS = ("wait", "drain", "node_loss", "fleet", "rebalance", "handover", "retry")
 FOLLOW_UPS += ("rollout", "move")
+OF_CHANGE = ("rollout", "move", "rollout_stalled", "node_flapping", "quorum_in_one_zone")
 
 
 def check_replay(events):
@@ -56,22 +57,18 @@ def test_a_replay_agrees_with_a_fresh_calculation_after_every_event():
     for_scenarios(5, change_story, check_replay)
 
 
-def _seen_in(events):
-    run = Replayed()
-    for event in events:
-        run.send(event)
-    return run.ledger.seen.keys()
-
-
 def test_that_holds_for_every_kind_of_risk_and_every_cause():
     kinds = LEVELS.keys() - {"topic_misconfigured"}  # which no event can raise
     unmet = {(kind, state) for kind in kinds for state in ("firing", "resolved")}
     unmet |= {(cause, "placed") for cause in FOLLOW_UPS}
     unmet |= {("wait", "rejected"), ("wait", "cancelled"), "tombstone", "long outage"}
     for seed in range(300):
-        for events in story(Random(seed)), change_story(Random(seed)):
-            if unmet & _seen_in(events):
-                unmet -= check_replay(events).keys()
+        teller = Story(Random(seed))
+        events = teller.events()
+        if unmet & teller.replay.ledger.seen.keys():
+            unmet -= check_replay(events).keys()
+        if any(each[0] in OF_CHANGE for each in unmet):
+            unmet -= check_replay(change_story(Random(seed))).keys()
         if not unmet:
             break
     assert not unmet, "the stories are too tame"

@@ -10,6 +10,7 @@ from tests.support.oracle import budgets
 from tests.support.oracle.bookings import find_on
 from tests.support.oracle.plan import Complaint
 from tests.support.oracle.spec import Spec
+from tests.support.oracle.ties import are_tied
 
 
 @dataclass
@@ -81,7 +82,9 @@ class Rollouts:
         if renewed and course.state in ("paused", "halted"):
             yield Complaint("step", f"{plan.tell(renewed[0])}, but the rollout is {course.state}")
         canary = spec.setting("canary")
-        if renewed and canary and course.is_promoted is False:
+        # Replicas that are tied to each other go as one, however small the canary is.
+        is_one_move = are_tied(plan.fleet, spec, spec) and len(plan.moved) > 1
+        if renewed and canary and not is_one_move and course.is_promoted is False:
             replicas = plan.after[spec.name].replicas.values()
             if sum(each.revision == renewed[0].revision for each in replicas) > canary:
                 yield Complaint("step", f"{plan.tell(renewed[0])}, past a canary of {canary}")
