@@ -179,7 +179,10 @@ def check_survey(cell, risks):
             workload = state.workloads[entry["workload"]]
             is_open = state.scope(workload).failed == 0
             others = {node.zone for node in state.fleet.nodes if is_open[node.row]} - {zone, None}
-            if "unplaced" in entry and workload.spec.movable and others:
+            replica = workload.replicas[entry["replica"]]
+            drain = replica.node.description.drain
+            is_fixed = not workload.spec.movable or (replica.pinned and drain and drain.in_place)
+            if "unplaced" in entry and not is_fixed and others:
                 possible.add(zone)
                 if _lacks_only_room(state, workload):
                     certain.add(zone)

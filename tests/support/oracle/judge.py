@@ -149,8 +149,9 @@ class Oracle:
             self._followed.add(asked["id"])
             return asked["type"]
         spec = self.layout[decision["workload"]].spec
-        is_other = decision.get("revision", 1) != self.revisions.present[spec.name]
-        return "workload.revert" if is_other and spec.setting("auto_revert") else None
+        return (
+            "workload.revert" if decision.get("reverted") and spec.setting("auto_revert") else None
+        )
 
     def _spec_after(self, decision, change):
         if change == "workload.place":

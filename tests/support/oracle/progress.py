@@ -30,6 +30,10 @@ class Progress:
     def _is_replaced(self, booking):
         return booking.node in self._lost and booking.spec.is_replaced
 
+    def _is_lost(self, booking):
+        """One that flees a flapping node goes as in a drain."""
+        return self._is_replaced(booking) and self._fleet.is_offline(booking.node)
+
     def _is_due(self, booking):
         is_asked = booking.node in self._drained or self._is_replaced(booking)
         return is_asked and self._can_move(booking)
@@ -62,7 +66,7 @@ class Progress:
             yield movers
         is_anchor_only = not spec.near and not self._fleet.group(spec.name)
         followers = [each for each in movers if each.spec.near]
-        if self._is_replaced(booking) and is_anchor_only and not any(map(self._is_due, followers)):
+        if self._is_lost(booking) and is_anchor_only and not any(map(self._is_due, followers)):
             yield [booking]  # node loss replaces an anchor whose followers stay, regardless
 
     def _is_mere_agent(self, spec):
@@ -72,7 +76,7 @@ class Progress:
         names = {mover.spec.name for mover in movers}
         failures = self._health.failed_on.items()
         avoid = {node for (name, _), nodes in failures if name in names for node in nodes}
-        cause = cause or ("node_loss" if all(map(self._is_replaced, movers)) else "drain")
+        cause = cause or ("node_loss" if all(map(self._is_lost, movers)) else "drain")
         if found := Search(self._fleet, self._layout, movers, cause, avoid).run():
             plan = [f"{find(self._layout, each.replica)} to {each.node}" for each in found]
             yield Complaint(kind, f"nothing forbids moving {', '.join(plan)}")

@@ -102,7 +102,8 @@ def followers(plan):
     if plan.is_request or not (plan.moved or plan.removed):
         return
     for booking, term, had in stranded(plan.fleet, plan.baseline, plan.after):
-        if booking in plan.arrived or any(map(plan.is_replacement, had)):
+        lost = [anchor for anchor in had if plan.fleet.is_offline(anchor.node)]
+        if booking in plan.arrived or any(map(plan.is_replacement, lost)):
             continue
         is_due_to_go = booking.spec.is_all and plan.fleet.nodes[booking.node].drained
         if plan.is_strict or not is_due_to_go:

@@ -33,13 +33,6 @@ class GuardedRequests(Requests):
     def _parts(self):
         return [*super()._parts(), ["max_unavailable", "rollout"], ["needs"], ["needs"], ["data"]]
 
-    def update(self, old, placed_apps):
-        request = super().update(old, placed_apps)
-        if request.get("rollout", {}).get("auto_revert"):
-            # Only the revision tells the oracle that a halt was reverted.
-            request["data"] = self._random.randrange(100, 10**6)
-        return request
-
     def _valid(self, request):
         if request.get("replicas") == "all" and "rollout" in request:
             request["rollout"] = request["rollout"] | {"max_surge": 0}
