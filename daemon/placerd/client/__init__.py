@@ -1,15 +1,19 @@
 """A typed asyncio client for one cell. docs/clients.md is its manual."""
 
 from placerd.client.client import Client
-from placerd.client.errors import QueryFailed, SettingsError, Timeout
+from placerd.client.errors import QueryFailed, SettingsError, Timeout, Withheld, WrongCell
 from placerd.client.results import (
     Ack,
+    Assignment,
+    Assignments,
     Budget,
     Change,
     Config,
     Decision,
+    History,
     Listing,
     Move,
+    PastChange,
     Placement,
     Revision,
     Risk,
@@ -22,6 +26,8 @@ from placerd_consumers.tail import FellBehind
 
 __all__ = [
     "Ack",
+    "Assignment",
+    "Assignments",
     "Budget",
     "Change",
     "Client",
@@ -29,9 +35,11 @@ __all__ = [
     "Connection",
     "Decision",
     "FellBehind",
+    "History",
     "Invalid",
     "Listing",
     "Move",
+    "PastChange",
     "Placement",
     "QueryFailed",
     "Revision",
@@ -40,5 +48,7 @@ __all__ = [
     "Security",
     "SettingsError",
     "Timeout",
+    "Withheld",
     "Workload",
+    "WrongCell",
 ]

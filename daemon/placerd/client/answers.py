@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from placerd.client.background import Background, Worker, through_outages
-from placerd.client.results import Ack, Change, Decision, typed, typed_ruling
+from placerd.client.results import Ack, Change, Decision, typed_answer
 from placerd.model.outputs.changes import Joiner
 from placerd.model.values import Json
 from placerd_consumers import Connection, KafkaUnavailable
@@ -101,7 +101,4 @@ class Answers:
 
 
 async def answer_to(expectation: Expectation, listener: Worker) -> Decision | Change | Ack:
-    output, traceparent = await listener.result_of(expectation.answer)
-    if output["type"] == "ack":
-        return typed(Ack, output, traceparent)
-    return typed_ruling(output, traceparent)
+    return typed_answer(*await listener.result_of(expectation.answer))

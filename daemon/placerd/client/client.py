@@ -2,22 +2,38 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, cast, overload
 
 from placerd.client import fields, streams
 from placerd.client.answers import Answers, Expectation, answer_to
 from placerd.client.background import Background
 from placerd.client.envelope import Envelope, envelope
-from placerd.client.errors import Timeout
-from placerd.client.results import Ack, Change, Config, Decision, Listing, Risk, typed
+from placerd.client.errors import QueryFailed, Timeout, WrongCell
+from placerd.client.results import (
+    Ack,
+    Assignments,
+    Change,
+    Config,
+    Decision,
+    History,
+    Listing,
+    Risk,
+    typed,
+    typed_answer,
+    typed_assignments,
+)
 from placerd.client.sender import Delivery, Sender
 from placerd.model.values import Json
 from placerd_consumers import Connection
 from placerd_consumers.addresses import checked_cell, checked_servers
 from placerd_consumers.tail import Tail
 from placerd_consumers.topics import INPUT_TOPICS
+
+if TYPE_CHECKING:
+    from placerd.client.daemons import Daemons
 
 _CALL_OPTIONS = fields.Call.__optional_keys__ | {"control"}
 _REQUEST_OPTIONS = fields.Request.__optional_keys__
@@ -26,7 +42,8 @@ _REQUEST_OPTIONS = fields.Request.__optional_keys__
 class Client:
     """Talks to one cell, from any number of tasks. It connects when a call first needs to.
 
-    `http` and `token` are only for `query`, `workloads` and `config`.
+    Questions go with the `token` to whichever daemon in `http` answers. Requests and commands go
+    through Kafka or, with `over_http`, the same way as questions.
     """
 
     def __init__(
@@ -34,15 +51,20 @@ class Client:
         kafka: str | Connection = "127.0.0.1:9092",
         *,
         cell: str = "main",
-        http: str = "127.0.0.1:9464",
+        http: str | Sequence[str] = "127.0.0.1:9464",
         token: str | None = None,
         timeout_s: float = 30,
+        over_http: bool = False,
     ) -> None:
         self._connection = connection = Connection(kafka) if isinstance(kafka, str) else kafka
         _check("kafka", connection.servers, checked_servers)
         _check("cell", cell, checked_cell)
         self._cell = cell
-        self._http = http
+        given = http.split(",") if isinstance(http, str) else http
+        self._http = list(dict.fromkeys(filter(None, map(str.strip, given))))
+        if not self._http:
+            raise ValueError("http: expected one or more HOST:PORT")
+        self.over_http = over_http
         self._token = token
         self._timeout_s = timeout_s
         self._tasks = Background()
@@ -53,7 +75,12 @@ class Client:
 
     @classmethod
     def from_settings(
-        cls, config: str | Path | None = None, *, timeout_s: float = 30, **settings: object
+        cls,
+        config: str | Path | None = None,
+        *,
+        timeout_s: float = 30,
+        over_http: bool = False,
+        **settings: object,
     ) -> Self:
         """A client set up as the daemon is: by these arguments, `PLACERD_*`, then a TOML file.
 
@@ -69,6 +96,7 @@ class Client:
             http=found.http,
             token=found.read_token(),
             timeout_s=timeout_s,
+            over_http=over_http,
         )
 
     async def __aenter__(self) -> Self:
@@ -221,11 +249,34 @@ class Client:
 
     # Reading
 
+    @cached_property
+    def daemons(self) -> "Daemons":
+        from placerd.client.daemons import Daemons  # aiohttp is slow to load, and few need it
+
+        return Daemons(self._http, self._cell, self._token)
+
     async def query(self, question: Mapping[str, Any]) -> Json:
         """The answer to any `query.*` event, over HTTP."""
-        from placerd.client.questions import ask  # aiohttp is slow to load, and agents need none
+        return await self.daemons.ask(question, self._timeout_s)
 
-        return await ask(self._http, self._token, question, self._timeout_s)
+    async def assignments(
+        self,
+        node: str,
+        after: int | None = None,
+        wait_s: float = 0,
+        *,
+        timeout_s: float | None = None,
+    ) -> Assignments:
+        """All that a node must run, once that has changed since `after`, or after `wait_s`.
+
+        `timeout_s` counts from the end of the wait.
+        """
+        limit_s = self._timeout_s if timeout_s is None else timeout_s
+        return typed_assignments(await self.daemons.assignments(node, after, wait_s, limit_s))
+
+    async def history(self, workload: str) -> History:
+        """Its last changes, from the cell's own state."""
+        return typed(History, await self.query({"type": "query.history", "workload": workload}))
 
     async def config(self) -> Config:
         """The policy, and all else that commands have stored."""
@@ -289,6 +340,8 @@ class Client:
         sealed = envelope(event, traceparent, control)
         sender, delivery = self._senders[sealed.record.topic], Delivery(sealed.record)
         limit_s = self._timeout_s + wait_s if timeout_s is None else timeout_s
+        if self.over_http and sealed.id:
+            return await self._post(sealed, limit_s)
         expectation = Expectation(sealed.dry_run, outlasts_wait=wait_s > 0)
         try:
             async with asyncio.timeout(limit_s):
@@ -301,6 +354,19 @@ class Client:
         except TimeoutError:
             outage = sender.outage or (self._answers.outage if sealed.id else None)
             raise _timeout(sealed, delivery, expectation, limit_s, outage) from outage
+
+    async def _post(self, sealed: Envelope, limit_s: float) -> Decision | Change | Ack:
+        record = sealed.record
+        trace = record.traceparent.decode() if record.traceparent else None
+        try:
+            answer = await self.daemons.send(record.value or b"", trace, limit_s)
+        except QueryFailed as failure:
+            if failure.is_refusal or isinstance(failure, WrongCell):
+                raise
+            known = f"request {sealed.id!r} got no answer, and may yet take effect ({failure})"
+            advice = f"It is safe to repeat with id={sealed.id!r}"
+            raise Timeout(f"{known}. {advice}", sealed.id) from None
+        return typed_answer(answer, record.traceparent)
 
 
 def _check(name: str, value: str, check: Callable[[str], str]) -> None:

@@ -29,6 +29,7 @@ class Heartbeat(Call, total=False):
     metrics: Mapping[str, float]
     facts: Mapping[str, Any]
     running: Names
+    as_of: int
 
 
 class ReplicaStatus(Call, total=False):
@@ -46,6 +47,8 @@ class Selection(TypedDict, total=False):
 
 class Release(Request, total=False):
     if_generation: int
+    owner: str | None
+    take_over: bool
 
 
 class Scale(Release, total=False):

@@ -1,12 +1,13 @@
 """Outputs as typed values. Each keeps its whole JSON object in `raw`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, TypeAdapter
 
+from placerd.client.errors import Withheld
 from placerd.model.values import Json
 
 T = TypeVar("T")
@@ -26,6 +27,8 @@ class Placement:
     revision: int = 1
     stopped: bool = False
     """A drain has stopped it in place, until its node is uncordoned."""
+    awaits: tuple[str, ...] = ()
+    """Nodes on which this fenced replica may still run. It must not start while there are any."""
     state: Literal["starting", "started", "unhealthy"] | None = None
     """Only in a listing, as is the `message` of the report that set it."""
     message: str | None = None
@@ -68,9 +71,14 @@ class _Revised:
     revisions: dict[int, Revision] = field(default_factory=dict)
     """The older ones that some replicas still run."""
     rollout: Rollout | None = None
+    owner: str | None = None
+    withheld: tuple[str, ...] = ()
+    """`("data",)` if the token may not see that, which then is None whatever it holds."""
 
     def to_run(self, placement: Placement) -> Revision:
         """What one of its placements must run with, which in a rollout may not be the newest."""
+        if self.withheld:
+            raise Withheld("its data was withheld; use a token that may see it")
         is_newest = placement.revision == self.revision
         given = self if is_newest else self.revisions[placement.revision]
         needs = given.needs if placement.needs is None else placement.needs
@@ -228,6 +236,87 @@ class Config:
     budgets: tuple[Json, ...]
     quotas: tuple[Json, ...]
     raw: Json = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PastChange:
+    """What its decision said."""
+
+    seq: int
+    time: str
+    cause: str
+    why: str
+    revision: int
+    moves: tuple[Move, ...]
+    removed: tuple[Placement, ...]
+    more_moves: int = 0
+    more_removed: int = 0
+    request: str | None = None
+    actor: str | None = None
+    reason: str | None = None
+    caused_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class History:
+    """A workload's last changes, newest first."""
+
+    as_of: int
+    workload: str
+    changes: tuple[PastChange, ...]
+    exists: bool
+    """If not, the cell has kept nothing of it."""
+    complete: bool
+    """Whether the oldest of them created it."""
+    raw: Json = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Assignment:
+    """One replica that a node holds, with the needs and data of its own revision."""
+
+    workload: str
+    replica: int
+    generation: int
+    """What to give in a report on it."""
+    revision: int
+    state: Literal["starting", "started", "unhealthy"]
+    needs: dict[str, int | float]
+    data: Any
+    fence: bool
+    from_node: Annotated[str | None, Field(validation_alias="from")] = None
+    """At the new end of a handover, the node that it is leaving."""
+    to_node: Annotated[str | None, Field(validation_alias="to")] = None
+    """At the old end, the node that it is going to."""
+    stopped: bool = False
+    failed: bool = False
+    awaits: tuple[str, ...] = ()
+    raw: Json = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Assignments:
+    """All that a node must run, as of one output."""
+
+    cell: str
+    node: str
+    as_of: int
+    replace_after_s: float
+    safe_for_s: float
+    """For this long from when the call began, none of them starts elsewhere for silence."""
+    replicas: tuple[Assignment, ...]
+    raw: Json = field(repr=False, compare=False)
+
+
+def typed_assignments(answer: Json) -> Assignments:
+    replicas = [each | {"raw": each} for each in answer["replicas"]]
+    return replace(typed(Assignments, answer | {"replicas": replicas}), raw=answer)
+
+
+def typed_answer(output: Json, traceparent: bytes | None) -> Decision | Change | Ack:
+    if output["type"] == "ack":
+        return typed(Ack, output, traceparent)
+    return typed_ruling(output, traceparent)
 
 
 def typed_ruling(output: Json, traceparent: bytes | None) -> Decision | Change:

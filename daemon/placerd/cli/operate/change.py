@@ -32,6 +32,10 @@ def status_of(answer: Json) -> int:
     return statuses.get(answer["outcome"], 0)
 
 
+def _whose(owner: str | None, take_over: bool) -> Json:
+    return {"owner": owner, "take_over": take_over or None}
+
+
 async def place(
     source: Source,
     screen: Screen,
@@ -65,6 +69,8 @@ async def place(
         bool, typer.Option("--changes-only", help="Publish changes, and never the whole set.")
     ] = False,
     wait: Annotated[float, typer.Option(metavar="SECONDS", help="Wait this long for room.")] = 0,
+    owner: flags.Owner = None,
+    take_over: flags.TakeOver = False,
     request_id: flags.RequestId = None,
     dry_run: flags.DryRun = False,
 ) -> int:
@@ -77,6 +83,7 @@ async def place(
     event = flags.spec_of(screen, replicas, basic, needs, selector, pattern, labels, spread)
     event |= {"type": "workload.place", "id": request_id, "workload": workload, "wait_s": wait}
     event |= {"on_node_loss": "replace" if replace_lost else None, "explain": _EXPLAINED_NODES}
+    event |= _whose(owner, take_over)
     event |= {"changes_only": changes_only or None, "fence": False if no_fence else None}
     event |= {
         "alert": alert,
@@ -96,11 +103,14 @@ async def release(
     screen: Screen,
     by: Signature,
     workload: flags.Workload,
+    owner: flags.Owner = None,
+    take_over: flags.TakeOver = False,
     request_id: flags.RequestId = None,
     dry_run: flags.DryRun = False,
 ) -> int:
     """Remove a workload and free its room."""
     event = {"type": "workload.release", "id": request_id, "workload": workload}
+    event |= _whose(owner, take_over)
     screen.show(answer := await answer_to(source, by.on(event), dry_run), decisions.brief)
     return status_of(answer)
 
@@ -111,11 +121,14 @@ async def scale(
     by: Signature,
     workload: flags.Workload,
     replicas: Annotated[int, typer.Argument(metavar="REPLICAS", help="How many it should have.")],
+    owner: flags.Owner = None,
+    take_over: flags.TakeOver = False,
     request_id: flags.RequestId = None,
     dry_run: flags.DryRun = False,
 ) -> int:
     """Change how many replicas a workload has, and nothing else."""
     event = {"type": "workload.scale", "id": request_id, "workload": workload}
+    event |= _whose(owner, take_over)
     answer = await answer_to(source, by.on(event | {"replicas": replicas}), dry_run)
     screen.show(answer, decisions.brief)
     return status_of(answer)

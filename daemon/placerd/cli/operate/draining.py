@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from placerd.cli.operate import holdups
 from placerd.cli.operate.errors import REFUSED, Failure
+from placerd.cli.operate.residents import residents
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions, words
 from placerd.cli.screen import Json, Screen
@@ -25,8 +26,9 @@ class Drained:
         self._known = frozenset(names)
 
     async def listing(self) -> Json:
-        only = self.names[0] if len(self.names) == 1 else None
-        return await self.source.ask("query.workloads", node=only)
+        if len(self.names) == 1:
+            return await residents(self.source, self.names[0])
+        return await self.source.ask("query.workloads")
 
     def running(self, placements: list[Json]) -> list[Json]:
         """Those that the drain has yet to move or stop."""

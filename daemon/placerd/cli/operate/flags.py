@@ -25,6 +25,10 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result, and ch
 RequestId = Annotated[
     str | None, typer.Option("--id", metavar="ID", help="Makes it safe to repeat the command.")
 ]
+Owner = Annotated[str | None, typer.Option(metavar="NAME", help="Whose workload it is.")]
+TakeOver = Annotated[
+    bool, typer.Option("--take-over", help="Act whoever owns it, and give it to --owner.")
+]
 Pattern = Annotated[
     str | None, typer.Option(metavar="GLOB", help="Only nodes whose whole name matches.")
 ]

@@ -103,5 +103,7 @@ def fault_of(placement: Json, offline: Container[str] = ()) -> str | None:
         return f"has not yet taken over from {placement['from']}"
     if placement.get("failed"):
         return "has failed"
+    if placement.get("awaits"):
+        return f"awaits its stop on {', '.join(placement['awaits'])}"
     faults = {"starting": "has not reported that it started", "unhealthy": "is unhealthy"}
     return faults.get(placement["state"])

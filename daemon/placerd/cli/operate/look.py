@@ -9,6 +9,7 @@ import typer
 
 from placerd.cli.operate import flags
 from placerd.cli.operate.errors import REFUSED
+from placerd.cli.operate.residents import residents
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions, fleet, words
 from placerd.cli.screen import Json, Screen
@@ -84,7 +85,10 @@ async def nodes(
 
 async def workloads(source: Source, screen: Screen, node: flags.OnlyNode = None) -> None:
     """List workloads and waiting requests."""
-    screen.show(await source.ask("query.workloads", node=node), fleet.workloads)
+    if node is None or screen.as_json:
+        screen.show(await source.ask("query.workloads", node=node), fleet.workloads)
+    else:
+        screen.show(await residents(source, node), fleet.workloads)
 
 
 async def domains(source: Source, screen: Screen) -> None:

@@ -17,7 +17,7 @@ class Where:
         _where("--from", metavar="FILE", help="Use events or a backup, and no server."),
     ] = None
     http: Annotated[
-        str | None, _where(metavar="HOST:PORT", help="A daemon.", show_default="127.0.0.1:9464")
+        str | None, _where(metavar="HOST:PORT,...", help="Daemons.", show_default="127.0.0.1:9464")
     ] = None
     kafka: Annotated[
         str | None, _where(metavar="HOST:PORT", help="Kafka.", show_default="127.0.0.1:9092")

@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 
-import aiohttp
-
 from placerd.cli.connecting import flag_settings
 from placerd.cli.operate.errors import BAD_INPUT, UNREACHABLE, Failure
 from placerd.cli.operate.files import checked
@@ -21,8 +19,10 @@ from placerd.client import (
     Risk,
     SettingsError,
     Timeout,
+    WrongCell,
 )
 from placerd.client.settings import ClientSettings
+from placerd.model.catalogue import REPORTS
 from placerd.model.decode import parse
 from placerd.model.errors import Invalid
 from placerd.model.wording import counted
@@ -31,6 +31,7 @@ from placerd_consumers.history import History, Logged, Span
 from placerd_consumers.tail import output_in
 from placerd_consumers.topics import existing_partitions
 
+_STATUS_WITHIN_S = 5
 _NO_DAEMON = "name one with --http, start one with `placerd dev`, or use --from"
 
 
@@ -45,10 +46,19 @@ async def connected(where: Where, screen: Screen) -> AsyncIterator["Live"]:
     except SettingsError as error:
         raise Failure(BAD_INPUT, str(error)) from None
     except QueryFailed as error:
-        is_invalid, problem = str(error).partition(" answered 400: ")[1:]
-        raise Failure(BAD_INPUT if is_invalid else UNREACHABLE, problem or str(error)) from None
+        raise _failure(error) from None
     except (KafkaUnavailable, FellBehind, Timeout) as error:
         raise Failure(UNREACHABLE, str(error)) from None
+
+
+def _failure(error: QueryFailed) -> Failure:
+    if isinstance(error, WrongCell):
+        return Failure(BAD_INPUT, f"{error}; give --cell {error.served}, or another --http")
+    if error.status == 400:
+        return Failure(BAD_INPUT, error.problem)
+    if error.status in (401, 403):
+        return Failure(BAD_INPUT, error.problem, "a token is given as PLACERD_TOKEN or token_file")
+    return Failure(UNREACHABLE, str(error), *[_NO_DAEMON] * (error.status is None))
 
 
 class Live:
@@ -56,7 +66,7 @@ class Live:
 
     def __init__(self, settings: ClientSettings, screen: Screen, timeout_s: float) -> None:
         self._settings, self._screen, self._timeout_s = settings, screen, timeout_s
-        self._is_daemon_checked = self._is_kafka_checked = False
+        self._is_way_chosen = self._is_kafka_checked = False
         self.client = Client(
             settings.connection,
             cell=settings.cell,
@@ -66,31 +76,27 @@ class Live:
         )
 
     async def health(self) -> Json:
-        address, cell = self._settings.http, self._settings.cell
-        url = (address if "://" in address else f"http://{address}").rstrip("/") + "/readyz"
-        timeout = aiohttp.ClientTimeout(self._timeout_s)
-        try:
-            async with aiohttp.request("GET", url, timeout=timeout) as reply:
-                health = parse(await reply.read())
-            served = health["cell"]
-        except (Invalid, KeyError):
-            raise Failure(UNREACHABLE, f"{url} is not a placerd daemon's; check --http") from None
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            cause = str(getattr(error, "os_error", error)) or "timed out"
-            raise Failure(UNREACHABLE, f"no daemon at {address}: {cause}", _NO_DAEMON) from None
-        if served != cell:  # or a command would look at one cell and change another
-            problem = f"the daemon at {address} serves the cell {served}, not {cell}"
-            raise Failure(BAD_INPUT, f"{problem}; give --cell {served}, or another --http")
-        self._is_daemon_checked = True
-        return health
+        return await self.client.daemons.health(self._timeout_s)
 
     async def ask(self, type: str, **fields: object) -> Json:
         checked(question := {"type": type, **fields})
-        if not self._is_daemon_checked:
-            await self.health()
         if type == "query.workloads" and fields.keys() <= {"node", "workload"}:
             return (await self.client.workloads(**fields)).raw  # type: ignore[arg-type]
         return await self.client.query(question)
+
+    async def _choose_way(self) -> None:
+        """Only a daemon can stamp a `write` token's owner and labels on a request."""
+        named = self._settings.model_fields_set & {"kafka", "http"}
+        if self._is_way_chosen or named == {"kafka"} or not self._settings.read_token():
+            return
+        try:
+            status = await self.client.daemons.status(min(self._timeout_s, _STATUS_WITHIN_S))
+            self.client.over_http = status.get("token", {}).get("role") == "write"
+        except QueryFailed as error:
+            is_outage = not (error.is_refusal or isinstance(error, WrongCell))
+            if not (is_outage and "kafka" in named):
+                raise
+        self._is_way_chosen = True
 
     async def _require_kafka(self) -> None:
         """The client would try until its time is up, which is slow to show a wrong address."""
@@ -101,6 +107,10 @@ class Live:
 
     async def send(self, event: Json, outlast_wait: bool = False) -> Json | None:
         checked(event)
+        await self._choose_way()
+        if self.client.over_http and event["type"] not in REPORTS:
+            answer = await self.client.send(event)
+            return answer.raw if answer else None
         await self._require_kafka()
         if outlast_wait:
             return (await self.client.place(**event)).raw

@@ -35,6 +35,8 @@ def summary(screen: Screen, made: Json) -> None:
     is_preview = made["type"] == "preview"
     rows = [[words.state(made["outcome"]), made["workload"] + " (dry run)" * is_preview]]
     rows.append(["why", made.get("why") or made["error"]])
+    if made.get("owner"):
+        rows.append(["owner", made["owner"]])
     if made.get("needs"):
         rows.append(["needs", words.needs(made["needs"])])
     if placements := made.get("placements"):

@@ -108,7 +108,10 @@ def workloads(screen: Screen, answer: Json) -> None:
         until = f"until {words.moment(each['until'])}"
         rows.append([each["workload"], words.state("waiting"), *"---", *_basic(each), until])
     headings = [">REPLICAS", ">AVAILABLE", "REVISION", ">CPU", ">MEMORY"]
-    screen.table(["WORKLOAD", "STATE", *headings, "NODES"], rows)
+    owners = [each.get("owner") for each in (*answer["workloads"], *answer["waiting"])]
+    if any(owners):
+        rows = [[row[0], owner or "-", *row[1:]] for row, owner in zip(rows, owners, strict=True)]
+    screen.table(["WORKLOAD", *["OWNER"] * any(owners), "STATE", *headings, "NODES"], rows)
     if not rows:
         screen.warn("No workloads found.")
 
