@@ -181,10 +181,10 @@ def check_survey(cell, risks):
             others = {node.zone for node in state.fleet.nodes if is_open[node.row]} - {zone, None}
             replica = workload.replicas[entry["replica"]]
             drain = replica.node.description.drain
-            is_fixed = not workload.spec.movable or (replica.pinned and drain and drain.in_place)
-            if "unplaced" in entry and not is_fixed and others:
+            is_rebooted = replica.pinned and drain and drain.in_place  # unmovable only for now
+            if "unplaced" in entry and workload.spec.movable and others:
                 possible.add(zone)
-                if _lacks_only_room(state, workload):
+                if _lacks_only_room(state, workload) and not is_rebooted:
                     certain.add(zone)
     assert certain <= {risk["zone"] for risk in risks if risk["kind"] == UNSURVIVABLE} <= possible
 

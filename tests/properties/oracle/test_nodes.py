@@ -161,6 +161,7 @@ def test_a_handover_may_go_back_after_its_workload_became_an_agent(cell):
 def test_a_replica_that_is_sent_back_has_not_taken_its_old_node_whole(cell):
     cell.place("db", "a1")
     cell.place("db", "b1<a1", exact=True, needs={"cpu": 4}, handover=True)
-    back = decision("db", "a1", "handover", revision=2, revisions={"1": {}})
+    back = decision("db", "a1", "handover")
+    back["placements"][0]["needs"] = {}
     assert not cell.report("db", "b1", "failed", back)
     assert not cell.place("web", "a1")

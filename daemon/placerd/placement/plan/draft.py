@@ -69,6 +69,11 @@ class Draft:
         if old_end := replica.workload.old_ends.get(replica.number):
             if old_end.node is replica.node:
                 self.inventory.unbook(old_end)
+                if (
+                    old_end.revision == replica.revision
+                    and old_end.status.phase is not Phase.FAILED
+                ):
+                    replica.status = old_end.status  # it has run there all along
             else:
                 replica.end = End.NEW
         self.inventory.book(replica)

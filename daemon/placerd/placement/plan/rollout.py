@@ -76,10 +76,15 @@ class Stepper:
         if rollout.state is not RolloutState.ROLLING:
             return
         canary = 0 if rollout.is_past_canary else self._pace.canary
-        self.step_until(canary or len(workload.replicas))
+        self.step_until(canary - self._renewed_but_due() if canary else len(workload.replicas))
         has_more = updated(inventory, workload) < len(workload.replicas)
-        if has_more and 0 < canary <= updated(inventory, workload):
+        if has_more and 0 < canary <= updated(inventory, workload) + self._renewed_but_due():
             inventory.set_rollout(workload, rollout._replace(state=RolloutState.PAUSED))
+
+    def _renewed_but_due(self) -> int:
+        """A canary that a later update wants elsewhere is still a canary."""
+        behind = self._inventory.behind.get(self._workload)
+        return behind.revisions[self._workload.versions.revision] if behind else 0
 
     def step_until(self, enough: int) -> None:
         """Until so many are updated."""
