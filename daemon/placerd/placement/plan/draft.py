@@ -133,7 +133,8 @@ class Draft:
         returned = self.put_back(old_end, end=End.ONLY, status=status)
         if returned.is_behind and not workload.versions.rollout:  # nothing else would renew it
             revision = workload.versions.revision
-            self.change(returned, revision=revision, status=self.restarting(returned), is_due=False)
+            status = status if returned.revision == revision else self.restarting(returned)
+            self.change(returned, revision=revision, status=status, is_due=False)
         if is_tied(inventory, workload):
             setback = workload.setback(replica.number)._replace(parted_at=replica.node.name)
             inventory.set_setback(workload, replica.number, setback)
