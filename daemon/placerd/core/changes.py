@@ -93,6 +93,7 @@ _NOTES: dict[Kind, Callable[[Changes, Any, Any], None] | None] = {
     Kind.BOOKING: Changes._booking,
     Kind.WAIT: Changes._wait,
     Kind.HISTORY: None,
+    Kind.MARK: None,
     Kind.RISK: None,
     Kind.REQUEST_ID: None,
     Kind.OUTPUT: None,

@@ -3,7 +3,7 @@
 from dataclasses import fields, replace
 from typing import NamedTuple
 
-from placerd.core import decisions, history, plan_names
+from placerd.core import decisions, history, marks, plan_names
 from placerd.core.state import Origin, State, TooLarge, Wait
 from placerd.model.decode import rescaled
 from placerd.model.errors import shown
@@ -43,6 +43,11 @@ def decide(state: State, request: Place, origin: Origin) -> Decided:
     is_guarded = request.if_generation is not None or request.workload in state.workloads
     if (is_guarded or state.waits) and (stale := _objection(state, request)):
         return Decided(request, origin, stale, state.log.mark(), None)
+    if request.sync is not None:
+        if foreign := _sync_objection(state, request):
+            return Decided(request, origin, foreign, state.log.mark(), None)
+        if marks.is_in_force(state, request):
+            return _only_mark(state, request, origin)
     if request.if_plan is not None and (other := _off_plan(state, request, origin)):
         return Decided(request, origin, other, state.log.mark(), None)
     if state.waits and not request.dry_run:
@@ -87,6 +92,20 @@ def _objection(state: State, request: WorkloadRequest) -> Verdict | None:
     )
 
 
+def _sync_objection(state: State, request: Place | Release) -> Verdict | None:
+    if request.sync is not None and request.take_over:
+        return refusal(Reason.OWNER, "a sync never takes over")
+    why = marks.objection(state, request)
+    return refusal(Reason.SYNC_SET, why) if why else None
+
+
+def _only_mark(state: State, request: Place, origin: Origin) -> Decided:
+    mark = state.log.mark()
+    marks.note(state, request)
+    verdict = Verdict(True, remark="it is in force already, and is only marked")
+    return Decided(request, origin, verdict, mark, request.spec.needs)
+
+
 def _off_plan(state: State, request: Place, origin: Origin) -> Verdict | None:
     """Tried beforehand, so that a request which is refused cancels no wait."""
     with state.log.trial():
@@ -118,6 +137,8 @@ def _book(state: State, request: Place, origin: Origin) -> Decided:
     elif verdict.placed and request.owner != (old and old.owner):
         state.set_owner(state.workloads[request.workload], request.owner)
         verdict.is_change = True
+    if request.sync is not None and verdict.placed:
+        marks.note(state, request)
     return Decided(request, origin, verdict, mark, needs_before)
 
 
@@ -239,7 +260,7 @@ def scale(state: State, request: Scale, origin: Origin, foresee: Foresee) -> Out
 
 
 def release(state: State, request: Release, origin: Origin) -> Outcome:
-    if stale := _objection(state, request):
+    if stale := _objection(state, request) or (request.sync and _sync_objection(state, request)):
         return _reject(state, request, stale, origin)
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)
@@ -250,6 +271,8 @@ def release(state: State, request: Release, origin: Origin) -> Outcome:
         if old:
             draft.release(old)
             history.forget(state, old.name)
+            if state.marks:
+                marks.note(state, request)
         steps = draft.steps() if request.dry_run else draft.commit().steps
         body = _answer(state, request, Cause.REQUEST, Outcome.RELEASED, why)
     if old:

@@ -44,6 +44,12 @@ class Wait(NamedTuple):
     traceparent: bytes | None
 
 
+class Mark(NamedTuple):
+    set: str
+    digest: str
+    owner: str | None
+
+
 class Risk(NamedTuple):
     kind: str
     subject: str
@@ -76,6 +82,7 @@ class State(CachedInventory):
         self.rejections = Rejections(self)
         self.waits: dict[str, Wait] = {}  # by workload
         self.history: dict[str, dict[int, bytes]] = {}  # by workload, then seq; see `history`
+        self.marks: dict[str, Mark] = {}  # by object; see `marks`
         self.risks: dict[str, Risk] = {}  # by key
         self.firing: dict[str, dict[str, Risk]] = {}  # by subject, then kind
         self.unsaved_readings: dict[str, None] = {}  # by node; they wait for a checkpoint
@@ -100,6 +107,10 @@ class State(CachedInventory):
         old = self.history.get(workload, {}).get(seq)
         self.log.change(Kind.HISTORY, (workload, seq), old, change, self._set_change)
 
+    def put_mark(self, key: str, mark: Mark | None) -> None:
+        if mark != (old := self.marks.get(key)):
+            self.log.change(Kind.MARK, key, old, mark, self._set_mark)
+
     def put_risk(self, key: str, risk: Risk | None) -> None:
         self.log.change(Kind.RISK, key, self.risks.get(key), risk, self._set_risk)
 
@@ -116,6 +127,9 @@ class State(CachedInventory):
         changes = self.history.get(workload, {})
         put(changes, seq, change)
         put(self.history, workload, changes or None)
+
+    def _set_mark(self, key: str, mark: Mark | None) -> None:
+        put(self.marks, key, mark)
 
     def _set_wait(self, workload: str, wait: Wait | None) -> None:
         put(self.waits, workload, wait)

@@ -56,6 +56,7 @@ class Reason(StrEnum):
     UNMOVABLE = auto()
     PINNED = auto()
     OWNER = auto()
+    SYNC_SET = auto()
     BUDGET = auto()
     TOO_LARGE = auto()
     TOO_FEW_NODES = auto()

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from placerd.core import history
+from placerd.core import history, marks
 from placerd.core.decisions import placements
 from placerd.core.state import State
 from placerd.model import limits
@@ -60,6 +60,7 @@ class Workloads:
     def freeze(self, name: str) -> None:
         """Keep a workload whose spec cannot be trusted from moving, growing or shrinking."""
         self._losses.add(Loss.SPEC, name)
+        marks.forget_workload(self._state, name)  # so that the next sync sends it
         if old := self._state.workloads.get(name):
             fields: Json = {
                 "replicas": len(old.replicas),
@@ -79,6 +80,7 @@ class Workloads:
         if not decision["generation"]:
             self._state.put_workload(name, None)
             history.forget(self._state, name)
+            marks.forget_workload(self._state, name)
             self._losses.discard(Loss.SPEC, name)
         elif (
             is_change
@@ -86,6 +88,7 @@ class Workloads:
             and plain_amounts(request.spec.needs) == decision["needs"]
         ):
             self._adopt(decision, Workload.asked_by(request), old)
+            marks.note(self._state, request)
             self._losses.discard(Loss.SPEC, name)
         elif old is None or old.generation != decision["generation"]:
             # A refusal states the needs that were asked for, not those that are booked.

@@ -20,6 +20,7 @@ ANSWERS: dict[str, type] = {
     "query.workloads": answers.WorkloadsAnswer,
     "query.config": answers.ConfigAnswer,
     "query.history": answers.HistoryAnswer,
+    "query.marks": answers.MarksAnswer,
     "query.domains": answers.DomainsAnswer,
     "query.simulate": answers.SimulateAnswer,
     "query.fail": answers.FailAnswer,

@@ -23,6 +23,7 @@ class Kind(StrEnum):
     STATUS = auto()  # a replica
     BOOKING = auto()  # a replica
     HISTORY = auto()  # a workload's name and the seq of one of its changes
+    MARK = auto()  # a synced object's kind and name
     WAIT = auto()  # a workload's name
     RISK = auto()  # its key
     REQUEST_ID = auto()

@@ -29,7 +29,8 @@ def refusal(tmp_path, content):
 def test_the_first_format_opens_whole():
     with reading(RELEASED) as backup:
         tables = {table for records in backup.records() for table in records}
-    assert set(TABLES) - tables == {"replicas", "budgets", "retired"}  # which came later
+    later = {"replicas", "budgets", "retired", "history", "marks"}
+    assert set(TABLES) - tables == later
     assert backup.header[:2] == ("main", 1)
     assert backup.ending.positions["requests"][0][0] == 2
     assert [each.key for each in backup.ending.outbox] == [b"drain", b"web"]

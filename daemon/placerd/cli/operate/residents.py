@@ -1,7 +1,5 @@
 """The workloads on one node, for a view that needs none of their data."""
 
-import asyncio
-
 from placerd.cli.operate.sources import Source
 from placerd.cli.screen import Json
 
@@ -10,6 +8,8 @@ _AT_ONCE = 16
 
 async def residents(source: Source, node: str) -> Json:
     """A whole listing by node is what an agent acts on, so it is refused without the data."""
+    import asyncio
+
     listing = await source.ask("query.workloads", node=node, brief=True)
     names, found = [each["workload"] for each in listing["workloads"]], []
     for start in range(0, len(names), _AT_ONCE):

@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 
 import orjson
 
-from placerd.core import decisions
+from placerd.core import decisions, marks
 from placerd.core.exchange import Output
 from placerd.core.handlers.commands import APPLIERS, Applied, Refused
 from placerd.core.scheduler import Scheduler
@@ -55,7 +55,11 @@ def _attempt(state: State, command: Command) -> tuple[Applied, Refused | None]:
     """Apply the command, or change nothing and say why."""
     mark = state.log.mark()
     try:
-        return APPLIERS[type(command)](state, command) or Applied(), None
+        if why := marks.objection(state, command):
+            raise Refused(why)
+        applied = APPLIERS[type(command)](state, command)
+        marks.note(state, command)
+        return applied or Applied(), None
     except Refused as refused:
         state.log.undo_to(mark)
         return Applied(), refused

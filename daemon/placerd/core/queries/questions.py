@@ -6,15 +6,16 @@ from typing import Any, cast
 
 import orjson
 
-from placerd.core import history
+from placerd.core import history, marks
 from placerd.core.decisions import add_author, placement, revisions, rollout_progress
 from placerd.core.exchange import OnFailure
 from placerd.core.queries import listings, risk_list, simulation, why_not
 from placerd.core.risks.kinds.workloads import is_running
 from placerd.core.state import Risk, State, Wait
+from placerd.model import objects
 from placerd.model.decode import wire_fields
 from placerd.model.events import questions
-from placerd.model.events.commands import Budget, Command, Pool, Profile, Rule, RulePut
+from placerd.model.events.commands import Command, Rule
 from placerd.model.outputs import answers
 from placerd.model.outputs.answers import Answer, ListingAnswer
 from placerd.model.quantities import in_order, plain, plain_amounts
@@ -27,13 +28,8 @@ from placerd.state.workloads import Phase, Replica, Workload
 
 _QUICK_ITEMS = 2000
 _QUICK_REPLICAS = 20_000
-_SETTINGS: dict[str, type[Command]] = {
-    "pools": Pool,
-    "rules": RulePut,
-    "profiles": Profile,
-    "budgets": Budget,
-}
-_ENVELOPE = {"type", *wire_fields(Command)}
+_SETTINGS = {k.listed_in: k.put for k in objects.KINDS if k.named_by and issubclass(k.put, Command)}
+_ENVELOPE = {"type", "sync", *wire_fields(Command)}
 
 
 def is_slow(state: State, question: questions.Question) -> bool:
@@ -56,6 +52,8 @@ def is_slow(state: State, question: questions.Question) -> bool:
             return len(state.fleet) > _QUICK_ITEMS
         case questions.QueryHistory():
             return False
+        case questions.QueryMarks():
+            return len(state.marks) + len(state.waits) > _QUICK_ITEMS
         case questions.QueryRisks():
             only_counts = question == questions.QueryRisks(id=question.id, limit=0)
             return not only_counts and len(state.firing) > _QUICK_ITEMS
@@ -81,6 +79,8 @@ def answer(
             return _config(state, head)
         case questions.QueryHistory():
             return history.answer(state, question.workload, head)
+        case questions.QueryMarks():
+            return marks.answer(state, head)
         case questions.QuerySimulate():
             return simulation.simulate(state, question, head)
         case questions.QueryFail():

@@ -4,7 +4,7 @@ from dataclasses import asdict, fields
 
 import orjson
 
-from placerd.core.state import Risk, State, Wait
+from placerd.core.state import Mark, Risk, State, Wait
 from placerd.model.events.base import Author
 from placerd.model.events.requests import Definition, Place, kept_of
 from placerd.model.policy import Policy
@@ -277,6 +277,14 @@ def change_record(state: State, key: str) -> Json | None:
 def load_change(state: State, key: str, record: Json | None) -> None:
     seq, _, name = key.partition("/")
     state.put_change(name, int(seq), encoded(record["change"]) if record else None)
+
+
+def mark_record(state: State, key: str) -> Json | None:
+    return mark._asdict() if (mark := state.marks.get(key)) else None
+
+
+def load_mark(state: State, key: str, record: Json | None) -> None:
+    state.put_mark(key, Mark(*map(record.__getitem__, Mark._fields)) if record else None)
 
 
 def wait_record(state: State, name: str) -> Json | None:

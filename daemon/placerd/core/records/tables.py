@@ -88,6 +88,7 @@ _TABLES = (
     _of_json(
         "history", {Kind.HISTORY: formats.change_key}, formats.change_record, formats.load_change
     ),
+    _of_json("marks", {Kind.MARK: str}, formats.mark_record, formats.load_mark),
     _of_json("waits", {Kind.WAIT: str}, formats.wait_record, formats.load_wait),
     _of_json("risks", {Kind.RISK: str}, formats.risk_record, formats.load_risk),
     # There are a million, so each is three words of text. A later form must not start with a digit.

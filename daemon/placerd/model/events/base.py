@@ -54,6 +54,17 @@ class Author(NamedTuple):
     reason: str | None = None
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sync:
+    """Says that an event comes from a set of files. Another set's object is not touched."""
+
+    __pydantic_config__ = CLOSED
+
+    set: Name
+    digest: Name | None = None
+    """Of the object's text, kept until the next sync. A removal needs none."""
+
+
 @dataclass(slots=True, kw_only=True)
 class Request(Event):
     """Something that gets exactly one answer."""

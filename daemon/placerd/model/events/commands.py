@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 from placerd.model import limits
 from placerd.model.budgets import MaxUnavailable
 from placerd.model.errors import Invalid
-from placerd.model.events.base import Request, SmallJson
+from placerd.model.events.base import Request, SmallJson, Sync
 from placerd.model.policy import NodePolicy, PolicyChange
 from placerd.model.spec import Selection
 from placerd.model.values import (
@@ -41,6 +41,7 @@ class PolicySet(Command):
     TYPE = "policy.set"
 
     policy: PolicyChange
+    sync: Sync | None = None
 
 
 GivenSelection = Annotated[Selection, *read_by(lambda selection: selection, {})]
@@ -147,6 +148,7 @@ class Restart(WorkloadCommand):
 @dataclass(slots=True, kw_only=True)
 class NamedCommand(Command):
     name: Name
+    sync: Sync | None = None
 
 
 def _as_list(value: object) -> object:
@@ -257,6 +259,7 @@ class RulePut(Command):
     TYPE = "rule.put"
 
     rule: Annotated[Rule, *read_by(lambda rule: rule, {})]
+    sync: Sync | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -296,3 +299,14 @@ class ProfileDelete(NamedCommand):
     """Removes a profile. Workloads that used it are moved by the default one."""
 
     TYPE = "profile.delete"
+
+
+@dataclass(slots=True, kw_only=True)
+class Unmark(Command):
+    """Takes an object out of its set of files, and leaves it as it is."""
+
+    TYPE = "sync.unmark"
+    object: Annotated[str, Field(min_length=1, max_length=2 * limits.NAME_CHARACTERS)]
+    """As `query.marks` names it, such as `workload/web`."""
+    set: Name
+    """The set that it must be of."""

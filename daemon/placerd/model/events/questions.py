@@ -98,6 +98,13 @@ class QueryHistory(Question):
 
 
 @dataclass(slots=True, kw_only=True)
+class QueryMarks(Question):
+    """Lists the objects that were synced from files."""
+
+    TYPE = "query.marks"
+
+
+@dataclass(slots=True, kw_only=True)
 class QueryDomains(Question):
     """Sums up the providers, regions and zones."""
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from placerd.model import limits
-from placerd.model.events.base import Request, within_size
+from placerd.model.events.base import Request, Sync, within_size
 from placerd.model.spec import Spec
 from placerd.model.values import (
     Count,
@@ -77,6 +77,7 @@ class Place(Definition, WorkloadRequest):
     """How many nodes the answer's `considered` details."""
     if_plan: Name | None = None
     """Reject unless it does what the preview with this `plan` showed."""
+    sync: Sync | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -93,3 +94,4 @@ class Release(WorkloadRequest):
     """Removes a workload and frees its room."""
 
     TYPE = "workload.release"
+    sync: Sync | None = None

@@ -215,6 +215,24 @@ class HistoryAnswer(Answer):
     """Whether the oldest of them created it."""
 
 
+class ListedMark(TypedDict):
+    object: str
+    """Its kind and name, such as `pool/gpu`; or `policy`."""
+    set: str
+    digest: NotRequired[str]
+    """Of its last accepted sync. Withheld wherever the workload's data would be."""
+    owner: NotRequired[str]
+    """The workload's, at that sync."""
+    waiting: NotRequired[Literal[True]]
+    """Present if that sync still waits for room."""
+
+
+class MarksAnswer(Answer):
+    """The objects that were synced from files."""
+
+    marks: list[ListedMark]
+
+
 class Domain(TypedDict):
     """Sums over a provider's, region's or zone's nodes."""
 

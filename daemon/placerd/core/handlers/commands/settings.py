@@ -90,3 +90,11 @@ def _put_budget(state: State, budget: Budget) -> None:
 @applies(commands.BudgetDelete)
 def _delete_budget(state: State, command: commands.BudgetDelete) -> None:
     _delete(state, "budget", Budget, command.name)
+
+
+@applies(commands.Unmark)
+def _unmark(state: State, command: commands.Unmark) -> None:
+    require("synced object", command.object, state.marks)
+    if (found := state.marks[command.object].set) != command.set:
+        raise Refused(f"{command.object} is of the set {found}, not {command.set}")
+    state.put_mark(command.object, None)
