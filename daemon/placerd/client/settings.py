@@ -110,11 +110,11 @@ class ClientSettings(BaseSettings):
         if self.token is not None and self.token_file:
             raise SettingsError("set token or token_file, not both")
         if self.token_file:
-            return _checked_token(
+            return checked_token(
                 _read_token_file(self.token_file), f"token_file {self.token_file}"
             )
         if self.token is not None:
-            return _checked_token(self.token.get_secret_value(), "token")
+            return checked_token(self.token.get_secret_value(), "token")
         return None
 
 
@@ -138,7 +138,7 @@ def _read_token_file(file: Path) -> str:
         raise SettingsError(f"cannot read token_file {file}: {error.strerror}") from None
 
 
-def _checked_token(text: str, source: str) -> str:
+def checked_token(text: str, source: str) -> str:
     token = text.strip()
     if not re.fullmatch(r"[!-~]+", token) or len(token) > _TOKEN_CHARACTERS:
         raise SettingsError(

@@ -22,6 +22,7 @@ from placerd.model.words import Outcome
 from placerd.placement.applied import PluginError
 from placerd.placement.plugins import Plugins
 from placerd.state.nodes import Node
+from placerd.state.undo import Change
 
 
 class Cell:
@@ -49,10 +50,10 @@ class Cell:
 
     # Storage
 
-    def load(self, records: Records) -> None:
+    def load(self, records: Records) -> list[Change]:
         """Take stored records, table by table, or those of the next journal entry."""
         self._scheduler = None
-        load_records(self.state, records)
+        return load_records(self.state, records)
 
     def loaded(self) -> None:
         """The state is now whole, and any further records come from the journal in order."""
@@ -99,9 +100,9 @@ class Cell:
         self.state.now_ms = max(self.state.now_ms, now_ms)
         self.scheduler.alarms.fire(self.state.now_ms)
 
-    def listened(self, elapsed_ms: Mapping[int, int]) -> None:
-        """Advance the listening clocks of these heartbeat partitions."""
-        self.scheduler.listened(elapsed_ms)
+    def listened(self, elapsed_ms: Mapping[int, int], behind_ms: int = 0) -> None:
+        """Advance these partitions' clocks, which may yet count `behind_ms` of the past."""
+        self.scheduler.listened(elapsed_ms, behind_ms)
 
     def settle(self, out_of_time: Callable[[], bool]) -> bool:
         """Make the moves that are due. Whether more are left."""

@@ -7,7 +7,7 @@ from placerd.model.events.commands import Pool, Rule, RulePut
 from placerd.model.policy import Policy
 from placerd.state.nodes import Node, NodeDescription, Reading
 from placerd.state.undo import Change, Kind, UndoLog
-from placerd.state.workloads import Replica, Workload
+from placerd.state.workloads import Replica, Status, Workload
 
 
 class Changes:
@@ -18,6 +18,7 @@ class Changes:
         self.waits: dict[str, None] = {}
         self.reported: dict[Workload, None] = {}  # a replica's status changed, which no risk reads
         self.flipped: list[Node] = []  # gone offline or come back, at least once
+        self.stopped_or_resumed: list[Replica] = []
         self.booked: list[Replica] = []
         self.freed: list[Replica] = []
         self.nodes: dict[Node, None] = {}  # added, removed (its row is then -1) or described anew
@@ -66,8 +67,10 @@ class Changes:
         if old.labels != workload.labels:
             self.relabelled.setdefault(workload, []).append(old.labels)
 
-    def _status(self, replica: Replica, old: object) -> None:
+    def _status(self, replica: Replica, old: Status) -> None:
         self.reported[replica.workload] = None
+        if old.is_stopped != replica.status.is_stopped:
+            self.stopped_or_resumed.append(replica)
 
     def labels_of(self, workload: Workload) -> list[dict[str, str]]:
         """Those that it has now, and any that it had during these changes."""

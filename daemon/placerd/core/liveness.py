@@ -38,7 +38,7 @@ def is_mass_outage(fleet: Fleet) -> bool:
 
 
 def may_change_outage(changes: Changes) -> bool:
-    bookings = chain(changes.booked, changes.freed)
+    bookings = chain(changes.booked, changes.freed, changes.stopped_or_resumed)
     return bool(changes.nodes) or any(replica.node.description.cordoned for replica in bookings)
 
 
@@ -192,16 +192,16 @@ class Liveness(Outlook):
             for node in self._state.fleet.sorted_nodes():
                 self._judge(node)
 
-    def listened(self, number: int, elapsed_ms: int) -> bool:
-        """Whether any timer was due."""
+    def listened(self, number: int, elapsed_ms: int, behind_ms: int = 0) -> bool:
+        """Whether any timer was due. Agents rely on a delay counting no time before its start."""
         partition = self._partition(number)
         partition.clock_ms += elapsed_ms
-        for nodes, dates in (
-            (partition.just_heard, self._heard_ms),
-            (partition.just_offline, self._offline_ms),
+        for nodes, dates, date_ms in (
+            (partition.just_heard, self._heard_ms, partition.clock_ms),
+            (partition.just_offline, self._offline_ms, partition.clock_ms + behind_ms),
         ):
             for node in nodes:
-                dates[node] = partition.clock_ms
+                dates[node] = date_ms
                 self._arm(node)
             nodes.clear()
         return self._expire(partition)

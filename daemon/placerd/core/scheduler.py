@@ -33,9 +33,9 @@ class Scheduler:
         dues = self.liveness.next_replay_ms(), self.alarms.next_ms()
         return min((due_ms for due_ms in dues if due_ms is not None), default=None)
 
-    def listened(self, elapsed_ms: Mapping[int, int]) -> None:
+    def listened(self, elapsed_ms: Mapping[int, int], behind_ms: int = 0) -> None:
         for partition in sorted(elapsed_ms):
-            self.liveness.listened(partition, elapsed_ms[partition])
+            self.liveness.listened(partition, elapsed_ms[partition], behind_ms)
         self.runner.catch_up()
 
     def settle(self, out_of_time: Callable[[], bool]) -> bool:

@@ -3,14 +3,17 @@
 import asyncio
 import gc
 import time
+from collections import deque
 from collections.abc import Callable
-from functools import partial
 
 import structlog
 
 from placerd.core import Cell
 from placerd.service.worker import Worker
+from placerd.state.undo import Change
 from placerd.store import Damaged, Entry, Head, JournalGap, Scan, Store, Summary
+
+RECENT_HEADS = 1024
 
 log = structlog.get_logger()
 
@@ -27,6 +30,8 @@ class CellCopy:
     ) -> None:
         self.cell: Cell | None = None
         self.head = Head()
+        self.recent = deque[Head](maxlen=RECENT_HEADS)  # those that led to `head`, and itself
+        self.on_change: Callable[[Cell, list[Change]], None] = lambda cell, changes: None
         self.lock = asyncio.Lock()
         self.worker = Worker()  # for whoever holds the lock
         self._store = store
@@ -49,13 +54,23 @@ class CellCopy:
         summary = await self._summary()
         async for entry in self._store.journal.between(self.head, summary.head):
             async with self.lock:
-                await self.worker.run(partial(self._apply, cell, entry))
+                await self._apply(cell, entry)
             self._on_progress()
         return cell, summary
 
-    def _apply(self, cell: Cell, entry: Entry) -> None:
-        cell.load(entry.records())
-        self.head = entry.head
+    async def _apply(self, cell: Cell, entry: Entry) -> None:
+        applied: list[list[Change]] = []
+        try:
+            await self.worker.run(lambda: applied.append(cell.load(entry.records())))
+        finally:
+            if applied:  # even if it was cancelled meanwhile
+                self.moved(cell, entry.head, applied[0])
+
+    def moved(self, cell: Cell, head: Head, changes: list[Change]) -> None:
+        """These changes, which the cell has, are committed."""
+        self.head = head
+        self.recent.append(head)
+        self.on_change(cell, changes)
 
     async def _summary(self) -> Summary:
         summary = await self._store.summary()
@@ -78,10 +93,11 @@ class CellCopy:
         summary = scan.summary
         if not summary.head.number:
             raise Empty("Redis was emptied")
-        self.head = summary.head
         cell.loaded()
         gc.freeze()
         self.cell = cell
+        self.recent.clear()
+        self.moved(cell, summary.head, [])
         seconds = round(time.monotonic() - started, 3)
         log.info("loaded the cell", revision=self.head.number, seq=cell.seq, seconds=seconds)
         return cell, summary

@@ -11,7 +11,7 @@ from placerd.service.settings import Settings
 from placerd.service.telemetry.logs import Throttle
 from placerd.service.telemetry.metrics import Metrics
 from placerd.service.telemetry.status import Status
-from placerd.store import Head, Lease, Store
+from placerd.store import Head, Lease, Store, Witness
 from placerd_consumers import Partitions
 
 log = get_logger()
@@ -22,6 +22,7 @@ class Context:
         self.settings = settings
         self.redis = redis
         self.store = Store(redis, settings.cell)
+        self.witness = Witness(redis, settings.cell)
         self.lease = Lease(redis, settings.cell, settings.lease_s)
         # Every call has a deadline, and no step of the main loop makes this many in a row.
         self.status = Status(60 + 10 * (settings.kafka_timeout_s + settings.redis_timeout_s))
@@ -32,6 +33,15 @@ class Context:
         self.partitions: Partitions | None = None  # None while Kafka is out of reach
         self.refused_head: Head | None = None  # where Redis last failed a commit with an error
         self._failure_logs = Throttle(every_s=1)
+
+    def why_unreadable(self) -> str | None:
+        """Why the copy of the cell may not be shown, if so."""
+        problems = self.status.problems
+        if untrue := problems.get("lost_state") or problems.get("newer_format"):
+            return untrue
+        if self.copy.cell is None or self.status.role == "starting":
+            return "the daemon is still starting; see /readyz"
+        return None
 
     def redis_answered(self) -> None:
         """A full Redis still reads and grants leases, so only a commit shows that it is well."""

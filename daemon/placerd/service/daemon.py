@@ -42,7 +42,7 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
     """
     async with connect(settings.redis, settings.redis_timeout_s) as redis:
         context = Context(settings, redis)
-        async with listening(context) as address:
+        async with listening(context) as (address, calls):
             log.info(
                 "started",
                 cell=settings.cell,
@@ -52,7 +52,7 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
                 plugins=list(context.plugins.names),
             )
             with short_collections():
-                await Daemon(context, stop).run()
+                await until_first_ends(Daemon(context, stop).run(), calls.run())
     log.info("stopped")
 
 

@@ -24,6 +24,8 @@ class Settings(ClientSettings):
     answer_timeout_s: Seconds = 30
     http_timeout_s: Seconds = 30
     http_connections: PositiveInt = 512
+    agent_connections: PositiveInt = 10_000
+    tokens_file: Path | None = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _LOWER_CASE] = "info"
     log_format: Annotated[Literal["auto", "json", "console"], _LOWER_CASE] = "auto"
 

@@ -5,6 +5,7 @@ from placerd.store.journal import Entry, Head, Journal, JournalGap
 from placerd.store.lease import Lease
 from placerd.store.scan import Damaged, Scan
 from placerd.store.state import HeadMoved, NewerFormat, Store, Summary
+from placerd.store.witness import Witness
 
 __all__ = [
     "Damaged",
@@ -18,6 +19,7 @@ __all__ = [
     "Scan",
     "Store",
     "Summary",
+    "Witness",
     "connect",
     "durability_warnings",
     "memory_limit",

@@ -7,11 +7,19 @@ change fails a call, so that nobody joins what it read from two histories.
 import asyncio
 import time
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from typing import Any
 
 from redis.asyncio import Redis
 from redis.asyncio.connection import Connection, SSLConnection
-from redis.exceptions import AskError, ConnectionError, MovedError, ReadOnlyError, RedisError
+from redis.exceptions import (
+    AskError,
+    ConnectionError,
+    MovedError,
+    ReadOnlyError,
+    RedisError,
+    ResponseError,
+)
 
 from placerd.store.url import Address
 
@@ -48,6 +56,7 @@ class SentinelPrimary(Primary):
         self._successor: tuple[int, Address] | None = None
         self._asked = 0.0
         self._asking: asyncio.Task[None] | None = None
+        self._polls: set[asyncio.Task[Any]] = set()
 
     async def locate(self) -> Address:
         if self.address is None:
@@ -77,6 +86,36 @@ class SentinelPrimary(Primary):
         causes = "; ".join(map(str, answers))
         raise ConnectionError(f"no sentinel names a primary for {self._name!r}: {causes}")
 
+    async def require_majority(self, address: Address) -> None:
+        """Raises ConnectionError unless most sentinels, listed or not, have no doubt of it."""
+        polls = [asyncio.create_task(self._backs(each, address)) for each in self._sentinels]
+        for poll in polls:  # one that is stalled ends by its own deadline
+            self._polls.add(poll)
+            poll.add_done_callback(self._polls.discard)
+        backers, group = set[str](), len(polls)
+        for answer in asyncio.as_completed(polls):
+            if backing := await answer:
+                backers.add(backing[0])
+                group = max(group, backing[1])
+                if 2 * len(backers) > group:
+                    return
+        raise ConnectionError(
+            f"{len(backers)} of {group} sentinels confirm that {_text(address)} is the primary"
+        )
+
+    async def _backs(self, sentinel: Address, address: Address) -> tuple[str, int] | None:
+        """If so, its id, since it may be listed under two names, and the size of its group."""
+        redis: Any = self._sentinels[sentinel]
+        identity = _text(sentinel)
+        try:
+            with suppress(ResponseError):  # its user may not ask
+                identity = await redis.execute_command("SENTINEL", "MYID")
+            state = await redis.sentinel_master(self._name)
+        except RedisError:
+            return None
+        is_backing = (state["ip"], int(state["port"])) == address and state["flags"] == "master"
+        return (identity, int(state["num-other-sentinels"]) + 1) if is_backing else None
+
     async def _ask(self, sentinel: Address) -> tuple[int, Address] | str:
         redis: Any = self._sentinels[sentinel]
         try:
@@ -91,6 +130,8 @@ class SentinelPrimary(Primary):
         while self._asking and not self._asking.done():
             self._asking.cancel()  # redis-py can lose one
             await asyncio.wait([self._asking], timeout=0.1)
+        for poll in self._polls:
+            poll.cancel()
         for sentinel in self._sentinels.values():
             await sentinel.aclose()
 

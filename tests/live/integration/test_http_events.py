@@ -82,7 +82,7 @@ async def test_events_are_off_without_a_token_and_the_token_is_never_logged(cell
 async def routes_alone(cell, **settings):
     """The routes of a daemon that never decides."""
     settings = Settings(kafka=cell.servers.kafka, cell=cell.name, http=f"{HOST}:0", **settings)
-    async with http.listening(Context(settings, cell.redis)) as address:
+    async with http.listening(Context(settings, cell.redis)) as (address, _):
         yield lambda *request: asyncio.to_thread(post, address, *request)
 
 

@@ -3,6 +3,7 @@ from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
 from placerd.service.http.access import Access, is_loopback
+from placerd.service.http.tokens import Tokens
 from placerd.service.settings import SettingsError, load_settings
 
 RIGHT = {"Authorization": "Bearer sesame"}
@@ -38,9 +39,10 @@ async def test_who_gets_through(token, on_loopback, path, headers, status):
     async def handler(_request):
         return web.Response()
 
-    access = Access(token)
+    access = Access(Tokens(token), "main")
     access.is_on_loopback = on_loopback
     request = make_mocked_request("POST", path, {"Host": "127.0.0.1:9464"} | headers)
+    request.match_info.route.name = path.rpartition("/")[2]
     assert (await access.guard(request, handler)).status == status
 
 

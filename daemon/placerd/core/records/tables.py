@@ -147,7 +147,7 @@ def changed_records(state: State, changes: Sequence[Change], readings: Iterable[
     }
 
 
-def load_records(state: State, records: Records) -> None:
+def load_records(state: State, records: Records) -> list[Change]:
     """Set each record. Until the cell is loaded whole, they may be from different moments."""
     if unknown := records.keys() - TABLES:
         raise ValueError(f"there is no table {min(unknown)!r}")
@@ -158,4 +158,6 @@ def load_records(state: State, records: Records) -> None:
         # One that still holds replicas was made again, and a later record will say so.
         if record is None and node and not node.load:
             state.remove_node(node)
+    changes = [*state.log.changes]
     state.log.changes.clear()
+    return changes

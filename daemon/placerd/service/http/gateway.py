@@ -8,7 +8,10 @@ from placerd.client import Client, Invalid, Timeout
 from placerd.model.catalogue import QUESTIONS, REPORTS
 from placerd.model.decode import parse, type_in
 from placerd.model.values import Json
+from placerd.service.http.access import caller
 from placerd.service.http.replies import answered, refusal
+from placerd.service.http.stamping import Forbidden, stamped
+from placerd.service.http.withholding import withhold
 
 MOST_IN_FLIGHT = 256
 
@@ -23,17 +26,20 @@ class Gateway:
             return refusal(429, "unavailable", "too many events await an answer; try again")
         try:
             async with self._room:
-                event = _request_or_command(await request.read())
+                event = stamped(_request_or_command(await request.read()), caller())
                 trace = request.headers.get("traceparent")
                 answer = await self._client.send(event, traceparent=trace)
         except web.HTTPRequestEntityTooLarge:
             return refusal(413, "invalid", "an event may be at most 1 MiB")
         except Invalid as error:
             return refusal(400, "invalid", str(error), field=error.field)
+        except Forbidden as error:
+            return refusal(403, "forbidden", str(error))
         except Timeout as late:
             status, outcome = (503, "unavailable") if late.accepted is False else (504, "unknown")
             return refusal(status, outcome, str(late), request=late.id, accepted=late.accepted)
         assert answer, "only reports have none"
+        withhold(answer.raw, caller())
         return answered(answer.raw)
 
 

@@ -12,9 +12,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from aiohttp import web
 
 from placerd.service.context import Context
+from placerd.service.http.access import caller
 from placerd.service.http.decision_log import DecisionLog
 from placerd.service.http.decision_window import Window
 from placerd.service.http.replies import as_json, refusal
+from placerd.service.http.withholding import withhold
 from placerd_consumers import KafkaUnavailable
 from placerd_consumers.tail import output_in
 from placerd_consumers.topics import partitions_of
@@ -69,8 +71,11 @@ class RecentDecisions:
                 value = await self._find(log, seq)
         except KafkaUnavailable as error:
             return refusal(503, "unavailable", str(error))
-        if output_in(value).get("type") not in ("decision", "change"):
+        decision = output_in(value)
+        if decision.get("type") not in ("decision", "change"):
             return refusal(404, "not_found", f"Kafka holds no decision with the seq {seq}")
+        if withhold(decision, caller()):
+            return as_json(decision, 200)
         return web.Response(body=value, content_type="application/json")
 
     async def aclose(self) -> None:

@@ -107,15 +107,18 @@ class Batches:
     def _step(self) -> bool:
         started = perf_counter()
         self._cell.advance(_now_ms())
+        heartbeats = self._inputs.consumers["heartbeats"]
+        # Before any input, so that a node's delay starts only once its being offline is committed.
+        if elapsed_ms := self.listening.advance(heartbeats.positions):
+            behind_ms = self.listening.behind_ms(elapsed_ms, time.monotonic_ns() // 1_000_000)
+            self._cell.listened(elapsed_ms, behind_ms)
         catching_up = not self.listening.caught_up and started < self._catch_up_ends
         handled = self._handle_inputs(catching_up)
-        heartbeats = self._inputs.consumers["heartbeats"]
-        if elapsed_ms := self.listening.advance(heartbeats.positions):
-            self._cell.listened(elapsed_ms)
         if catching_up:
-            more = heartbeats.has_records or self.listening.caught_up
+            more = heartbeats.has_records
         else:
             more = self._follow_up() or self._inputs.has_records
+        more |= self.listening.is_due(heartbeats.positions)
         if started >= self._next_checkpoint:
             more |= self._checkpoint(CHECKPOINT_SLICE + 2 * handled)  # to outrun the heartbeats
         if handled or more:
@@ -151,7 +154,8 @@ class Batches:
         except ResponseError:
             context.refused_head = context.copy.head
             raise
-        context.copy.head, self.committed_positions = entry.head, positions
+        context.copy.moved(self._cell, entry.head, self._cell.state.log.changes)
+        self.committed_positions = positions
         self._outbox.add(entry, batch.outputs, self._cell.seq, positions)
         context.metrics.commit_time.observe(perf_counter() - started)
         dead_letters = context.metrics.count_committed(batch.outputs)

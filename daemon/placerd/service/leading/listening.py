@@ -1,6 +1,6 @@
 """The listening clock: time counts as silence only once the heartbeats sent in it were read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 LONGEST_STEP_MS = 2000
@@ -27,6 +27,13 @@ class ListeningClock:
         """Note where each partition ended no earlier than this monotonic time."""
         for partition, end_offset in end_offsets.items():
             self._marks.setdefault(partition, _Mark(end_offset, asked_at_ms))
+
+    def behind_ms(self, partitions: Iterable[int], now_ms: int) -> int:
+        """The most that these clocks can still gain of the past: two steps, at the worst."""
+        return min(now_ms - min(self._reached_ms[each] for each in partitions), 2 * LONGEST_STEP_MS)
+
+    def is_due(self, positions: Mapping[int, tuple[int, int | None]]) -> bool:
+        return any(positions[each][0] >= mark.end_offset for each, mark in self._marks.items())
 
     def advance(self, positions: Mapping[int, tuple[int, int | None]]) -> dict[int, int]:
         """The milliseconds gained by each partition that has now been handled up to its mark."""

@@ -51,8 +51,10 @@ class Term:
     async def _lead(self) -> None:
         settings = self._settings
         async with StateTopic.open(settings.connection, settings.cell) as topic:
+            server = await self._context.witness.server()
             opened = await Opening(self._context, topic).run(self._partitions)
             cell, summary, unpublished, writer = opened
+            await self._context.witness.vouch(server, summary.head)
             self._topic_checks.report_to(cell)
             redis_bytes = await memory_limit(self._context.redis)
             outbox = Outbox(self._context, writer, summary.published, redis_bytes, self._wake.set)

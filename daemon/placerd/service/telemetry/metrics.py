@@ -83,6 +83,9 @@ class Metrics:
         self._published = self._counter("published_records", "Outputs that Kafka confirmed.")
         self.conflicts = self._counter("commit_conflicts", "Commits refused as the head had moved.")
         self.failures = self._counter("failures", "Unexpected exceptions, plugins' included.")
+        self.waiting_calls = self._gauge(
+            "assignment_calls_waiting", "Calls that wait for a node's assignments to change."
+        )
         self.terms = self._counter("leader_terms", "Times this daemon began to lead.")
         self.healings = self._counter("healings", "Times this daemon mended Redis from Kafka.")
         self.copy_bytes = self._gauge("state_copy_bytes", "What a healing would read from Kafka.")
