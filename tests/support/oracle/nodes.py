@@ -17,7 +17,9 @@ def admission(plan):
             yield Complaint("unverified", f"{plan.tell(booking)}, despite reject_unknown")
     for booking in plan.arrived + plan.kept:
         former = find_on(plan.before, booking.replica, booking.node)
-        known = list(_refusals(fleet, former._replace(spec=former.admitted))) if former else []
+        if former and plan.is_rolled:  # it has waited since before the update
+            former = former._replace(spec=former.admitted)
+        known = list(_refusals(fleet, former)) if former else []
         for kind, terms in _refusals(fleet, booking):
             if (kind, terms) not in known:
                 yield Complaint(kind, f"{plan.tell(booking)}, against {terms}")

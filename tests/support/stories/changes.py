@@ -36,6 +36,8 @@ class GuardedRequests(Requests):
     def _valid(self, request):
         if request.get("replicas") == "all" and "rollout" in request:
             request["rollout"] = request["rollout"] | {"max_surge": 0}
+        if request.get("replicas") == 0:
+            request.pop("pin", None)
         return super()._valid(request)
 
 
