@@ -1,1 +1,1 @@
-"""`placerd agent`: reports this machine to a cell."""
+"""`placerd agent`: reports this machine to a cell, and runs its replicas as programs."""

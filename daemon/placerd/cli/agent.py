@@ -30,10 +30,37 @@ def agent(
         Path,
         typer.Option(exists=True, metavar="PATH", help="A path on the file system to report."),
     ] = Path("/"),
+    program: Annotated[
+        str | None,
+        typer.Option("--exec", metavar="PROGRAM", help="Run this once for each replica."),
+    ] = None,
+    ready: Annotated[
+        str | None,
+        typer.Option(metavar="PROGRAM", help="Exits with 0 while a replica serves."),
+    ] = None,
+    http: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT,...",
+            help="The daemons that --exec asks for its replicas.",
+            show_default="127.0.0.1:9464",
+        ),
+    ] = None,
+    state_dir: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="Where --exec keeps track of its replicas.",
+            show_default="the user's state folder",
+        ),
+    ] = None,
+    stop_timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The time from SIGTERM to SIGKILL.")
+    ] = 10,
     config: Config = None,
     assignments: Assignments = None,
 ) -> None:
-    """Send heartbeats with this machine's capacity and load, until stopped. It starts nothing."""
+    """Report this machine to a cell and, with --exec, run its replicas, until stopped."""
     import asyncio
     import logging
     import signal
@@ -41,26 +68,47 @@ def agent(
 
     from placerd.agent.heartbeats import keep_reporting
     from placerd.agent.labels import read_labels
+    from placerd.agent.machine import measure
+    from placerd.agent.running import Options, keep_running
     from placerd.client import Client, SettingsError
     from placerd.client.settings import ClientSettings
+    from placerd.model.values import Json
 
-    async def report_until_signalled() -> None:
+    async def work() -> None:
         labels = read_labels(labels_file, label or ())
         name = socket.gethostname() if node is None else node
-        settings = ClientSettings.load(flag_settings(assignments, kafka=kafka, cell=cell), config)
-        async with Client(settings.connection, cell=settings.cell) as client:
-            task = asyncio.create_task(keep_reporting(client, name, labels, disk, interval))
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-            with suppress(asyncio.CancelledError):
-                await task
+        flags = flag_settings(assignments, kafka=kafka, cell=cell, http=http)
+        settings = ClientSettings.load(flags, config)
 
+        def describe() -> Json:
+            return measure(disk) | {"labels": labels}
+
+        if program is None:
+            async with Client(settings.connection, cell=settings.cell) as client:
+                await keep_reporting(client, name, describe, interval)
+        else:
+            options = Options(program, ready, state_dir, interval, stop_timeout)
+            await keep_running(settings, name, describe, options)
+
+    async def work_until_signalled() -> None:
+        task = asyncio.create_task(work())
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        with suppress(asyncio.CancelledError):
+            await task
+
+    if program is None and (ready or state_dir):
+        raise typer.BadParameter(
+            "it needs --exec", param_hint="--ready" if ready else "--state-dir"
+        )
+    if not 0 <= stop_timeout <= 3600:
+        raise typer.BadParameter("expected 0 to 3600 seconds", param_hint="--stop-timeout")
     if not 0.1 <= interval <= 3600:
         raise typer.BadParameter("expected 0.1 to 3600 seconds", param_hint="--interval")
     logging.basicConfig(level="INFO", format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("aiokafka").setLevel("CRITICAL")  # it logs every retry of an outage
     try:
-        asyncio.run(report_until_signalled())
+        asyncio.run(work_until_signalled())
     except (SettingsError, ValueError) as error:
         typer.echo(f"placerd agent: {error}", err=True)
         raise typer.Exit(2) from None

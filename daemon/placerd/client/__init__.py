@@ -1,5 +1,8 @@
 """A typed asyncio client for one cell. docs/clients.md is its manual."""
 
+from placerd.client.agent.lease import Deadline
+from placerd.client.agent.loop import Agent
+from placerd.client.agent.runner import Health, Runner
 from placerd.client.client import Client
 from placerd.client.errors import QueryFailed, SettingsError, Timeout, Withheld, WrongCell
 from placerd.client.results import (
@@ -26,6 +29,7 @@ from placerd_consumers.tail import FellBehind
 
 __all__ = [
     "Ack",
+    "Agent",
     "Assignment",
     "Assignments",
     "Budget",
@@ -33,8 +37,10 @@ __all__ = [
     "Client",
     "Config",
     "Connection",
+    "Deadline",
     "Decision",
     "FellBehind",
+    "Health",
     "History",
     "Invalid",
     "Listing",
@@ -45,6 +51,7 @@ __all__ = [
     "Revision",
     "Risk",
     "Rollout",
+    "Runner",
     "Security",
     "SettingsError",
     "Timeout",

@@ -293,6 +293,11 @@ class Assignment:
     awaits: tuple[str, ...] = ()
     raw: Json = field(repr=False, compare=False)
 
+    @staticmethod
+    def from_raw(raw: Json) -> "Assignment":
+        """The one whose `raw` a runner has stored."""
+        return typed(Assignment, raw)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Assignments:

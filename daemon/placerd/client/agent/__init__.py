@@ -1,0 +1,1 @@
+"""The loop of a node's agent. docs/agents.md is its manual."""
