@@ -185,6 +185,7 @@ def test_a_replica_takes_the_room_of_its_own_revision(cell, to, found):
     large = {"1": {"data": "v1", "needs": {"cpu": 3}}}
     cell.place("db", "a1@2 b1", shown(revisions=large), max_unavailable=2, needs={"cpu": 1})
     moved = step(f"a1@2 {to}", "drain", revisions=large)
+    moved["placements"][1]["needs"] = {"cpu": 3}
     assert cell.command("node.drain", moved, node="b1") == found
 
 

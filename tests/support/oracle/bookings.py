@@ -101,7 +101,7 @@ def _read_placement(layout, spec, decision, entry, is_request):
     former = find_on(layout, (spec.name, number), node)
     is_pinned = spec.pin_of(number) == node if is_request else bool(former and former.is_pinned)
     older = decision.get("revisions", {}).get(str(revision))
-    needs = needs_of(entry) if "needs" in entry else needs_of(older or spec.request)
+    needs = needs_of(entry) if "needs" in entry else spec.needs
     # One that was sent back from the move that would have made it exact still shares its node.
     is_behind = former is not None and former.spec.exact and not former.exact
     exact = spec.exact and not is_behind
