@@ -163,7 +163,7 @@ def _booking_record(replica: Replica) -> Json:
         record["revision"] = replica.revision
     if replica.is_due:
         record["is_due"] = True
-    if (status := replica.status) is not UNREPORTED:
+    if (status := replica.status) != UNREPORTED:
         record["status"] = {
             name: value
             for name, value, default in zip(Status._fields, status, UNREPORTED, strict=True)
