@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest check-deploy schema fuzz growth bench trace agreement chaos against pins clean
+.PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest check-deploy schema fuzz growth bench bench-sync trace agreement chaos fleet against pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -65,6 +65,9 @@ fuzz: $(READY) ## Fuzz the decoders and the step for four minutes; ARGS goes to 
 growth: $(READY) ## Cost each kind of event at its usual size and ten times that; ARGS picks scenarios
 	$(BIN)/python -m tests.tools.growth $(ARGS)
 
+bench-sync: $(READY) ## Time a sync of 1,000 unchanged workloads, against reading their files
+	$(BIN)/python -m tests.tools.syncing
+
 bench: $(READY) ## Measure placerd beside kube-scheduler, against the goals; ARGS picks scenarios
 	$(BIN)/pip install --quiet --constraint .ci/pins.txt matplotlib
 	$(BIN)/python -m tests.tools.peer $(ARGS)
@@ -77,6 +80,9 @@ agreement: $(READY) ## Compare imported clusters with kube-scheduler; ARGS takes
 
 chaos: $(READY) ## Inject faults under load and check the history; takes SEED, FAULTS, REQUESTS
 	$(BIN)/python -m tests.tools.chaos --seed $(or $(SEED),1) --faults $(or $(FAULTS),200) --requests $(or $(REQUESTS),200000) $(ARGS)
+
+fleet: $(READY) ## Take nine real agents through changes, lost nodes and outages
+	$(BIN)/pytest -m "" tests/live/agents/test_fleet.py $(ARGS)
 
 against: $(READY) ## Compare the engine with a revision's: make against REV=main [ARGS=rates]
 	$(BIN)/python -m tests.tools.against "$(or $(REV),$(error give the revision: make against REV=main))" $(ARGS)

@@ -3,7 +3,7 @@
 set -eu
 
 usage() {
-    echo "usage: $0 daemon|agent|producer|operator|alerts PRINCIPAL CELL [KAFKA-ACLS OPTION...]" >&2
+    echo "usage: $0 daemon|agent|follower|producer|operator|alerts PRINCIPAL CELL [KAFKA-ACLS OPTION...]" >&2
     exit 2
 }
 
@@ -17,7 +17,8 @@ daemon) # it writes requests and control for POST /v1/events
     rights="Create:$all Read:$all DescribeConfigs:$all AlterConfigs:$all
             Write:requests,control,decisions,risks,dead-letters,state
             Delete:state" ;;
-agent) rights="Write:heartbeats Read:decisions" ;;
+agent) rights="Write:heartbeats" ;;
+follower) rights="Write:heartbeats Read:decisions" ;;
 producer) rights="Write:requests Read:decisions,risks" ;;
 operator) rights="Write:requests,control Read:decisions,risks,dead-letters" ;;
 alerts) rights="Read:risks" ;;
