@@ -6,7 +6,14 @@ from functools import cached_property
 
 import confluent_kafka
 import redis
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    OffsetSpec,
+)
 
 from placerd.store.keys import Keys
 from placerd_consumers import Connection, Layout, ensure_topics, topic_name
@@ -117,6 +124,15 @@ class LiveCell:
             lambda: wanted <= {each["node"] for each in daemon.ask("query.nodes")["nodes"]},
             "the nodes to register",
         )
+
+    def records_sent(self):
+        """How many requests and commands Kafka has taken."""
+        names = map(self.topic, ("requests", "control"))
+        topics = (self.admin.list_topics(name, timeout=60).topics[name] for name in names)
+        latest = {
+            TopicPartition(t.topic, n): OffsetSpec.latest() for t in topics for n in t.partitions
+        }
+        return sum(each.result().offset for each in self.admin.list_offsets(latest).values())
 
     def messages(self, topic):
         """Every Kafka message received so far on an output topic, repeats included."""

@@ -16,10 +16,12 @@ from placerd.cli.operate import (
     apply,
     change,
     drain,
+    history,
     look,
     maintain,
     rollout,
     rules,
+    sync,
     understand,
     what_if,
 )
@@ -54,6 +56,7 @@ _add("Look", command(look.risks), "risks --json")
 _add("Look", command(look.watch), "watch --workload web")
 _add("Look", command(look.dead_letters), "dead-letters --last 3")
 _add("Understand", command(understand.explain), "explain db --node vm-1")
+_add("Understand", command(history.history), "history web")
 _add("Understand", command(what_if.simulate), "simulate --cpu 4 --memory 16Gi")
 _add("Understand", command(what_if.fail), "fail --zone eu-west-1/a")
 _add("Change", command(change.place), "place web --replicas 3 --cpu 500m --memory 1Gi")
@@ -69,6 +72,9 @@ _add("Change", command(drain.drain), "drain vm-1 --dry-run")
 _add("Change", command(maintain.remove_node), "remove-node vm-1 --retire")
 _add("Change", command(change.rebalance), "rebalance web")
 _add("Change", command(apply.apply), "apply -f fleet.yaml --dry-run")
+_add("Change", command(sync.sync), "sync cell/ --set-name shop --prune")
+_add("Understand", command(sync.diff), "diff cell/ --set-name shop")
+_add("Look", command(sync.export), "export --out cell/")
 _add("Files", import_files, "import ceph cluster.yaml | placerd replay -")
 _add("Files", replay, "replay events.jsonl")
 _add("Files", example, "example | placerd explain db --from -")

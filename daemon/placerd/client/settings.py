@@ -110,9 +110,7 @@ class ClientSettings(BaseSettings):
         if self.token is not None and self.token_file:
             raise SettingsError("set token or token_file, not both")
         if self.token_file:
-            return checked_token(
-                _read_token_file(self.token_file), f"token_file {self.token_file}"
-            )
+            return checked_token(_read_token_file(self.token_file), f"token_file {self.token_file}")
         if self.token is not None:
             return checked_token(self.token.get_secret_value(), "token")
         return None

@@ -20,7 +20,8 @@ def _key_of(event: Request) -> str:
 
 
 def _mark_of(sync: Sync, event: Request) -> Mark:
-    return Mark(sync.set, sync.digest or "", getattr(event, "owner", None))
+    owner, data = (event.owner, event.data) if isinstance(event, Place) else (None, None)
+    return Mark(sync.set, sync.digest or "", owner, data is not None)
 
 
 def _is_removal(event: Request) -> bool:
@@ -78,4 +79,6 @@ def _listed(key: str, mark: Mark) -> ListedMark:
     listed: ListedMark = {"object": key, "set": mark.set, "digest": mark.digest}
     if mark.owner is not None:
         listed["owner"] = mark.owner
+    if mark.covers_data:
+        listed["covers_data"] = True
     return listed

@@ -48,6 +48,7 @@ class Mark(NamedTuple):
     set: str
     digest: str
     owner: str | None
+    covers_data: bool
 
 
 class Risk(NamedTuple):

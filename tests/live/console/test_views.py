@@ -107,6 +107,14 @@ def test_a_workload_shows_which_replicas_are_on_an_offline_node(visitor):
     expect(rows.filter(has_text="offline").get_by_role("link")).to_have_text(["fs-dc2-03"] * 2)
 
 
+def test_a_workload_shows_its_history_and_a_stranger_claims_none(visitor):
+    first = visitor.open("workloads?name=batch").get_by_label("History").locator("tbody tr").last
+    expect(first).to_contain_text(re.compile(r"20\d\d-\d\d-\d\d \d\d:\d\d:\d\dZ\s*request"))
+    expect(visitor.open("workloads?name=gone").get_by_label("History")).to_contain_text(
+        "keeps nothing"
+    )
+
+
 def test_a_name_like_a_tag_stays_text(visitor):
     page = visitor.open(f"workloads?q={quote('<img')}")
     expect(page.locator("tbody tr")).to_have_count(1)

@@ -134,10 +134,10 @@ def test_rules_check_reports_every_conflict_with_its_lines():
     assert "no rule.put" in placerd("rules check -", stdin=FLEET, status=2).stderr
 
 
-@pytest.mark.parametrize("command", ["nodes --wide", "nodes --json", "dead-letters"])
+@pytest.mark.parametrize("command", ["nodes --wide", "nodes --json", "dead-letters --show-data"])
 def test_users_text_stays_text(command):
     labels = {"zone": "[red]\x1b]0;x\x07\x9b2J\u202e\n"}
-    bad = [{"type": "node.cordon", **labels}] if command == "dead-letters" else []
+    bad = [{"type": "node.cordon", **labels}] if "dead-letters" in command else []
     shown = offline(command, {"type": "node.heartbeat", "node": "n", "labels": labels}, *bad).stdout
     assert "[red]\\" in shown
     assert shown.replace("\n", "").isprintable()

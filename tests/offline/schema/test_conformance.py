@@ -36,6 +36,13 @@ RARE = [
     {"type": "query.nodes", "pattern": 5},
     {"type": "query.explain", "workload": "x", "node": "b", "place": {"pattern": "a"}},
 ]
+FENCED = [
+    {"type": "node.heartbeat", "node": "a", "running": [], "as_of": 0},
+    PLACE | {"on_node_loss": "replace"},
+    {"type": "node.heartbeat", "node": "b"},
+    {"type": "workload.move", "id": "m", "workload": "web", "replica": 0},
+    {"type": "node.heartbeat", "node": "a", "running": [], "as_of": 3},
+]
 
 
 def shape(value):
@@ -85,6 +92,7 @@ def test_real_events_and_outputs_of_every_kind_fit_and_have_no_undescribed_field
     for path in [*CASES, files("placerd") / "example.jsonl"]:
         witness.watch(events_in(path.read_text("utf-8")))
     witness.watch(RARE, topic_faults=[TopicFault("placerd.main.risks", "is weak", "mend it")])
+    witness.watch(FENCED)
     wanted = {*EVENTS, *OUTPUTS, *map(answer_name, QUESTIONS), *Cause, *LEVELS}
     wanted |= {("decision", o) for o in ("placed", "rejected", "waiting", "cancelled", "released")}
     wanted |= {(name, "invalid") for name in ("decision", "preview", "ack", "query.nodes.answer")}

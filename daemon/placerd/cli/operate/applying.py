@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from placerd.cli.operate.change import status_of
-from placerd.cli.operate.errors import BAD_INPUT, UNREACHABLE, Failure
+from placerd.cli.operate.errors import BAD_INPUT, REFUSED, UNREACHABLE, Failure
 from placerd.cli.operate.files import Entry, refuse_mistakes, valid_events
 from placerd.cli.operate.signature import Signature
 from placerd.cli.operate.sources import Source
+from placerd.cli.operate.syncing.repeats import Repeats
 from placerd.cli.operate.views import decisions
 from placerd.cli.screen import Json, Screen
+from placerd.client import QueryFailed
 from placerd.model.catalogue import COMMANDS, REPORTS, REQUESTS
 from placerd.model.wording import counted
 
@@ -73,12 +75,23 @@ def _batches(steps: list[Step]) -> Iterator[list[Step]]:
     yield list(batch.values())
 
 
+async def _catch_up(source: Source, seq: int) -> None:
+    """The daemon that answers may be a standby, a little behind the leader."""
+    give_up = time.monotonic() + _HEARD_WITHIN_S
+    while (await source.ask("query.nodes", limit=0))["as_of"] < seq:
+        if time.monotonic() > give_up:
+            raise QueryFailed("the daemon is behind the leader")
+        await asyncio.sleep(0.05)
+
+
 class Applier:
     def __init__(self, source: Source, screen: Screen, dry_run: bool) -> None:
         self._source, self._screen, self._dry_run = source, screen, dry_run
         # A copy in memory takes events for real, so that a dry run there adds up.
         self._only_previews = dry_run and source.is_live
         self._outcomes = Counter[str]()
+        self._repeats = Repeats()
+        self._last_seq = 0
 
     async def run(self, steps: list[Step]) -> int:
         status, screen = 0, self._screen
@@ -96,12 +109,28 @@ class Applier:
             for (entry, event), answer in zip(batch, answers, strict=True):
                 status = max(status, status_of(answer) if answer else 0)
                 self._report(entry, event, answer)
+        if stale := await self._stale_repeats():
+            status = max(status, REFUSED)
         tally = ", ".join(f"{count:,} {outcome}" for outcome, count in self._outcomes.items())
         screen.say(f"{counted(len(steps), 'event')}: {tally}.")
+        for line in stale:
+            screen.warn(line)
+        if stale:
+            screen.warn("A repeated id changes nothing. Give new ids, or use `placerd sync`.")
         if self._dry_run:
             alone = " Each was judged without those before it." * self._only_previews
             screen.say(f"Dry run: nothing changed.{alone if len(steps) > 1 else ''}")
         return status
+
+    async def _stale_repeats(self) -> list[str]:
+        if not self._repeats:
+            return []
+        try:
+            await _catch_up(self._source, self._last_seq)
+            return await self._repeats.stale(self._source)
+        except QueryFailed as error:
+            self._screen.warn(f"Could not check that repeated ids are still in force: {error}")
+            return []
 
     async def _send_batch(self, batch: list[Step], is_relied_on: bool) -> list[Json | None]:
         """Heartbeats have a topic of their own, so a request could overtake them."""
@@ -132,7 +161,11 @@ class Applier:
 
     def _report(self, entry: Entry, event: Json, answer: Json | None) -> None:
         outcome = answer["outcome"] if answer else "valid" if self._dry_run else "sent"
-        self._outcomes[outcome] += 1
+        is_repeat = answer and answer.get("duplicate") and not status_of(answer)
+        self._outcomes["sent before" if is_repeat else outcome] += 1
+        if answer and (is_repeat or not self._only_previews):
+            self._repeats.note(entry, event, answer)
+            self._last_seq = max(self._last_seq, answer["seq"])
         result = {"file": entry.file, "line": entry.line, "type": event["type"]}
         result |= {"subject": _subject(event), "outcome": outcome, "answer": answer}
         if answer or self._screen.as_json:

@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from placerd.cli.operate import holdups
 from placerd.cli.operate.errors import REFUSED, Failure
+from placerd.cli.operate.hiding import without_data
 from placerd.cli.operate.residents import residents
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions, words
@@ -108,7 +109,7 @@ class Follower:
         if here := self._drained.running(after):
             self._held[decision["workload"]] = here
         if concerns_it := before != here if is_change else bool(before or here):
-            self._screen.show(decision, decisions.news)
+            self._screen.show(without_data(decision), decisions.news)
         return concerns_it
 
     async def _is_done(self) -> bool:

@@ -1,7 +1,7 @@
 """The events in the files that a command is given, each with its place."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from typing import NamedTuple
 
@@ -63,13 +63,17 @@ def checked(raw: Json) -> Event:
     return decode(raw, value)
 
 
-def valid_events(names: list[str], screen: Screen) -> list[tuple[Entry, Json, Event]]:
+def valid_events(
+    names: list[str], screen: Screen, check: Callable[[Json], None] | None = None
+) -> list[tuple[Entry, Json, Event]]:
     """All of them, or a Failure that lists the mistakes."""
     events, mistakes = [], []
     for entry in entries(names, screen):
         try:
             raw = parse(entry.value)
             refuse_repeated_keys(raw, entry.value)
+            if check:
+                check(raw)
             events.append((entry, raw, checked(raw)))
         except Invalid as error:
             mistakes.append(f"{entry.place}: {error}")

@@ -25,6 +25,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result, and ch
 RequestId = Annotated[
     str | None, typer.Option("--id", metavar="ID", help="Makes it safe to repeat the command.")
 ]
+ShowData = Annotated[bool, typer.Option("--show-data", help="Do not hide workloads' data.")]
 Owner = Annotated[str | None, typer.Option(metavar="NAME", help="Whose workload it is.")]
 TakeOver = Annotated[
     bool, typer.Option("--take-over", help="Act whoever owns it, and give it to --owner.")

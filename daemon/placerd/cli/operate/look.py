@@ -9,6 +9,7 @@ import typer
 
 from placerd.cli.operate import flags
 from placerd.cli.operate.errors import REFUSED
+from placerd.cli.operate.hiding import letter_without_data, without_data
 from placerd.cli.operate.residents import residents
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions, fleet, words
@@ -109,13 +110,14 @@ async def watch(
     after: Annotated[
         int | None, typer.Option(min=0, metavar="SEQ", help="Start after this output, not now.")
     ] = None,
+    show_data: flags.ShowData = False,
 ) -> None:
     """Follow decisions and risks until Ctrl-C."""
     screen.doing = "watching; Ctrl-C stops"
     async with aclosing(source.news(after)) as news:
         async for output in news:
             if workload in (None, output.get("workload")) and node in {None, *_nodes_in(output)}:
-                screen.show(output, decisions.news)
+                screen.show(output if show_data else without_data(output), decisions.news)
 
 
 def _nodes_in(output: Json) -> set[str | None]:
@@ -127,6 +129,11 @@ async def dead_letters(
     source: Source,
     screen: Screen,
     last: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="How many.")] = 10,
+    show_data: flags.ShowData = False,
 ) -> None:
     """Show the latest events that could not be used."""
-    screen.show({"dead_letters": await source.dead_letters(last)}, fleet.dead_letters)
+    letters = await source.dead_letters(last)
+    shown = letters if show_data else [*map(letter_without_data, letters)]
+    screen.show({"dead_letters": shown}, fleet.dead_letters)
+    if not letters:
+        screen.say("Kafka holds no dead letters." if source.is_live else "No dead letters.")

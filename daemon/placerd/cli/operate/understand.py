@@ -6,6 +6,7 @@ import typer
 
 from placerd.cli.operate import flags
 from placerd.cli.operate.errors import BAD_INPUT, REFUSED, Failure
+from placerd.cli.operate.hiding import without_data
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions, fleet
 from placerd.cli.screen import Json, Screen
@@ -20,6 +21,7 @@ async def explain(
     search: Annotated[
         int, typer.Option(min=1, metavar="N", help="How many records to look back in Kafka.")
     ] = 50_000,
+    show_data: flags.ShowData = False,
 ) -> None:
     """Show a workload's latest decision, or why not one node."""
     listing = await source.ask("query.workloads", workload=workload)
@@ -36,11 +38,16 @@ async def explain(
         answer = await source.ask("query.explain", workload=workload, node=node, place=request)
         screen.show(answer, decisions.verdict)
     elif latest:
-        screen.show(latest, decisions.decision)
+        screen.show(latest if show_data else without_data(latest), decisions.decision)
     else:
-        screen.show(listing, fleet.workloads)
+        hidden = {} if show_data else {"workloads": [*map(without_data, listing["workloads"])]}
+        screen.show(listing | hidden, fleet.workloads)
         where = "Kafka no longer holds" if source.is_live else "a backup does not hold"
-        raise Failure(REFUSED, f"{where} its decision; --node still says how a node stands")
+        raise Failure(
+            REFUSED,
+            f"{where} its decision; --node still says how a node stands",
+            "`placerd history` has its last changes",
+        )
 
 
 async def _rejected_request(source: Source, latest: Json | None, depth: int) -> Json | None:

@@ -2,7 +2,7 @@ import { RuleDialog } from "../editor/dialog.js";
 import { COMBINING, idOf } from "../editor/rule.js";
 import { RuleText } from "../editor/rule-text.js";
 import { ask } from "../lib/api.js";
-import { amounts, counted, grouped, number } from "../lib/format.js";
+import { ago, amounts, counted, grouped, number, signature, words } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { useFirst, WholeTable } from "../lib/lists.js";
 import { useLoad } from "../lib/load.js";
@@ -53,6 +53,7 @@ export function Workload({ params, session }) {
       <a class="button" href=${address("what-if", { ask: "fit", like: name, count: 100 })}>How many more would fit?</a>
     </div>
     <${Loaded} from=${found}>${show}<//>
+    <${History} name=${name} />
     <${Latest} name=${name} />
     ${params.rule && html`<${RuleDialog} key="${params.rule}/${params.remove}" params=${params} session=${session} onClose=${close} />`}`;
 }
@@ -182,6 +183,47 @@ function Rules({ rules, session }) {
         ? html`<a class="button primary" href=${here({ rule: "new" })}>Add a rule</a>`
         : html`<${NeedsToken} session=${session} to="edit" />`
     }`;
+}
+
+const MOST_STEPS = 3;
+
+function stepsOf({ moves, removed, more_moves = 0, more_removed = 0 }) {
+  const steps = [
+    ...moves.map(({ replica, from, to }) => `replica ${replica} moved from ${from} to ${to}`),
+    ...removed.map(({ replica, node }) => `replica ${replica} left ${node}`),
+  ];
+  const more = steps.length + more_moves + more_removed - MOST_STEPS;
+  return [...steps.slice(0, MOST_STEPS), ...(more > 0 ? [`${number(more)} more`] : [])];
+}
+
+/** From the cell's own state, so it outlasts the recent decisions. */
+function History({ name }) {
+  const found = useLoad(name, (signal) => ask("query.history", { workload: name }, signal), {
+    everyMs: 2000,
+  });
+  const row = (change) => [
+    html`<time datetime=${change.time} title=${ago(change.time)}>
+      ${change.time.slice(0, 10)} ${change.time.slice(11, 19)}Z
+    </time>`,
+    words(change.cause),
+    String(change.revision),
+    [...stepsOf(change), change.why].join("; "),
+    signature(change),
+  ];
+  const show = ({ changes, exists, complete }) => html`
+    ${changes.length > 0 && html`<${WholeTable} heads=${["When", "Cause", "Revision", "What", "Who"]} items=${changes} row=${row} />`}
+    ${
+      !complete &&
+      html`<p class="dim">
+        ${exists ? "Older changes are not kept here." : "The cell keeps nothing of a workload that it does not hold."}
+        ${" "}<code>placerd history --since</code> searches the decisions.
+      </p>`
+    }`;
+  return html`
+    <section class="card" aria-label="History">
+      <h2>History</h2>
+      <${Loaded} from=${found} isQuiet>${show}<//>
+    </section>`;
 }
 
 function Latest({ name }) {

@@ -133,7 +133,9 @@ class ListedWorkload(Health):
     missing: Tally
     generation: Tally
     labels: dict[str, str]
-    data: Any
+    data: NotRequired[Any]
+    withheld: NotRequired[list[Literal["data"]]]
+    """Over HTTP, present if the caller may not see its `data`, nor that of its `revisions`."""
     priority: int
     needs: Amounts
     spec: dict[str, Any]
@@ -220,7 +222,9 @@ class ListedMark(TypedDict):
     """Its kind and name, such as `pool/gpu`; or `policy`."""
     set: str
     digest: NotRequired[str]
-    """Of its last accepted sync. Withheld wherever the workload's data would be."""
+    """Of its last accepted sync."""
+    covers_data: NotRequired[Literal[True]]
+    """Present if that had `data`, so that a weak secret could be guessed from the digest."""
     owner: NotRequired[str]
     """The workload's, at that sync."""
     waiting: NotRequired[Literal[True]]

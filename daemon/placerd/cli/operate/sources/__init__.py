@@ -1,10 +1,21 @@
 """Where a command gets its facts: running servers, or files."""
 
 from collections.abc import AsyncGenerator
+from dataclasses import dataclass
 from typing import Protocol
 
 from placerd.cli.screen import Json
 from placerd.model.outputs.changes import is_ruling
+
+
+@dataclass
+class Extent:
+    """How far a search has come, in records."""
+
+    read: int = 0
+    total: int = 0
+    gap: str = ""
+    """What it could not look at."""
 
 
 class Source(Protocol):
@@ -13,6 +24,9 @@ class Source(Protocol):
 
     async def health(self) -> Json:
         """What `/readyz` says: `ok`, `cell`, `role`, `problems` and `pause_moves`."""
+
+    async def stamp(self) -> Json:
+        """The `owner` and `labels` that a daemon puts on this token's requests; or nothing."""
 
     async def ask(self, type: str, **fields: object) -> Json:
         """The answer to a valid question."""
@@ -28,6 +42,9 @@ class Source(Protocol):
 
     async def dead_letters(self, count: int) -> list[Json]:
         """The last few, oldest first."""
+
+    def past(self, since_ms: int, extent: Extent) -> AsyncGenerator[Json, None]:
+        """The records of the decisions topic up to now, in order, once each."""
 
     def news(self, after: int | None) -> AsyncGenerator[Json, None]:
         """Decisions and risks. Without `after`, from now or from the start of the files."""

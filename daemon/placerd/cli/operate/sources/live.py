@@ -7,7 +7,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from placerd.cli.connecting import flag_settings
 from placerd.cli.operate.errors import BAD_INPUT, UNREACHABLE, Failure
 from placerd.cli.operate.files import checked
-from placerd.cli.operate.sources import is_decision, look_back
+from placerd.cli.operate.sources import Extent, in_order, is_decision, look_back
 from placerd.cli.operate.where import Where
 from placerd.cli.screen import Json, Screen
 from placerd.client import (
@@ -67,6 +67,7 @@ class Live:
     def __init__(self, settings: ClientSettings, screen: Screen, timeout_s: float) -> None:
         self._settings, self._screen, self._timeout_s = settings, screen, timeout_s
         self._is_way_chosen = self._is_kafka_checked = False
+        self._stamp: Json = {}
         self.client = Client(
             settings.connection,
             cell=settings.cell,
@@ -84,6 +85,10 @@ class Live:
             return (await self.client.workloads(**fields)).raw  # type: ignore[arg-type]
         return await self.client.query(question)
 
+    async def stamp(self) -> Json:
+        await self._choose_way()
+        return self._stamp
+
     async def _choose_way(self) -> None:
         """Only a daemon can stamp a `write` token's owner and labels on a request."""
         named = self._settings.model_fields_set & {"kafka", "http"}
@@ -91,7 +96,9 @@ class Live:
             return
         try:
             status = await self.client.daemons.status(min(self._timeout_s, _STATUS_WITHIN_S))
-            self.client.over_http = status.get("token", {}).get("role") == "write"
+            if (token := status.get("token") or {}).get("role") == "write":
+                self._stamp = {"owner": token["owner"], "labels": token.get("labels", {})}
+                self.client.over_http = True
         except QueryFailed as error:
             is_outage = not (error.is_refusal or isinstance(error, WrongCell))
             if not (is_outage and "kafka" in named):
@@ -161,6 +168,11 @@ class Live:
     async def dead_letters(self, count: int) -> list[Json]:
         async with self._history("dead-letters") as (history, spans):
             return await look_back.last_outputs(history, spans, count)
+
+    async def past(self, since_ms: int, extent: Extent) -> AsyncGenerator[Json, None]:
+        async with self._history("decisions") as (history, spans):
+            async for output in in_order.outputs(history, spans, since_ms, extent):
+                yield output
 
     async def news(self, after: int | None) -> AsyncGenerator[Json, None]:
         if after is None:

@@ -9,7 +9,7 @@ import orjson
 
 from placerd.cli.operate.errors import BAD_INPUT, Failure
 from placerd.cli.operate.files import Entry, checked, entries, refuse_mistakes, with_id
-from placerd.cli.operate.sources import is_decision
+from placerd.cli.operate.sources import Extent, is_decision
 from placerd.cli.screen import Json, Screen
 from placerd.core import Cell
 from placerd.core.replay import Replay
@@ -17,11 +17,14 @@ from placerd.model.decode import parse
 from placerd.model.errors import Invalid
 from placerd.model.outputs.changes import joined
 from placerd.model.repeats import refuse_repeated_keys
+from placerd.model.times import read_time_ms
 from placerd.model.values import encoded
 from placerd.model.wording import UNTIMED, listed
 from placerd.placement.applied import PluginError
 from placerd.recovery import RecoveryError
 from placerd.recovery.backup_file import is_backup, load_backup
+
+_NOT_IN_A_BACKUP = "A backup holds no decisions, so those before it are not shown."
 
 
 class Offline:
@@ -42,6 +45,7 @@ class Offline:
             self._player = Replay(load_backup(Path(names[0])) if backups else Cell())
         except (RecoveryError, PluginError, OSError) as error:
             raise Failure(BAD_INPUT, str(error)) from None
+        self._has_backup = bool(backups)
         for entry in entries(names[len(backups) :], screen):
             self._play(entry)
         state = self._player.cell.state
@@ -88,6 +92,9 @@ class Offline:
         health = {"ok": True, "cell": state.name, "role": None, "problems": {}}
         return health | {"pause_moves": state.policy.pause_moves}
 
+    async def stamp(self) -> Json:
+        return {}
+
     async def ask(self, type: str, **fields: object) -> Json:
         outputs = self._feed({"type": type, **fields})
         answer = next(each for each in outputs if each["type"] == "answer")
@@ -116,9 +123,20 @@ class Offline:
         return parse(value) if value else None
 
     async def dead_letters(self, count: int) -> list[Json]:
+        if self._has_backup:
+            self._screen.warn("A backup holds no dead letters, so those of its cell are not shown.")
         return self._letters[-count:]
 
+    async def past(self, since_ms: int, extent: Extent) -> AsyncGenerator[Json, None]:
+        extent.total, extent.gap = len(self._outputs), _NOT_IN_A_BACKUP * self._has_backup
+        for output in self._published():
+            extent.read += 1
+            if read_time_ms(output["time"]) >= since_ms:
+                yield output
+
     async def news(self, after: int | None) -> AsyncGenerator[Json, None]:
+        if self._has_backup:
+            self._screen.warn(_NOT_IN_A_BACKUP)
         for output in joined(self._published()):
             if (is_decision(output) or output["type"] == "risk") and output["seq"] > (after or 0):
                 yield output

@@ -6,6 +6,7 @@ from placerd.model.wording import counted
 
 _BAR = 24
 _MOST_REPLICAS = 12
+_MOST_STEPS = 5
 
 
 def decision(screen: Screen, made: Json) -> None:
@@ -161,6 +162,26 @@ def effects(screen: Screen, answer: Json) -> None:
         screen.say(f"and {more:,} more")
     if "held" in answer:
         screen.table([], [[words.state("held"), answer["held"]]])
+
+
+def steps_of(output: Json) -> list[str]:
+    """The moves and removals of a decision, an ack or a past change."""
+
+    def replica(each: Json) -> str:
+        return (
+            f"{each['workload']}/{each['replica']}" if "workload" in each else str(each["replica"])
+        )
+
+    lists = {
+        "moves": [f"{replica(m)} from {m['from']} to {m['to']}" for m in output.get("moves", ())],
+        "removed": [f"{replica(r)} from {r['node']}" for r in output.get("removed", ())],
+    }
+    found = []
+    for (name, items), verb in zip(lists.items(), ("moves", "removes"), strict=True):
+        if total := len(items) + output.get(f"more_{name}", 0):
+            more = f" +{total - _MOST_STEPS:,}" * (total > _MOST_STEPS)
+            found.append(f"{verb} replica {', '.join(items[:_MOST_STEPS])}{more}")
+    return found
 
 
 def gist(output: Json) -> str:

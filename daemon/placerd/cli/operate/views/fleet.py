@@ -162,5 +162,5 @@ def dead_letters(screen: Screen, found: Json) -> None:
         rest = [["from", place], *when, ["event", letter["excerpt"]]]
         screen.table([], [["error", letter["error"]], *rest])
         screen.say()
-    if not found["dead_letters"]:
-        screen.say("No dead letters.")
+    if any("withheld" in letter for letter in found["dead_letters"]):
+        screen.say("What may be a workload's data is hidden; see --show-data.")

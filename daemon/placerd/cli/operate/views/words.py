@@ -16,6 +16,9 @@ _COLOURS = {
         "eligible",
         "chosen",
         "done",
+        "create",
+        "created",
+        "changed",
     ),
     "yellow": (
         "waiting",
@@ -32,6 +35,8 @@ _COLOURS = {
         "paused",
         "held",
         "starting",
+        "change",
+        "drift",
     ),
     "red": (
         "rejected",
@@ -44,6 +49,8 @@ _COLOURS = {
         "failed",
         "halted",
         "unhealthy",
+        "refuse",
+        "prune",
     ),
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}

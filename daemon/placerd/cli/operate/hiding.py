@@ -1,0 +1,71 @@
+"""Keeps workloads' data out of what the commands print, since that often ends in a shared log."""
+
+import re
+from base64 import b64decode
+from typing import Any
+
+import orjson
+
+from placerd.cli.screen import Json
+
+_WITHHELD = {"withheld": ["data"]}
+_HIDDEN = "(hidden)"
+_EXCERPT_CHARACTERS = 200
+_FROM_DATA_ON = re.compile(r"(d\0*a\0*t\0*a).*", re.IGNORECASE | re.DOTALL)  # in UTF-16 too
+_QUOTED_DATA = re.compile(r"(?<='data': ).*", re.IGNORECASE | re.DOTALL)  # as an error shows it
+
+
+def without_data(output: Json) -> Json:
+    """Of a decision, or any other output."""
+    older = output.get("revisions", {})
+    if not any("data" in each for each in (output, *older.values())):
+        return output
+    revisions = {number: _less(each, "data") for number, each in older.items()}
+    return _less(output, "data") | ({"revisions": revisions} if older else {}) | _WITHHELD
+
+
+def _less(fields: Json, name: str) -> Json:
+    return {key: value for key, value in fields.items() if key != name}
+
+
+def letter_without_data(letter: Json) -> Json:
+    """The event is faulty, so its data may be misspelt, misplaced, or not JSON at all."""
+    original = b64decode(letter["original_base64"])
+    try:
+        event = orjson.loads(original)
+        is_object = isinstance(event, dict)
+    except ValueError:
+        is_object = False
+    if is_object:
+        if (masked := _masked_event(event)) == event:
+            return letter
+        excerpt = orjson.dumps(masked).decode()
+    else:
+        excerpt, cuts = _FROM_DATA_ON.subn(rf"\1 {_HIDDEN}", original.decode(errors="replace"))
+        if not cuts and letter["size"] == len(original):
+            return letter
+    error = _QUOTED_DATA.sub(_HIDDEN, letter["error"])
+    shown = {"error": error, "excerpt": excerpt[:_EXCERPT_CHARACTERS]}
+    return _less(letter, "original_base64") | shown | _WITHHELD
+
+
+def _masked_event(event: Json) -> Json:
+    from placerd.model.decode import type_in
+    from placerd.model.limits import NESTING
+    from placerd.model.outlines import outline_of
+
+    known = {"type", "time", "workload", "node", *outline_of(type_in(event)).fields}
+    return {
+        key: _masked(value, NESTING) if key in known - {"data"} else _HIDDEN
+        for key, value in event.items()
+    }
+
+
+def _masked(value: Any, depth: int) -> Any:
+    if not isinstance(value, list | dict):
+        return value
+    if not depth:
+        return _HIDDEN
+    if isinstance(value, list):
+        return [_masked(item, depth - 1) for item in value]
+    return {k: _HIDDEN if k.lower() == "data" else _masked(v, depth - 1) for k, v in value.items()}
