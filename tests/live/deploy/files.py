@@ -55,8 +55,15 @@ def image_settings():
     return {name: value for name, value in pairs if name.startswith("PLACERD_")}
 
 
+def unit_text(name):
+    """With its drop-ins."""
+    folder = DEPLOY / "systemd"
+    files = folder / f"{name}.service", *folder.glob(f"{name}-exec.conf")
+    return "\n".join(file.read_text() for file in files)
+
+
 def unit_arguments(name):
     """What a unit passes to placerd."""
-    lines = (DEPLOY / "systemd" / f"{name}.service").read_text().splitlines()
-    [start] = (line for line in lines if line.startswith("ExecStart="))
+    lines = unit_text(name).splitlines()
+    *_, start = (line for line in lines if line.startswith("ExecStart="))
     return shlex.split(start)[1:]

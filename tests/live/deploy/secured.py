@@ -10,7 +10,7 @@ from placerd.local.server import HOST, free_port
 from placerd_consumers import Connection, Security
 from tests.live.deploy.files import DEPLOY, output_of
 
-ROLES = ("daemon", "agent", "producer", "operator", "alerts")
+ROLES = ("daemon", "agent", "follower", "producer", "operator", "alerts")
 
 
 def connection_as(role, address):

@@ -16,6 +16,7 @@ from tests.live.deploy.files import (
     output_of,
     run,
     services,
+    unit_text,
 )
 from tests.support.debian import debian_program
 
@@ -77,12 +78,17 @@ def test_alertmanager_accepts_its_configuration():
     assert "SUCCESS" in output_of(amtool, "check-config", DEPLOY / "alertmanager/alertmanager.yml")
 
 
-@pytest.mark.parametrize("unit", UNITS, ids=lambda path: path.stem)
-def test_systemd_accepts_a_unit_and_finds_it_hardened(unit, tmp_path):
+@pytest.mark.parametrize(
+    ("unit", "with_drop_ins"),
+    [*((unit, False) for unit in UNITS), (DEPLOY / "systemd/placerd-agent.service", True)],
+    ids=lambda value: getattr(value, "stem", None),
+)
+def test_systemd_accepts_a_unit_and_finds_it_hardened(unit, with_drop_ins, tmp_path):
     analyze = shutil.which("systemd-analyze")
     assert analyze, "systemd-analyze is needed; on Debian it is in the package systemd"
     installed = tmp_path / unit.name
-    installed.write_text(unit.read_text().replace("/opt/placerd", sys.prefix))
+    text = unit_text(unit.stem) if with_drop_ins else unit.read_text()
+    installed.write_text(text.replace("/opt/placerd", sys.prefix))
     verified = run(analyze, "verify", "--recursive-errors=no", installed)
     assert (verified.returncode, verified.stderr) == (0, "")
     output_of(analyze, "security", "--offline=true", "--threshold=20", installed)  # 2.0 of 10

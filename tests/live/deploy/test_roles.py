@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import subprocess
 import sys
 import urllib.request
@@ -12,6 +13,7 @@ from threading import Thread
 
 import pytest
 from aiokafka.errors import GroupCoordinatorNotAvailableError, TopicAuthorizationFailedError
+from confluent_kafka.admin import AdminClient
 
 from placerd.client import Client
 from placerd.local import RedisServer
@@ -23,6 +25,7 @@ from placerd_consumers.topics import NEEDED
 from tests import CHECKOUT
 from tests.live.deploy.files import SECRETS, image_settings, manifests, services, unit_arguments
 from tests.live.deploy.secured import connection_as, login_variables, secured_kafka
+from tests.support.runs import script
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.deploy
@@ -40,7 +43,7 @@ class Site:
     """The three programs. Only their addresses and the place of /etc/placerd are changed."""
 
     def __init__(self, folder, stack):
-        self._folder, self._stack = folder, stack
+        self.folder, self._stack = folder, stack
         self.kafka = stack.enter_context(secured_kafka(folder / "kafka"))
         flags = services()["redis"]["command"][1:]
         config = {flag[2:]: value for flag, value in zip(flags[::2], flags[1::2], strict=True)}
@@ -59,16 +62,21 @@ class Site:
         }
         self._start("alerts", "placerd-alerts", services()["alerts"]["environment"] | router)
         wait_until(lambda: self.get("run", "/readyz").get("role") == "leader", "a leader")
-        self._start("agent", "placerd-agent", {})
+        script(folder / "run", f'touch "{folder}/ran-$PLACERD_WORKLOAD"; exec sleep 600')
+        stack.callback(shutil.rmtree, folder / "state", ignore_errors=True)  # ends the replicas
+        agent = {"PLACERD_HTTP": self.http["run"], "PLACERD_TOKEN": SECRETS["PLACERD_TOKEN"]}
+        self._start("agent", "placerd-agent", agent)
 
     def _start(self, role, unit, settings):
         arguments = [
-            word.replace("/etc/placerd", str(self._folder)).replace("%H", "host-1")
+            word.replace("/etc/placerd", str(self.folder))
+            .replace("%H", "host-1")
+            .replace("/run/placerd-agent", str(self.folder / "state"))
             for word in unit_arguments(unit)
         ]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("PLACERD_")}
         environment = inherited | image_settings() | settings | {"PLACERD_KAFKA": self.kafka}
-        environment |= login_variables(role, self._folder)
+        environment |= login_variables(role, self.folder)
         command = [sys.executable, "-m", "placerd", *arguments]
         process = self._stack.enter_context(
             subprocess.Popen(command, env=environment, cwd=CHECKOUT)
@@ -96,6 +104,7 @@ async def test_every_role_can_do_its_work(site):
     wait_until(lambda: site.get("run", "/v1/query", asked)["nodes"], "the agent's node")
     async with Client(connection_as("producer", site.kafka)) as producer:
         assert (await producer.place("web", movable=False)).placements[0].node == "host-1"
+    wait_until((site.folder / "ran-web").exists, "the agent to run it")
     async with Client(connection_as("operator", site.kafka)) as operator:
         assert (await operator.drain("host-1")).outcome == "applied"
     wait_until(lambda: "drain_blocked" in json.dumps(site.sink.alerts), "the router's alert")
@@ -117,6 +126,14 @@ async def test_a_daemon_learns_which_rights_to_the_copy_it_lacks(site, role, ref
     assert await refused_operations(connection, topic_name("main", "state")) == refused
 
 
+@pytest.mark.parametrize(("role", "may_read"), [("agent", False), ("follower", True)])
+async def test_an_agent_cannot_read_decisions(site, role, may_read):
+    login = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN"}
+    login |= {"sasl.username": role, "sasl.password": role, "bootstrap.servers": site.kafka}
+    topic = topic_name("main", "decisions")
+    assert (AdminClient(login).list_topics(topic, 60).topics[topic].error is None) == may_read
+
+
 async def test_the_daemon_reports_its_positions_to_its_group(site):
     async def offsets(admin):
         with suppress(GroupCoordinatorNotAvailableError):  # until the first commit makes one
@@ -131,6 +148,7 @@ async def test_the_daemon_reports_its_positions_to_its_group(site):
     ("role", "writable"),
     [
         ("agent", {"heartbeats"}),
+        ("follower", {"heartbeats"}),
         ("producer", {"requests"}),
         ("operator", {"requests", "control"}),
         ("alerts", set()),

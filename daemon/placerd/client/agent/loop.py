@@ -52,11 +52,13 @@ class Agent:
         """Until it is cancelled. Replicas then go on, but for fenced ones with no watchdog."""
         runner = self._site.runner
         found = list(await runner.find())
-        self._slots = {name_of(each): Slot(self._site, each, is_found=True) for each in found}
         # No daemon that knows less than the last agent did may answer.
         self._as_of = max((each.generation for each in found), default=0)
         if deadline := await runner.find_deadline():
             self._lease.resume(deadline)
+        for each in found:
+            slot = Slot(self._site, each, is_found=True, is_guarded=deadline is not None)
+            self._slots[slot.name] = slot
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._keep_reporting())
@@ -113,7 +115,7 @@ class Agent:
             self._news.set()
         for name, replica in listed.items():
             if name not in self._slots:
-                self._slots[name] = Slot(self._site, replica, is_found=False)
+                self._slots[name] = Slot(self._site, replica)
         for name, slot in self._slots.items():
             slot.assign(listed.get(name))
         self._lease.take_answer(answer, asked_at, now())

@@ -10,7 +10,7 @@ class Outage:
         self._what = what
         self._kinds: set[object] | None = None
 
-    def note(self, error: Exception, kind: object = None) -> None:
+    def note(self, error: Exception | str, kind: object = None) -> None:
         """Logs the first error of each kind."""
         self._kinds = self._kinds or set()
         if kind not in self._kinds:

@@ -32,14 +32,17 @@ def name_of(replica: Assignment) -> str:
 
 
 class Slot:
-    def __init__(self, site: Site, replica: Assignment, *, is_found: bool) -> None:
+    def __init__(
+        self, site: Site, replica: Assignment, *, is_found: bool = False, is_guarded: bool = False
+    ) -> None:
         self.name = name_of(replica)
         self.wanted: Assignment | None = replica
         self._held = replica if is_found else None  # from before its start until after its stop
         self._site = site
         self._record = Record()
+        self._unpromised = Outage(f"start {self.name!r}")
         self._changed = asyncio.Event()
-        self._is_starting = self._is_guarded = False
+        self._is_starting, self._is_guarded = False, is_guarded
         self._guarded: tuple[Assignment, Deadline | None] | None = None
         self._deadline: Deadline | None = None
 
@@ -93,8 +96,11 @@ class Slot:
         wanted, record, lease = self.wanted, self._record, self._site.lease
         if not (wanted and is_runnable(wanted) and self._site.is_answered) or record.ending:
             return False
-        is_safe = not wanted.fence or (lease.was_promised and lease.holds(now()))
-        return is_safe and now() >= record.next_try_at
+        if wanted.fence and not (lease.was_promised and lease.holds(now())):
+            self._unpromised.note("it is fenced, and no daemon promises that it is safe to run")
+            return False
+        self._unpromised.end()
+        return now() >= record.next_try_at
 
     def _is_current(self) -> bool:
         held, wanted = self._held, self.wanted
