@@ -1,16 +1,18 @@
-"""The daemon under test: `placerd run` in a process of its own, with default settings."""
+"""The daemon under test: `placerd run` in its own process, with a token and default settings."""
 
 import asyncio
 import os
+import secrets
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 import aiohttp
 import psutil
 
+from placerd.bench.audit import AuditFailed
 from placerd.local import LocalError, Servers
 from placerd.local.process import Child, last_lines
 from placerd.local.server import HOST, free_port
@@ -29,7 +31,8 @@ class DaemonProcess:
         command = [sys.executable, "-m", self.MODULE, "run", "--http", self._http]
         command += [word for pair in flags.items() for word in pair]
         env = {name: value for name, value in os.environ.items() if not name.startswith("PLACERD_")}
-        self.child = Child(command, self._log, env)
+        self._env = env | {"PLACERD_TOKEN": secrets.token_hex()}
+        self.child = Child(command, self._log, self._env)
         self._process = psutil.Process(self.child.process.pid)
 
     def check(self) -> None:
@@ -55,6 +58,29 @@ class DaemonProcess:
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as pulse:
             yield longest
             longest.append(float(pulse.communicate()[0]))
+
+    @asynccontextmanager
+    async def called_by(self, nodes: int) -> AsyncIterator[Callable[[int], Awaitable[None]]]:
+        """Gives a way to wait until the callers know of exactly so many replicas."""
+        command = [sys.executable, "-m", "placerd.bench.callers", self._http, str(nodes)]
+        callers = await asyncio.create_subprocess_exec(
+            *command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=self._env
+        )
+
+        async def until_told(replicas: int) -> None:
+            assert callers.stdin and callers.stdout
+            with suppress(RuntimeError):  # they have ended, and said why
+                callers.stdin.write(b"%d\n" % replicas)
+            line = await asyncio.wait_for(callers.stdout.readline(), _START_TIMEOUT_S)
+            if line != b"\n":
+                raise AuditFailed(f"the callers ended: {line.decode()}")
+
+        try:
+            yield until_told
+        finally:
+            with suppress(ProcessLookupError):
+                callers.kill()
+            await callers.wait()
 
     async def ask(self, **question: object) -> Json:
         async with (

@@ -39,7 +39,7 @@ class Run(NamedTuple):
         return self.nodes
 
 
-async def _rate(
+async def rate_of(
     rig: Rig, mix: Mix, how_many: int, outcome: str = "placed", readings_per_s: float = 0
 ) -> float:
     before = rig.audit.outcomes[outcome]
@@ -69,7 +69,7 @@ async def mixes(run: Run) -> Figures:
         for round_ in range(1, ROUNDS + 1):
             run.say(f"rates at {run.nodes:,} nodes, round {round_} of {ROUNDS}")
             for name, (mix, per_s) in kinds.items():
-                rates[name].append(await _rate(rig, mix, run.requests, readings_per_s=per_s))
+                rates[name].append(await rate_of(rig, mix, run.requests, readings_per_s=per_s))
     figures: Figures = {f"{name}_per_s": median(values) for name, values in rates.items()}
     rounds = []
     for round_ in range(1, _LATENCY_ROUNDS + 1):
@@ -89,13 +89,13 @@ async def _latency(run: Run) -> Figures:
         await rig.fill(shapes.plain, run.nodes)
         probes = [job.place() for job in rig.jobs(shapes.plain, min(_PROBES, run.requests))]
         idle = await rig.one_at_a_time(probes)
-        half = median([await _rate(rig, shapes.plain, run.requests) for _ in range(3)]) / 2
+        half = median([await rate_of(rig, shapes.plain, run.requests) for _ in range(3)]) / 2
         jobs = rig.jobs(shapes.plain, min(round(half * _PACED_S), 20 * run.requests))
         paced = await rig.paced([job.place() for job in jobs], half)
     return {"idle_ms": _percentiles_ms(idle), "paced_ms": _percentiles_ms(paced)}
 
 
-async def _beside_plain(
+async def beside_plain(
     run: Run, rig: Rig, name: str, measure: Callable[[], Awaitable[float]]
 ) -> Figures:
     """A rate, and the plain rate of a new cell, in turns so that drift touches both alike."""
@@ -105,7 +105,7 @@ async def _beside_plain(
         for _ in range(2 * ROUNDS):
             own.append(await measure())
             rig.is_resting = rig.nodes > other.nodes  # or its many heartbeats would slow the other
-            plain.append(await _rate(other, shapes.plain, run.requests))
+            plain.append(await rate_of(other, shapes.plain, run.requests))
             rig.is_resting = False
     return {f"{name}_per_s": median(own), f"{name}_base_per_s": median(plain)}
 
@@ -128,7 +128,7 @@ async def fullness(run: Run) -> Figures:
         run.say("filling the fleet to 85%")
         capacity = shapes.jobs_to_fill(run.nodes)
         held = deque(await rig.fill(shapes.plain, round(capacity * _FULLNESS)))
-        figures = await _beside_plain(run, rig, "churn", lambda: _churn(rig, held, run.requests))
+        figures = await beside_plain(run, rig, "churn", lambda: _churn(rig, held, run.requests))
         run.say("filling the rest")
         while not rig.audit.outcomes["rejected"]:
             await rig.fill(shapes.plain, max(1, run.nodes // 2))
@@ -136,8 +136,8 @@ async def fullness(run: Run) -> Figures:
             if rig.audit.outcomes["placed"] == placed:
                 break
         rig.audit.without_hints = 0
-        figures |= await _beside_plain(
-            run, rig, "rejected", lambda: _rate(rig, shapes.too_large, run.requests, "rejected")
+        figures |= await beside_plain(
+            run, rig, "rejected", lambda: rate_of(rig, shapes.too_large, run.requests, "rejected")
         )
         if rig.audit.without_hints:
             raise AuditFailed(f"{rig.audit.without_hints:,} rejections have no hint")
@@ -164,8 +164,8 @@ async def large(run: Run) -> Figures:
         await rig.fill(shapes.plain, 10 * nodes)
         figures = await _memory(rig, seconds=min(25, nodes // 200 + 1))
         figures["redis_mib"] = await rig.redis_bytes() / _MIB
-        figures |= await _beside_plain(
-            run, rig, "large", lambda: _rate(rig, shapes.plain, run.requests)
+        figures |= await beside_plain(
+            run, rig, "large", lambda: rate_of(rig, shapes.plain, run.requests)
         )
         run.say("a cold start, and a takeover")
         started, standby = perf_counter(), rig.start_daemon()

@@ -8,6 +8,7 @@ from typing import Any
 import uvloop
 
 from placerd.bench import changes, scenarios
+from placerd.bench.assignments import assignments
 from placerd.bench.lookups import lookups
 from placerd.bench.scenarios import Figures, Run
 from placerd.local import KafkaServer
@@ -19,6 +20,7 @@ SCENARIOS: dict[str, Scenario] = {
     "fullness": scenarios.fullness,
     "reports": changes.reports,
     "rollouts": changes.rollouts,
+    "assignments": assignments,
     "lookups": lookups,
     "outage": scenarios.outage,
     "takeover": scenarios.takeover,
@@ -33,6 +35,7 @@ _RATES = {
     "all_different": "Every request a different size",
     "readings": "Plain, beside 2,000 new readings a second",
     "reports": "Plain, with a `started` report for each",
+    "assignments": "Plain, onto nodes that all wait for assignments",
     "churn": "Place and release, 85% full",
     "rejected": "Full, all rejected with hints",
     "large": "Plain, on ten times the nodes",
@@ -47,6 +50,8 @@ _OTHERS = {
     "rollout_large_s": ("  ten times as many", "s"),
     "rollout_changes_small_s": ("The same with changes_only", "s"),
     "rollout_changes_large_s": ("  ten times as many", "s"),
+    "assignments_mib": ("A waiting call for each node: more memory", "MiB"),
+    "assignments_told_s": ("  from a flood's last decision until all are told", "s"),
     "outage_moves": ("  replicas replaced", ""),
     "outage_hold_ms": ("  longest hold of the loop, at most", "ms"),
     "killed_takeover_s": ("SIGKILL to the standby's first answer, at worst", "s"),

@@ -11,6 +11,7 @@ class Scenario(StrEnum):
     fullness = "fullness"
     reports = "reports"
     rollouts = "rollouts"
+    assignments = "assignments"
     lookups = "lookups"
     outage = "outage"
     takeover = "takeover"

@@ -9,23 +9,24 @@ import typer
 def schema(
     name: Annotated[
         str,
-        typer.Argument(help="A message, such as workload.place, decision or query.nodes.answer."),
+        typer.Argument(help="openapi, or a message such as workload.place or query.nodes.answer."),
     ] = "asyncapi",
     out: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="Write them all there instead, as NAME.json."),
     ] = None,
 ) -> None:
-    """Print the AsyncAPI document of the events, or the JSON Schema of one."""
+    """Print the AsyncAPI or OpenAPI document, or the JSON Schema of one message."""
     import orjson
 
     from placerd.model.errors import nearest, shown
-    from placerd.schema.asyncapi import document
+    from placerd.schema import asyncapi, openapi
     from placerd.schema.messages import json_schemas
 
+    documents = {"asyncapi": asyncapi.document(), "openapi": openapi.document()}
     texts = {
         each: orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
-        for each, content in {"asyncapi": document(), **json_schemas()}.items()
+        for each, content in (documents | json_schemas()).items()
     }
     if name not in texts:
         problem = f"unknown {shown(name)}; the nearest is {nearest(name, texts)!r}"

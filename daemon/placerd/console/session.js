@@ -87,7 +87,9 @@ function TokenDialog({ session }) {
   async function unlock({ given }) {
     try {
       if (!keepToken(given.trim())) throw new Error("a token is printable ASCII, without spaces");
-      if (!(await status()).may_write) throw new Error("this daemon has no token");
+      const { may_write, has_token } = await status();
+      if (!has_token) throw new Error("this daemon has no token");
+      if (!may_write) throw new Error("that token may only read");
       close();
     } catch (caught) {
       forgetToken();

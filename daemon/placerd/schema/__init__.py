@@ -1,1 +1,1 @@
-"""The events as JSON Schemas and as an AsyncAPI document."""
+"""The events and routes as JSON Schemas, and as AsyncAPI and OpenAPI documents."""

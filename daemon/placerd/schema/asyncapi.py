@@ -6,6 +6,7 @@ from importlib.metadata import version
 from placerd.model.catalogue import QUESTIONS, TYPES_BY_TOPIC
 from placerd.model.values import Json
 from placerd.schema.messages import answer_name, messages
+from placerd.schema.shapes import REPLIES
 
 _REPLIES = {
     "requests": ("decision", "change", "preview"),
@@ -25,6 +26,7 @@ _TOPICS = {
     "risks": "Compacted, and keyed by the risk's key. A null value forgets a resolved risk.",
     "dead-letters": "Events that could not be used, under their own key.",
 }
+_ELSEWHERE = {"clock", *REPLIES} - {"refusal"}  # in a replay, or in the OpenAPI document
 _HEADERS = {
     "type": "object",
     "properties": {
@@ -64,7 +66,7 @@ def _components() -> Json:
     described: Json = {}
     schemas: Json = {}
     for name, (payload, definitions) in messages("#/components/schemas").items():
-        if name != "clock":  # it exists only in a replay
+        if name not in _ELSEWHERE:
             schemas |= {name: payload, **definitions}
             described[name] = _message(name, payload)
     return {"messages": described, "schemas": schemas}

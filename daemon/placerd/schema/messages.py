@@ -18,7 +18,7 @@ from placerd.model.outputs.answers import Refusal
 from placerd.model.outputs.parts import RiskState
 from placerd.model.outputs.published import RiskOutput
 from placerd.model.values import Json
-from placerd.schema.shapes import ANSWERS, DESCRIPTIONS, OUTPUTS
+from placerd.schema.shapes import ANSWERS, DESCRIPTIONS, OUTPUTS, REPLIES
 
 _TIME = {
     "description": "In a replay, the event's time in RFC 3339 or Unix seconds. Otherwise ignored.",
@@ -76,7 +76,7 @@ def answer_name(question: str) -> str:
 def messages(home: str) -> dict[str, Message]:
     """Every message by name. Their references point into `home`, where `definitions` belong."""
     shapes = OUTPUTS | {answer_name(kind): (shape, Refusal) for kind, shape in ANSWERS.items()}
-    shapes["refusal"] = (Refusal,)
+    shapes |= {name: (shape,) for name, shape in REPLIES.items()}
     inputs = {kind: _input(kind, home) for kind in EVENTS}
     return inputs | {name: _output(name, each, home) for name, each in shapes.items()}
 

@@ -1,6 +1,6 @@
 """Which shapes each output and answer has."""
 
-from placerd.model.outputs import answers, published
+from placerd.model.outputs import answers, assignments, daemon, published
 
 OUTPUTS: dict[str, tuple[type, ...]] = {
     "decision": (published.Decision, published.InvalidDecision),
@@ -11,6 +11,15 @@ OUTPUTS: dict[str, tuple[type, ...]] = {
     "dead_letter": (published.DeadLetter,),
 }
 """Each type's shapes, the usual one first."""
+
+REPLIES: dict[str, type] = {
+    "refusal": answers.Refusal,
+    "assignments": assignments.Assignments,
+    "health": daemon.Probe,
+    "status": daemon.DaemonStatus,
+    "decisions": daemon.RecentDecisions,
+}
+"""What only the HTTP routes say."""
 
 DESCRIPTIONS = {"preview": "What a dry run would have decided. Agents ignore it."}
 """For a type that borrows the shapes of another."""

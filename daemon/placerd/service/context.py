@@ -11,6 +11,7 @@ from placerd.service.settings import Settings
 from placerd.service.telemetry.logs import Throttle
 from placerd.service.telemetry.metrics import Metrics
 from placerd.service.telemetry.status import Status
+from placerd.service.telemetry.tracing import spans_for
 from placerd.store import Head, Lease, Store, Witness
 from placerd_consumers import Partitions
 
@@ -27,6 +28,7 @@ class Context:
         # Every call has a deadline, and no step of the main loop makes this many in a row.
         self.status = Status(60 + 10 * (settings.kafka_timeout_s + settings.redis_timeout_s))
         self.metrics = Metrics()
+        self.spans = spans_for(settings)
         self.plugins = Plugins.installed(self.metrics.watch_plugin)
         self.copy = CellCopy(self.store, self._new_cell, self.status.progress)
         self.rivalry = Rivalry()
@@ -34,12 +36,12 @@ class Context:
         self.refused_head: Head | None = None  # where Redis last failed a commit with an error
         self._failure_logs = Throttle(every_s=1)
 
-    def why_unreadable(self) -> str | None:
-        """Why the copy of the cell may not be shown, if so."""
+    def why_unreadable(self, is_confirmed: bool = False) -> str | None:
+        """Why the copy may not be shown, if so. One that `is_confirmed` needs no look at Kafka."""
         problems = self.status.problems
         if untrue := problems.get("lost_state") or problems.get("newer_format"):
             return untrue
-        if self.copy.cell is None or self.status.role == "starting":
+        if self.copy.cell is None or (self.status.role == "starting" and not is_confirmed):
             return "the daemon is still starting; see /readyz"
         return None
 

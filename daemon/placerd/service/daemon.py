@@ -53,6 +53,8 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
             )
             with short_collections():
                 await until_first_ends(Daemon(context, stop).run(), calls.run())
+    if context.spans:
+        await asyncio.to_thread(context.spans.close)
     log.info("stopped")
 
 

@@ -1,5 +1,6 @@
 """Everything an operator can set. docs/configuration.md describes each field."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -49,6 +50,7 @@ class Settings(ClientSettings):
 
     simulations: PositiveInt = 2
     simulation_timeout_s: Seconds = 60
+    otlp_endpoint: str | None = Field(None, repr=False)
     metric_zones: PositiveInt = 100
     remembered_ids: PositiveInt = _LIMITS.remembered_ids
     waiting_requests: PositiveInt = _LIMITS.waiting_requests
@@ -61,6 +63,13 @@ class Settings(ClientSettings):
     def _check_http(cls, address: str) -> str:
         host_and_port(address)
         return address
+
+    @field_validator("otlp_endpoint")
+    @classmethod
+    def _check_otlp(cls, url: str | None) -> str | None:
+        if url is not None and not re.match(r"https?://[^/\s]+", url, re.IGNORECASE):
+            raise ValueError("expected a URL such as http://127.0.0.1:4318")
+        return url
 
     @field_validator("redis")
     @classmethod

@@ -14,6 +14,7 @@ from placerd.store import Store, connect
 from tests import CHECKOUT
 from tests.live.connections.passwords import RIGHT, WRONG, assert_discreet, password_file
 from tests.support import LiveCell, heartbeat, place, wait_until
+from tests.support.api import assignments
 from tests.support.sentinel import NAME, SentinelRedis, SentinelServer
 
 MANUAL = (CHECKOUT / "docs/configuration.md").read_text()
@@ -153,7 +154,7 @@ def test_two_cells_live_on_two_nodes_of_a_cluster_and_one_moves(servers, authori
         seeds = f"{HOST}:{free_port()},{HOST}:{nodes[0].port}"  # one is down, and one is not listed
         options = query(authority, password_file=password_file(tmp_path))
         for cell in cells:
-            cell.start(redis=f"rediss+cluster://placerd@{seeds}?{options}")
+            cell.start(redis=f"rediss+cluster://placerd@{seeds}?{options}", token="t")
         for cell, client in zip(cells, admins, strict=True):
             cell.register(cell.daemons[0].wait_for_role("leader"), heartbeat("a", cpu=2))
             assert cell.decide(place("first"))["outcome"] == "placed"
@@ -163,6 +164,14 @@ def test_two_cells_live_on_two_nodes_of_a_cluster_and_one_moves(servers, authori
         assert cells[0].decide(place("second"))["outcome"] == "placed"
         assert cells[0].decide(place("no-room"))["outcome"] != "placed"
         assert admins[0].keys() == []
+
+        def promise():
+            return assignments(cells[0].daemons[0].address, "a", "t")[1].get("safe_for_s")
+
+        assert wait_until(promise, "a promise")
+        servers.kafka_server.freeze()
+        stack.callback(servers.kafka_server.thaw)
+        assert promise() == 0  # only the copy in Kafka would show a leader on another primary
 
 
 def start_cluster(stack, folder, authority):

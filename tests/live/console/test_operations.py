@@ -60,7 +60,7 @@ def test_a_canary_is_promoted_and_a_bad_release_reverted(tester, lab):
     confirm(rollout, "Revert", "revision 1", reason="it crashes")
     expect(receipt(page)).to_contain_text("Reverting web to revision 1.")
     expect(stat(page, "Revision")).to_have_text("1")
-    page.get_by_role("link", name="console: it crashes").first.click()
+    page.get_by_role("link", name="admin: it crashes").first.click()
     record = page.get_by_label("Detail").locator(".facts")
     expect(record).to_contain_text("ActorconsoleReasonit crashes")
 
@@ -90,7 +90,7 @@ def test_nodes_are_drained_in_place_within_a_budget(tester, lab):
     assert not lab.daemon.ask("query.nodes", nodes=["a1"])["nodes"][0]["cordoned"]
     confirm(panel, "Drain in place", "db/0", reason="new kernel")
     expect(panel).to_contain_text("The drain in place is done.")
-    expect(panel).to_contain_text("console: new kernel")
+    expect(panel).to_contain_text("admin: new kernel")
 
     tester.open("fleet?node=b1")
     button(panel, "Drain…").click()

@@ -17,6 +17,7 @@ from placerd.bench.suite import SCENARIOS, rows
         ("lookups", 1),
         ("takeover", 3),
         ("reports", 1),
+        ("assignments", 3),
         ("rollouts", 4),
     ],
 )

@@ -70,8 +70,8 @@ async def test_events_are_off_without_a_token_and_the_token_is_never_logged(cell
     assert [send(cell, place("sneak"), token)[0] for token in (None, TOKEN + "x")] == [401, 401]
     assert send(cell, place("sneak", dry_run=True))[1]["generation"] == 0
     with pytest.raises(QueryFailed, match=r"401.*token is wrong"):
-        await Client(http=standby.address, token="other").workloads()
-    assert await Client(http=standby.address, token=TOKEN).workloads()
+        await Client(http=standby.address, cell=cell.name, token="other").workloads()
+    assert await Client(http=standby.address, cell=cell.name, token=TOKEN).workloads()
     with socket.create_connection(host_and_port(standby.address)) as raw:  # a stray carriage return
         raw.sendall(f"GET /v1/x HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\r\n\r\n".encode())
         assert b" 400 " in raw.recv(100)

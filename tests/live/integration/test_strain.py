@@ -167,7 +167,7 @@ def is_closed(client):
 
 
 def test_idle_and_slow_clients_are_dropped_and_a_probe_always_gets_in(cell):
-    daemon = cell.start_leader(http_connections=8, http_timeout_s=2)
+    daemon = cell.start_leader(http_connections=6, agent_connections=2, http_timeout_s=2)
     with ExitStack() as stack:
         sendings = [b"", b"GET /healthz HT", asking(b"{", length=100)] * 10
         clients = [connect(stack, daemon, each) for each in sendings]

@@ -12,7 +12,7 @@ import { Cautions } from "./cautions.js";
 import { Conflict } from "./conflict.js";
 import { RuleFields } from "./fields.js";
 import { Preview, saved } from "./preview.js";
-import { draftOf, idOf, ruleOf, rulesOf } from "./rule.js";
+import { draftOf, idOf, requireWhole, ruleOf, rulesOf } from "./rule.js";
 import { RuleText } from "./rule-text.js";
 import { lossesIn, rehearseEdit } from "./trial.js";
 
@@ -20,6 +20,7 @@ export function RuleDialog({ params, session, onClose }) {
   const isNew = params.rule === "new";
   async function load(signal) {
     const workload = await exactWorkload(params.name, signal);
+    if (session.mayWrite) requireWhole(workload);
     const original = rulesOf(workload).find((each) => idOf(each) === params.rule);
     if (!isNew && !original) throw new Error("this rule has been changed or removed");
     return { workload, original };

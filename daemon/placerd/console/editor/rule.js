@@ -92,13 +92,20 @@ export function ruleOf(draft) {
   };
 }
 
+export function requireWhole({ withheld }) {
+  if (withheld) {
+    throw new Error("its data is withheld, and saving would erase it; this needs its owner's token");
+  }
+}
+
 /**
  * The request that puts `rule` (null for none) at `index`. It replaces the whole workload, so all
  * the rest is sent back as it came, and only if nobody has changed it since.
  */
 export function requestFor(listed, index, rule) {
-  const { workload, spec, labels, data, priority, changes_only, generation } = listed;
+  requireWhole(listed);
+  const { workload, spec, labels, data, owner, priority, changes_only, generation } = listed;
   const affinity = (spec.affinity ?? []).toSpliced(index, 1, ...(rule ? [rule] : []));
-  const own = { workload, labels, data, priority, if_generation: generation, explain: 5 };
+  const own = { workload, labels, data, owner, priority, if_generation: generation, explain: 5 };
   return { type: "workload.place", ...spec, affinity, changes_only, ...own };
 }

@@ -25,7 +25,7 @@ export function useChange(key, { title, rehearse, success, onDone, hasPlan = tru
     const describe = (final) => success(trial.data, final);
     setId(
       submit(
-        { ...event, actor: "console", ...more, if_plan: hasPlan ? answer.plan : undefined },
+        { ...event, ...more, if_plan: hasPlan ? answer.plan : undefined },
         title,
         describe,
       ),

@@ -43,6 +43,8 @@ def take_command(scheduler: Scheduler, command: Command, origin: Origin) -> Outc
         ack["plan"] = applied.plan
     if applied.nodes is not None:
         _add_list(ack, "nodes", applied.nodes, len(applied.nodes))
+    if applied.warning:
+        ack["warnings"] = [applied.warning]
     if held:
         ack["held"] = str(held)
     if trial or isinstance(command, Rebalance | Move):

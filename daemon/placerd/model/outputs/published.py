@@ -58,6 +58,8 @@ class Ruling(Authored, Findings, Stamp):
     needs: NotRequired[EncodedAmounts]
     data: NotRequired[Annotated[orjson.Fragment, described_as(Any)]]
     """The JSON that was given with the workload."""
+    withheld: NotRequired[list[Literal["data"]]]
+    """Over HTTP, present if the caller may not see its `data`, nor that of its `revisions`."""
     revision: NotRequired[Revision]
     """The workload's, to which `data` belongs."""
     revisions: NotRequired[dict[str, RevisionContent]]
@@ -145,6 +147,8 @@ class Ack(Authored, Stamp):
     """What a dry run would stop in place."""
     held: NotRequired[str]
     """Present if a budget holds further moves back, and names it. They are made when it allows."""
+    warnings: NotRequired[list[str]]
+    """Present if lowering a delay cuts short what a silent node's agent was promised."""
     nodes: NotRequired[list[str]]
     """Those that were cordoned, uncordoned or drained."""
     plan: NotRequired[str]

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NoReturn
 from weakref import ref
 
@@ -12,8 +13,9 @@ from placerd.service.cell_copy import CellCopy
 from placerd.state.undo import Change
 
 LOCK_WAIT_S = 1
-REVIEW_EVERY_S = 0.02
-_REVIEWED_AT_ONCE = 500
+_PAUSE_S = 0.002
+_READ_AT_ONCE = 256
+_WOKEN_AT_ONCE = 32  # between two batches, so that answering does not crowd out deciding
 
 
 class Unreadable(Exception):
@@ -46,7 +48,7 @@ class Board:
         self.watches: dict[str, Watch] = {}
         self._copy = copy
         self._cell: Callable[[], Cell | None] = lambda: None  # weak: a reload frees the old one
-        self._due: set[Watch] = set()
+        self._due: dict[Watch, None] = {}  # the longest first
         self._has_due = asyncio.Event()
         copy.on_change = self._note
 
@@ -64,7 +66,7 @@ class Board:
                     touched.touches += 1
                     touched.touched_at = self.seq
                     if touched.calls:
-                        self._due.add(touched)
+                        self._due[touched] = None
                         self._has_due.set()
 
     async def look(self, node: str) -> Watch:
@@ -97,15 +99,20 @@ class Board:
         return watch
 
     async def review_for_ever(self) -> NoReturn:
-        """Wake the calls whose lists have changed. The pause lets one answer cover many commits."""
+        """Wake the calls whose lists have changed. Under load, one answer covers many commits."""
         while True:
             await self._has_due.wait()
             self._has_due.clear()
             while self._due:
                 async with self._copy.lock:
-                    for _ in range(min(len(self._due), _REVIEWED_AT_ONCE)):
-                        watch = self._due.pop()
-                        if self._copy.cell and self.watches.get(watch.node) is watch:
-                            self._read(watch)
-                await asyncio.sleep(0)
-            await asyncio.sleep(REVIEW_EVERY_S)
+                    self._review()
+                await asyncio.sleep(_PAUSE_S)
+
+    def _review(self) -> None:
+        woken = 0
+        for watch in [*islice(self._due, _READ_AT_ONCE)]:
+            del self._due[watch]
+            if self._copy.cell and self.watches.get(watch.node) is watch:
+                woken += not self._read(watch).is_told
+            if woken == _WOKEN_AT_ONCE:
+                return

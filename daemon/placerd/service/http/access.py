@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from placerd.client.daemons import CELL_HEADER
 from placerd.model.errors import shown
 from placerd.model.values import Json
 from placerd.service.http.replies import refusal
 from placerd.service.http.tokens import Grant, Role, Tokens
 
-CELL_HEADER = "Placerd-Cell"
 ALLOWED: dict[str, tuple[Role, ...]] = {
     "query": ("read", "write"),
     "status": ("read", "write"),
@@ -32,7 +32,7 @@ _SEND_THE_TOKEN = "send the daemon's token as `Authorization: Bearer TOKEN`"
 
 def caller() -> Grant:
     """Of the request that is being handled, which the guard has let through."""
-    return _GRANT.get()
+    return _GRANT.get(_NO_TOKEN)
 
 
 class Access:
@@ -58,7 +58,12 @@ class Access:
         return {
             "may_write": grant.role != "read",
             "has_token": self._tokens.are_set,
-            "caller": {"name": grant.name, "role": grant.role, "owner": grant.owner},
+            "caller": {
+                "name": grant.name,
+                "role": grant.role,
+                "owner": grant.owner,
+                "labels": grant.labels,
+            },
             "tokens_problem": self._tokens.problem(),
         }
 

@@ -56,7 +56,7 @@ class AssignmentCalls:
         self, node: str, after: int | None, wait_s: float, arrived: float
     ) -> web.Response:
         board = self._board
-        self._require_cell()
+        self._require_cell(is_confirmed=True)  # for now
         ends = arrived + min(wait_s, self._promises.longest_wait_s(board.replace_after_s))
         if after is not None:
             await self._catch_up(after, max(ends, arrived + _SHORTEST_CATCH_UP_S))
@@ -65,7 +65,7 @@ class AssignmentCalls:
                 await self._wait(watch, ends)
         confirmation = await self._promises.confirmed(arrived)
         watch = await board.look(node)  # after the confirmation, so that it is no older
-        self._require_cell()
+        self._require_cell(confirmation is not None)
         self._require_seq(after or 0)
         if watch.assigned is None:
             return refusal(404, "not_found", f"the cell has no node {shown(node)}")
@@ -85,8 +85,8 @@ class AssignmentCalls:
         }
         return as_json(body, 200)
 
-    def _require_cell(self) -> None:
-        if cause := self._context.why_unreadable():
+    def _require_cell(self, is_confirmed: bool) -> None:
+        if cause := self._context.why_unreadable(is_confirmed):
             raise Unreadable(cause)
 
     def _require_seq(self, after: int) -> None:

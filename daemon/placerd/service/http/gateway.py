@@ -8,6 +8,7 @@ from placerd.client import Client, Invalid, Timeout
 from placerd.model.catalogue import QUESTIONS, REPORTS
 from placerd.model.decode import parse, type_in
 from placerd.model.values import Json
+from placerd.service.context import Context
 from placerd.service.http.access import caller
 from placerd.service.http.replies import answered, refusal
 from placerd.service.http.stamping import Forbidden, stamped
@@ -17,7 +18,8 @@ MOST_IN_FLIGHT = 256
 
 
 class Gateway:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, context: Context) -> None:
+        self._spans = context.spans
         self._client = client
         self._room = asyncio.Semaphore(MOST_IN_FLIGHT)
 
@@ -27,7 +29,8 @@ class Gateway:
         try:
             async with self._room:
                 event = stamped(_request_or_command(await request.read()), caller())
-                trace = request.headers.get("traceparent")
+                spans = self._spans
+                trace = spans.traceparent() if spans else request.headers.get("traceparent")
                 answer = await self._client.send(event, traceparent=trace)
         except web.HTTPRequestEntityTooLarge:
             return refusal(413, "invalid", "an event may be at most 1 MiB")

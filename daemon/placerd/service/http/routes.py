@@ -62,8 +62,10 @@ async def listening(context: Context) -> AsyncIterator[Listening]:
     calls = AssignmentCalls(context, access)
     crowd = Crowd(settings.http_connections, room_for_agents(settings), settings.http_timeout_s)
     app = web.Application(client_max_size=EVENT_BYTES, middlewares=[crowd.limit, access.guard])
+    if context.spans:
+        app.middlewares.append(context.spans.trace)
     app.on_response_prepare.append(access.name_cell)
-    app.add_routes(api_routes(Routes(context, access), Gateway(client), recent, calls))
+    app.add_routes(api_routes(Routes(context, access), Gateway(client, context), recent, calls))
     app.add_routes(pages.routes())
     async with client, aclosing(recent), _serving(app, crowd, settings) as addresses:
         access.is_on_loopback = all(is_loopback(address[0]) for address in addresses)

@@ -71,6 +71,7 @@ class Batches:
         """Run a step and commit it or undo it. True if the step left work for the next."""
         copy = self._context.copy
         async with copy.lock:
+            began_ns = time.time_ns()
             checkpoint_was_due = self._next_checkpoint
             try:
                 more, batch = await copy.worker.run(lambda: (step(), self._cell.batch()))
@@ -79,7 +80,7 @@ class Batches:
                 # Heartbeats that change nothing stored can be read again after a crash.
                 if changed or (self._next_checkpoint != checkpoint_was_due and self._has_read_on()):
                     with self._decoding_ahead():
-                        await self._commit(batch)
+                        await self._commit(batch, began_ns)
             except BaseException:
                 await copy.worker.run(self._cell.rollback)
                 raise
@@ -146,8 +147,8 @@ class Batches:
             self._next_checkpoint = perf_counter() + self._context.settings.checkpoint_s
         return more
 
-    async def _commit(self, batch: Batch) -> None:
-        context, started = self._context, perf_counter()
+    async def _commit(self, batch: Batch, began_ns: int) -> None:
+        context, started, decided_ns = self._context, perf_counter(), time.time_ns()
         positions = self._inputs.positions()
         try:
             entry = await self._commit_making_room(batch, positions)
@@ -156,6 +157,8 @@ class Batches:
             raise
         context.copy.moved(self._cell, entry.head, self._cell.state.log.changes)
         self.committed_positions = positions
+        if context.spans:
+            context.spans.committed(entry.head.number, batch.outputs, began_ns, decided_ns)
         self._outbox.add(entry, batch.outputs, self._cell.seq, positions)
         context.metrics.commit_time.observe(perf_counter() - started)
         dead_letters = context.metrics.count_committed(batch.outputs)

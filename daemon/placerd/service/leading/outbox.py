@@ -136,6 +136,8 @@ class Outbox:
             self._records -= len(outputs)
         if not (self._pending and self._is_copied(self._pending[0])):
             self._may_publish.clear()
+        if spans := self._context.spans:
+            spans.published(self._published)
         self._advanced.set()
         if was_full:
             self._on_room()
@@ -167,6 +169,8 @@ class Outbox:
     def close(self) -> None:
         """Whatever is left is the next leader's backlog."""
         self._pending.clear()
+        if spans := self._context.spans:
+            spans.left_unpublished()
         self._records, self._published_bytes = 0, self._added_bytes
         self._export()
         self._context.status.clear("publishing")

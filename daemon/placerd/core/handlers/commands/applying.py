@@ -16,6 +16,7 @@ class Applied(NamedTuple):
     plan: str | None = None
     nodes: list[str] | None = None
     held: str | None = None
+    warning: str | None = None
 
 
 class Refused(Exception):

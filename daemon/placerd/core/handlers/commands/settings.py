@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from placerd.core.handlers.commands.applying import Refused, applies, require
+from placerd.core.fencing import promises_cut_short
+from placerd.core.handlers.commands.applying import Applied, Refused, applies, require
 from placerd.core.state import State
 from placerd.model import limits
 from placerd.model.events import commands
@@ -24,8 +25,10 @@ def _delete(state: State, what: str, model: type[Command], name: str) -> None:
 
 
 @applies(commands.PolicySet)
-def _set_policy(state: State, command: commands.PolicySet) -> None:
-    state.set_policy(replace(state.policy, **command.policy.given()))
+def _set_policy(state: State, command: commands.PolicySet) -> Applied:
+    before = state.policy
+    state.set_policy(replace(before, **command.policy.given()))
+    return Applied(warning=promises_cut_short(state, before))
 
 
 @applies(Pool)
