@@ -22,6 +22,7 @@ def test_every_folder_has_cases():
         "moves",
         "operating",
         "safe-change",
+        "sharing",
     }
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from placerd.model.events.commands import Pool, Rule, RulePut
+from placerd.core.state import Wait
+from placerd.model.events.commands import Pool, Quota, Rule, RulePut
 from placerd.model.policy import Policy
 from placerd.state.nodes import Node, NodeDescription, Reading
 from placerd.state.undo import Change, Kind, UndoLog
@@ -19,6 +20,8 @@ class Changes:
         self.reported: dict[Workload, None] = {}  # a replica's status changed, which no risk reads
         self.flipped: list[Node] = []  # gone offline or come back, at least once
         self.stopped_or_resumed: list[Replica] = []
+        self.evicted: list[Replica] = []
+        self.unreserved: set[str] = set()  # nodes on which a waiting request held room
         self.booked: list[Replica] = []
         self.freed: list[Replica] = []
         self.nodes: dict[Node, None] = {}  # added, removed (its row is then -1) or described anew
@@ -27,6 +30,7 @@ class Changes:
         self.rules: dict[str, Rule | None] = {}  # each with the one before
         self.pools: list[Pool] = []  # as they were
         self.pool_names: set[str] = set()
+        self.quota_names: set[str] = set()
         for kind, key, old, _ in changes:
             if note := _NOTES[kind]:
                 note(self, key, old)
@@ -39,6 +43,8 @@ class Changes:
         self.settings.add(model)
         if model is RulePut:
             self.rules.setdefault(name, old and old.rule)
+        elif model is Quota:
+            self.quota_names.add(name)
         elif model is Pool:
             self.pools += filter(None, [old])
             self.pool_names.add(name)
@@ -79,7 +85,11 @@ class Changes:
     def _booking(self, replica: Replica, was_booked: bool) -> None:
         (self.freed if was_booked else self.booked).append(replica)
 
-    def _wait(self, name: str, old: object) -> None:
+    def _eviction(self, replica: Replica, old: None) -> None:
+        self.evicted.append(replica)
+
+    def _wait(self, name: str, old: Wait | None) -> None:
+        self.unreserved.update((old and old.reserved) or ())
         self.workloads[name] = self.waits[name] = None
 
 
@@ -95,6 +105,7 @@ _NOTES: dict[Kind, Callable[[Changes, Any, Any], None] | None] = {
     Kind.STATUS: Changes._status,
     Kind.BOOKING: Changes._booking,
     Kind.WAIT: Changes._wait,
+    Kind.EVICTION: Changes._eviction,
     Kind.HISTORY: None,
     Kind.MARK: None,
     Kind.RISK: None,

@@ -10,6 +10,7 @@ from placerd.core import history
 from placerd.core.exchange import Output, Steps
 from placerd.core.fencing import await_stops
 from placerd.core.state import OUTPUT_BYTES, Origin, State, TooLarge, encode
+from placerd.model import limits
 from placerd.model.events.base import Author, Request
 from placerd.model.outputs.changes import in_parts, is_ruling
 from placerd.model.outputs.parts import (
@@ -30,12 +31,12 @@ from placerd.model.outputs.published import (
 from placerd.model.quantities import Amounts, plain_amounts
 from placerd.model.times import rfc3339
 from placerd.model.values import encoded
-from placerd.model.wording import listed
+from placerd.model.wording import counted, listed
 from placerd.model.words import Cause, Outcome
 from placerd.placement.choose.explanation import Explanation
 from placerd.placement.plan import warnings
 from placerd.placement.plan.counts import missing
-from placerd.placement.plan.draft import Plan
+from placerd.placement.plan.draft import Plan, by_workload
 from placerd.placement.plan.revisions import older_in_use
 from placerd.placement.plan.rollout import updated
 from placerd.placement.plan.verify import Step
@@ -54,7 +55,10 @@ def _place_of(replica: Replica, needs: Amounts) -> Placement:
         "zone": node.zone,
         "revision": replica.revision,
     }
-    if replica.template.needs != needs:  # it is behind, or was sent back before it could grow
+    if replica.role is not None:
+        entry["role"] = replica.role
+        entry["needs"] = plain_amounts(replica.template.needs)
+    elif replica.template.needs != needs:  # it is behind, or was sent back before it could grow
         entry["needs"] = plain_amounts(replica.template.needs)
     return entry
 
@@ -134,6 +138,8 @@ def add_spec(body: Ruling, workload: Workload) -> None:
     body["revision"] = workload.versions.revision
     if workload.owner is not None:
         body["owner"] = workload.owner
+    if spec.run_s is not None:
+        body["run_s"] = spec.run_s
     if spec.is_fenced:
         body["on_node_loss"] = "replace"
 
@@ -149,7 +155,7 @@ def revisions(
     state: State, workload: Workload, read: Callable[[bytes], Any]
 ) -> dict[str, RevisionContent]:
     found: dict[str, RevisionContent] = {}
-    for number, (needs, data) in older_in_use(state, workload).items():
+    for number, (needs, data, _) in older_in_use(state, workload).items():
         content: RevisionContent = {"needs": plain_amounts(needs)}
         found[str(number)] = content
         if data:
@@ -225,9 +231,32 @@ def add_findings(body: Ruling, explanation: Explanation | None) -> None:
         findings.update(explanation.findings)
 
 
+def _time_job(state: State, workload: Workload, cause: Cause) -> None:
+    placed_ms = workload.tenure.placed_ms
+    if workload.spec.run_s is None or (cause is Cause.PREEMPTED and not workload.replicas):
+        placed_ms = None
+    elif placed_ms is None and workload.replicas:
+        placed_ms = state.now_ms
+    state.set_tenure(workload, workload.tenure._replace(placed_ms=placed_ms))
+
+
+def add_victims(body: Ruling, evicted: Sequence[Step]) -> None:
+    formers = sorted(
+        (step.workload.name, step.number, step.former.node.name) for step in evicted if step.former
+    )
+    body["victims"] = [
+        {"workload": name, "replica": number, "node": node}
+        for name, number, node in formers[: limits.LISTED_VICTIMS]
+    ]
+    if more := len(formers) - len(body["victims"]):
+        body["more_victims"] = more
+
+
 def first_generation(state: State, workload: Workload) -> None:
     """As `new_generation`, for a new workload: an undo would discard it whole."""
     workload.generation = state.seq + 1
+    if workload.spec.run_s is not None:
+        _time_job(state, workload, Cause.REQUEST)
     for replica in workload.replicas.values():
         replica.generation = workload.generation
 
@@ -236,6 +265,8 @@ def new_generation(state: State, workload: Workload, steps: Sequence[Step], caus
     """Credit a change to the decision that is about to be published."""
     seq = state.seq + 1
     state.set_generation(workload, seq)
+    if workload.spec.run_s is not None or workload.tenure.placed_ms is not None:
+        _time_job(state, workload, cause)
     if workload.spec.is_fenced:
         await_stops(state, steps, cause)
     for _, _, former, replica in steps:
@@ -347,6 +378,7 @@ class News(NamedTuple):
     message: str | None = None  # of the report that caused it
     needs_before: Amounts | None = None  # if they may have changed
     is_revert: bool = False
+    evicted: Sequence[Step] = ()
 
 
 def announce(
@@ -357,6 +389,7 @@ def announce(
     explanation: Explanation | None = None,
 ) -> None:
     """Publish a change to one workload that no request asked for."""
+    announce_evictions(state, news.evicted, workload, news.author)
     new_generation(state, workload, steps, news.cause)
     why = f"{news.why}; {explanation.why}" if explanation else news.why
     body = decision(state, workload.name, None, news.cause, Outcome.PLACED, why)
@@ -365,6 +398,8 @@ def announce(
     if news.author:
         body["caused_by"] = news.author.request
         add_author(body, news.author)
+    if news.evicted:
+        add_victims(body, news.evicted)
     if news.is_revert:
         body["reverted"] = True
     if news.message is not None:
@@ -376,6 +411,15 @@ def announce(
     publish_trimmed(state, body, None, stopped=stopped)
 
 
+def announce_evictions(
+    state: State, evicted: Sequence[Step], evictor: Workload, author: Author | None
+) -> None:
+    """These come first, so that agents stop a victim before its room is used."""
+    for victim, steps in by_workload(evicted).items():
+        why = f"{counted(len(steps), 'replica')} made way for {evictor.name}"
+        announce(state, victim, News(Cause.PREEMPTED, why, author), steps)
+
+
 def announce_plan(
     state: State,
     plan: Plan,
@@ -384,8 +428,12 @@ def announce_plan(
     author: Author | None = None,
 ) -> None:
     """Publish a decision for each workload that a plan changed."""
+    news = News(plan.cause, why, author, evicted=plan.evicted)
     for workload, steps in plan.by_workload().items():
-        announce(state, workload, News(plan.cause, why, author), steps, explanations.get(workload))
+        announce(state, workload, news, steps, explanations.get(workload))
+        news = news._replace(evicted=())
+    for victim, steps in by_workload(news.evicted).items():  # the evictor was itself among them
+        announce(state, victim, News(Cause.PREEMPTED, why, author), steps)
 
 
 def ack(state: State, request_id: str, outcome: Outcome) -> Ack:

@@ -20,12 +20,14 @@ def of_steps(steps: Iterable[Step], cancels: str | None = None) -> str:
     return blake2b(orjson.dumps([changes, cancels]), digest_size=12).hexdigest()
 
 
-def of_request(state: State, workload: Workload, steps: Iterable[Step] | None) -> str:
+def of_request(
+    state: State, workload: Workload, steps: Iterable[Step] | None, evicted: Iterable[Step]
+) -> str:
     """For a request that is booked, and has cancelled no wait yet. A new one has no `steps`."""
     if steps is None:
         steps = (Step(workload, number, None, each) for number, each in workload.replicas.items())
     wait = state.waits.get(workload.name)
-    return of_steps(steps, wait.request.id if wait else None)
+    return of_steps([*steps, *evicted], wait.request.id if wait else None)
 
 
 def why_not(wanted: str, found: str) -> str:

@@ -19,6 +19,7 @@ from placerd.placement.choose.chooser import Chooser
 from placerd.placement.explain.hints import Foresee, hints
 from placerd.placement.plan.counts import missing
 from placerd.placement.plan.draft import Draft
+from placerd.placement.plan.preemption import Spared, may_evict
 from placerd.placement.plan.request import place
 from placerd.placement.plan.revisions import PLAIN, Intent
 from placerd.placement.plan.search import could_hold
@@ -27,6 +28,7 @@ from placerd.state.workloads import Workload
 
 _PLACED = Outcome.PLACED  # looking up a member is slow
 _REQUEST = Cause.REQUEST
+_IN_RUN = Intent(evicts=False)
 
 
 class Decided(NamedTuple):
@@ -39,7 +41,8 @@ class Decided(NamedTuple):
     needs_before: Amounts | None  # None for a new workload
 
 
-def decide(state: State, request: Place, origin: Origin) -> Decided:
+def decide(state: State, request: Place, origin: Origin, is_in_run: bool = False) -> Decided:
+    """In a run it evicts nobody, as a victim could be one that is not answered yet."""
     is_guarded = request.if_generation is not None or request.workload in state.workloads
     if (is_guarded or state.waits) and (stale := _objection(state, request)):
         return Decided(request, origin, stale, state.log.mark(), None)
@@ -52,7 +55,7 @@ def decide(state: State, request: Place, origin: Origin) -> Decided:
         return Decided(request, origin, other, state.log.mark(), None)
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)
-    return _book(state, request, origin)
+    return _book(state, request, origin, _IN_RUN if is_in_run else PLAIN)
 
 
 def answer(state: State, decided: Decided, foresee: Foresee) -> Outcome:
@@ -120,16 +123,19 @@ def _off_plan(state: State, request: Place, origin: Origin) -> Verdict | None:
 
 def _plan_of(state: State, decided: Decided) -> str:
     steps = None if decided.needs_before is None else decided.verdict.steps
-    return plan_names.of_request(state, state.workloads[decided.request.workload], steps)
+    return plan_names.of_request(
+        state, state.workloads[decided.request.workload], steps, decided.verdict.evicted
+    )
 
 
-def _book(state: State, request: Place, origin: Origin) -> Decided:
+def _book(state: State, request: Place, origin: Origin, intent: Intent = PLAIN) -> Decided:
     """If the request can be placed, do that. If not, change nothing."""
     old = state.workloads.get(request.workload)
     mark = state.log.mark()
     held = len(old.replicas) if old else 0
     needs_before = old.spec.needs if old else None
-    intent = Intent(request.author) if old else PLAIN
+    if old:
+        intent = intent._replace(author=request.author)
     verdict = state.rejections.place(Workload.asked_by(request), request.explain, intent)
     if verdict.placed and (full := past_limits(state, request.workload, old is None, held)):
         state.log.undo_to(mark)
@@ -159,6 +165,8 @@ def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
     if not verdict.placed:
         return verdict
     workload = state.workloads[request.workload]
+    if verdict.evicted and not request.dry_run:
+        decisions.announce_evictions(state, verdict.evicted, workload, request.author)
     if needs_before is None and not request.dry_run:
         decisions.first_generation(state, workload)
     elif verdict.is_change and not request.dry_run:
@@ -170,6 +178,10 @@ def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
         decisions.add_first_set(body, workload)
     decisions.add_findings(body, verdict.explanation)
     body["warnings"] = verdict.warnings
+    if verdict.evicted:
+        decisions.add_victims(body, verdict.evicted)
+    if verdict.quota:
+        body["quota"] = verdict.quota
     if request.actor is not None or request.reason is not None:
         decisions.add_author(body, request)
     if request.dry_run:
@@ -204,6 +216,8 @@ def _publish_unplaced(
     body = _answer(state, request, cause, outcome, verdict.why)
     decisions.add_findings(body, verdict.explanation)
     body["warnings"] = verdict.warnings
+    if verdict.quota:
+        body["quota"] = verdict.quota
     body["needs"] = decisions.encoded_needs(request.spec.needs)
     body["missing"] = _missing_of(state, request)
     body["hints"] = hints(state, Workload.asked_by(request), verdict, foresee)
@@ -230,7 +244,7 @@ def _missing_of(state: State, request: Place) -> int:
     if old is None:
         return missing(state, ask)
     if request.spec.replicas != "all":
-        return max(0, request.spec.replicas - len(old.replicas))
+        return max(0, request.spec.replicas - len(old.replicas) - len(old.tenure.completed))
     with state.log.trial():
         state.redefine(old, ask)
         return missing(state, old)
@@ -310,7 +324,7 @@ def is_ordinary(state: State, ask: Workload) -> bool:
     """Whether it is for a count of replicas, and placerd's own checks alone decide where."""
     spec = ask.spec
     has_profile = spec.profile != "default" or "default" in state.profiles
-    return spec.replicas != "all" and spec.pin is None and not has_profile
+    return spec.replicas != "all" and spec.pin is None and not (has_profile or spec.roles)
 
 
 def _is_hopeless(state: State, ask: Workload) -> bool:
@@ -318,23 +332,27 @@ def _is_hopeless(state: State, ask: Workload) -> bool:
     fewest = ask.spec.fewest_replicas
     if fewest < 2 or ask.name in state.workloads or not is_ordinary(state, ask):
         return False
+    if may_evict(state, ask, state.added_by(ask)):
+        return False
     return not could_hold(Chooser(state, ask, ask.spec.target), fewest)
 
 
-def retry_wait(state: State, wait: Wait, foresee: Foresee) -> None:
+def retry_wait(state: State, wait: Wait, foresee: Foresee, spared: Spared) -> None:
     """End a wait if the request fits now, or its time has run out."""
     request, origin = wait.request, _origin_of(state, wait)
     if state.now_ms < wait.deadline_ms:
         if _is_hopeless(state, Workload.asked_by(request)):
             return
-        verdict = _publish_placed(state, _book(state, request, origin), Cause.WAIT)
+        verdict = _publish_placed(
+            state, _book(state, request, origin, Intent(spared=spared)), Cause.WAIT
+        )
         if verdict.placed:
             _end_wait(state, wait, Outcome.PLACED)
         elif verdict.is_final:
             reject_wait(state, wait, verdict, foresee)
         return
     with state.log.trial():  # for the explanation alone: it must not start after its deadline
-        verdict = place(state, Workload.asked_by(request), request.explain)
+        verdict = place(state, Workload.asked_by(request), request.explain, Intent(evicts=False))
     if verdict.placed:
         verdict = refusal(Reason.WAIT_EXPIRED, "room appeared only after that")
     verdict.remark = f"it waited {request.wait_s:g} s in vain; {verdict.why}"

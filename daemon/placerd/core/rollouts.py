@@ -70,7 +70,7 @@ def _update(
         if workload.versions.rollout:
             why += f"; {progress(state, workload)}"
         news = decisions.News(
-            Cause.ROLLOUT, why, intent.author, None, needs_before, intent.is_revert
+            Cause.ROLLOUT, why, intent.author, None, needs_before, intent.is_revert, verdict.evicted
         )
         try:
             decisions.announce(state, workload, news, verdict.steps, verdict.explanation)

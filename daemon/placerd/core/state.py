@@ -12,14 +12,16 @@ from placerd.model.outputs.parts import (
 from placerd.model.outputs.published import (
     Stamp,
 )
-from placerd.model.times import rfc3339
+from placerd.model.times import milliseconds, rfc3339
 from placerd.model.values import encoded
 from placerd.model.wording import ASK_FOR_CHANGES
 from placerd.model.words import Level
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.rejections import Rejections
 from placerd.placement.plugins import Plugins
+from placerd.state.reservations import Holds, Reservation
 from placerd.state.undo import Kind, put
+from placerd.state.workloads import Workload
 
 OUTPUT_BYTES = 1_000_000  # leaves room for the key and headers within Kafka's default 1 MiB
 
@@ -42,6 +44,11 @@ class Wait(NamedTuple):
     seq: int
     deadline_ms: int
     traceparent: bytes | None
+    reserved: Holds | None = None
+
+    @property
+    def since_ms(self) -> int:
+        return self.deadline_ms - milliseconds(self.request.wait_s)
 
 
 class Mark(NamedTuple):
@@ -134,6 +141,12 @@ class State(CachedInventory):
 
     def _set_wait(self, workload: str, wait: Wait | None) -> None:
         put(self.waits, workload, wait)
+        put(self.queued_at, workload, wait.seq if wait else None)
+        reservation = None
+        if wait and wait.reserved:
+            ask = Workload.asked_by(wait.request)
+            reservation = Reservation(self.fleet, ask, wait.seq, wait.reserved)
+        put(self.reservations, workload, reservation)
 
     def _set_risk(self, key: str, risk: Risk | None) -> None:
         kind, _, subject = key.partition("/")

@@ -93,6 +93,7 @@ def _take_run(
     foresee = scheduler.runner.foresee
     run: dict[str, Decided] = {}
     is_quiet = True
+    is_left = False
     place = 0
     try:
         for place, record in enumerate(records):
@@ -102,7 +103,13 @@ def _take_run(
             assert type(request) is Place
             if request.id in run:
                 break
-            decided = run[request.id] = requests.decide(state, request, _origin(state, record))
+            decided = run[request.id] = requests.decide(
+                state, request, _origin(state, record), is_in_run=True
+            )
+            if not decided.verdict.placed and state.quotas.guaranteed:
+                del run[request.id]  # it may reclaim, once those before it are answered
+                is_left = True
+                break
             is_quiet = _sets_nothing_off(scheduler, decided)
             if not is_quiet or out_of_time():
                 break
@@ -124,7 +131,9 @@ def _take_run(
         scheduler.runner.feed.skip_from(mark)
     else:
         _follow_up(scheduler, was_busy)
-    return len(run)
+    if is_left:
+        _take_one(scheduler, records[len(run)])
+    return len(run) + is_left
 
 
 def _may_join_run(state: State, event: object) -> TypeGuard[Place]:
@@ -134,6 +143,8 @@ def _may_join_run(state: State, event: object) -> TypeGuard[Place]:
         and event.spec.replicas != "all"
         and event.spec.replicas <= _MOST_REPLICAS_IN_A_RUN
         and event.spec.pin is None
+        and not event.spec.preempt
+        and (event.spec.min_replicas is None or not state.quotas.guaranteed)
         and event.explain <= 1
         and not event.dry_run
         and event.workload not in state.workloads

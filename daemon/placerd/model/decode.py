@@ -122,6 +122,9 @@ def rescaled(spec: Spec, replicas: int) -> Spec:
 def _spec(text: bytes) -> Spec:
     given = orjson.loads(text)
     text = bytes(memoryview(text))  # orjson's own result holds 4 KiB
+    if given.get("roles"):
+        for name in sorted(given.keys() & {"replicas", "min_replicas", "needs"}):
+            raise Invalid("cannot be used with roles, each of which has its own", name)
     if "needs" not in given:
         spec = _validated(Spec, given, beside=_reader("workload.place").own)
         object.__setattr__(spec, "text", text)

@@ -24,6 +24,7 @@ KINDS = (
     Kind("pool", commands.Pool, commands.PoolDelete, "name", "pools"),
     Kind("rule", commands.RulePut, commands.RuleDelete, "name", "rules"),
     Kind("budget", commands.Budget, commands.BudgetDelete, "name", "budgets"),
+    Kind("quota", commands.Quota, commands.QuotaDelete, "name", "quotas"),
     WORKLOAD,
 )
 """In the order in which they are made, and the reverse of that in which they are removed."""

@@ -1,9 +1,10 @@
 """What a workload asks of its nodes."""
 
-from dataclasses import dataclass, field, fields
-from itertools import repeat
+from bisect import bisect_right
+from dataclasses import dataclass, field, fields, replace
+from itertools import accumulate, repeat
 from operator import attrgetter, call
-from typing import Annotated, Literal, cast
+from typing import Annotated, Any, Literal, NamedTuple, cast
 
 from pydantic import Field
 
@@ -111,6 +112,43 @@ class Pace:
     """Let a halt revert it."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Role(Selection):
+    """Replicas of one kind. Its selection and node affinity must hold beside its workload's."""
+
+    name: Name
+    replicas: Count = 1
+    needs: Needs = ()
+    affinity: Annotated[tuple[Affinity, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
+
+    def __post_init__(self) -> None:
+        if any(entry.kind != "node" for entry in self.affinity):
+            raise Invalid("a role can add only node affinity", "affinity")
+
+
+class Lineup:
+    """A spec for each role, with all that its replicas ask for."""
+
+    __slots__ = ("ends", "specs")
+
+    def __init__(self, specs: "tuple[Spec, ...]", roles: tuple[Role, ...]) -> None:
+        self.specs = specs
+        self.ends = [*accumulate(role.replicas for role in roles)]
+
+    def of(self, number: int) -> "Spec":
+        """A replica past the end, which an update is about to remove, counts as of the last."""
+        return self.specs[min(bisect_right(self.ends, number), len(self.specs) - 1)]
+
+
+class Part(NamedTuple):
+    """What marks the spec of one role."""
+
+    role: str
+    pattern: str | None
+    regex: str | None
+
+
+_Derived = read_by(lambda value: value, {})
 _SIZE = ("needs", "exact")
 _constraints_of = attrgetter(*(each.name for each in fields(Demands) if each.name not in _SIZE))
 
@@ -140,8 +178,19 @@ class Spec(Demands):
     """Its budget: no disruption may leave more of its replicas unavailable."""
     rollout: Pace | None = None
     """Roll updates out. With no budget, it means a `max_unavailable` of 1."""
-    alert: Literal["critical", "warn", "info"] = "critical"
-    """The highest level of its risks."""
+    alert: Literal["critical", "warn", "info"] | None = None
+    """The highest level of its risks. By default critical, and for a job warn."""
+    run_s: Annotated[Seconds, Field(gt=0)] | None = None
+    """Makes it a job, which is released this long after it was placed."""
+    roles: Annotated[tuple[Role, ...], Field(max_length=limits.ROLES)] = ()
+    """In place of `replicas`, `min_replicas` and `needs`. Replicas are numbered through them."""
+    within: Name | None = None
+    """A topology, of which all its replicas share one domain."""
+    gang: Flag = False
+    """Keep it all or nothing for life."""
+    preempt: Flag = False
+    """Where it finds no room, evict replicas of a lower priority."""
+    preemptible: Flag = True
     fence: Flag = True
     """False says that two copies of a `replace` replica do no harm: cut off, it runs on."""
 
@@ -149,17 +198,71 @@ class Spec(Demands):
     template: Annotated[Template, *read_by(lambda template: template, {})] = field(
         init=False, default=cast(Template, None), compare=False, repr=False
     )
+    lineup: Annotated[Lineup | None, *_Derived] = field(
+        init=False, default=None, compare=False, repr=False
+    )
+    part: Annotated[Any, *_Derived] = field(init=False, default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        self._check_counts()
+        if self.roles:
+            self._check_roles()
         self.derive()
+        self._check_counts()
+        for spec in self.lineup.specs if self.lineup else ():
+            check_size(spec.affinity, spec.spread)
         if self.affinity or self.spread:
             check_size(self.affinity, self.spread)
             self._check_effort()
 
     def derive(self) -> None:
-        constraints = Constraints(encoded(_constraints_of(self)), self.affinity, self.spread)
+        key = encoded([_constraints_of(self), self.part and tuple(self.part)])
+        constraints = Constraints(key, self.affinity, self.spread)
         object.__setattr__(self, "template", template_of(constraints, self.needs, self.exact))
+        if self.roles:
+            object.__setattr__(self, "replicas", sum(role.replicas for role in self.roles))
+            object.__setattr__(
+                self, "lineup", Lineup(tuple(map(self._for, self.roles)), self.roles)
+            )
+
+    def _for(self, role: Role) -> "Spec":
+        nodes = self.nodes if role.nodes is None else role.nodes
+        if self.nodes is not None and role.nodes is not None:
+            nodes = tuple(sorted({*self.nodes} & {*role.nodes}))
+        spec = self.with_needs(role.needs, b"")
+        for name, value in {
+            "roles": (),
+            "lineup": None,
+            "part": Part(role.name, role.pattern, role.regex),
+            "selector": tuple(sorted({*self.selector, *role.selector})),
+            "nodes": nodes,
+            "exclude": (*self.exclude, *role.exclude),
+            "affinity": _both(self.affinity, role.affinity),
+        }.items():
+            object.__setattr__(spec, name, value)
+        spec.derive()
+        return spec
+
+    def of(self, number: int) -> "Spec":
+        """What one replica asks for."""
+        return self.lineup.of(number) if self.lineup else self
+
+    @property
+    def role(self) -> str | None:
+        return self.part.role if self.part else None
+
+    @property
+    def highest_alert(self) -> str:
+        return self.alert or ("critical" if self.run_s is None else "warn")
+
+    def _check_roles(self) -> None:
+        if len({role.name for role in self.roles}) < len(self.roles):
+            raise Invalid("two have the same name", "roles")
+        if not 0 < sum(role.replicas for role in self.roles) <= limits.REPLICAS:
+            raise Invalid(f"must have from 1 to the limit of {limits.REPLICAS:,} replicas", "roles")
+        pairs = len(_required(self.affinity)) * max(len(_required(r.affinity)) for r in self.roles)
+        if pairs > limits.CONSTRAINT_ENTRIES:
+            problem = "times the workload's required node affinity entries is over the limit of"
+            raise Invalid(f"{problem} {limits.CONSTRAINT_ENTRIES}", "roles.affinity")
 
     def with_needs(self, needs: Amounts, text: bytes) -> "Spec":
         """Many specs differ only in size, and copying one is far quicker than reading another."""
@@ -184,11 +287,17 @@ class Spec(Demands):
                 raise Invalid('cannot be used with "replicas": "all"', "pin")
             if self.rollout and self.rollout.max_surge:
                 raise Invalid('cannot be used with "replicas": "all"', "rollout.max_surge")
+            if self.gang or self.within:
+                raise Invalid(
+                    'cannot be used with "replicas": "all"', "gang" if self.gang else "within"
+                )
             return
         if self.per_node != 1 or self.all_pools:
             raise Invalid('needs "replicas": "all"', "all_pools" if self.all_pools else "per_node")
         if (self.min_replicas or 0) > self.replicas:
             raise Invalid(f"is more than replicas ({self.replicas})", "min_replicas")
+        if self.gang and self.fewest_replicas < self.replicas:
+            raise Invalid("cannot be below replicas in a gang", "min_replicas")
         if isinstance(self.pin, tuple) and len(self.pin) - self.pin.count(None) > self.replicas:
             raise Invalid(f"names too many nodes, as replicas is {self.replicas}", "pin")
 
@@ -224,11 +333,25 @@ class Spec(Demands):
         return self.pin or ()
 
 
-_meaning_of = attrgetter(
-    "spelt_min_replicas", *(f.name for f in fields(Spec) if f.compare and f.name != "min_replicas")
-)
-_all_but_count = attrgetter(
-    *(f.name for f in fields(Spec) if f.compare and f.name not in ("replicas", "min_replicas"))
-)
+def _required(affinity: tuple[Affinity, ...]) -> list[Affinity]:
+    return [entry for entry in affinity if entry.required and entry.kind == "node"]
+
+
+def _both(first: tuple[Affinity, ...], second: tuple[Affinity, ...]) -> tuple[Affinity, ...]:
+    """Any one required node entry of a list is enough, so each is joined with each of the other."""
+    if not (_required(first) and _required(second)):
+        return *first, *second
+    joined = (
+        replace(one, match=one.match + other.match)
+        for one in _required(first)
+        for other in _required(second)
+    )
+    return *joined, *(entry for entry in (*first, *second) if not _required((entry,)))
+
+
+_SPELT = {"min_replicas": "spelt_min_replicas", "alert": "highest_alert"}
+_MEANT = [_SPELT.get(each.name, each.name) for each in fields(Spec) if each.compare]
+_meaning_of = attrgetter(*_MEANT)
+_all_but_count = attrgetter(*(name for name in _MEANT if not name.endswith("replicas")))
 _values_of = attrgetter(*(each.name for each in fields(Spec)))
 _SLOTS = [getattr(Spec, each.name).__set__ for each in fields(Spec)]

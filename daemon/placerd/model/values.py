@@ -159,7 +159,9 @@ LabelPairs = Annotated[
     Stored(lambda labels: tuple(sorted(_as_texts(labels).items()))),
 ]
 _QUANTITIES = Sent(dict[str, Any])
-Capacity = Annotated[dict[str, int], *read_by(_capacity, _AMOUNTS_SCHEMA), _QUANTITIES]
+Capacity = Annotated[
+    dict[str, int], *read_by(_capacity, _AMOUNTS_SCHEMA), Stored(held_amounts), _QUANTITIES
+]
 Needs = Annotated[Amounts, *read_by(read_needs, _AMOUNTS_SCHEMA), Stored(held_needs), _QUANTITIES]
 DiskBytes = Annotated[int, *read_by(partial(amount, "disk"), _QUANTITY_SCHEMA), Sent(Any)]
 Glob = Annotated[str, _compiling(glob_matcher)]

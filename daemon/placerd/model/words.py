@@ -8,6 +8,9 @@ class Cause(StrEnum):
 
     # Within one priority, what nobody asked for is done in this order.
     REQUEST = auto()
+    COMPLETED = auto()
+    EXPIRED = auto()
+    PREEMPTED = auto()
     MOVE = auto()
     REBALANCE = auto()
     HANDOVER = auto()
@@ -16,6 +19,7 @@ class Cause(StrEnum):
     DRAIN = auto()
     NODE_LOSS = auto()
     ROLLOUT = auto()
+    RESERVATION = auto()  # no decision has it
     WAIT = auto()
     FLEET = auto()
 
@@ -57,6 +61,7 @@ class Reason(StrEnum):
     PINNED = auto()
     OWNER = auto()
     SYNC_SET = auto()
+    QUOTA = auto()
     BUDGET = auto()
     TOO_LARGE = auto()
     TOO_FEW_NODES = auto()

@@ -11,19 +11,21 @@ from placerd.model.events.requests import Place, Scale
 from placerd.model.outputs.changes import applied
 from placerd.model.quantities import plain_amounts
 from placerd.model.values import Json, encoded
-from placerd.model.words import RolloutState
+from placerd.model.words import Cause, RolloutState
 from placerd.placement.plan.draft import as_old_end
 from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.pairing import is_verdict
 from placerd.recovery.published import time_of
 from placerd.state.nodes import Node, NodeDescription
 from placerd.state.workloads import (
+    FRESH,
     Content,
     End,
     Phase,
     Replica,
     Rollout,
     Status,
+    Tenure,
     Versions,
     Workload,
 )
@@ -50,6 +52,21 @@ def _versions_in(decision: Json, old: Workload | None) -> Versions:
         why = "the cell was recovered while it was under way"
         rollout = Rollout(RolloutState.HALTED, None, 0, time_of(decision), why=why)
     return Versions(revision, max(before.highest, revision, *older), older, fallback, rollout)
+
+
+def _tenure_in(decision: Json, old: Workload | None) -> Tenure:
+    placed_ms, completed, was_evicted = old.tenure if old else FRESH
+    if old and decision.get("revision", 1) != old.versions.revision:
+        completed = {}
+    if decision["cause"] == Cause.COMPLETED:
+        completed = {**completed, **{each["replica"]: each["node"] for each in decision["removed"]}}
+    is_held = bool(decision.get("placements") or decision.get("count"))
+    is_evicted = decision["cause"] == Cause.PREEMPTED
+    if "run_s" not in decision or (is_evicted and not is_held):
+        placed_ms = None
+    elif placed_ms is None and is_held:
+        placed_ms = time_of(decision)
+    return Tenure(placed_ms, completed, is_evicted or (was_evicted and decision["request"] is None))
 
 
 class Workloads:
@@ -120,19 +137,20 @@ class Workloads:
             placed_now = applied(placements(old), decision)  # type: ignore[arg-type]
         workload.versions = _versions_in(decision, old)
         workload.owner = decision.get("owner")
+        workload.tenure = _tenure_in(decision, old)
         history.forget(self._state, workload.name)  # it would have a gap
         self._state.put_workload(workload.name, workload)
         for placed in placed_now:
             number, node = placed["replica"], self._node(placed["node"])
             replica = Replica(workload, number, node, spec.template, time_of(decision))
             replica.generation = workload.generation
-            replica.revision = placed.get("revision", 1)
+            replica.revision, replica.role = placed.get("revision", 1), placed.get("role")
             if (former := formers.get((number, node.name))) and former.end is not End.OLD:
                 replica.since_ms, replica.generation = former.since_ms, former.generation
             replica.pinned = pins.get(number) == node.name
             if "needs" in placed:
                 needs = read_spec({"needs": placed["needs"]}).needs
-                replica.template = spec.template.sized(needs, spec.exact)
+                replica.template = spec.of(number).template.sized(needs, spec.exact)
             if "failed" in placed:
                 replica.status = Status(Phase.FAILED, time_of(decision))
             if "stopped" in placed:

@@ -1,10 +1,11 @@
 """The nodes, the workloads and all that binds them. Every change goes through the undo log."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from placerd.model.events.commands import Budget, Command, Pool, Profile, RulePut
+from placerd.model.events.commands import Budget, Command, Pool, Profile, Quota, RulePut
 from placerd.model.events.requests import KEPT_FIELDS, Definition
 from placerd.model.policy import Policy
 from placerd.model.values import LabelPairs
@@ -17,6 +18,8 @@ from placerd.state.label_index import LabelIndex
 from placerd.state.nodes import Node, NodeDescription, Reading
 from placerd.state.old_ends import OldEnds
 from placerd.state.pools import Pools, lay_over, may_select
+from placerd.state.quotas import REPLICAS, Quotas, Usage, held_by, usage_of_first
+from placerd.state.reservations import Reservation
 from placerd.state.rules.book import RuleBook
 from placerd.state.undo import Kind, UndoLog, put
 from placerd.state.workloads import (
@@ -30,6 +33,7 @@ from placerd.state.workloads import (
     Setback,
     Setbacks,
     Status,
+    Tenure,
     Versions,
     Workload,
 )
@@ -41,6 +45,8 @@ FEW_REPLICAS = 64  # up to here, a loop over them is quicker than the columns
 _OLD = End.OLD  # looking up a member is slow
 _NEW = End.NEW
 _FAILED = Phase.FAILED
+_ONE_REPLICA = REPLICAS, 1
+_as_victim = attrgetter("priority", "spec.preemptible", "spec.movable", "spec.run_s")
 _NUMBER = attrgetter("number")
 
 
@@ -59,6 +65,11 @@ class Inventory:
         self.set_back: set[Workload] = set()  # those that have setbacks
         self.failed: dict[Workload, set[Replica]] = {}  # those that failed and keep their place
         self.budgets = Budgets()
+        self.quotas = Quotas(self.fleet)
+        self.reservations: dict[str, Reservation] = {}  # by workload
+        self.queued_at: dict[str, int] = {}  # the seq of each workload's waiting request
+        self.jobs: set[Workload] = set()
+        self._priorities = Counter[int]()  # of the workloads; most have 0, which is not counted
         self.awaiting: dict[str, set[Replica]] = {}  # by the name of the node that they await
         self.behind: dict[Workload, Behind] = {}
         self.rolling: set[Workload] = set()  # those that have a rollout
@@ -70,6 +81,7 @@ class Inventory:
             RulePut: self.rules.stored,
             Profile: self.profiles,
             Budget: self.budgets.stored,
+            Quota: self.quotas.stored,
         }
 
     def settings(self, model: type[S]) -> dict[str, S]:
@@ -116,6 +128,13 @@ class Inventory:
         """Its replicas keep their templates."""
         old = workload.as_ask()
         self.log.change(Kind.DEFINITION, workload, old, definition, self._set_definition)
+
+    def set_tenure(self, workload: Workload, tenure: Tenure) -> None:
+        if tenure != workload.tenure:
+            self.log.change(Kind.WORKLOAD, workload, workload.tenure, tenure, self._set_tenure)
+
+    def note_eviction(self, replica: Replica) -> None:
+        self.log.change(Kind.EVICTION, replica, None, None, lambda *_: None)
 
     def set_owner(self, workload: Workload, owner: str | None) -> None:
         self.log.change(Kind.WORKLOAD, workload, workload.owner, owner, _set_owner)
@@ -190,12 +209,21 @@ class Inventory:
             self.rules.put(name, command)
         elif model is Budget:
             self._set_budget(name, command)
+        elif model is Quota:
+            self._set_quota(name, command)
         else:
             put(self.settings(model), name, command)
 
     def _set_budget(self, name: str, budget: Budget | None) -> None:
         both = filter(None, (self.budgets.stored.get(name), budget))
         self.budgets.put(name, budget, {w for each in both for w in self.labelled(each.selector)})
+
+    def _set_quota(self, name: str, quota: Quota | None) -> None:
+        stored = self.quotas.stored
+        selectors = [each.selector for each in filter(None, (stored.get(name), quota))]
+        if not stored.keys() - {name}:  # counting begins or ends, for every workload
+            selectors = [()]
+        self.quotas.put(name, quota, {w for each in selectors for w in self.labelled(each)})
 
     def _set_pool(self, name: str, pool: Pool | None) -> None:
         concerned = may_select(self.fleet, self.pools.by_name.get(name), pool)
@@ -210,7 +238,7 @@ class Inventory:
     def _set_workload(self, name: str, workload: Workload | None) -> None:
         if old := self.workloads.get(name):
             self.index.strike(old)
-            self.budgets.strike(old)
+            self._strike(old)
             self.set_back.discard(old)
             self.rolling.discard(old)
         put(self.workloads, name, workload)
@@ -222,8 +250,55 @@ class Inventory:
                 self.set_back.add(workload)
             if workload.versions.rollout:
                 self.rolling.add(workload)
-            if self.budgets.stored:
-                self.budgets.enrol(workload)
+            self._enrol(workload)
+
+    def _enrol(self, workload: Workload) -> None:
+        if self.budgets.stored:
+            self.budgets.enrol(workload)
+        if self.quotas.stored:
+            self.quotas.enrol(workload)
+        if workload.spec.run_s is not None:
+            self.jobs.add(workload)
+        if workload.priority:
+            self._priorities[workload.priority] += 1
+
+    def _strike(self, workload: Workload) -> None:
+        self.budgets.strike(workload)
+        self.quotas.strike(workload)
+        self.jobs.discard(workload)
+        if workload.priority:
+            self._priorities[workload.priority] -= 1
+            if not self._priorities[workload.priority]:
+                del self._priorities[workload.priority]
+
+    def has_priority_below(self, priority: int) -> bool:
+        """Whether some workload has."""
+        counted = self._priorities
+        if priority > 0 and counted.total() < len(self.workloads):
+            return True
+        return bool(counted) and min(counted) < priority
+
+    def added_by(self, ask: Workload, fewest: bool = False) -> Usage:
+        """What a request would add to its tenant's use: with all its replicas, or its `fewest`."""
+        spec = ask.spec
+        count = spec.fewest_replicas if fewest else spec.replicas
+        adds = usage_of_first(ask, len(self.fleet) * spec.per_node if count == "all" else count)
+        old = self.workloads.get(ask.name)
+        if old and self.quotas.tenant(old) is self.quotas.tenant(ask):
+            held = held_by(old)
+            return {name: max(0, amount - held[name]) for name, amount in adds.items()}
+        return adds
+
+    def touch(self, workload: Workload) -> None:
+        """Have all that is derived from what its nodes hold worked out again."""
+        for replica in (*workload.replicas.values(), *workload.old_ends.values()):
+            self.fleet.changed.add(replica.node.row)
+
+    def _set_tenure(self, workload: Workload, tenure: Tenure) -> None:
+        if tenure.placed_ms != workload.tenure.placed_ms:
+            self.touch(workload)
+        workload.tenure = tenure
+        self.budgets.recount(workload)
 
     def _set_definition(self, workload: Workload, definition: Definition) -> None:
         recounted = []
@@ -232,11 +307,15 @@ class Inventory:
         for replica in recounted:
             self._index_of(replica).count(replica, -1)
         self.index.strike(workload)
-        self.budgets.strike(workload)
+        self._strike(workload)
+        is_of_all = "all" in (workload.spec.replicas, definition.spec.replicas)
+        is_recast = is_of_all and workload.spec.replicas != definition.spec.replicas
+        if is_recast or _as_victim(workload) != _as_victim(definition):
+            self.touch(workload)
         for name in KEPT_FIELDS:
             setattr(workload, name, getattr(definition, name))
         self.index.enrol(workload)
-        self.budgets.enrol(workload)
+        self._enrol(workload)
         self.has_had_changes_only |= workload.changes_only
         for replica in recounted:
             self._index_of(replica).count(replica, 1)
@@ -266,6 +345,8 @@ class Inventory:
         else:
             held = workload.replicas
             self.index.count(replica, sign)
+            if self.quotas.stored:
+                self.quotas.count(workload, (*replica.template.needs, _ONE_REPLICA), sign)
         if is_booked:
             held[replica.number] = replica
         else:

@@ -85,6 +85,7 @@ def is_tied(inventory: Inventory, workload: Workload) -> bool:
     """Whether some replica must be near one of its replicas, or one of them near another."""
     return bool(
         workload.spec.template.follows
+        or workload.spec.within
         or inventory.rules.ties(workload.name).together
         or inventory.index.attracting(workload.labels)
     )

@@ -22,6 +22,7 @@ class Kind(StrEnum):
     DEFINITION = auto()  # a workload
     STATUS = auto()  # a replica
     BOOKING = auto()  # a replica
+    EVICTION = auto()  # a replica; it only marks the change of booking that follows
     HISTORY = auto()  # a workload's name and the seq of one of its changes
     MARK = auto()  # a synced object's kind and name
     WAIT = auto()  # a workload's name

@@ -1,7 +1,7 @@
 """Workloads and their replicas. Only the inventory changes them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from types import MappingProxyType
 from typing import Literal, NamedTuple
@@ -10,6 +10,7 @@ from placerd.model.events.base import Author
 from placerd.model.events.requests import Definition, Place, kept_of
 from placerd.model.quantities import Amounts
 from placerd.model.template import Template
+from placerd.model.times import milliseconds
 from placerd.model.words import RolloutState
 from placerd.state.nodes import Node
 
@@ -70,6 +71,18 @@ class Content(NamedTuple):
 
     needs: Amounts
     data: bytes | None
+    roles: tuple[tuple[str, int, Amounts], ...] = ()  # each with its first number, and its needs
+
+
+class Tenure(NamedTuple):
+    """What has become of a workload's replicas, beyond those that it holds."""
+
+    placed_ms: int | None = None  # of a job, unless it has yet to be, or lost all to eviction
+    completed: Mapping[int, str] = MappingProxyType({})  # each with its node
+    was_evicted: bool = False  # since its last request
+
+
+FRESH = Tenure()
 
 
 class Rollout(NamedTuple):
@@ -118,6 +131,7 @@ class Workload(Definition):
     setbacks: Setbacks = field(init=False, default_factory=lambda: NO_SETBACKS)
     versions: Versions = field(init=False, default=FIRST_VERSION)
     rebalancing: Rebalancing | None = field(init=False, default=None)
+    tenure: Tenure = field(init=False, default=FRESH)
     owner: str | None = field(init=False, default=None)
     origin: bytes | None = field(init=False, default=None)  # the change that made it, as JSON
     available: int = field(init=False, default=0)
@@ -135,12 +149,35 @@ class Workload(Definition):
 
     @property
     def content(self) -> Content:
-        return Content(self.spec.needs, self.data)
+        spec = self.spec
+        firsts = [0, *spec.lineup.ends] if spec.lineup else []
+        roles = [
+            (role.name, first, role.needs) for role, first in zip(spec.roles, firsts, strict=False)
+        ]
+        return Content(spec.needs, self.data, tuple(roles))
+
+    def ask_for(self, number: int) -> "Workload":
+        """What one replica asks of a node."""
+        return replace(self, spec=self.spec.of(number)) if self.spec.lineup else self
+
+    @property
+    def fewest(self) -> int:
+        """How many replicas it must hold for a request to count as placed."""
+        return self.spec.fewest_replicas - len(self.tenure.completed)
+
+    def ends_ms(self, now_ms: int) -> int | None:
+        """When a job's time is over, taking one that is not placed yet to start now."""
+        if self.spec.run_s is None:
+            return None
+        placed_ms = self.tenure.placed_ms
+        return (now_ms if placed_ms is None else placed_ms) + milliseconds(self.spec.run_s)
 
     @property
     def asked(self) -> int:
-        """The replicas that its budgets count."""
-        return len(self.replicas) if self.spec.replicas == "all" else self.spec.replicas
+        """The replicas that it should hold. Of "all", only those that it does are counted."""
+        if self.spec.replicas == "all":
+            return len(self.replicas)
+        return self.spec.replicas - len(self.tenure.completed)
 
     def in_order(self) -> list["Replica"]:
         if len(self.replicas) == 1:
@@ -169,6 +206,7 @@ class Replica:
     end: End = End.ONLY
     arrived_ms: int | None = None  # when the handover that brought it here ended
     status: Status = UNREPORTED
+    role: str | None = None
     is_due: bool = False  # a rollout is to move or resize it, whatever its revision
 
     @property
@@ -193,12 +231,16 @@ class Replica:
     def as_ask(self) -> Workload:
         """What it asks of another node, to which it would take its revision."""
         workload = self.workload
+        ask = workload.ask_for(self.number)
         if self.revision == workload.versions.revision:
-            return workload
-        ask = workload.as_ask()
-        needs, ask.data = workload.versions.older[self.revision]
-        ask.spec = workload.spec.with_needs(needs, workload.spec.text)
-        return ask
+            return ask
+        spec = ask.spec.with_needs(self.template.needs, ask.spec.text)
+        return replace(ask, spec=spec, data=workload.versions.older[self.revision].data)
+
+    @property
+    def kind(self) -> Hashable:
+        """Equal for replicas of which `as_ask` gives the same."""
+        return self.workload, self.revision, self.role, self.template.needs
 
     @property
     def failed_on(self) -> tuple[str, ...]:

@@ -1,13 +1,15 @@
-"""What an agent says of a replica: that it serves, does not, or failed to start."""
+"""What an agent says of a replica: that it serves, does not, failed to start, or is done."""
 
-from placerd.core import decisions, rollouts
+from placerd.core import decisions, jobs, rollouts
 from placerd.core.state import State
 from placerd.core.work.causes.handover import call_off
 from placerd.model.events.reports import ReplicaStatus
 from placerd.model.words import Cause
 from placerd.placement.plan.draft import Draft
+from placerd.placement.plan.gangs import give_up
 from placerd.placement.plan.movability import Warrant, why_fixed
 from placerd.placement.plan.mover import Mover
+from placerd.placement.plan.replacing import move_by_evicting, move_gang
 from placerd.placement.plan.verify import Step
 from placerd.state.workloads import End, Phase, Replica, Status
 
@@ -21,7 +23,9 @@ def take_status(state: State, report: ReplicaStatus) -> None:
     generation = max(end.generation, end.status.generation)
     if report.generation is not None and report.generation < generation:
         return
-    if report.state == "started":
+    if report.state == "completed":
+        jobs.complete(state, end, report.message)
+    elif report.state == "started":
         _started(state, end, report)
     elif report.state == "unhealthy" or end.end is End.OLD or end.status.phase is Phase.FAILED:
         _set(state, end, end.status._replace(is_unhealthy=True, message=report.message))
@@ -33,7 +37,7 @@ def changes_only_a_state(state: State, report: ReplicaStatus) -> bool:
     """Whether it is sure to move nothing and publish nothing by itself."""
     workload = state.workloads.get(report.workload)
     is_plain = not (workload and (workload.old_ends or workload in state.failed))
-    return is_plain and report.state != "failed"
+    return is_plain and report.state in ("started", "unhealthy")
 
 
 def _end_meant(state: State, report: ReplicaStatus) -> Replica | None:
@@ -108,7 +112,7 @@ def _why_kept(state: State, replica: Replica, why: str, report: ReplicaStatus) -
     if replica.status.phase is Phase.RESTARTING:
         return "the node is not what changed"
     is_gone = _moves_or_is_given_up(state, replica, why, report)
-    return None if is_gone else "other replicas must be near it"
+    return None if is_gone else "other replicas depend on it"
 
 
 def _moves_or_is_given_up(state: State, replica: Replica, why: str, report: ReplicaStatus) -> bool:
@@ -118,7 +122,18 @@ def _moves_or_is_given_up(state: State, replica: Replica, why: str, report: Repl
     mover = Mover(state, _RETRY)
     with Draft(state, Cause.RETRY) as draft:
         state.set_setback(workload, number, setback)
-        if why_fixed(replica, _RETRY) or not mover.move_all([replica]):
+        is_fixed = why_fixed(replica, _RETRY)
+        is_stuck = is_fixed or (
+            not mover.move_all([replica]) and move_by_evicting(mover, [replica], ())
+        )
+        if is_stuck and workload.spec.gang:
+            state.set_status(replica, replica.status._replace(is_unhealthy=True))
+            if is_fixed or move_gang(mover, workload, ()):
+                if give_up(state, workload):
+                    return False
+                state.set_setback(workload, number, setback._replace(is_given_up=bool(is_fixed)))
+                why += ", so its gang gives up all its replicas"
+        elif is_stuck:
             draft.remove(replica)
             if draft.verify():
                 return False
@@ -126,6 +141,6 @@ def _moves_or_is_given_up(state: State, replica: Replica, why: str, report: Repl
             why += ", and is given up until the next request"
         plan = draft.commit()
     explanation = mover.explanations.get(workload) or mover.stuck
-    news = decisions.News(Cause.RETRY, why, message=report.message)
+    news = decisions.News(Cause.RETRY, why, message=report.message, evicted=plan.evicted)
     decisions.announce(state, workload, news, plan.steps, explanation)
     return True

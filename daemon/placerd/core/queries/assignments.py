@@ -53,6 +53,8 @@ def _assignment(replica: Replica) -> Assignment:
         **placement(replica),
     }
     del entry["node"], entry["zone"]
+    if workload.spec.run_s is not None:
+        entry["run_s"] = workload.spec.run_s
     if replica.end is End.OLD:
         del entry["from"]
         entry["to"] = workload.replicas[replica.number].node.name
@@ -81,7 +83,7 @@ def concerned(changes: Iterable[Change]) -> set[str]:
             if old.confirms_stops != key.reading.confirms_stops:
                 nodes.add(key.name)
         elif kind is Kind.DEFINITION:
-            if old.spec.is_fenced != key.spec.is_fenced:
+            if (old.spec.is_fenced, old.spec.run_s) != (key.spec.is_fenced, key.spec.run_s):
                 nodes.update(r.node.name for r in (*key.replicas.values(), *key.old_ends.values()))
         else:
             nodes.add(key.name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import asdict
+from functools import partial
 from typing import Any, cast
 
 import orjson
@@ -9,9 +10,9 @@ import orjson
 from placerd.core import history, marks
 from placerd.core.decisions import add_author, placement, revisions, rollout_progress
 from placerd.core.exchange import OnFailure
-from placerd.core.queries import listings, risk_list, simulation, why_not
+from placerd.core.queries import listings, risk_list, simulation, usage, why_not
 from placerd.core.risks.kinds.workloads import is_running
-from placerd.core.state import Risk, State, Wait
+from placerd.core.state import Risk, State
 from placerd.model import objects
 from placerd.model.decode import wire_fields
 from placerd.model.events import questions
@@ -41,6 +42,11 @@ def is_slow(state: State, question: questions.Question) -> bool:
             is_long = listings.end_of_page(question, known) > _QUICK_ITEMS
             further_replicas = state.fleet.replicas - len(state.workloads)
             is_long |= (
+                bool(state.quotas.stored)
+                and len(state.waits) > _QUICK_ITEMS
+                and question.limit != 0
+            )
+            is_long |= (
                 further_replicas > _QUICK_REPLICAS and not question.brief and question.limit != 0
             )
             return not is_narrow and (is_long or listings.is_slow_to_find(state, question))
@@ -52,6 +58,9 @@ def is_slow(state: State, question: questions.Question) -> bool:
             return len(state.fleet) > _QUICK_ITEMS
         case questions.QueryHistory():
             return False
+        case questions.QueryUsage():
+            looked_at = len(state.waits) + len(state.workloads) * (question.by is not None)
+            return looked_at + len(state.quotas.stored) > _QUICK_ITEMS
         case questions.QueryMarks():
             return len(state.marks) + len(state.waits) > _QUICK_ITEMS
         case questions.QueryRisks():
@@ -81,6 +90,8 @@ def answer(
             return history.answer(state, question.workload, head)
         case questions.QueryMarks():
             return marks.answer(state, head)
+        case questions.QueryUsage():
+            return usage.answer(state, question, head)
         case questions.QuerySimulate():
             return simulation.simulate(state, question, head)
         case questions.QueryFail():
@@ -115,7 +126,7 @@ def _config(state: State, head: Answer) -> answers.ConfigAnswer:
     for key, model in _SETTINGS.items():
         sent = (orjson.loads(each.body) for _, each in sorted(state.settings(model).items()))
         config[key] = [{k: v for k, v in each.items() if k not in _ENVELOPE} for each in sent]
-    reply: answers.ConfigAnswer = config | {"quotas": []}
+    reply: answers.ConfigAnswer = config
     return reply
 
 
@@ -174,7 +185,7 @@ def _workloads(
     state: State, question: questions.QueryWorkloads, head: ListingAnswer
 ) -> answers.WorkloadsAnswer:
     names, waits = listings.find_workloads(state, question)
-    first_waits = listings.page(waits, question, lambda w: (-w.request.priority, w.seq))
+    first_waits = listings.page(waits, question, partial(usage.order_of, state))
     listed = [
         _brief_workload(state, each, question.node)
         if question.brief
@@ -186,7 +197,7 @@ def _workloads(
         "request": head["request"],
         "as_of": head["as_of"],
         "workloads": listed,
-        "waiting": [_wait(wait) for wait in first_waits],
+        "waiting": [usage.waiting(state, wait) for wait in first_waits],
     }
     if question.limit is not None:
         reply["total"] = len(names)
@@ -200,6 +211,10 @@ def _health(state: State, workload: Workload) -> answers.Health:
         "available": workload.available,
         "rollout": rollout_progress(state, workload),
     }
+    if completed := len(workload.tenure.completed):
+        health["completed"] = completed
+    if workload.tenure.placed_ms is not None:
+        health["expires"] = rfc3339(workload.ends_ms(state.now_ms) or 0)
     if workload.owner is not None:
         health["owner"] = workload.owner
     down = state.replicas_among(workload, state.fleet.offline[state.fleet.all])
@@ -262,20 +277,6 @@ def _workload(
         listed["revisions"] = older
     if fallback := workload.versions.fallback:
         listed["reverts_to"] = fallback.revision
-    return listed
-
-
-def _wait(wait: Wait) -> answers.Waiting:
-    request = wait.request
-    listed: answers.Waiting = {
-        "workload": request.workload,
-        "request": request.id,
-        "priority": request.priority,
-        "until": rfc3339(wait.deadline_ms),
-        "needs": plain_amounts(request.spec.needs),
-    }
-    if request.owner is not None:
-        listed["owner"] = request.owner
     return listed
 
 

@@ -87,7 +87,7 @@ def fail(
     with losing(state, nodes, already_lost, on_failure) as runner:
         for former in sorted(displaced, key=lambda r: (-r.workload.priority, in_drain_order(r))):
             name = former.workload.name
-            replica = former.workload.replicas[former.number]
+            replica = former.workload.replicas.get(former.number, former)
             node = replica.node
             result: Displaced = {
                 "workload": name,

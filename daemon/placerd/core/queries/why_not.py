@@ -24,9 +24,12 @@ from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.peer_view import Move
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import explain_check
-from placerd.placement.plan.counts import missing
+from placerd.placement.plan.ceilings import Ceilings
+from placerd.placement.plan.counts import free_numbers, missing
 from placerd.placement.plan.request import place
+from placerd.placement.plan.roles import by_role
 from placerd.state.nodes import FAILURE_DOMAINS, Node
+from placerd.state.quotas import usage_of
 from placerd.state.workloads import Replica, Workload
 
 _MOST_REPLICAS_TRIED = 64
@@ -65,7 +68,12 @@ def _given(question: QueryExplain) -> Place:
 
 def _of_request(state: State, request: Place, node: Node) -> Standing:
     """Book as many as fit, since a node may take the first replicas and refuse the next."""
-    lenient = read_spec(orjson.loads(request.spec.text) | {"min_replicas": 0})
+    spec = request.spec
+    lenient = (
+        spec
+        if spec.roles
+        else read_spec(orjson.loads(spec.text) | {"min_replicas": 0, "gang": False})
+    )
     ask: Workload = replace(Workload.asked_by(request), spec=lenient)
     with state.log.trial():
         verdict = place(state, ask)
@@ -88,14 +96,20 @@ def _of_workload(state: State, workload: Workload, node: Node, request: Place | 
     holds = f"{node.name} {'would take' if request else 'holds'} {counted(len(here), 'replica')}"
     if lacks or not workload.replicas:
         avoid = _avoided_next(workload, node, len(here))
-        failed = _failed(Chooser(state, workload, workload.spec.target, avoid), node)
+        chooser = Chooser(state, workload, workload.spec.target, avoid)
+        to_come = free_numbers(workload, missing(state, workload) if workload.spec.roles else 1)
+        roles = [chooser.of(group[0]) for group in by_role(chooser, to_come)]
+        chooser = min(roles, key=lambda role: len(role.failed_checks(node)))
+        failed = _failed(chooser, node)
+        if excess := Ceilings(state, workload).excess(usage_of(chooser.fit.needs)):
+            failed.append({"check": Reason.QUOTA, "reason": f"{Reason.QUOTA}: {excess.why}"})
         verb = "cannot take" if failed else "passes every check for"
         why = f"{holds}, and {verb} another" if here else f"{node.name} {verb} the next replica"
         return _verdict(numbers, failed, why)
     if here:
         with state.log.trial():
             state.unbook(here[-1])
-            failed = _failed(Chooser(state, workload), node, is_staying=True)
+            failed = _failed(Chooser(state, workload).of(here[-1].number), node, is_staying=True)
         return _verdict(numbers, failed, f"{holds}, though it fails a check" if failed else holds)
     return _instead_of_another(state, workload, node, is_asked=request is not None)
 
@@ -137,7 +151,7 @@ def _failed_instead(
         state.unbook(replica)
         chooser = Chooser(
             state, workload, workload.spec.target if is_asked else None, replica.failed_on
-        )
+        ).of(replica.number)
         chooser.peers.number = replica.number
         if not is_asked:
             chooser.judge_move(Move(replica))

@@ -14,6 +14,7 @@ from placerd.model.words import Level, RolloutState
 from placerd.state.nodes import Draining, Node, NodeDescription, Reading
 from placerd.state.workloads import (
     FIRST_VERSION,
+    FRESH,
     UNREPORTED,
     Content,
     End,
@@ -24,6 +25,7 @@ from placerd.state.workloads import (
     Rollout,
     Setback,
     Status,
+    Tenure,
     Versions,
     Workload,
 )
@@ -95,6 +97,8 @@ def workload_record(state: State, name: str) -> Json | None:
     record["replicas"] = [*map(_booking_record, bookings)]
     if workload.origin:
         record["origin"] = orjson.Fragment(workload.origin)
+    if (tenure := workload.tenure) is not FRESH:
+        record["tenure"] = tenure._asdict() | {"completed": sorted(tenure.completed.items())}
     if workload.owner is not None:
         record["owner"] = workload.owner
     if workload.versions is not FIRST_VERSION:
@@ -121,8 +125,13 @@ def _versions_record(versions: Versions) -> Json:
         "revision": revision,
         "highest": highest,
         "older": [
-            {"revision": number, "needs": needs, "data": data and orjson.Fragment(data)}
-            for number, (needs, data) in sorted(older.items())
+            {
+                "revision": number,
+                "needs": needs,
+                "data": data and orjson.Fragment(data),
+                "roles": roles,
+            }
+            for number, (needs, data, roles) in sorted(older.items())
         ],
         "fallback": fallback
         and _definition_record(fallback.definition) | {"revision": fallback.revision},
@@ -135,6 +144,10 @@ def _versions(name: str, record: Json) -> Versions:
         each["revision"]: Content(
             tuple(map(tuple, each["needs"])),
             None if each["data"] is None else encoded(each["data"], sort_keys=True),
+            tuple(
+                (name, first, tuple(map(tuple, needs)))
+                for name, first, needs in each.get("roles", ())
+            ),
         )
         for each in record["older"]
     }
@@ -161,6 +174,8 @@ def _booking_record(replica: Replica) -> Json:
         record["arrived_ms"] = replica.arrived_ms
     if replica.revision != 1:
         record["revision"] = replica.revision
+    if replica.role is not None:
+        record["role"] = replica.role
     if replica.is_due:
         record["is_due"] = True
     if (status := replica.status) != UNREPORTED:
@@ -169,7 +184,7 @@ def _booking_record(replica: Replica) -> Json:
             for name, value, default in zip(Status._fields, status, UNREPORTED, strict=True)
             if value != default
         }
-    template = replica.workload.spec.template
+    template = replica.workload.spec.of(replica.number).template
     if replica.template is not template and replica.template.key != template.key:
         record["needs"] = replica.template.needs
         record["exact"] = replica.template.exact
@@ -186,6 +201,8 @@ def load_workload(state: State, name: str, record: Json | None) -> None:
         workload.setbacks = {each["number"]: _setback(each) for each in setbacks}
     workload.origin = encoded(record["origin"]) if "origin" in record else None
     workload.owner = record.get("owner")
+    if tenure := record.get("tenure"):
+        workload.tenure = Tenure(**tenure | {"completed": dict(tenure["completed"])})
     if versions := record.get("versions"):
         workload.versions = _versions(name, versions)
     if rebalancing := record.get("rebalancing"):
@@ -197,6 +214,7 @@ def load_workload(state: State, name: str, record: Json | None) -> None:
         state.set_generation(old, workload.generation)
         state.set_setbacks(old, workload.setbacks)
         old.origin = workload.origin
+        state.set_tenure(old, workload.tenure)
         state.set_owner(old, workload.owner)
         state.set_versions(old, workload.versions)
         state.set_rebalancing(old, workload.rebalancing)
@@ -240,7 +258,7 @@ def _setback(record: Json) -> Setback:
 
 
 def _booking(state: State, workload: Workload, record: Json) -> Replica:
-    template = workload.spec.template
+    template = workload.spec.of(record["number"]).template
     if "needs" in record:
         template = template.sized(tuple(map(tuple, record["needs"])), record["exact"])
     node = _known_node(state, record["node"])
@@ -248,6 +266,7 @@ def _booking(state: State, workload: Workload, record: Json) -> Replica:
     replica.generation = record["generation"]
     replica.pinned = record.get("pinned", False)
     replica.revision = record.get("revision", 1)
+    replica.role = record.get("role")
     replica.is_due = record.get("is_due", False)
     replica.arrived_ms = record.get("arrived_ms")
     if "end" in record:
@@ -300,7 +319,9 @@ def load_wait(state: State, name: str, record: Json | None) -> None:
     if record is not None:
         request = load_event(Place, record["request"])
         traceparent = bytes.fromhex(record["traceparent"] or "") or None
-        wait = Wait(request, record["seq"], record["deadline_ms"], traceparent)
+        held = record.get("reserved") or {}
+        reserved = {node: tuple(map(tuple, amounts)) for node, amounts in held.items()}
+        wait = Wait(request, record["seq"], record["deadline_ms"], traceparent, reserved or None)
     state.put_wait(name, wait)
 
 

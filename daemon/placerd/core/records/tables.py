@@ -10,7 +10,7 @@ from placerd.core.exchange import STATE_FORMAT, Records
 from placerd.core.records import formats
 from placerd.core.records.migrations import migrated
 from placerd.core.state import State
-from placerd.model.events.commands import Budget, Command, NodeRemove, Pool, Profile, RulePut
+from placerd.model.events.commands import Budget, Command, NodeRemove, Pool, Profile, Quota, RulePut
 from placerd.model.stored import load_event
 from placerd.model.values import Json, encoded
 from placerd.state.undo import Change, Kind
@@ -80,6 +80,7 @@ _TABLES = (
     _of_commands("rules", RulePut),
     _of_commands("profiles", Profile),
     _of_commands("budgets", Budget),
+    _of_commands("quotas", Quota),
     _of_commands("retired", NodeRemove),
     _of_json("nodes", _OF_NODE, formats.node_record, formats.load_node),
     _of_json("readings", _OF_NODE, formats.reading_record, formats.load_reading),
@@ -103,9 +104,9 @@ _TABLES = (
 TABLES = tuple(table.name for table in _TABLES)
 """Every table of stored records, in the order in which they must be loaded."""
 
-# A reading waits for a checkpoint, an output goes into the journal, and a booking comes with a
-# change of its workload.
-_STORED_OTHERWISE = {Kind.READING, Kind.OUTPUT, Kind.BOOKING}
+# A reading waits for a checkpoint, an output goes into the journal, and a booking or an
+# eviction comes with a change of its workload.
+_STORED_OTHERWISE = {Kind.READING, Kind.OUTPUT, Kind.BOOKING, Kind.EVICTION}
 _TOUCHED = {
     kind: [(table.name, table.touched_by[kind]) for table in _TABLES if kind in table.touched_by]
     for kind in Kind

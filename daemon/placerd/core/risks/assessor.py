@@ -8,6 +8,7 @@ from placerd.core.risks.board import Board
 from placerd.core.risks.dirty_set import DirtySet, conflicting_rules
 from placerd.core.risks.kinds.cell import OF_CELL, OF_RULE, Blamed
 from placerd.core.risks.kinds.nodes import OF_NODE
+from placerd.core.risks.kinds.sharing import OF_QUOTA, OF_WAIT
 from placerd.core.risks.kinds.workloads import OF_WORKLOAD
 from placerd.core.risks.kinds.zones import OF_SURVEY, OF_ZONE, Stranded, Zone
 from placerd.core.risks.rule import Finding, RiskRule, Scene
@@ -72,6 +73,9 @@ class Assessor:
         for rule in sorted(dirty.rules):
             if rule in dirty.rules:
                 yield self._rules_around, rule
+        for quota in sorted(dirty.quotas):
+            dirty.quotas.remove(quota)
+            yield self._quota, quota
         while dirty.can_widen:
             yield lambda _: dirty.widen(), "the fleet"
         while _refill(self._workloads, dirty.workloads):
@@ -133,6 +137,11 @@ class Assessor:
         if node and seq != self._state.seq:
             self.reported_nodes.add(name)
 
+    def _quota(self, name: str) -> None:
+        account = self._state.quotas.accounts.get(name)
+        labels = dict(account.quota.selector) if account and account.quota else {}
+        self._judge(OF_QUOTA, name, account, labels)
+
     def _rules_around(self, name: str) -> None:
         state = self._state
         stored = state.rules.stored.get(name)
@@ -158,9 +167,17 @@ class Assessor:
         seq = state.seq
         self.dirty.track(name, workload)
         if workload:
-            self._judge(OF_WORKLOAD, name, workload, workload.labels, Level(workload.spec.alert))
+            self._judge(
+                OF_WORKLOAD, name, workload, workload.labels, Level(workload.spec.highest_alert)
+            )
         else:
             self._judge(OF_WORKLOAD, name, None, {})
+        if wait := state.waits.get(name):
+            self._judge(
+                OF_WAIT, name, wait, wait.request.labels, Level(wait.request.spec.highest_alert)
+            )
+        elif name in state.firing:
+            self._judge(OF_WAIT, name, None, {})
         if seq != state.seq and workload and workload.spec.template.is_measured:
             self.reported_nodes.update(replica.node.name for replica in workload.replicas.values())
 

@@ -7,7 +7,7 @@ from placerd.core.risks.kinds.nodes import OF_NODE
 from placerd.core.risks.kinds.workloads import OF_WORKLOAD
 from placerd.core.risks.watchers import Watchers
 from placerd.core.state import State
-from placerd.model.events.commands import Pool
+from placerd.model.events.commands import Pool, Quota
 from placerd.model.policy import Policy
 from placerd.model.values import LabelPairs
 from placerd.state.neighbours import bound_near
@@ -33,7 +33,8 @@ class DirtySet:
         self.nodes: set[str] = set()
         self.zones: set[str] = set()
         self.rules: set[str] = set()
-        self.workloads: set[str] = set()
+        self.quotas: set[str] = set(state.quotas.stored)
+        self.workloads: set[str] = set(state.waits)
         self.sweep: list[str] = []  # more workloads, when it may be any of them
         self.is_cell = False
         self.is_survey_due = False
@@ -49,7 +50,7 @@ class DirtySet:
 
     def add_subjects(self, names: Collection[str]) -> None:
         """Look at whatever has one of these names."""
-        for dirty in (self.nodes, self.zones, self.rules, self.workloads):
+        for dirty in (self.nodes, self.zones, self.rules, self.quotas, self.workloads):
             dirty.update(names)
         self.is_cell |= self._state.name in names
 
@@ -62,6 +63,7 @@ class DirtySet:
 
     def notice(self, changes: Changes) -> None:
         sound = self._sound(changes)
+        self._notice_quotas(changes)
         self.workloads.update(changes.workloads.keys() - sound)
         self._notice_bookings(changes, sound)
         self.workloads.update(self._watchers.entangled_with(changes))
@@ -73,6 +75,15 @@ class DirtySet:
             self._notice_readings(changes)
         if changes.settings:
             self._notice_settings(changes)
+
+    def _notice_quotas(self, changes: Changes) -> None:
+        state = self._state
+        touched = state.quotas.touched
+        self.quotas.update(a.name for a in touched if a.name in state.firing or a.over_limit())
+        touched.clear()
+        if Quota in changes.settings:
+            self.quotas.update(changes.quota_names)
+            self.workloads.update(state.waits)
 
     def _notice_bookings(self, changes: Changes, sound: set[str]) -> None:
         index = self._state.index

@@ -8,8 +8,10 @@ from placerd.model.events.commands import DEFAULT_MAX_MOVES
 from placerd.model.words import Cause
 from placerd.placement.plan.disruptions import OverBudget
 from placerd.placement.plan.draft import Draft
+from placerd.placement.plan.gangs import give_up
 from placerd.placement.plan.movability import Warrant, why_fixed
 from placerd.placement.plan.mover import Mover, Wishes
+from placerd.placement.plan.replacing import move_by_evicting, move_gang
 from placerd.placement.plan.ties import bundle_of, own_company
 from placerd.state.neighbours import is_depended_on, is_tied
 from placerd.state.nodes import Node
@@ -74,6 +76,35 @@ def _is_capped(work: Work, replica: Replica, more: int = 1) -> bool:
 
 def evacuate(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
     """Move one workload's `movers`, and what is tied to them. Why some cannot go, if so."""
+    workload = movers[0].workload
+    with Draft(work.state, mover.warrant.cause) as draft:
+        refusal = _evacuate(work, mover, movers)
+        if _is_lasting(refusal):
+            stuck = [each for each in movers if workload.replicas.get(each.number) is each]
+            if stuck and not _is_capped(work, stuck[0], len(stuck)):
+                refusal = refusal if move_by_evicting(mover, stuck, work.spared) else None
+        if not (workload.spec.gang and _is_lasting(refusal)):
+            draft.keep()
+            return refusal
+    return _as_a_gang(work, mover, movers)
+
+
+def _is_lasting(refusal: str | None) -> bool:
+    return refusal is not None and not isinstance(refusal, OverBudget)
+
+
+def _as_a_gang(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
+    """One that has lost a replica is of no use, so it frees its room. A rehearsal only asks."""
+    workload = movers[0].workload
+    refusal = move_gang(mover, workload, work.spared)
+    is_broken = any(is_replaced(work, each) and not each.node.online for each in movers)
+    if _is_lasting(refusal) and is_broken and not work.options.doomed:
+        refusal = give_up(work.state, workload)
+        mover.held = refusal if isinstance(refusal, OverBudget) else mover.held
+    return refusal
+
+
+def _evacuate(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
     leaving = partial(_can_come_along, work)
     refusals = []
     singles = []
@@ -96,7 +127,7 @@ def evacuate(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
                 singles += _unheld(work, own, bundle.replicas) or _spare_anchors(work.state, own)
     if singles and (refusal := _move_singles(work, mover, singles)):
         refusals.append(refusal)
-    lasting = [refusal for refusal in refusals if not isinstance(refusal, OverBudget)]
+    lasting = [*filter(_is_lasting, refusals)]
     return (lasting or refusals)[-1] if refusals else None
 
 

@@ -1,24 +1,29 @@
 """The order in which tasks get room, and the lines of those that need the same."""
 
-from collections.abc import Hashable
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from placerd.core.work.claims import Claim
 from placerd.core.work.reconciler import Need, Task
 from placerd.model.quantities import BASIC
 from placerd.model.words import Cause
 from placerd.placement.applied import PluginError
+from placerd.placement.checks.reserved import held_on
 from placerd.placement.choose.caches import CachedInventory
 from placerd.state.nodes import Node
+from placerd.state.quotas import Standing
+from placerd.state.reservations import Reservation
 from placerd.state.workloads import Workload
 
 _ORDER_OF_CAUSES = {cause: place for place, cause in enumerate(Cause)}
 
 
 class Turn(NamedTuple):
-    """A task's place in the queue: these sort in the order in which they get room."""
+    """A task's place in the queue: within one tenant, these sort in the order of getting room."""
 
-    has_other_nodes: bool  # an "all" workload has none, so it goes first
+    tier: int  # first what frees room, then "all" workloads, which have no other node
     humility: int
     cause_order: int
     node: str
@@ -30,8 +35,16 @@ class Turn(NamedTuple):
 def turn_of(task: Task, need: Need) -> Turn:
     wanted = need.wanted
     order = _ORDER_OF_CAUSES[task.cause]
-    is_all = wanted.spec.replicas == "all"
-    return Turn(not is_all, -wanted.priority, order, task.node, need.rank, task.workload, task)
+    tier = 0 if need.frees else 1 if wanted.spec.replicas == "all" else 2
+    return Turn(tier, -wanted.priority, order, task.node, need.rank, task.workload, task)
+
+
+Place = tuple[int, int, Standing, Turn]
+"""A turn with its tenant's standing, which changes with each placement."""
+
+
+def place_of(turn: Turn, claim: Claim) -> Place:
+    return turn.tier, turn.humility, claim.standing, turn
 
 
 @dataclass(slots=True, eq=False)
@@ -41,9 +54,39 @@ class Line:
     key: Hashable
     like: Workload
     least: int
-    turns: list[Turn] = field(default_factory=list)  # sorted
+    turns: dict[Claim, list[Turn]] = field(default_factory=dict)  # each sorted
     hopeful: set[Node] = field(default_factory=set)  # changed nodes that may have room
+    is_hopeful_anywhere: bool = False  # a quota has let some of its tasks go
+    passed: dict[Claim, Turn | None] = field(default_factory=dict)  # in this round; None is all
     ticket: int = -1  # tells its current entry in the heap from earlier ones
+
+    def add(self, turn: Turn, claim: Claim) -> None:
+        insort(self.turns.setdefault(claim, []), turn)
+
+    def remove(self, turn: Turn, claim: Claim) -> None:
+        turns = self.turns[claim]
+        del turns[bisect_left(turns, turn)]
+        if not turns:
+            del self.turns[claim]
+            self.passed.pop(claim, None)
+
+    def next_place(self) -> Place | None:
+        """That of the first task which this round has not passed, and no quota blocks."""
+        passed = self.passed
+        places = [
+            (turns[0].tier, turns[0].humility, claim.standing, turns[0])
+            for claim, turns in self.turns.items()
+            if not (claim.is_blocked or claim in passed)
+        ]
+        for claim, last in passed.items():
+            turns = self.turns[claim]
+            if last and not claim.is_blocked and (index := bisect_right(turns, last)) < len(turns):
+                places.append(place_of(turns[index], claim))
+        return min(places, default=None)
+
+    def end_round(self) -> None:
+        self.hopeful.clear()
+        self.is_hopeful_anywhere = False
 
 
 @dataclass(slots=True, eq=False)
@@ -61,6 +104,13 @@ def is_volatile(inventory: CachedInventory, workload: Workload) -> bool:
         return inventory.fit(workload).is_volatile
     except PluginError:  # the task meets it again, and reports it
         return False
+
+
+def has_room_beside(node: Node, like: Workload, reservations: Sequence[Reservation]) -> bool:
+    return all(
+        (free := node.free(name)) is None or free - need >= held_on(node, reservations, name)
+        for name, need in like.spec.needs
+    )
 
 
 def has_room(node: Node, like: Workload) -> bool:

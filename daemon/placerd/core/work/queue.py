@@ -4,31 +4,48 @@ from bisect import bisect_left, bisect_right, insort
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import replace
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 from itertools import count
 from operator import itemgetter
 from typing import NamedTuple
 
 from placerd.core.changes import Changes
 from placerd.core.entanglements import Entanglements
-from placerd.core.work.lines import Gate, Line, Turn, has_room, is_volatile, turn_of
+from placerd.core.work.claims import Claim, Claims, Shift
+from placerd.core.work.lines import (
+    Gate,
+    Line,
+    Place,
+    Turn,
+    has_room,
+    has_room_beside,
+    is_volatile,
+    place_of,
+    turn_of,
+)
 from placerd.core.work.reconciler import Need, Task, Until
 from placerd.model.expressions import matches
 from placerd.model.words import Cause
 from placerd.placement.checks.catalogue import asked
+from placerd.placement.checks.check import Input
 from placerd.placement.checks.peers import PEER_CHECKS
+from placerd.placement.checks.reserved import barring
 from placerd.placement.choose.caches import CachedInventory
+from placerd.placement.plan.rights import may_preempt
 from placerd.state.match_index import MatchIndex
 from placerd.state.neighbours import own_matches
 from placerd.state.nodes import Node
 from placerd.state.rules.book import UNTIED
 from placerd.state.workloads import Workload
 
+_OF_PEERS = [check for check in PEER_CHECKS if Input.PEERS in check.reads]
+
 
 class _Filed(NamedTuple):
     turn: Turn
     line: Line
     wanted: Workload  # a copy, as an update changes a workload before it is filed again
+    claim: Claim
 
 
 class Queue:
@@ -50,10 +67,12 @@ class Queue:
         self.until: dict[Task, Until] = {}  # for those that wait on more than room
         self._entangled = Entanglements(inventory)
         self._entangled_as: dict[Task, Workload] = {}
+        self._claims = Claims(inventory)
+        self._preempting: set[Task] = set()
         self._gates: dict[str, Gate] = {}
         self.held: dict[Task, str] = {}  # each with the name of its gate
         self._awake: set[Task] = set()
-        self._heap: list[tuple[Turn, int, Line | Gate | None]] = []
+        self._heap: list[tuple[Place, int, Line | Gate | None]] = []
         self._tickets = count()
 
     @property
@@ -115,8 +134,11 @@ class Queue:
         wanted = replace(need.wanted)
         spec = wanted.spec
         line = self._line_of(wanted, need.least)
-        filed = self._filed[task] = _Filed(turn_of(task, need), line, wanted)
-        insort(line.turns, filed.turn)
+        claim = self._claims.join(task, wanted, need)
+        filed = self._filed[task] = _Filed(turn_of(task, need), line, wanted, claim)
+        line.add(filed.turn, claim)
+        if spec.preempt:
+            self._preempting.add(task)
         for match in own_matches(spec.affinity, spec.spread):
             self._by_match.add_to(match, task)
         if task.node:
@@ -124,12 +146,14 @@ class Queue:
         is_tied = inventory.rules.ties(wanted.name) is not UNTIED
         if is_tied:
             self._tied.add(task)
-        if is_tied or spec.replicas == "all" or asked(PEER_CHECKS, inventory, wanted):
+        if is_tied or spec.replicas == "all" or asked(_OF_PEERS, inventory, wanted):
             self._fleet_wide.add(task)
 
     def _unfile(self, task: Task) -> None:
-        turn, line, wanted = self._filed.pop(task)
-        del line.turns[bisect_left(line.turns, turn)]
+        turn, line, wanted, claim = self._filed.pop(task)
+        line.remove(turn, claim)
+        self._claims.leave(task, claim)
+        self._preempting.discard(task)
         if not line.turns:
             del self._lines[line.key]
             self._volatile.discard(line)
@@ -177,40 +201,132 @@ class Queue:
         for task in tasks - self._awake if isinstance(tasks, set) else tasks:
             if task not in self._awake:
                 self._awake.add(task)
-                heappush(self._heap, (self._filed[task].turn, next(self._tickets), None))
+                heappush(self._heap, (self._place_of(task), next(self._tickets), None))
+
+    def _place_of(self, task: Task) -> Place:
+        filed = self._filed[task]
+        return place_of(filed.turn, filed.claim)
 
     def pop(self) -> Task | None:
         """The first task that is worth trying."""
         while self._heap:
-            turn, ticket, line = heappop(self._heap)
-            filed = self._filed.get(turn.task)
-            is_current = filed is not None and filed.turn == turn
-            if line is None:
-                if not (is_current and turn.task in self._awake):
-                    continue
-            elif isinstance(line, Gate):
-                if ticket != line.ticket or not self._is_open(line):
-                    continue
-                self._queue_up(line, bisect_right(line.turns, turn))
-            elif ticket == line.ticket and self._still_has_room(line):
-                self._queue_up(line, bisect_right(line.turns, turn))
-                if turn.task in self._sated:
-                    continue
-            else:
+            place, ticket, source = heappop(self._heap)
+            if source is None:
+                task = self._from_awake(place)
+            elif ticket != source.ticket:
                 continue
-            if filed and is_current:
-                self._awake.discard(turn.task)
-                self._sated.discard(turn.task)
-                if self._has_room_for_all(filed.line):
-                    return turn.task
+            elif isinstance(source, Gate):
+                task = self._from_gate(source, place[-1])
+            else:
+                task = self._from_line(source, place)
+            if task:
+                self._awake.discard(task)
+                self._sated.discard(task)
+                if self._has_room_for_all(self._filed[task].line) or self._may_evict(task):
+                    return task
         return None
 
-    def _queue_up(self, line: Line | Gate, place: int) -> None:
-        if place < len(line.turns):
+    def _is_current(self, turn: Turn) -> bool:
+        return turn.task in self._filed and self._filed[turn.task].turn == turn
+
+    def _from_awake(self, place: Place) -> Task | None:
+        task = place[-1].task
+        if not (self._is_current(place[-1]) and task in self._awake):
+            return None
+        if (now := self._place_of(task)) > place:
+            heappush(self._heap, (now, next(self._tickets), None))
+            return None
+        return task
+
+    def _from_gate(self, gate: Gate, turn: Turn) -> Task | None:
+        if not self._is_open(gate):
+            return None
+        self._queue_gate(gate, bisect_right(gate.turns, turn))
+        return turn.task if self._is_current(turn) else None
+
+    def _from_line(self, line: Line, place: Place) -> Task | None:
+        if not self._still_has_room(line):
+            return None
+        if (now := line.next_place()) is None or now > place:
+            self._queue_line(line, now)
+            return None
+        turn, _, wanted, claim = self._filed[now[-1].task]
+        is_barred = self._is_barred(line, turn.task, wanted)
+        # Those behind it are barred too, unless they may end sooner.
+        line.passed[claim] = None if is_barred and wanted.spec.run_s is None else turn
+        self._queue_line(line, line.next_place())
+        return None if is_barred or turn.task in self._sated else turn.task
+
+    def _is_barred(self, line: Line, task: Task, wanted: Workload) -> bool:
+        """Whether all the room that has come is held against a waiting request."""
+        inventory = self._inventory
+        is_new = task.cause is Cause.WAIT and task.workload not in inventory.workloads
+        is_plain = is_new and wanted.spec.replicas != "all" and wanted.spec.pin is None
+        if not (inventory.reservations and is_plain) or line.is_hopeful_anywhere:
+            return False
+        ahead = barring(inventory, wanted)
+        return not any(has_room_beside(node, wanted, ahead) for node in line.hopeful)
+
+    def _may_evict(self, task: Task) -> bool:
+        _, _, wanted, claim = self._filed[task]
+        return wanted.spec.preempt or not claim.standing.is_beyond_guarantee
+
+    def _queue_line(self, line: Line, place: Place | None) -> None:
+        if place:
             line.ticket = next(self._tickets)
-            heappush(self._heap, (line.turns[place], line.ticket, line))
-        elif isinstance(line, Line):
-            line.hopeful.clear()
+            heappush(self._heap, (place, line.ticket, line))
+        else:
+            line.end_round()
+
+    def _begin_round(self, line: Line) -> None:
+        line.passed.clear()
+        self._queue_line(line, line.next_place())
+
+    def _queue_gate(self, gate: Gate, index: int) -> None:
+        if index < len(gate.turns):
+            gate.ticket = next(self._tickets)
+            heappush(self._heap, (self._place_of(gate.turns[index].task), gate.ticket, gate))
+
+    def _follow_quotas(self, shift: Shift) -> None:
+        if shift.has_risen:
+            self._heap = [(self._risen(*entry), *entry[1:]) for entry in self._heap]
+            heapify(self._heap)
+        for claim in shift.eased:
+            self.wake(claim.tasks)
+        opened = {
+            line
+            for line in self._lines.values()
+            if not line.turns.keys().isdisjoint(shift.unblocked)
+        }
+        for line in opened:
+            line.is_hopeful_anywhere = True
+            self._begin_round(line)
+        for claim in shift.unblocked:  # what these wait for may have come while they were blocked
+            self.wake(claim.tasks & self._fleet_wide)
+        if shift.has_moved and len(self._claims) > 1:  # some may now be ahead of a reservation
+            names = {name for each in self._inventory.reservations.values() for name in each.holds}
+            self._offer(self._named(names), self._lines.values())
+
+    def _risen(self, place: Place, ticket: int, source: Line | Gate | None) -> Place:
+        if isinstance(source, Line):
+            return (ticket == source.ticket and source.next_place()) or place
+        return self._place_of(place[-1].task) if self._is_current(place[-1]) else place
+
+    def _named(self, names: Iterable[str]) -> set[Node]:
+        return set(filter(None, map(self._inventory.fleet.by_name.get, names)))
+
+    def _wake_evictors(self, changes: Changes) -> None:
+        """Room that is too little by itself may now be enough with a victim's."""
+        inventory = self._inventory
+        is_budgeted = any(map(inventory.budgets.of, changes.reported))
+        is_updated = not changes.created.union(changes.waits).issuperset(changes.workloads)
+        is_eased = changes.freed or changes.nodes or changes.unreserved or is_budgeted or is_updated
+        if is_eased:
+            preempting = ((task, self._filed[task].wanted) for task in self._preempting)
+            self.wake(task for task, wanted in preempting if may_preempt(inventory, wanted))
+        if is_eased or changes.booked:
+            for claim in self._claims.reclaiming():
+                self.wake(claim.tasks)
 
     def _is_open(self, gate: Gate) -> bool:
         _, most, unavailable = self._inventory.budgets.named(gate.budget)
@@ -228,7 +344,7 @@ class Queue:
             changed = inventory.workloads.get(name)
             names.update(inventory.budgets.names_over(changed) if changed else self._gates)
         for name in names & self._gates.keys():
-            self._queue_up(self._gates[name], 0)
+            self._queue_gate(self._gates[name], 0)
             _, most, unavailable = inventory.budgets.named(name)
             if unavailable == most:  # one that is starting can go, as it is unavailable already
                 short = (each.name for each in inventory.budgets.short_in(name))
@@ -239,8 +355,10 @@ class Queue:
         return line.least < 2 or self._inventory.fit(line.like).slots() >= line.least
 
     def _still_has_room(self, line: Line) -> bool:
-        if not self._has_room_for_all(line):
-            line.hopeful.clear()
+        if line.is_hopeful_anywhere and self._inventory.fit(line.like).slots() >= line.least:
+            return True
+        if line.is_hopeful_anywhere or not self._has_room_for_all(line):
+            line.end_round()
         failed = self._inventory.scope(line.like).failed
         while line.hopeful:
             node = next(iter(line.hopeful))
@@ -258,6 +376,7 @@ class Queue:
         )
         return bool(
             self._volatile
+            or self._inventory.quotas.stored
             or (self._gates and self._inventory.budgets.names_over(workload))
             or self._by_match.matching(workload.labels)
             or (self._tied and self._inventory.rules.ties(workload.name) is not UNTIED)
@@ -279,7 +398,15 @@ class Queue:
         """Wake what the changes could help."""
         if not self.tasks:
             return
-        opened = {replica.node for replica in changes.freed}.union(changes.nodes)
+        if shift := self._claims.follow():
+            self._follow_quotas(shift)
+        if self._preempting or self._inventory.quotas.guaranteed:
+            self._wake_evictors(changes)
+        if changes.unreserved:
+            self.wake(self._sated)
+        opened = {replica.node for replica in changes.freed}.union(
+            changes.nodes, self._named(changes.unreserved)
+        )
         remeasured = {n for n, old in changes.readings.items() if n.reading.differs_from(old)}
         roomier_disks = self._roomier_disks(changes)
         self._offer(opened, self._lines.values())
@@ -291,7 +418,8 @@ class Queue:
             self.wake(self.until)
             self.wake(self._sated)
         elif remeasured:
-            volatile = (turn.task for line in self._volatile for turn in line.turns)
+            lists = (turns for line in self._volatile for turns in line.turns.values())
+            volatile = (turn.task for turns in lists for turn in turns)
             self.wake(self._fleet_wide.intersection(volatile))
         for node in opened.union(roomier_disks):
             self._wake_residents(node)
@@ -327,7 +455,7 @@ class Queue:
         for line in lines:
             if hopeful := [node for node in nodes if has_room(node, line.like)]:
                 line.hopeful.update(hopeful)
-                self._queue_up(line, 0)
+                self._begin_round(line)
 
     def _wake_residents(self, node: Node) -> None:
         """A drain may wait for another replica to leave, and an update for room to grow in."""

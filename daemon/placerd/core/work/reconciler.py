@@ -1,19 +1,21 @@
 """What a cause of unasked decisions is made of."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
 from placerd.core import decisions
+from placerd.core.changes import Changes
 from placerd.core.state import State
 from placerd.model.events.base import Author
 from placerd.model.words import Cause
 from placerd.placement.choose.explanation import Explanation
 from placerd.placement.explain.hints import Foresee
 from placerd.placement.plan.disruptions import OverBudget
-from placerd.placement.plan.draft import Plan
+from placerd.placement.plan.draft import Plan, by_workload
 from placerd.state.nodes import Node
+from placerd.state.quotas import NOTHING, Usage
 from placerd.state.workloads import Workload
 
 
@@ -35,6 +37,7 @@ class Work:
     draining: set[Node]
     foresee: Foresee
     moved_ms: dict[Node, int]  # for each node that is drained, when that began or last moved one
+    spared: set[tuple[str, int]] = field(default_factory=set)  # evicted since the work began
 
     @property
     def is_paused(self) -> bool:
@@ -50,8 +53,17 @@ class Work:
         if self.options.publishes:
             decisions.announce_plan(self.state, plan, why, explanations, author)
         else:
-            for workload in plan.by_workload():
+            for workload in by_workload([*plan.steps, *plan.evicted]):
                 self.state.set_generation(workload, self.state.seq)  # so that it is looked at again
+
+
+class Adds(NamedTuple):
+    """What a need would add to the use of its quotas."""
+
+    at_most: Usage
+    at_least: Usage = (
+        NOTHING  # if that is known: it is not worth trying until they have so much room
+    )
 
 
 class Need(NamedTuple):
@@ -62,6 +74,8 @@ class Need(NamedTuple):
     rank: int = 0  # among the same cause's needs, after the node
     least: int = 1  # it is not worth trying until there is room for this many more replicas
     like: Hashable = None  # of needs that give the same value, one fails only if all would
+    adds: Adds | None = None  # None for one that no quota can refuse
+    frees: bool = False  # it gives room up, and so goes before all that could use it
 
 
 class Later(NamedTuple):
@@ -105,3 +119,7 @@ class Reconciler:
     heeds_pause: bool = False
     spares_newcomers: bool = False
     """Whether it is sure to need nothing for a new workload that the checks placed whole."""
+    but: Callable[[Workload], bool] | None = None
+    """The newcomers that it does not spare after all."""
+    concerned: Callable[[Work, Changes], Iterable[str]] | None = None
+    """The names whose needs are changed by something other than their own workload or wait."""

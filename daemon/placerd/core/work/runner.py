@@ -17,6 +17,7 @@ from placerd.state.workloads import Workload
 
 _RECONCILERS = {reconciler.cause: reconciler for reconciler in all_reconcilers()}
 _SPARE_NEWCOMERS = all(reconciler.spares_newcomers for reconciler in _RECONCILERS.values())
+_UNSPARED = [each.but for each in _RECONCILERS.values() if each.but]
 _SORTED_TOGETHER = 256
 _MOST_FORESEEN = 64
 
@@ -45,6 +46,8 @@ class Runner:
         }
         self._work = Work(state, options, liveness.lost, draining, self.foresee, self.moved_ms)
         self._causes = [(c, _RECONCILERS[c].needs) for c in _RECONCILERS if c in options.causes]
+        chosen = (_RECONCILERS[cause] for cause, _ in self._causes)
+        self._concerned = [each.concerned for each in chosen if each.concerned]
         self._timers = (alarms or Alarms()).add(self.review)
         self._unsorted: list[str] = []  # workloads whose tasks are not known yet
         self.feed = Feed(state.log)
@@ -90,6 +93,9 @@ class Runner:
 
     def depends_on_arrival(self, workload: Workload) -> bool:
         """Whether a new workload, placed whole by the checks, could give any cause work."""
+        for is_unspared in _UNSPARED:
+            if is_unspared(workload):
+                return True
         return not _SPARE_NEWCOMERS or self.queue.depends_on_arrival(workload)
 
     def first_held(self, nodes: Collection[str]) -> str | None:
@@ -114,7 +120,9 @@ class Runner:
             self._step()
             self.catch_up()
             if is_enough():
-                return
+                break
+        if not self.is_busy:
+            self._work.spared.clear()
 
     def catch_up(self) -> None:
         liveness = self._liveness
@@ -154,6 +162,9 @@ class Runner:
             on = self._state.fleet.bookings_on
             residents = {replica.workload.name for node in changes.flipped for replica in on(node)}
             self.review(residents & self.queue.tasks.keys())
+        self._work.spared.update((each.workload.name, each.number) for each in changes.evicted)
+        for concerned in self._concerned:
+            self.review(concerned(self._work, changes))
         self.queue.notice(changes)
 
     def _sort(self, name: str, wake: bool = True) -> None:

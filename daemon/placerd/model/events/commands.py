@@ -13,6 +13,7 @@ from placerd.model.policy import NodePolicy, PolicyChange
 from placerd.model.spec import Selection
 from placerd.model.values import (
     CLOSED,
+    Capacity,
     Flag,
     LabelPairs,
     Labels,
@@ -211,6 +212,29 @@ class BudgetDelete(NamedCommand):
     """Removes a budget."""
 
     TYPE = "budget.delete"
+
+
+@dataclass(slots=True, kw_only=True)
+class Quota(NamedCommand):
+    """Limits what the workloads with some labels may book, and may guarantee them a part."""
+
+    TYPE = "quota.put"
+    selector: LabelPairs
+    """Labels that a workload must have. An empty one covers every workload."""
+    limit: Capacity = field(default_factory=dict)
+    """The most of each resource, and of `replicas`."""
+    guarantee: Capacity = field(default_factory=dict)
+    """What its tenant may take back from others that are over theirs."""
+    weight: Annotated[Number, Field(gt=0, le=10**6)] = 1
+    """Its tenant's share of the fleet is divided by this, to order the queue."""
+    max_priority: Priority | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class QuotaDelete(NamedCommand):
+    """Removes a quota."""
+
+    TYPE = "quota.delete"
 
 
 def _as_priorities(value: object) -> object:

@@ -105,6 +105,15 @@ class QueryMarks(Question):
 
 
 @dataclass(slots=True, kw_only=True)
+class QueryUsage(Question):
+    """Says how much of each quota is used."""
+
+    TYPE = "query.usage"
+    by: Name | None = None
+    """Also sum the workloads by their value of this label."""
+
+
+@dataclass(slots=True, kw_only=True)
 class QueryDomains(Question):
     """Sums up the providers, regions and zones."""
 
@@ -121,6 +130,7 @@ class QuerySimulate(Definition, Question):
     workload: Name = "simulated"
     # Taken so that any request can be pasted in. None of them changes where replicas go.
     wait_s: Seconds = 0
+    reserve: Flag = False
     explain: Annotated[Whole, Field(ge=0, le=limits.EXPLAINED_NODES)] = 1
     if_generation: Generation | None = None
     if_plan: Name | None = None

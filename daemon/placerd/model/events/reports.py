@@ -70,7 +70,7 @@ class Heartbeat(Event):
 
 @dataclass(slots=True, kw_only=True)
 class ReplicaStatus(Event):
-    """An agent's report that a replica serves, runs without serving, or failed to start."""
+    """An agent's report that a replica serves, does not, failed to start, or is done."""
 
     TYPE = "replica.status"
 
@@ -79,7 +79,7 @@ class ReplicaStatus(Event):
     node: Name
     workload: Name
     replica: ReplicaNumber
-    state: Literal["started", "unhealthy", "failed"]
+    state: Literal["started", "unhealthy", "failed", "completed"]
     generation: Generation | None = None
     message: Text | None = None
     """Such as an exit status. It is listed with the state."""

@@ -73,6 +73,8 @@ class Place(Definition, WorkloadRequest):
 
     wait_s: Seconds = 0
     """How long to keep trying if it cannot be placed now."""
+    reserve: Flag = False
+    """While it waits, hold room as that comes free."""
     explain: Annotated[Whole, Field(ge=0, le=limits.EXPLAINED_NODES)] = 1
     """How many nodes the answer's `considered` details."""
     if_plan: Name | None = None

@@ -98,6 +98,10 @@ class NodesAnswer(ListingAnswer):
 
 
 class Health(TypedDict):
+    completed: NotRequired[Tally]
+    """How many replicas have completed, if any has."""
+    expires: NotRequired[Time]
+    """When a job's `run_s` is over."""
     owner: NotRequired[str]
     revision: Revision
     available: Tally
@@ -164,8 +168,19 @@ class Waiting(TypedDict):
     workload: str
     request: str
     priority: int
+    since: Time
     until: Time
     needs: Amounts
+    total: Amounts
+    """What all the replicas that it would add need, with their count as `replicas`."""
+    tenant: str | None
+    within_guarantee: bool
+    quota: NotRequired[str]
+    """The quota that refuses it now, if one does."""
+    reserved: NotRequired[list[str]]
+    """If it has `reserve`, the nodes on which it holds room."""
+    starts: NotRequired[Time]
+    """When the jobs on those nodes will have made room at the latest, if that is known."""
 
 
 class WorkloadsAnswer(ListingAnswer):
@@ -186,6 +201,35 @@ class ConfigAnswer(Answer):
     profiles: list[dict[str, Any]]
     budgets: list[dict[str, Any]]
     quotas: list[dict[str, Any]]
+
+
+class QuotaUse(TypedDict):
+    name: str
+    used: Amounts
+    """With the count of replicas as `replicas`."""
+    limit: Amounts
+    guarantee: Amounts
+    weight: float
+    share: float
+    """Its largest fraction of any resource of the online fleet."""
+    borrowing: bool
+    waiting: Tally
+    """How many requests that it covers are waiting."""
+
+
+class Group(TypedDict):
+    value: str | None
+    """Null for the workloads without the label."""
+    used: Amounts
+    replicas: Tally
+
+
+class UsageAnswer(Answer):
+    """The use of each quota, by name."""
+
+    quotas: list[QuotaUse]
+    groups: NotRequired[list[Group]]
+    """Present if the question had `by`."""
 
 
 class PastChange(Authored):

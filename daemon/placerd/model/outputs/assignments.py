@@ -27,6 +27,9 @@ class Assignment(_MayBeArriving):
     """That of its own revision."""
     fence: bool
     """Whether an agent that is cut off must stop it."""
+    role: NotRequired[str]
+    run_s: NotRequired[float]
+    """Present for a job, whose replicas are reported `completed` when they are done."""
     to: NotRequired[str]
     """At the old end of a handover, the node that it goes to."""
     failed: NotRequired[Literal[True]]

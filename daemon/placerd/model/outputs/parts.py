@@ -38,14 +38,23 @@ class Placement(_MayBeMoving):
     """As `region/zone`."""
     revision: Revision
     """The one that it must run."""
+    role: NotRequired[str]
     needs: NotRequired[Amounts]
-    """What it has booked, if that differs from the workload's needs."""
+    """What it has booked, if it has a role or that differs from the workload's needs."""
     failed: NotRequired[Literal[True]]
     """Present if it failed and keeps its place, until the workload's next request starts it."""
     stopped: NotRequired[Literal[True]]
     """Present if a drain has stopped it in place. It must not run until this is gone."""
     awaits: NotRequired[list[str]]
     """Nodes on which this fenced replica may still run. It must not start while there are any."""
+
+
+class Victim(TypedDict):
+    """A replica that was evicted, and where it was."""
+
+    workload: str
+    replica: Tally
+    node: str
 
 
 class RevisionContent(TypedDict):
@@ -150,6 +159,7 @@ class RiskDetails(TypedDict):
     provider: NotRequired[str]
     cell: NotRequired[str]
     rule: NotRequired[str]
+    quota: NotRequired[str]
     replicas: NotRequired[Tally]
     """How many the workload or node holds."""
     alternatives: NotRequired[list[str]]
@@ -171,7 +181,7 @@ class RiskDetails(TypedDict):
     topology: NotRequired[str]
     """That of the spread whose limit is exceeded."""
     resources: NotRequired[list[str]]
-    """The resources that are overdrawn."""
+    """The resources that are overdrawn, or over a quota's limit."""
     workloads: NotRequired[list[str]]
     """The workloads that block the drain, would be stranded, or are held back."""
     absent: NotRequired[list[str]]

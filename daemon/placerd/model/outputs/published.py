@@ -21,6 +21,7 @@ from placerd.model.outputs.parts import (
     RolloutProgress,
     Tally,
     Time,
+    Victim,
     described_as,
 )
 from placerd.model.words import Cause, Outcome
@@ -51,7 +52,7 @@ class Ruling(Authored, Findings, Stamp):
     moves: Sequence[Move]
     removed: Sequence[Placement]
     missing: Tally
-    """Replicas asked for less those held."""
+    """Replicas asked for less those held or completed."""
     why: str
     hints: Sequence[Hint]
     warnings: Sequence[str]
@@ -66,6 +67,14 @@ class Ruling(Authored, Findings, Stamp):
     """The other revisions that some replicas still run, by number."""
     rollout: NotRequired[RolloutProgress]
     owner: NotRequired[str]
+    run_s: NotRequired[float]
+    """Present for a job."""
+    victims: NotRequired[list[Victim]]
+    """The replicas that were evicted for it, or in a preview would be."""
+    more_victims: NotRequired[Tally]
+    """How many did not fit in `victims`."""
+    quota: NotRequired[str]
+    """The quota that refused a replica."""
     reverted: NotRequired[Literal[True]]
     """Present if the workload went back to an earlier spec with it."""
     caused_by: NotRequired[str]

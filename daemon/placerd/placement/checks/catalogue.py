@@ -44,6 +44,10 @@ ROOM = _CODE_OF["room"]
 TOGETHER = _CODE_OF["together"]
 WORKLOAD_AFFINITY = _CODE_OF["workload_affinity"]
 SPREAD = _CODE_OF["spread"]
+RESERVED = _CODE_OF["reserved"]
+WITHIN = _CODE_OF["within"]
+APART = _CODE_OF["apart"]
+ANTI_AFFINITY = _CODE_OF["workload_anti_affinity"]
 
 _RESOURCES = range(ROOM, ROOM + BY_CODE[ROOM].width)
 

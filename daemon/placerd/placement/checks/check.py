@@ -25,6 +25,7 @@ class Input(StrEnum):
     PEERS = auto()  # where other replicas are
     LABELS = auto()  # the workload's own
     NAME = auto()  # the workload's name or data
+    QUEUE = auto()  # waiting requests, the workload's place among them, and the clock
 
 
 Inputs = frozenset[Input]

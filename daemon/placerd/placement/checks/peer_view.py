@@ -10,6 +10,7 @@ from placerd.model.expressions import Match, Spread, matches
 from placerd.placement.checks.site import Site
 from placerd.state.columns import Array, Mask, Rows
 from placerd.state.domains import Domains
+from placerd.state.reservations import Reservation
 from placerd.state.workloads import Replica, Workload
 
 
@@ -28,6 +29,7 @@ class Move(NamedTuple):
     to_come: Collection[Workload] = ()  # of the tied replicas that are placed after it
     may_strand: bool = False
     carries: int = 1  # how many replicas of its plan may take a spread's excess elsewhere
+    is_forced: bool = False  # by a drain or a lost node, and so ahead of waiting requests
 
 
 class Peers:
@@ -36,12 +38,14 @@ class Peers:
     __slots__ = (
         "_viable",
         "arrivals",
+        "barring",
         "defers_skew",
         "domains",
         "fleet",
         "is_staying",
         "is_strict",
         "move",
+        "needs",
         "number",
         "site",
         "workload",
@@ -56,6 +60,8 @@ class Peers:
         self._viable = viable or partial(site.viable, workload)
         self.domains = site.domains
         # What is known of the replica that is being judged.
+        self.needs = workload.spec.needs
+        self.barring: tuple[Reservation, ...] | None = None  # once they are known
         self.number: int | None = None  # None is any of those that have no node
         self.move: Move | None = None
         self.is_staying = False  # an update would keep it, so it takes nothing from those to come

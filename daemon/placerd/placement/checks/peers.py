@@ -10,7 +10,9 @@ from placerd.model.expressions import Affinity, matches
 from placerd.placement.checks import spread
 from placerd.placement.checks.check import Input, PeerCheck, relax_affinity
 from placerd.placement.checks.peer_view import Move, Peers, rows_of
+from placerd.placement.checks.reserved import RESERVED
 from placerd.placement.checks.site import Site
+from placerd.placement.checks.within import WITHIN
 from placerd.state.columns import Mask, Rows
 from placerd.state.domains import Tally
 from placerd.state.neighbours import holders_near, will_follow_drain
@@ -187,6 +189,7 @@ def _near_old_ends(peers: Peers, entries: Entries, replicas: Sequence[Replica]) 
 
 
 PEER_CHECKS: tuple[PeerCheck[Any], ...] = (
+    RESERVED,
     PeerCheck(
         name="together",
         meaning="the workload's group runs elsewhere",
@@ -231,4 +234,5 @@ PEER_CHECKS: tuple[PeerCheck[Any], ...] = (
         protects=spread.upsetting_others,
         relax=spread.relax,
     ),
+    WITHIN,
 )

@@ -27,18 +27,22 @@ from placerd.state.workloads import Workload
 _NODE = frozenset({Input.NODE})
 
 
-def _patterns(site: Site, workload: Workload) -> tuple[str | None, str | None] | None:
-    spec = workload.spec
-    return None if spec.pattern is None and spec.regex is None else (spec.pattern, spec.regex)
+_Patterns = tuple[tuple[str | None, str | None], ...]
 
 
-def _unmatched(fleet: Fleet, patterns: tuple[str | None, str | None], rows: Rows) -> Mask:
-    glob, regex = patterns
+def _patterns(site: Site, workload: Workload) -> _Patterns | None:
+    """The workload's glob and regular expression, and those of a role."""
+    pairs = ((each.pattern, each.regex) for each in (workload.spec, workload.spec.part) if each)
+    return tuple([pair for pair in pairs if pair != (None, None)]) or None
+
+
+def _unmatched(fleet: Fleet, patterns: _Patterns, rows: Rows) -> Mask:
     matched = []
-    if glob is not None:
-        matched.append(fleet.name_passes(("glob", glob), glob_matcher(glob), rows))
-    if regex is not None:
-        matched.append(fleet.name_passes(("regex", regex), regex_matcher(regex), rows))
+    for glob, regex in patterns:
+        if glob is not None:
+            matched.append(fleet.name_passes(("glob", glob), glob_matcher(glob), rows))
+        if regex is not None:
+            matched.append(fleet.name_passes(("regex", regex), regex_matcher(regex), rows))
     return ~reduce(and_, matched)
 
 

@@ -16,7 +16,7 @@ from placerd.placement.checks.site import Site
 from placerd.placement.choose.fit_cache import FitCache
 from placerd.placement.choose.scope import Scope
 from placerd.placement.plugins import Plugins
-from placerd.state.columns import Mask, Recent
+from placerd.state.columns import Derived, Mask, Recent
 from placerd.state.domains import Domains
 from placerd.state.workloads import Workload
 
@@ -35,6 +35,7 @@ class CachedInventory(Site):
         self._scopes: Recent[Scope] = Recent(96)
         self._fits: Recent[FitCache] = Recent(96)
         self._applied: Recent[Applied] = Recent(96)
+        self.of_victims: Recent[Derived] = Recent(96)
 
     def _set_setting(self, key: tuple[type, str], command: Any) -> None:
         super()._set_setting(key, command)

@@ -56,11 +56,26 @@ class Chooser:
         self.fit = inventory.fit(sized or workload)
         self._weighers = inventory.weighers(sized or workload) if inventory.profiles else []
         self._peers: Peers | None = None
+        self._of_roles: dict[str | None, Chooser] | None = None
+        self.home: Mask | None = None  # the nodes of the domain that is being tried for `within`
+
+    def of(self, number: int) -> "Chooser":
+        """The one for a replica's role."""
+        workload = self.workload
+        if workload.spec.lineup is None:
+            return self
+        self._of_roles = known = self._of_roles or {}
+        if (role := workload.spec.of(number).role) not in known:
+            sized = workload.ask_for(number)
+            known[role] = Chooser(self.inventory, workload, self.target, self.avoid, sized)
+        known[role].home = self.home
+        return known[role]
 
     @property
     def peers(self) -> Peers:
         if self._peers is None:
             self._peers = Peers(self.inventory, self.workload, self.fit.viable)
+            self._peers.needs = self.fit.needs
         return self._peers
 
     def peer_checks(self) -> set[str]:
@@ -70,7 +85,7 @@ class Chooser:
     @property
     def is_room_only(self) -> bool:
         """Whether a booking can matter to the next replica only by the room that it takes."""
-        return self.fit.is_room_only and not self.peer_checks()
+        return self.fit.is_room_only and not (self.peer_checks() or self.workload.spec.roles)
 
     def choose(self, among: Mask | None = None, full: Mask | None = None) -> Choice:
         """The best eligible node. Those not `among` are passed over; `full` ones fail `spread`."""
@@ -110,6 +125,8 @@ class Chooser:
         refusals = self._peer_refusals(rows)
         if self.target is not None:
             refusals.append((checks.NODES, ~self.fleet.named([self.target])[rows]))
+        if self.home is not None:
+            refusals.append((checks.WITHIN, ~self.home[rows]))
         if self.avoid:
             refusals.append((checks.EXCLUDED, self.fleet.named(self.avoid)[rows]))
         return refusals

@@ -14,6 +14,7 @@ from placerd.model.quantities import BASIC, plain, plain_of
 from placerd.model.wording import UNTIMED, counted, listed
 from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
+from placerd.placement.checks.reserved import barring_of
 from placerd.placement.choose.chooser import Choice, Chooser
 from placerd.placement.choose.fit_cache import FitCache
 from placerd.placement.choose.shortage import shortage
@@ -46,7 +47,10 @@ class Explanation:
         if node is None:
             fit = chooser.fit
             findings = _fields(fit, self._refused, self._nodes, chooser.inventory.policy, [])
-            self._told = _why_none(findings["rejected"], findings["eligible"]), findings
+            why = _why_none(findings["rejected"], findings["eligible"])
+            if checks.RESERVED in self._refused:
+                why += f"; room is held for {_holders(chooser, choice)}"
+            self._told = why, findings
             self.rejection_label = metric_label(chooser, max(self._refused, default=0))
         else:
             self._merits = choice.merits
@@ -228,12 +232,21 @@ def _meaning(chooser: Chooser, node: Node, check: int) -> str:
         return UNTIMED
     if check == checks.OFFLINE and node.online:
         return "it is flapping"
+    if check == checks.RESERVED:
+        names = (each.wanted.name for each in barring_of(chooser.peers) if node.name in each.holds)
+        return f"its room is held for {listed(sorted(names))}"
     template = chooser.workload.spec.template
     if check in (checks.SPREAD, checks.WORKLOAD_AFFINITY):
         for entry in template.spread if check == checks.SPREAD else template.follows:
             if node.domain(entry.topology) is None:
                 return f"it has no label {entry.topology}"
     return checks.BY_CODE[check].meaning
+
+
+def _holders(chooser: Chooser, choice: Choice) -> str:
+    is_refused = choice.reason == checks.RESERVED
+    barring = (each for each in barring_of(chooser.peers) if is_refused[each.rows()].any())
+    return listed(sorted(each.wanted.name for each in barring))
 
 
 def _refusals(reason: Array) -> dict[int, int]:

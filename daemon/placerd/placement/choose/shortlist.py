@@ -14,7 +14,15 @@ from placerd.state.nodes import FAILURE_DOMAINS, Node
 
 LEAST_NODES = 512  # with fewer nodes or replicas, sorting costs more than it saves
 LEAST_REPLICAS = 48
-_UNDERSTOOD = {"together", "apart", "workload_affinity", "workload_anti_affinity", "spread"}
+_UNDERSTOOD = {
+    "reserved",
+    "within",
+    "together",
+    "apart",
+    "workload_affinity",
+    "workload_anti_affinity",
+    "spread",
+}
 
 
 def shortlist_for(chooser: Chooser, replicas: int, full: Mask | None) -> "Shortlist | None":

@@ -11,9 +11,9 @@ from functools import partial
 
 import orjson
 
-from placerd.model.decode import read_spec
+from placerd.model.decode import read_spec, wire_fields
 from placerd.model.errors import Invalid
-from placerd.model.events.commands import RulePut
+from placerd.model.events.commands import Command, Quota, RulePut
 from placerd.model.limits import LABELS
 from placerd.model.outputs.parts import (
     Hint,
@@ -23,6 +23,7 @@ from placerd.model.values import Json
 from placerd.model.wording import counted, listed, lookalikes
 from placerd.placement.applied import PluginError
 from placerd.placement.checks import catalogue as checks
+from placerd.placement.checks.reserved import ahead_of
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.explain.near_misses import NearMisses
 from placerd.placement.plan.request import place
@@ -67,21 +68,25 @@ class _Hinter:
         self._foresee = foresee
         self._misses = NearMisses(inventory, ask)
         self.trials = self._spent = 0
+        self._victims: list[str] = []  # of the last trial
 
     def find(self) -> list[Hint]:
         found = [*self._fewer_replicas(), *self._smaller_needs(), *self._uncordon()]
+        found += [*self._preempt(), *self._higher_limit(), *self._backfill()]
         found += [*self._respellings(), *self._other_topologies(), *self._drops()]
         if not found and (self._inventory.pools.any_reserves or self._inventory.rules.stored):
             found += [*self._pool_labels(), *self._rules_to_delete()]
         return found or list(self._all_needs_smaller())
 
-    def _try(self, change: Json, command: Callable[[], None] | None = None) -> int | None:
+    def _try(
+        self, change: Json, command: Callable[[], None] | None = None, is_free: bool = False
+    ) -> int | None:
         """How many replicas the changed request would hold; None if it would not be placed."""
         inventory, spec = self._inventory, self._ask.spec
         self.trials += 1
         count = len(inventory.fleet) if spec.replicas == "all" else spec.replicas
         self._spent += max(count, _LEAST_TRIAL_COST)
-        if self.trials > _FREE_TRIALS and self._spent > _TRIAL_REPLICAS:
+        if not is_free and self.trials > _FREE_TRIALS and self._spent > _TRIAL_REPLICAS:
             return None
         fields = {k: v for k, v in (orjson.loads(spec.text) | change).items() if v is not None}
         ask = replace(self._ask, labels=fields.pop("labels", self._ask.labels))
@@ -89,7 +94,9 @@ class _Hinter:
             if command and not self._foresee(command):
                 return None
             try:
-                if place(inventory, replace(ask, spec=read_spec(fields))).placed:
+                verdict = place(inventory, replace(ask, spec=read_spec(fields)))
+                if verdict.placed:
+                    self._victims = sorted({step.workload.name for step in verdict.evicted})
                     return len(inventory.workloads[self._ask.name].replicas)
             except (Invalid, PluginError):
                 pass
@@ -100,6 +107,8 @@ class _Hinter:
 
     def _fewer_replicas(self) -> Iterator[Hint]:
         spec, most = self._ask.spec, self._verdict.fitted
+        if spec.roles:
+            return
         if spec.replicas == "all" and spec.min_replicas is None:
             if most and self._try(change := {"min_replicas": most}) is not None:
                 yield _hint(change, "give min_replicas, to let it stop where it no longer fits")
@@ -110,6 +119,48 @@ class _Hinter:
         if 0 < most < spec.fewest_replicas and self._works({field: most}):
             at_least = "" if field == "replicas" else "a minimum of "
             yield _hint({field: most}, f"ask for {at_least}{counted(most, 'replica')}")
+
+    def _preempt(self) -> Iterator[Hint]:
+        ask = self._ask
+        is_open = not ask.spec.preempt and self._inventory.has_priority_below(ask.priority)
+        if is_open and self._try(change := {"preempt": True}, is_free=True) is not None:
+            yield _hint(change, f"set preempt, to evict {listed(self._victims)}")
+
+    def _higher_limit(self) -> Iterator[Hint]:
+        inventory = self._inventory
+        if (quota := inventory.quotas.stored.get(self._verdict.quota or "")) is None:
+            return
+        used, adds = (
+            inventory.quotas.accounts[quota.name].used,
+            inventory.added_by(self._ask, fewest=True),
+        )
+        wanted = {name: used.get(name, 0) + adds[name] for name in quota.limit if adds.get(name)}
+        higher = {name: most for name, most in wanted.items() if most > quota.limit[name]}
+        raised = replace(quota, limit=quota.limit | higher)
+        if (
+            higher
+            and self._try({}, partial(inventory.put_setting, Quota, quota.name, raised)) is not None
+        ):
+            given = {
+                k: v for k, v in orjson.loads(quota.body).items() if k not in wire_fields(Command)
+            }
+            amounts = listed([f"{readable(name, most)} {name}" for name, most in higher.items()])
+            change = given | {"limit": plain_amounts(raised.limit.items())}
+            yield {
+                "change": change,
+                "message": f"raise the limit of the quota {quota.name} to {amounts}",
+            }
+
+    def _backfill(self) -> Iterator[Hint]:
+        inventory = self._inventory
+        if not (inventory.reservations and self._misses.could_mend(checks.RESERVED)):
+            return
+        starts = {each.start_ms(inventory.now_ms) or 0 for each in ahead_of(inventory, self._ask)}
+        for start_ms in sorted(starts, reverse=True)[:_FREE_TRIALS]:
+            run_s = (start_ms - inventory.now_ms) // 1000
+            if run_s > 0 and self._try(change := {"run_s": run_s}) is not None:
+                yield _hint(change, f"end within {run_s:,} s, to use room that is held until then")
+                return
 
     def _needs_with(self, changed: dict[str, int]) -> Json:
         needs = dict(self._ask.spec.needs) | changed

@@ -40,6 +40,7 @@ class NearMisses:
         self.is_exact &= not (
             old or spec.pin or spec.exact or spec.target or spec.replicas == "all"
         )
+        self.is_exact &= not inventory.quotas.tenant(ask).quota
 
     def _survey(self, chooser: Chooser) -> None:
         fit, fleet = chooser.fit, self._fleet

@@ -1,6 +1,7 @@
 """Placements that no longer pass the checks that they must."""
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,9 +21,12 @@ def breaches(inventory: CachedInventory, workload: Workload) -> dict[int, int]:
     scope = inventory.scope(workload)
     failed = scope.failed
     replicas: Iterable[Replica] = workload.replicas.values()
-    if len(workload.replicas) > FEW_REPLICAS:
+    specs = workload.spec.lineup.specs if workload.spec.lineup else ()
+    of_roles = {spec.role: inventory.scope(replace(workload, spec=spec)).failed for spec in specs}
+    if len(workload.replicas) > FEW_REPLICAS and not specs:
         replicas = inventory.replicas_among(workload, ~scope.selected)
     for replica in replicas:
+        failed = of_roles[workload.spec.of(replica.number).role] if specs else failed
         if bits := failed.item(replica.node.row) & ~checks.CLOSED_BITS:
             found[replica.number] = checks.FIRST_IN_SET.item(bits)
     if checks.asked(PEER_CHECKS, inventory, workload):
@@ -96,7 +100,8 @@ def sole_domain(inventory: CachedInventory, workload: Workload, topology: str) -
 
 def crowded(inventory: CachedInventory, workload: Workload) -> dict[str, str]:
     """By topology, the one zone, provider or node that holds all the replicas, if not by design."""
-    if len(workload.replicas) < 2 or inventory.rules.ties(workload.name).together:
+    is_meant = workload.spec.within or workload.spec.gang  # which any loss stops
+    if len(workload.replicas) < 2 or is_meant or inventory.rules.ties(workload.name).together:
         return {}
     if any(
         entry.required and entry.kind == "workload"

@@ -9,15 +9,16 @@ from placerd.model import limits
 from placerd.placement.checks.peer_view import Peers
 from placerd.placement.checks.spread import over_limit
 from placerd.placement.choose.caches import CachedInventory
+from placerd.placement.plan.arranging import arrange
 from placerd.placement.plan.filler import Filler
 from placerd.state.columns import Array
 from placerd.state.workloads import Workload
 
 
 def free_numbers(workload: Workload, how_many: int, taken: Collection[int] = ()) -> list[int]:
-    """The lowest replica numbers that are not held, given up or `taken`."""
+    """The lowest replica numbers that are not held, given up, completed or `taken`."""
     unheld = filterfalse(workload.replicas.__contains__, count())
-    used = {*workload.given_up(), *taken}
+    used = {*workload.given_up(), *workload.tenure.completed, *taken}
     return list(islice(filterfalse(used.__contains__, unheld), max(0, how_many)))
 
 
@@ -33,7 +34,7 @@ def missing(inventory: CachedInventory, workload: Workload) -> int:
     """The replicas asked for less those held."""
     if workload.spec.replicas == "all":
         return _missing_of_all(inventory, workload)
-    return workload.spec.replicas - len(workload.replicas)
+    return workload.asked - len(workload.replicas)
 
 
 def _missing_of_all(inventory: CachedInventory, workload: Workload) -> int:
@@ -57,6 +58,9 @@ def _missing_of_all(inventory: CachedInventory, workload: Workload) -> int:
 def vacancies(inventory: CachedInventory, workload: Workload) -> Array:
     """How many more replicas of an "all" workload each node should hold."""
     held = Peers(inventory, workload).own_in("node", inventory.fleet.all)
+    if completed := workload.tenure.completed:
+        rows = [node.row for node in map(inventory.fleet.by_name.get, completed.values()) if node]
+        held = held + np.bincount(np.array(rows, np.intp), minlength=len(held))
     lacking = np.maximum(workload.spec.per_node - held, 0)
     return np.where(inventory.scope(workload).failed == 0, lacking, 0)
 
@@ -69,8 +73,8 @@ def top_up(filler: Filler, fewest: int = 0, first: Collection[int] = ()) -> None
         return
     held = len(workload.replicas)
     given_up = len(workload.given_up()) if workload.setbacks else 0
-    new = free_numbers(workload, workload.spec.replicas - held - given_up - len(first), first)
-    filler.fill([*first, *new], fewest - held)
+    new = free_numbers(workload, workload.asked - held - given_up - len(first), first)
+    arrange(filler, [*first, *new], fewest - held)
 
 
 def _fill_every_node(filler: Filler) -> None:
@@ -81,7 +85,9 @@ def _fill_every_node(filler: Filler) -> None:
             vacant[node.row] = max(0, vacant[node.row] - 1)
     wanted = min(int(vacant.sum()), most_replicas(workload) - len(workload.replicas))
     # With no node to serve, one try still gives the explanation of why not.
-    numbers = free_numbers(workload, max(wanted, not workload.replicas))
+    numbers = free_numbers(
+        workload, max(wanted, not (workload.replicas or workload.tenure.completed))
+    )
     full = vacant <= 0
     for replica in filler.place_each(numbers, full):
         row = replica.node.row

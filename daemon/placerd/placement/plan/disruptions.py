@@ -10,7 +10,7 @@ from placerd.state.inventory import Inventory
 from placerd.state.workloads import End, Replica, Workload
 
 _EMPTYING = Cause.DRAIN, Cause.NODE_LOSS
-_EVICTING = (Cause.ROLLOUT,)  # any other removal is of a replica that is not meant to go on
+_EVICTING = Cause.ROLLOUT, Cause.PREEMPTED  # any other removes what is not meant to go on
 
 
 class OverBudget(str):

@@ -1,6 +1,6 @@
 """The one way to change where replicas are."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, Self
@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from placerd.model.template import Template
 from placerd.model.words import Cause
 from placerd.placement.choose.caches import CachedInventory
+from placerd.placement.plan.ceilings import over_quota
 from placerd.placement.plan.disruptions import OverBudget, over_budget
 from placerd.placement.plan.verify import Step, worsening
 from placerd.state.neighbours import is_tied
@@ -16,18 +17,24 @@ from placerd.state.undo import Kind
 from placerd.state.workloads import End, Phase, Replica, Status, Workload
 
 _BOOKING = Kind.BOOKING  # looking up a member is slow
+_EVICTION = Kind.EVICTION
 _OLD = End.OLD
 
 
 class Plan(NamedTuple):
     cause: Cause
     steps: list[Step]
+    evicted: Sequence[Step] = ()  # of the replicas that made way, which are not among `steps`
 
     def by_workload(self) -> dict[Workload, list[Step]]:
-        found: dict[Workload, list[Step]] = {}
-        for step in self.steps:
-            found.setdefault(step.workload, []).append(step)
-        return found
+        return by_workload(self.steps)
+
+
+def by_workload(steps: Iterable[Step]) -> dict[Workload, list[Step]]:
+    found: dict[Workload, list[Step]] = {}
+    for step in steps:
+        found.setdefault(step.workload, []).append(step)
+    return found
 
 
 class Draft:
@@ -54,15 +61,18 @@ class Draft:
 
     def add(self, workload: Workload, number: int, node: Node, pinned: bool = False) -> Replica:
         """Book a new replica, or one that was lifted, on the workload's revision."""
-        template, revision = workload.spec.template, workload.versions.revision
-        now_ms = self.inventory.now_ms
-        return self._arrive(Replica(workload, number, node, template, now_ms, pinned, revision))
+        spec = workload.spec
+        now_ms, revision = self.inventory.now_ms, workload.versions.revision
+        replica = Replica(workload, number, node, spec.template, now_ms, pinned, revision)
+        if spec.lineup:
+            replica.template, replica.role = spec.of(number).template, spec.of(number).role
+        return self._arrive(replica)
 
     def carry(self, former: Replica, node: Node) -> Replica:
         """Book a lifted replica on another node, with the revision that it had."""
         template = former.as_ask().spec.template
         replica = Replica(former.workload, former.number, node, template, self.inventory.now_ms)
-        replica.revision = former.revision
+        replica.revision, replica.role = former.revision, former.role
         return self._arrive(replica)
 
     def _arrive(self, replica: Replica) -> Replica:
@@ -94,6 +104,13 @@ class Draft:
         self.lift(replica)
         return self.put_back(replica, **changes)
 
+    def restart(self, replica: Replica, **changes: object) -> Replica:
+        """Have it started again where it is, on its workload's revision."""
+        workload = replica.workload
+        revision, role = workload.versions.revision, workload.spec.of(replica.number).role
+        status = self.restarting(replica)
+        return self.change(replica, revision=revision, role=role, status=status, **changes)
+
     def restarting(self, replica: Replica, is_stopped: bool | None = None) -> Status:
         """The status of one that its agent is to start again, or to stop, where it is."""
         is_stopped = replica.status.is_stopped if is_stopped is None else is_stopped
@@ -115,6 +132,10 @@ class Draft:
             if booked := held.get(replica.number):
                 self.inventory.unbook(booked)
 
+    def evict(self, replica: Replica) -> None:
+        self.inventory.note_eviction(replica)
+        self.remove(replica)
+
     def release(self, workload: Workload) -> None:
         """Free all its replicas, and forget it."""
         self.inventory.put_workload(workload.name, None)
@@ -132,9 +153,8 @@ class Draft:
         status = old_end.status._replace(since_ms=inventory.now_ms)
         returned = self.put_back(old_end, end=End.ONLY, status=status)
         if returned.is_behind and not workload.versions.rollout:  # nothing else would renew it
-            revision = workload.versions.revision
-            status = status if returned.revision == revision else self.restarting(returned)
-            self.change(returned, revision=revision, status=status, is_due=False)
+            is_restarted = returned.revision != workload.versions.revision
+            (self.restart if is_restarted else self.change)(returned, is_due=False)
         if is_tied(inventory, workload):
             setback = workload.setback(replica.number)._replace(parted_at=replica.node.name)
             inventory.set_setback(workload, replica.number, setback)
@@ -156,12 +176,16 @@ class Draft:
     def verify(
         self, may_strand: Collection[Replica] = (), heeds_budgets: bool = True
     ) -> str | None:
-        """Why the result would be worse than before, or overspend a budget, if it would.
+        """Why the result would be worse than before, or pass a quota or a budget, if it would.
 
         The followers of the replicas that `may_strand` them are left out.
         """
-        worse = worsening(self.inventory, self.steps(), self._as_before, may_strand)
-        return worse or (self.over_budget() if heeds_budgets else None)
+        steps = self.steps()
+        if worse := worsening(self.inventory, steps, self._as_before, may_strand):
+            return worse
+        if excess := over_quota(self.inventory, steps):
+            return excess.why
+        return over_budget(self.inventory, steps, self.cause) if heeds_budgets else None
 
     def over_budget(self) -> OverBudget | None:
         """The last line of `verify`, and the only one for what overrides the checks."""
@@ -173,7 +197,14 @@ class Draft:
 
     def commit(self) -> Plan:
         self.keep()
-        return Plan(self.cause, self.steps())
+        steps = self.steps()
+        changes = self.inventory.log.changes[self._mark :]
+        if victims := {replica.workload for kind, replica, _, _ in changes if kind is _EVICTION}:
+            evicted = [step for step in steps if step.workload in victims]
+            return Plan(
+                self.cause, [step for step in steps if step.workload not in victims], evicted
+            )
+        return Plan(self.cause, steps)
 
     @contextmanager
     def _as_before(self) -> Iterator[None]:
@@ -194,7 +225,8 @@ class Draft:
 
 def in_own_size(replica: Replica) -> Template:
     """It keeps its size, and keeps out what its workload now does."""
-    return replica.workload.spec.template.sized(replica.template.needs, replica.template.exact)
+    template = replica.workload.spec.of(replica.number).template
+    return template.sized(replica.template.needs, replica.template.exact)
 
 
 def as_old_end(former: Replica) -> Replica:

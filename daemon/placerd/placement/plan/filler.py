@@ -1,16 +1,22 @@
 """Booking a workload's replicas one after another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import Explanation
 from placerd.placement.choose.shortlist import shortlist_for
+from placerd.placement.plan.ceilings import Ceilings, Excess
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.search import Effort, can_dead_end, crossing_skews, search
 from placerd.state.columns import Mask
+from placerd.state.quotas import usage_of
 from placerd.state.workloads import Replica
 
 _MOST_TRIED_IN_TURN = 4
+
+
+MakeRoom = Callable[["Filler", Chooser | None, Mask | None], None]
+"""Evicts so that the quotas hold, and the chooser's next replica fits a node that is not full."""
 
 
 class Filler:
@@ -19,68 +25,113 @@ class Filler:
     With an `explain` of None it keeps none, which is quicker.
     """
 
-    __slots__ = ("_explain", "chooser", "draft", "first_placed", "first_stuck", "fitted")
+    __slots__ = (
+        "ceilings",
+        "chooser",
+        "draft",
+        "excess",
+        "explain",
+        "first_placed",
+        "first_stuck",
+        "fitted",
+        "make_room",
+    )
 
-    def __init__(self, draft: Draft, chooser: Chooser, explain: int | None) -> None:
+    def __init__(
+        self,
+        draft: Draft,
+        chooser: Chooser,
+        explain: int | None,
+        ceilings: Ceilings | None,
+        make_room: MakeRoom | None = None,
+    ) -> None:
         self.draft = draft
         self.chooser = chooser
-        self._explain = explain
+        self.explain = explain
+        self.ceilings = ceilings
+        self.make_room = make_room
         self.first_placed: Explanation | None = None
         self.first_stuck: Explanation | None = None
+        self.excess: Excess | None = None  # if it was a quota that refused a replica
         self.fitted = 0  # how many replicas the workload held when one found no node
+
+    def forget(self) -> None:
+        """After what it booked has been undone."""
+        self.first_placed = self.first_stuck = self.excess = None
+
+    def _excess_of(self, chooser: Chooser) -> Excess | None:
+        return self.ceilings.excess(usage_of(chooser.fit.needs)) if self.ceilings else None
 
     def place(self, number: int, full: Mask | None = None) -> Replica | None:
         """Book one replica on the best eligible node."""
-        chooser = self.chooser
+        chooser = self.chooser.of(number)
         workload = chooser.workload
         if workload.old_ends:
             chooser.peers.number = number
         choice = chooser.choose(None, full)
-        if choice.node is None:
-            self.fitted = len(workload.replicas)
-            if self.first_stuck is None and self._explain is not None:
-                self.first_stuck = Explanation(chooser, choice, self._explain)
-            return None
-        if self.first_placed is None and self._explain is not None:
-            self.first_placed = Explanation(chooser, choice, self._explain)
+        excess = self._excess_of(chooser) if self.ceilings else None
+        if choice.node is None or excess:
+            if self.make_room:
+                self.make_room(self, chooser, full)
+                choice, excess = chooser.choose(None, full), self._excess_of(chooser)
+            if choice.node is None or excess:
+                self.fitted = len(workload.replicas)
+                self.excess = self.excess or excess
+                if self.first_stuck is None and self.explain is not None:
+                    self.first_stuck = Explanation(chooser, choice, self.explain)
+                    if excess:
+                        self.first_stuck.say(excess.why)
+                return None
+        if self.first_placed is None and self.explain is not None:
+            self.first_placed = Explanation(chooser, choice, self.explain)
         return self.draft.add(workload, number, choice.node)
 
     def place_each(self, numbers: Sequence[int], full: Mask | None = None) -> Iterator[Replica]:
-        """Book these in turn, until one finds no node. Between them, `full` may gain nodes."""
+        """Book these of one role in turn, until one finds no node. `full` may gain nodes."""
         shortlist = None
+        may_list = True
         for booked, number in enumerate(numbers):
-            if booked and not (shortlist and shortlist.turns):
-                shortlist = shortlist_for(self.chooser, len(numbers) - booked, full)
-            if shortlist and (node := shortlist.take(full)):
-                yield self.draft.add(self.chooser.workload, number, node)
+            chooser = self.chooser.of(number)
+            if booked and may_list and not (shortlist and shortlist.turns):
+                shortlist = shortlist_for(chooser, len(numbers) - booked, full)
+            if shortlist and not self._excess_of(chooser) and (node := shortlist.take(full)):
+                yield self.draft.add(chooser.workload, number, node)
             elif replica := self.place(number, full):
-                assert not shortlist, "a shortlist has every node that can win"
+                assert self.make_room or not shortlist, "a shortlist has every node that can win"
+                may_list = may_list and not shortlist  # an eviction outdates it
+                shortlist = None
                 yield replica
             else:
                 return
 
     def fill(self, numbers: Sequence[int], fewest: int = 0) -> None:
-        """Book as many of these replicas as fit, in order. Fewer than `fewest` are of no use."""
+        """Book as many of these, of one role, as fit. Fewer than `fewest` are of no use."""
         mark = len(self.draft.inventory.log.changes)
         if len(numbers) == 1:
             booked = int(self.place(numbers[0]) is not None)
         else:
             booked = sum(1 for _ in self.place_each(numbers))
-        chooser = self.chooser
-        if booked < len(numbers) and (can_dead_end(chooser) if booked else crossing_skews(chooser)):
+        if booked == len(numbers) or self.excess or self.make_room:
+            return
+        chooser = self.chooser.of(numbers[0])
+        if can_dead_end(chooser) if booked else crossing_skews(chooser):
+            if self.ceilings:
+                more = self.ceilings.allows(usage_of(chooser.fit.needs), len(numbers))
+                numbers = numbers[: booked + more]
             self._refill(mark, booked, numbers, fewest)
 
     def _refill(self, mark: int, booked: int, numbers: Sequence[int], fewest: int) -> None:
         """Search for a larger set than the best node each time gave."""
-        workload = self.chooser.workload
+        chooser = self.chooser.of(numbers[0])
+        workload = chooser.workload
         nodes = [workload.replicas[number].node for number in numbers[:booked]]
         self.chooser.inventory.log.undo_to(mark)
         least = max(booked + 1, fewest)
         count = most = len(numbers)
-        is_monotonic = not crossing_skews(self.chooser)  # or a set may fit where a smaller does not
+        is_monotonic = not crossing_skews(chooser)  # or a set may fit where a smaller does not
         effort = Effort(len(self.chooser.fleet))
         while least <= most:
-            if found := search(self.draft, self.chooser, numbers[:count], effort):
+            if found := search(self.draft, chooser, numbers[:count], effort):
                 nodes = found
                 least = count + 1
             else:

@@ -100,7 +100,7 @@ class Mover:
             if len(left) + len(movers) - place <= fewest:
                 return [*left, *movers[place:]]
             cost = is_free(replica, self.warrant.cause), replica.serves
-            kind = None if is_simple else replica.node, replica.revision, cost
+            kind = None if is_simple else replica.node, replica.kind, cost
             is_typical = not (replica.failed_on or replica.workload.old_ends.get(replica.number))
             if (is_typical and kind in hopeless) or not self.move_all([replica], wishes):
                 left.append(replica)
@@ -127,9 +127,10 @@ class _Search:
         self._wishes = wishes
         self._to_come = Counter(replica.workload for replica in movers)
         self._choosers = {workload: Chooser(inventory, workload) for workload in self._to_come}
-        self._older = {
-            (r.workload, r.revision): Chooser(inventory, r.workload, sized=self._ask_of(r))
-            for r in {(r.workload, r.revision): r for r in movers if r.is_behind}.values()
+        unusual = {r.kind: r for r in movers if r.is_behind or r.workload.spec.roles}
+        self._sized = {
+            kind: Chooser(inventory, replica.workload, sized=self._ask_of(replica))
+            for kind, replica in unusual.items()
         }
         self._avoided = {*wishes.avoid}
         if wishes.bonds:
@@ -143,7 +144,7 @@ class _Search:
         self.held: OverBudget | None = None  # nodes were found, so no others would help
 
     def _ask_of(self, former: Replica) -> Workload:
-        return former.workload if self._warrant.renews else former.as_ask()
+        return former.workload.ask_for(former.number) if self._warrant.renews else former.as_ask()
 
     def _book(self, former: Replica, node: Node) -> None:
         if self._warrant.renews:
@@ -231,7 +232,7 @@ class _Search:
     def _is_simple(self) -> bool:
         """Whether no other choice for one mover could help the next."""
         has_history = any(replica.failed_on for replica in self._movers)
-        is_plain = not (has_history or self._wishes.bonds or self._wishes.among or self._older)
+        is_plain = not (has_history or self._wishes.bonds or self._wishes.among or self._sized)
         return is_plain and all(_is_simple(self._inventory, each) for each in self._choosers)
 
     def _is_sound(self) -> bool:
@@ -247,9 +248,10 @@ class _Search:
         former = self._movers[depth]
         workload = former.workload
         wishes = self._wishes
-        chooser = self._older.get((workload, former.revision)) or self._choosers[workload]
+        chooser = self._sized.get(former.kind) or self._choosers[workload]
         to_come = +(self._to_come - Counter([workload])) if wishes.bonds else ()
-        chooser.judge_move(Move(former, to_come, former in wishes.may_strand, self._carries))
+        may_strand, is_forced = former in wishes.may_strand, self._warrant.empties_node
+        chooser.judge_move(Move(former, to_come, may_strand, self._carries, is_forced))
         chooser.avoid = self._avoided.union(former.failed_on)
         masks = [] if untried is None else [untried]
         if former.node.steady and not former.node.description.cordoned:
@@ -270,7 +272,7 @@ class _Search:
         former = self._movers[depth]
         inventory = self._inventory
         is_special = self._wishes.bonds or self._wishes.among or former.workload.setbacks
-        is_changing = self._older or former.workload.old_ends
+        is_changing = self._sized or former.workload.old_ends
         if is_special or is_changing or is_depended_on(inventory, former.workload):
             return inventory.fleet.among([node])
         chooser = Chooser(inventory, former.workload)

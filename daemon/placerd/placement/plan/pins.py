@@ -13,12 +13,12 @@ Overridden = dict[tuple[Node, int], str]
 
 def pin(filler: Filler, lifted: Mapping[int, Replica]) -> Overridden:
     draft = filler.draft
-    chooser = filler.chooser
-    workload = chooser.workload
+    workload = filler.chooser.workload
     overridden: Overridden = {}
     for number, name in enumerate(workload.spec.pinned_nodes):
-        if name is None or number in workload.replicas:
+        if name is None or number in workload.replicas or number in workload.tenure.completed:
             continue
+        chooser = filler.chooser.of(number)
         node = chooser.fleet.by_name[name]
         chooser.peers.number = number
         for check in chooser.failed_checks(node):
@@ -26,7 +26,9 @@ def pin(filler: Filler, lifted: Mapping[int, Replica]) -> Overridden:
             overridden.setdefault((node, check), warning)
         former = lifted.get(number)
         if former and former.node is node:
-            draft.put_back(former, template=workload.spec.template, pinned=True, is_due=False)
+            draft.put_back(
+                former, template=workload.spec.of(number).template, pinned=True, is_due=False
+            )
             continue
         if former:
             draft.hand_over(former)
@@ -35,5 +37,6 @@ def pin(filler: Filler, lifted: Mapping[int, Replica]) -> Overridden:
 
 
 def are_in_place(workload: Workload, nodes: tuple[str | None, ...]) -> bool:
-    pinned = ((workload.replicas.get(number), name) for number, name in enumerate(nodes) if name)
+    due = (pair for pair in enumerate(nodes) if pair[0] not in workload.tenure.completed)
+    pinned = ((workload.replicas.get(number), name) for number, name in due if name)
     return all(replica and replica.node.name == name for replica, name in pinned)

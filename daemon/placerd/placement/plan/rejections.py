@@ -43,6 +43,7 @@ class Rejections:
         return (
             bool(inventory.fleet.nodes)
             and ask.name not in inventory.workloads
+            and not (inventory.quotas.stored or inventory.has_priority_below(ask.priority))
             and ask.spec.profile == "default"
             and "default" not in inventory.profiles
             and inventory.inputs(ask) <= _OF_NODES

@@ -8,10 +8,13 @@ from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.plan import spelling, warnings
+from placerd.placement.plan.arranging import arrange
+from placerd.placement.plan.ceilings import Ceilings
 from placerd.placement.plan.counts import missing, most_replicas, top_up
 from placerd.placement.plan.draft import Draft
-from placerd.placement.plan.filler import Filler
+from placerd.placement.plan.filler import Filler, MakeRoom
 from placerd.placement.plan.pins import Overridden, pin
+from placerd.placement.plan.preemption import Evictor, may_evict
 from placerd.placement.plan.revisions import (
     PLAIN,
     Intent,
@@ -38,23 +41,80 @@ def place(
     if spec.pin and (unknown := [n for n in spec.pinned_nodes if n and n not in nodes]):
         why = f"it is pinned to {shown(unknown[0])}, which is not known"
         return refusal(Reason.UNKNOWN_NODE, why + other_accents(unknown[0], nodes))
-    with Draft(inventory, _REQUEST) as draft:
-        workload = inventory.workloads.get(ask.name)
-        if workload is None:
-            verdict = _create(draft, ask, explain)
-        else:
-            verdict = _update(draft, workload, ask, explain, intent)
+    ceilings = None
+    if inventory.quotas.stored:
+        if too_high := _above_max_priority(inventory, ask):
+            return too_high
+        ceilings = Ceilings(inventory, ask)
+    if intent.evicts and (spec.preempt or inventory.quotas.guaranteed):
+        verdict = _evicting_if_need_be(inventory, ask, explain, intent, ceilings)
+    else:
+        verdict = _attempt(inventory, ask, explain, intent, ceilings, None)
     if spec.nodes or spec.target:
         verdict.warnings = [*verdict.warnings, *warnings.of_unknown_names(inventory, spec)]
-    if spec.spread or spec.affinity or not spec.text.isascii():
+    if spec.spread or spec.affinity or spec.within or not spec.text.isascii():
         verdict.warnings = [*verdict.warnings, *spelling.warnings(inventory.fleet, spec)]
     return verdict
 
 
-def _create(draft: Draft, workload: Workload, explain: int | None) -> Verdict:
+def _above_max_priority(inventory: CachedInventory, ask: Workload) -> Verdict | None:
+    for quota in filter(None, (account.quota for account in inventory.quotas.covering(ask))):
+        if quota.max_priority is not None and ask.priority > quota.max_priority:
+            why = f"its priority is above the max_priority of the quota {quota.name}"
+            verdict = refusal(Reason.QUOTA, f"{why}, {quota.max_priority}")
+            verdict.quota = quota.name
+            return verdict
+    return None
+
+
+def _evicting_if_need_be(
+    inventory: CachedInventory,
+    ask: Workload,
+    explain: int | None,
+    intent: Intent,
+    ceilings: Ceilings | None,
+) -> Verdict:
+    def attempt(make_room: MakeRoom | None) -> tuple[int, Verdict]:
+        verdict = _attempt(inventory, ask, explain, intent, ceilings, make_room)
+        return len(inventory.workloads[ask.name].replicas) if verdict.placed else -1, verdict
+
+    adds = inventory.added_by(ask)
+    if not may_evict(inventory, ask, adds):
+        return attempt(None)[1]
+    mark = inventory.log.mark()
+    _, verdict = attempt(None)
+    if verdict.is_final or (
+        verdict.placed and not missing(inventory, inventory.workloads[ask.name])
+    ):
+        return verdict
+    inventory.log.undo_to(mark)
+    with Draft(inventory, _REQUEST) as draft:
+        found = Evictor(inventory, ask, adds, intent.spared).book(attempt, ceilings)
+        if found:
+            found.evicted = draft.commit().evicted
+            return found
+    return attempt(None)[1] if verdict.placed else verdict
+
+
+def _attempt(
+    inventory: CachedInventory,
+    ask: Workload,
+    explain: int | None,
+    intent: Intent,
+    ceilings: Ceilings | None,
+    make_room: MakeRoom | None,
+) -> Verdict:
+    with Draft(inventory, _REQUEST) as draft:
+        if workload := inventory.workloads.get(ask.name):
+            return _update(draft, workload, ask, explain, intent, ceilings, make_room)
+        inventory.put_workload(ask.name, ask)
+        chooser = Chooser(inventory, ask, ask.spec.target)
+        return _create(Filler(draft, chooser, explain, ceilings, make_room))
+
+
+def _create(filler: Filler) -> Verdict:
+    draft, workload = filler.draft, filler.chooser.workload
     spec = workload.spec
-    draft.inventory.put_workload(workload.name, workload)
-    filler = Filler(draft, Chooser(draft.inventory, workload, spec.target), explain)
     overridden = None if spec.pin is None else pin(filler, {})
     if spec.replicas == "all" and (too_many := _past_the_limit(draft, workload)):
         return too_many
@@ -62,7 +122,7 @@ def _create(draft: Draft, workload: Workload, explain: int | None) -> Verdict:
     if spec.replicas == "all" or overridden is not None:
         top_up(filler, fewest)
     else:
-        filler.fill(range(spec.replicas), fewest)
+        arrange(filler, range(spec.replicas), fewest)
     if len(workload.replicas) < fewest:
         return _stuck(filler)
     draft.keep()
@@ -70,7 +130,13 @@ def _create(draft: Draft, workload: Workload, explain: int | None) -> Verdict:
 
 
 def _update(
-    draft: Draft, workload: Workload, ask: Workload, explain: int | None, intent: Intent
+    draft: Draft,
+    workload: Workload,
+    ask: Workload,
+    explain: int | None,
+    intent: Intent,
+    ceilings: Ceilings | None,
+    make_room: MakeRoom | None,
 ) -> Verdict:
     inventory = draft.inventory
     before = workload.versions
@@ -81,15 +147,17 @@ def _update(
         call_off_surges(draft, workload)
     rolls = is_rolled(inventory, ask, versions)
     mark = inventory.log.mark()
-    update = Update(draft, workload, ask, versions, explain, hands_over=not rolls)
+    update = Update(draft, workload, ask, versions, explain, not rolls, ceilings, make_room)
     verdict = _at_once(draft, workload, update)
     if verdict.placed and rolls:
         displaced = update.displaced()
         if displaced or is_new_revision or before.rollout:
             finished = Finished(dict(workload.replicas), displaced)
-            inventory.log.undo_to(mark)
+            inventory.log.undo_to(mark)  # with any evictions, which each step makes for itself
             found = verdict.warnings
-            verdict = roll(draft, workload, ask, versions, intent, finished, explain)
+            verdict = roll(
+                draft, workload, ask, versions, intent, finished, explain, ceilings, make_room
+            )
             verdict.warnings = found
     if not verdict.placed:
         return verdict
@@ -114,8 +182,14 @@ def _at_once(draft: Draft, workload: Workload, update: Update) -> Verdict:
         return too_many
     if objection := update.place_the_rest():
         return objection
-    if len(workload.replicas) < spec.fewest_replicas:
-        return _stuck(update.filler)
+    filler = update.filler
+    if filler.ceilings and spec.pin is None and filler.ceilings.excess():
+        if filler.make_room:  # what stays has grown
+            filler.make_room(filler, None, None)
+        if excess := filler.ceilings.excess():
+            return Verdict(False, excess.why, reason=Reason.QUOTA, quota=excess.account.name)
+    if len(workload.replicas) < workload.fewest:
+        return _stuck(filler)
     return _placed(update.filler, update.overridden)
 
 
@@ -142,13 +216,22 @@ def _placed(filler: Filler, overridden: Overridden | None) -> Verdict:
         for node, warning in unverified.items():
             if (node, checks.UNVERIFIED) not in (overridden or ()):
                 found.append(warning)
-    return Verdict(True, remark, explanation, found)
+    if overridden is not None and filler.ceilings and (excess := filler.ceilings.excess()):
+        found.append(f"the pin overrides a quota: {excess.why}")
+    return Verdict(
+        True, remark, explanation, found, quota=filler.excess and filler.excess.account.name
+    )
 
 
 def _stuck(filler: Filler) -> Verdict:
     explanation = filler.first_stuck
     fitted = filler.fitted
     fewest = counted(filler.chooser.workload.spec.fewest_replicas, "replica")
+    if excess := filler.excess:
+        why = f"only {fitted:,} of {fewest} fit; then {excess.why}" if fitted else excess.why
+        return Verdict(
+            False, why, explanation, reason=Reason.QUOTA, fitted=fitted, quota=excess.account.name
+        )
     if explanation is None:
         why = f"it cannot have {fewest}"
         return Verdict(False, why, reason=Reason.TOO_FEW_NODES, fitted=fitted)

@@ -1,5 +1,6 @@
 """What an update does to a workload's revision, and to the spec that a revert would go back to."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,6 +19,8 @@ class Intent(NamedTuple):
     author: Author | None = None
     is_restart: bool = False
     is_revert: bool = False
+    evicts: bool = True  # if it has the right to
+    spared: Collection[tuple[str, int]] | None = None  # if nobody asked just now; see `Evictor`
 
 
 PLAIN = Intent()

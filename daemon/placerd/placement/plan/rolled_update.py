@@ -8,9 +8,10 @@ from placerd.model.words import Reason, RolloutState
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.plan import pins
+from placerd.placement.plan.ceilings import Ceilings
 from placerd.placement.plan.counts import top_up
 from placerd.placement.plan.draft import Draft, in_own_size
-from placerd.placement.plan.filler import Filler
+from placerd.placement.plan.filler import Filler, MakeRoom
 from placerd.placement.plan.revisions import Intent
 from placerd.placement.plan.rollout import Stepper, is_finished, pace_of, updated
 from placerd.placement.plan.update import redefine
@@ -47,6 +48,8 @@ def roll(
     intent: Intent,
     finished: Finished,
     explain: int | None,
+    ceilings: Ceilings | None,
+    make_room: MakeRoom | None,
 ) -> Verdict:
     inventory = draft.inventory
     is_begun_anew = versions.rollout is None
@@ -55,11 +58,19 @@ def roll(
     is_resized = workload.spec.needs != ask.spec.needs
     redefine(draft, workload, ask, versions)
     _mark_those_due(draft, workload, finished, is_resized)
-    filler = Filler(draft, Chooser(inventory, workload, ask.spec.target), explain)
+    filler = Filler(
+        draft, Chooser(inventory, workload, ask.spec.target), explain, ceilings, make_room
+    )
     if finished.replicas.keys() - workload.replicas.keys():
         with _room_to_grow(draft, workload):
             pins.pin(filler, {})
             top_up(filler)
+    if workload.spec.gang and len(workload.replicas) < workload.asked:
+        return Verdict(
+            False,
+            "its gang has no room for the new replicas while the old ones run",
+            reason=Reason.TOO_FEW_NODES,
+        )
     if is_begun_anew and (conflict := _why_never_begun(inventory, workload)):
         return refusal(Reason.BUDGET, conflict)
     stepper = Stepper(inventory, workload)
@@ -72,7 +83,7 @@ def roll(
         why += f"; {explanation.why}"
     elif stepper.held:
         why += f"; {stepper.held}"
-    return Verdict(True, why, explanation)
+    return Verdict(True, why, explanation, quota=filler.excess and filler.excess.account.name)
 
 
 def progress(inventory: CachedInventory, workload: Workload) -> str:
@@ -128,9 +139,9 @@ def _mark_those_due(draft: Draft, workload: Workload, finished: Finished, is_res
 @contextmanager
 def _room_to_grow(draft: Draft, workload: Workload) -> Iterator[None]:
     """Inside, the replicas that are to grow where they are hold that room already."""
-    needs = dict(workload.spec.needs)
     grown = []
     for replica in workload.in_order():
+        needs = dict(workload.spec.of(replica.number).needs)
         own = dict(replica.template.needs)
         larger = own | {name: need for name, need in needs.items() if need > own.get(name, 0)}
         if larger != own and not replica.is_due:

@@ -13,14 +13,18 @@ from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import Explanation
 from placerd.placement.plan.breaches import exceeded
+from placerd.placement.plan.ceilings import ceilings_of, over_quota
 from placerd.placement.plan.disruptions import OverBudget
 from placerd.placement.plan.draft import Draft
+from placerd.placement.plan.filler import Filler, MakeRoom
 from placerd.placement.plan.movability import Warrant, can_move
 from placerd.placement.plan.mover import Mover, Wishes
+from placerd.placement.plan.preemption import Evictor, Spared, may_evict
 from placerd.placement.plan.ties import bundle_of
 from placerd.placement.plan.update import checks_against, lacks_only_room
 from placerd.state.behind import Behind
 from placerd.state.inventory import Inventory
+from placerd.state.quotas import usage_of
 from placerd.state.workloads import End, Replica, Workload
 
 _MOVE = Warrant(Cause.ROLLOUT, renews=True)
@@ -52,8 +56,11 @@ def is_finished(inventory: Inventory, workload: Workload) -> bool:
 class Stepper:
     """Takes one turn of a rollout, inside its caller's draft."""
 
-    def __init__(self, inventory: CachedInventory, workload: Workload) -> None:
+    def __init__(
+        self, inventory: CachedInventory, workload: Workload, spared: Spared = None
+    ) -> None:
         self._inventory = inventory
+        self._spared = spared  # it evicts only in a turn of its own
         self._workload = workload
         self._pace = pace_of(workload)
         self._pins = workload.spec.pinned_nodes
@@ -138,7 +145,7 @@ class Stepper:
             return
         if stays:
             self._renew(replica)
-        elif not self._move(self._mover, replica, stays):
+        elif not (self._move(self._mover, replica, stays) or self._evict_for(replica)):
             self._give_up(replica, against)
 
     def _checks_against(self, replica: Replica) -> list[int]:
@@ -167,12 +174,39 @@ class Stepper:
 
     def _renew(self, replica: Replica) -> None:
         workload = self._workload
-        revision = workload.versions.revision
+        template = workload.spec.of(replica.number).template
         with Draft(self._inventory, Cause.ROLLOUT) as draft:
-            status = replica.status if replica.revision == revision else draft.restarting(replica)
-            template = workload.spec.template
-            draft.change(replica, template=template, revision=revision, status=status, is_due=False)
-            self._keep_within_budget(draft)
+            is_restarted = replica.revision != workload.versions.revision
+            (draft.restart if is_restarted else draft.change)(
+                replica, template=template, is_due=False
+            )
+            if not replica.pinned and (excess := over_quota(self._inventory, draft.steps())):
+                self.refusal = excess.why
+            else:
+                self._keep_within_budget(draft)
+
+    def _evict_for(self, replica: Replica) -> bool:
+        """Make room for its new size, on its own node or another."""
+        inventory, workload = self._inventory, self._workload
+        adds = dict.fromkeys(usage_of(workload.spec.of(replica.number).needs), 0)
+        if (
+            self._spared is None
+            or self.held
+            or not (self._may_search and may_evict(inventory, workload, adds))
+        ):
+            return False
+
+        def attempt(make_room: MakeRoom | None) -> tuple[int, bool]:
+            with Draft(inventory, Cause.ROLLOUT) as draft:
+                ceilings = ceilings_of(inventory, workload)
+                draft.lift(replica)
+                filler = Filler(draft, Chooser(inventory, workload), None, ceilings, make_room)
+                if not filler.place(replica.number) or draft.verify([replica]):
+                    return -1, False
+                draft.keep()
+            return 1, True
+
+        return bool(Evictor(inventory, workload, adds, self._spared).book(attempt))
 
     def _go_to_pin(self, replica: Replica, pin: str) -> None:
         if (node := self._inventory.fleet.by_name.get(pin)) is None:
@@ -194,7 +228,7 @@ class Stepper:
         spec = workload.spec
         is_ruled_out = spec.replicas == "all" and not lacks_only_room(against)
         is_spare = spec.min_replicas is not None or is_ruled_out
-        if self.held is None and is_spare and len(workload.replicas) > spec.fewest_replicas:
+        if self.held is None and is_spare and len(workload.replicas) > workload.fewest:
             with Draft(self._inventory, Cause.ROLLOUT) as draft:
                 draft.remove(replica)
                 self._keep_within_budget(draft)

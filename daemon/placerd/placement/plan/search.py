@@ -41,7 +41,7 @@ def could_hold(chooser: Chooser, count: int) -> bool:
 
 def can_dead_end(chooser: Chooser) -> bool:
     """Whether where one replica goes can matter to the next in any way but by its room."""
-    names = chooser.peer_checks()
+    names = chooser.peer_checks() - {"reserved", "within"}
     return bool(names) and (not names <= _BY_ENTRY or any(c.counts_own for c in _counted(chooser)))
 
 
@@ -171,7 +171,11 @@ def _usable_slots(chooser: Chooser, count: int) -> Array:
 def interchangeable(chooser: Chooser, node: Node, count: int) -> Mask:
     """The nodes that would lead to the same dead end as `node`."""
     fleet = chooser.fleet
-    is_understood = chooser.fit.is_room_only and chooser.peer_checks() <= {"together", *_BY_ENTRY}
+    is_understood = chooser.fit.is_room_only and chooser.peer_checks() <= {
+        "together",
+        "within",
+        *_BY_ENTRY,
+    }
     if not is_understood or chooser.workload.old_ends:
         return fleet.among([node])
     traits = [_slots(chooser, count)]

@@ -42,10 +42,8 @@ class SharedDomains:
         is_open = np.arange(domains.count) > 0
         usable = np.zeros(len(fleet), bool)
         needs = Counter[str]()
-        asks = {(replica.workload, replica.revision): replica for replica in movers}
-        for kind, count in Counter(
-            (replica.workload, replica.revision) for replica in movers
-        ).items():
+        asks = {replica.kind: replica for replica in movers}
+        for kind, count in Counter(replica.kind for replica in movers).items():
             workload = self._ask_of(asks[kind])
             fits = (self._inventory.fit(workload).refresh()[0] == 0) & self._allowed
             is_open &= domains.sums(fits) > 0

@@ -9,7 +9,7 @@ from placerd.state.fleet import Fleet
 
 def warnings(fleet: Fleet, spec: Spec) -> list[str]:
     found = []
-    for topology in spec.template.constraints.topologies:
+    for topology in (*spec.template.constraints.topologies, *filter(None, [spec.within])):
         if is_on_no_node(fleet, topology):
             near = similar_label(fleet, topology)
             advice = f"; did you mean {near}?" if near else ""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from placerd.model.expressions import Affinity, matches
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.caches import CachedInventory
-from placerd.placement.plan.breaches import peer_breaches
+from placerd.placement.plan.breaches import peer_breaches, sole_domain
 from placerd.placement.plan.movability import in_drain_order
 from placerd.state.neighbours import anchors_near, group_replicas, holders_near, is_tied
 from placerd.state.nodes import Node
@@ -37,6 +37,13 @@ def bundle_of(
     for replica in reached:
         if not (is_tied(inventory, replica.workload) and is_leaving(replica)):
             continue
+        workload = replica.workload
+        if workload.spec.within and workload not in bonds:
+            whole = frozenset(workload.replicas.values())
+            is_tie = len(whole) > 1 and all(map(is_leaving, whole))  # or those that stay hold it
+            bonds[workload] = Bond(workload.spec.within, whole) if is_tie else None
+            reached += whole - found if is_tie else ()
+            found.update(reached)
         for key, entry in _ties_of(inventory, replica):
             if key not in bonds:
                 bond = bonds[key] = _bond(inventory, replica, entry, is_leaving)
@@ -111,6 +118,10 @@ def parted_from(inventory: CachedInventory, replica: Replica) -> list[Bond]:
     group = group_replicas(inventory, workload.name)
     if len({member.node for member in group}) > 1:
         bonds.append(Bond("node", frozenset(group)))
+    if (within := workload.spec.within) and not sole_domain(inventory, workload, within):
+        bonds += [Bond(within, frozenset(workload.replicas.values()))] * (
+            len(workload.replicas) > 1
+        )
     if replica.template.follows and is_stranded(inventory, replica):
         for entry in replica.template.follows:
             if not any(a is not replica for a in anchors_near(inventory, entry, replica.node)):

@@ -10,14 +10,17 @@ from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import explain_check, metric_label
 from placerd.placement.plan import pins
 from placerd.placement.plan.breaches import skewed_replicas
+from placerd.placement.plan.ceilings import Ceilings
 from placerd.placement.plan.counts import top_up
 from placerd.placement.plan.draft import Draft, as_old_end, in_own_size
-from placerd.placement.plan.filler import Filler
+from placerd.placement.plan.filler import Filler, MakeRoom
 from placerd.placement.plan.removal import to_remove
 from placerd.placement.plan.revisions import means_the_same
 from placerd.placement.plan.verdict import Verdict
 from placerd.state.nodes import Node
 from placerd.state.workloads import NO_SETBACKS, Phase, Replica, Setback, Versions, Workload
+
+_OF_ITS_OWN = [check for check in checks.CHECKS if Input.QUEUE not in check.reads]
 
 
 def redefine(draft: Draft, workload: Workload, ask: Workload, versions: Versions) -> None:
@@ -29,6 +32,10 @@ def redefine(draft: Draft, workload: Workload, ask: Workload, versions: Versions
         for old_end in list(workload.old_ends.values()):
             if (renewed := as_old_end(old_end)).template.key != old_end.template.key:
                 draft.change(old_end, template=renewed.template)
+    completed = workload.tenure.completed if versions.revision == workload.versions.revision else {}
+    if workload.spec.replicas != "all":
+        completed = {n: node for n, node in completed.items() if n < workload.spec.replicas}
+    inventory.set_tenure(workload, workload.tenure._replace(completed=completed, was_evicted=False))
     inventory.set_versions(workload, versions)
     if workload.setbacks:
         forgive(inventory, workload)
@@ -37,10 +44,13 @@ def redefine(draft: Draft, workload: Workload, ask: Workload, versions: Versions
 def checks_against(chooser: Chooser, former: Replica) -> list[int]:
     """Those that keep a lifted replica from staying where it was, at its workload's size."""
     grown = _grown(former)
+    chooser = chooser.of(former.number)
     against = []
     for code in chooser.failed_checks(former.node, is_staying=True):
         on_update = checks.BY_CODE[code].on_update
-        has_grown = chooser.fit.check_name(code) in grown
+        has_grown = (
+            bool(grown) if code == checks.RESERVED else chooser.fit.check_name(code) in grown
+        )
         if on_update is OnUpdate.JUDGED or (on_update is OnUpdate.IF_GROWN and has_grown):
             against.append(code)
     return against
@@ -51,7 +61,7 @@ def lacks_only_room(against: list[int]) -> bool:
 
 
 def _grown(former: Replica) -> list[str]:
-    needs = former.workload.spec.needs
+    needs = former.workload.spec.of(former.number).needs
     return [name for name, need in needs if need > former.template.need(name)]
 
 
@@ -69,6 +79,8 @@ class Update:
         versions: Versions,
         explain: int | None,
         hands_over: bool,
+        ceilings: Ceilings | None,
+        make_room: MakeRoom | None,
     ) -> None:
         self._draft = draft
         self._inventory = inventory = draft.inventory
@@ -88,7 +100,7 @@ class Update:
                 if (template := in_own_size(replica)).key != replica.template.key:
                     draft.change(replica, template=template)
         self._chooser = Chooser(inventory, workload, ask.spec.target)
-        self.filler = Filler(draft, self._chooser, explain)
+        self.filler = Filler(draft, self._chooser, explain, ceilings, make_room)
 
     def displaced(self) -> set[int]:
         """The replicas that are meant to go on, and could not stay where they were."""
@@ -101,7 +113,7 @@ class Update:
         workload = self._workload
         spec = workload.spec
         if not self._may_move:
-            if spec.replicas != "all" and len(workload.replicas) > spec.replicas:
+            if len(workload.replicas) > workload.asked:
                 with self._inventory.log.trial():
                     refused = self._admit_again()
                 self.overridden = None
@@ -112,7 +124,7 @@ class Update:
         if spec.replicas == "all":
             return self._stop(refused)
         self._scale_down(self._kept, set())
-        room = spec.replicas - len(workload.replicas)
+        room = workload.asked - len(workload.replicas)
         for former in list(refused)[: max(0, room)]:
             self._send_off(former)
         if workload.old_ends:
@@ -132,14 +144,18 @@ class Update:
         for number in sorted(self._before.keys() - workload.replicas.keys()):
             former = self._before[number]
             is_surplus = spec.replicas == "all" and on_node[former.node] == spec.per_node
-            if spec.replicas == 0 or is_surplus:
+            if spec.roles and number >= int(spec.replicas):
+                self._draft.remove(former)
+            elif spec.replicas == 0 or is_surplus:
                 refused[former] = []
             elif against := checks_against(self._chooser, former):
                 refused[former] = against
             else:
                 on_node[former.node] += 1
                 self._kept.append(
-                    self._draft.put_back(former, template=spec.template, pinned=False, is_due=False)
+                    self._draft.put_back(
+                        former, template=spec.of(number).template, pinned=False, is_due=False
+                    )
                 )
         return refused
 
@@ -160,7 +176,7 @@ class Update:
         return None
 
     def _scale_down(self, removable: list[Replica], first: set[Replica]) -> None:
-        surplus = len(self._workload.replicas) - int(self._workload.spec.replicas)
+        surplus = len(self._workload.replicas) - self._workload.asked
         if surplus > 0:
             for replica in to_remove(
                 self._chooser.peers, removable, surplus, first, self._may_move
@@ -187,7 +203,7 @@ class Update:
     def place_the_rest(self) -> Verdict | None:
         workload = self._workload
         spec = workload.spec
-        top_up(self.filler, spec.fewest_replicas, sorted(self._moving))
+        top_up(self.filler, workload.fewest, sorted(self._moving))
         if self._may_move and spec.spread and spec.replicas != "all":
             for replica in skewed_replicas(self._chooser.peers, self._still_kept()):
                 self._draft.lift(replica)
@@ -219,9 +235,7 @@ class Update:
         if workload in self._inventory.behind or workload in self._inventory.failed:
             for replica in workload.in_order():
                 if replica.revision != revision or replica.status.phase is Phase.FAILED:
-                    self._draft.change(
-                        replica, revision=revision, status=self._draft.restarting(replica)
-                    )
+                    self._draft.restart(replica)
 
 
 def _may_move(inventory: CachedInventory, workload: Workload, ask: Workload) -> bool:
@@ -235,8 +249,8 @@ def _may_move(inventory: CachedInventory, workload: Workload, ask: Workload) -> 
     is_pinned_alike = old.pinned_nodes == new.pinned_nodes
     if not (is_no_more and is_pinned_alike and pins.are_in_place(workload, new.pinned_nodes)):
         return True
-    asked = [checks.asked(checks.CHECKS, inventory, each) for each in (workload, ask)]
-    return workload.labels != ask.labels or asked[0] != asked[1]
+    asked = [checks.asked(_OF_ITS_OWN, inventory, each) for each in (workload, ask)]
+    return workload.labels != ask.labels or old.roles != new.roles or asked[0] != asked[1]
 
 
 def forgive(inventory: CachedInventory, workload: Workload) -> None:

@@ -16,6 +16,8 @@ class Verdict:
     explanation: Explanation | None = None
     warnings: Sequence[str] = ()
     steps: Sequence[Step] = ()  # of an update
+    evicted: Sequence[Step] = ()
+    quota: str | None = None  # that refused a replica
     is_change: bool = False  # whether an update changed the definition, or any replica
     reason: str = ""  # of a rejection, for metrics
     fitted: int = 0  # of a rejection, how many replicas had a node

@@ -45,6 +45,7 @@ class _Moved(NamedTuple):
     replica: Replica
 
 
+_SPLITS = checks.TOGETHER, checks.WITHIN
 _Suspects = dict[Workload, set[int]]
 _Fault = tuple[str, int, int, int]  # a workload, a replica, a check, and which of its entries
 
@@ -64,14 +65,14 @@ def worsening(
 
 def _unfit_arrival(inventory: CachedInventory, steps: Sequence[Step]) -> str | None:
     """Each node must take its arrivals with all else that is now booked on it."""
-    arrivals = {(r.workload, r.node, r.revision): r for step in steps if (r := step.arrival)}
-    for (workload, node, _), replica in arrivals.items():
+    arrivals = {(r.kind, r.node): r for step in steps if (r := step.arrival)}
+    for (_, node), replica in arrivals.items():
         fit = inventory.fit(replica.as_ask())
         with inventory.log.trial():
             inventory.unbook(replica)
             code = fit.refresh()[0].item(node.row)
         if code:
-            return f"{node.name} would fail {fit.check_name(code)} for {workload.name}"
+            return f"{node.name} would fail {fit.check_name(code)} for {replica.workload.name}"
     return None
 
 
@@ -92,7 +93,7 @@ def _new_breach(
         old = _faults(inventory, suspects, {})
     # One that moves may leave its group split, as it was. It must pass every other check.
     moved = {(step.workload.name, step.number) for step in steps if step.arrival}
-    faults -= {fault for fault in old if fault[:2] not in moved or fault[2] == checks.TOGETHER}
+    faults -= {fault for fault in old if fault[:2] not in moved or fault[2] in _SPLITS}
     if not faults:
         return None
     name, number, code, _ = min(faults)

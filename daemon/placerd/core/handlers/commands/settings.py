@@ -1,4 +1,4 @@
-"""The commands that set a cell's policy, pools, rules, profiles and budgets."""
+"""The commands that set a cell's policy, pools, rules, profiles, budgets and quotas."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -101,3 +101,14 @@ def _unmark(state: State, command: commands.Unmark) -> None:
     if (found := state.marks[command.object].set) != command.set:
         raise Refused(f"{command.object} is of the set {found}, not {command.set}")
     state.put_mark(command.object, None)
+
+
+@applies(commands.Quota)
+def _put_quota(state: State, quota: commands.Quota) -> None:
+    _require_room("quota", quota.name, state.quotas.stored, limits.QUOTAS)
+    state.put_setting(commands.Quota, quota.name, quota)
+
+
+@applies(commands.QuotaDelete)
+def _delete_quota(state: State, command: commands.QuotaDelete) -> None:
+    _delete(state, "quota", commands.Quota, command.name)

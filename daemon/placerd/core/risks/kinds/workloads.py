@@ -12,9 +12,11 @@ from placerd.model.wording import ASK_FOR_CHANGES, counted, listed
 from placerd.model.words import Level, RolloutState
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.plan.breaches import alternatives, breaches, crowded
+from placerd.placement.plan.ceilings import Ceilings
 from placerd.placement.plan.counts import missing
 from placerd.placement.plan.rebalance import may_rebalance
 from placerd.state.budgets import own_limit
+from placerd.state.quotas import usage_of
 from placerd.state.workloads import Phase, Replica, Workload
 
 _STUCK_AFTER_MS = 1_800_000
@@ -110,6 +112,10 @@ def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
         message += " Some failed to start: mend the cause, then send the request again."
     elif short and has_outgrown(workload):
         message += f" Its set has reached the limit on its size: {_how_to_grow(workload)}."
+    elif short and (excess := Ceilings(state, workload).excess(usage_of(workload.spec.needs))):
+        message += f" {short:,} cannot be placed, as {excess.why}."
+    elif short and workload.tenure.was_evicted:
+        message += f" {short:,} made way for other work, and return when there is room."
     elif short:
         message += f" {short:,} found no node: add room, or dry-run the request to see why."
     details: RiskDetails = {

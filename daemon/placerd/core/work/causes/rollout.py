@@ -50,7 +50,7 @@ def _advance(work: Work, task: Task) -> Pending | None:
     workload = state.workloads[task.workload]
     rollout = workload.versions.rollout
     assert rollout
-    stepper = Stepper(state, workload)
+    stepper = Stepper(state, workload, work.spared)
     due_ms = _deadline_ms(workload)
     if is_finished(state, workload):
         state.set_versions(workload, workload.versions._replace(older={}, rollout=None))

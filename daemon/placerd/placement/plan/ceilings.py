@@ -1,0 +1,90 @@
+"""How far quotas let a workload grow."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from placerd.model.quantities import readable
+from placerd.placement.plan.verify import Step
+from placerd.state.inventory import Inventory
+from placerd.state.quotas import NOTHING, Account, Usage, usage_of
+from placerd.state.workloads import Workload
+
+
+class Excess(NamedTuple):
+    """What a quota would be over by."""
+
+    account: Account
+    resource: str
+    amount: int
+    is_of_guarantee: bool = False
+
+    @property
+    def why(self) -> str:
+        account, name = self.account, self.resource
+        assert account.quota
+        if self.is_of_guarantee:
+            most = f"guarantee of {readable(name, account.guarantee[name])} {name}"
+            return f"it is not preemptible, and would take the quota {account.name} over its {most}"
+        most = f"limit of {readable(name, account.quota.limit[name])} {name}"
+        return f"it would take the quota {account.name} over its {most}"
+
+
+class Ceilings:
+    """Made before anything changes: a quota that is over its limit may stay so, and not grow."""
+
+    __slots__ = ("_most",)
+
+    def __init__(self, inventory: Inventory, ask: Workload) -> None:
+        accounts = inventory.quotas.covering(ask)
+        self._most = [
+            (account, name, max(most, account.used.get(name, 0)), False)
+            for account in accounts
+            if account.quota
+            for name, most in account.quota.limit.items()
+        ]
+        if not ask.spec.preemptible:
+            tenant = accounts[0]
+            old = inventory.workloads.get(ask.name)
+            was_so = old and not old.spec.preemptible and inventory.quotas.tenant(old) is tenant
+            for name, most in tenant.guarantee.items():
+                most = max(most, tenant.used.get(name, 0)) if was_so else most
+                self._most.append((tenant, name, most, True))
+
+    def excesses(self, more: Usage = NOTHING) -> Iterator[Excess]:
+        for account, name, most, is_of_guarantee in self._most:
+            if (over := account.used.get(name, 0) + more.get(name, 0) - most) > 0:
+                yield Excess(account, name, over, is_of_guarantee)
+
+    def excess(self, more: Usage = NOTHING) -> Excess | None:
+        return next(self.excesses(more), None)
+
+    def allows(self, each: Usage, most: int) -> int:
+        """How many more times that, up to `most`."""
+        rooms = ((top - a.used.get(name, 0), each.get(name)) for a, name, top, _ in self._most)
+        return max(0, min([most, *(room // need for room, need in rooms if need)]))
+
+
+def ceilings_of(inventory: Inventory, ask: Workload) -> Ceilings | None:
+    return Ceilings(inventory, ask) if inventory.quotas.stored else None
+
+
+def refusing(inventory: Inventory, ask: Workload) -> Excess | None:
+    """The quota, if any, that has no room for the fewest replicas that a request would do with."""
+    ceilings = ceilings_of(inventory, ask)
+    return ceilings.excess(inventory.added_by(ask, fewest=True)) if ceilings else None
+
+
+def over_quota(inventory: Inventory, steps: Iterable[Step]) -> Excess | None:
+    """Judged once the steps have been taken. A move changes no use, and so is never refused."""
+    grown: dict[Account, Counter[str]] = {}
+    for workload, _, former, replica in steps if inventory.quotas.stored else ():
+        for account in inventory.quotas.covering(workload):
+            change = grown.setdefault(account, Counter())
+            change.update(usage_of(replica.template.needs) if replica else {})
+            change.subtract(usage_of(former.template.needs) if former else {})
+    for account, change in grown.items():
+        for name in account.over_limit():
+            if change[name] > 0:
+                return Excess(account, name, change[name])
+    return None

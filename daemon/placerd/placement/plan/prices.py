@@ -1,0 +1,148 @@
+"""For every node, a bound on what evicting enough room there would cost.
+
+A price is the victims' highest priority, and a key that orders their number and then how recently
+the newest was placed. A node's bound needs only sums over its replicas. When the node comes up, it
+is tightened to the true price, as far as room decides that. Both hold until the node changes.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import cast
+
+import numpy as np
+
+from placerd.model.quantities import Amounts
+from placerd.placement.choose.caches import CachedInventory
+from placerd.placement.plan.cover import Item, cheapest
+from placerd.placement.plan.movability import can_move
+from placerd.placement.sizes import checked_needs
+from placerd.state.columns import Array, Derived, Rows
+from placerd.state.fleet import BOUNDLESS, Fleet
+from placerd.state.nodes import Node
+from placerd.state.workloads import End, Replica
+
+Price = tuple[int, int]
+NEVER = 1 << 62  # as a priority
+FREE: Price = -NEVER, 0
+_MOST_COUNTED = 1023
+_RECENCY_BITS = 53
+_SEQ_BITS = 11  # tell apart most of what was placed in one millisecond
+_NEWEST = (1 << _RECENCY_BITS) - 1
+
+
+def is_evictable(replica: Replica) -> bool:
+    workload = replica.workload
+    is_settled = replica.end is End.ONLY and not replica.pinned
+    return is_settled and workload.spec.preemptible and can_move(workload)
+
+
+def recency(replica: Replica) -> int:
+    return min(replica.since_ms << _SEQ_BITS | replica.generation % (1 << _SEQ_BITS), _NEWEST)
+
+
+def newest_first(replicas: Iterable[Replica]) -> list[Replica]:
+    return sorted(replicas, key=lambda each: (-recency(each), each.workload.name, -each.number))
+
+
+def price_of(victims: Sequence[Replica]) -> Price:
+    if not victims:
+        return FREE
+    count = min(len(victims), _MOST_COUNTED)
+    highest = max(each.workload.priority for each in victims)
+    return highest, count << _RECENCY_BITS | _NEWEST - max(map(recency, victims))
+
+
+def lacking_on(node: Node, needs: Amounts) -> list[int]:
+    return [0 if (free := node.free(name)) is None else need - free for name, need in needs]
+
+
+def _below(fleet: Fleet, node: Node, top: int) -> list[Replica]:
+    return [r for r in fleet.replicas_on[node] if r.workload.priority < top and is_evictable(r)]
+
+
+class _Sums(Derived):
+    """Of what each node holds below a priority: the lowest, the newest, and each resource."""
+
+    full_pass_share = 1.0
+
+    def __init__(self, fleet: Fleet, top: int, names: tuple[str, ...]) -> None:
+        super().__init__(fleet.nodes, fleet.changed)
+        self._fleet = fleet
+        self._top = top
+        self._names = names
+
+    def _of(self, node: Node) -> list[int]:
+        replicas = _below(self._fleet, node, self._top)
+        if not replicas:
+            return [NEVER, 0, 0, *[0, 1] * len(self._names)]
+        sizes = [dict(needs) for needs in (each.template.needs for each in replicas)]
+        row = [
+            min([r.workload.priority for r in replicas]),
+            max(map(recency, replicas)),
+            len(sizes),
+        ]
+        for name in self._names:
+            amounts = [size.get(name, 0) for size in sizes]
+            row += min(sum(amounts), BOUNDLESS), max(*amounts, 1)
+        return row
+
+    def compute(self, rows: Rows) -> tuple[Array, ...]:
+        table = np.array([*map(self._of, self.nodes(rows))], np.int64)
+        return tuple(table.reshape(-1, 3 + 2 * len(self._names)).T.copy())
+
+
+class Prices(Derived):
+    """For one size of replica: each node's priority and key, and whether they are tightened."""
+
+    full_pass_share = 1.0
+
+    def __init__(self, inventory: CachedInventory, top: int, needs: Amounts, exact: bool) -> None:
+        self._fleet = fleet = inventory.fleet
+        super().__init__(fleet.nodes, fleet.changed)
+        self._top = top
+        self._exact = exact
+        self._needs = checked_needs(needs)
+        names = tuple([name for name, _ in self._needs])
+        self._sums = inventory.of_victims.obtain((top, names), lambda: _Sums(fleet, top, names))
+
+    def compute(self, rows: Rows) -> tuple[Array, ...]:
+        fleet = self._fleet
+        lowest, newest, held, *amounts = (column[rows] for column in self._sums.refresh())
+        count = np.zeros(len(held), np.int64)
+        is_possible = np.ones(len(held), bool)
+        for (name, need), total, largest in zip(
+            self._needs, amounts[::2], amounts[1::2], strict=True
+        ):
+            lacking = need - fleet.resource(name).room[rows]
+            count = np.maximum(count, -(-lacking // largest))
+            is_possible &= lacking <= total
+        goes_whole = fleet.taken_whole[rows] | self._exact
+        count = np.where(goes_whole, fleet.load[rows], count)
+        is_possible = np.where(goes_whole, held == count, is_possible)
+        level = np.where(is_possible, np.where(count > 0, lowest, -NEVER), NEVER)
+        key = np.minimum(count, _MOST_COUNTED) << _RECENCY_BITS | _NEWEST - newest
+        return level, key * (count > 0), goes_whole | (count == 0)
+
+    def tighten(self, node: Node) -> Price:
+        lacking = tuple(lacking_on(node, self._needs))
+        replicas = newest_first(_below(self._fleet, node, self._top))
+        price = NEVER, 0
+        for level in sorted({each.workload.priority for each in replicas}):
+            below = (each for each in replicas if each.workload.priority <= level)
+            items = [Item(gives_of([each], self._needs), [each]) for each in below]
+            if (found := cheapest(lacking, items)) is not None:
+                price = price_of([item.replicas[0] for item in found])
+                break
+        levels, keys, is_tight = self.columns
+        levels[node.row], keys[node.row], is_tight[node.row] = *price, True
+        return price
+
+
+def gives_of(replicas: Sequence[Replica], needs: Amounts) -> tuple[int, ...]:
+    return tuple([sum([each.template.need(name) for each in replicas]) for name, _ in needs])
+
+
+def prices(inventory: CachedInventory, top: int, needs: Amounts, exact: bool) -> Prices:
+    found = inventory.of_victims.obtain(
+        (top, needs, exact), lambda: Prices(inventory, top, needs, exact)
+    )
+    return cast(Prices, found)
