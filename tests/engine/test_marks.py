@@ -12,6 +12,7 @@ FIELDS = {
     "profile": {"name": "x"},
     "pool": {"name": "x"},
     "rule": {"name": "x", "kind": "apart", "workloads": ["a", "b"]},
+    "quota": {"name": "x", "selector": {}},
     "budget": {"name": "x", "selector": {}, "max_unavailable": 1},
     "workload": {"workload": "x"},
 }

@@ -70,6 +70,11 @@ def crowd_a_quorum(sim):
     join(sim, "c1")
 
 
+def starve(sim):
+    sim.place("big", needs={"cpu": 99}, wait_s=DAY_S, reserve=True)
+    sim.at(3600)
+
+
 def rebalance(sim):
     sim.send("workload.rebalance", workload="web")
 
@@ -191,6 +196,16 @@ STORIES = {
         crowd_a_quorum,
         lambda sim: sim.place("db", replicas=3, max_unavailable=2),
         {"level": "warn", "workload": "db", "zone": "a", "replicas": 2},
+    ),
+    "quota_exceeded/shop": Story(
+        lambda sim: sim.send("quota.put", name="shop", selector=TEAM, limit={"cpu": 1}),
+        lambda sim: sim.send("workload.scale", workload="web", replicas=1),
+        {"level": "warn", "quota": "shop", "resources": ["cpu"], "labels": TEAM},
+    ),
+    "request_starved/big": Story(
+        starve,
+        lambda sim: sim.send("workload.release", workload="big"),
+        {"level": "warn", "workload": "big"},
     ),
     "drift/a1": Story(
         drift,

@@ -11,6 +11,7 @@ from placerd.model import limits, stored
 from placerd.model.decode import read_event
 from placerd.model.errors import Invalid
 from placerd.model.events.requests import Place
+from placerd.model.spec import Lineup
 from placerd.model.template import Template
 from tests.engine.lifecycle import Led, fleet, follow_ups, join
 from tests.engine.test_cases import CASES
@@ -36,6 +37,8 @@ def in_full(value):
     """With the types, and the derived fields that `==` leaves out."""
     if isinstance(value, Template):
         return value.key
+    if isinstance(value, Lineup):
+        return value.ends, in_full(value.specs)
     if is_dataclass(value):
         return type(value), {
             each.name: in_full(getattr(value, each.name)) for each in fields(value)

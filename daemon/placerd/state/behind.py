@@ -60,7 +60,7 @@ class Behind:
         self.revisions[replica.revision] += sign
         if not self.revisions[replica.revision]:
             del self.revisions[replica.revision]
-        self.due += sign * replica.is_due
+        self.due += sign * (replica.is_due and replica.end is not End.OLD)
         if replica.end is End.OLD:
             self.old_ends += sign
         elif replica.end is End.NEW or replica.is_idle:

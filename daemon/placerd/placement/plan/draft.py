@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from placerd.model.template import Template
-from placerd.model.words import Cause
+from placerd.model.words import Cause, RolloutState
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.ceilings import over_quota
 from placerd.placement.plan.disruptions import OverBudget, over_budget
@@ -14,7 +14,7 @@ from placerd.placement.plan.verify import Step, worsening
 from placerd.state.neighbours import is_tied
 from placerd.state.nodes import Node
 from placerd.state.undo import Kind
-from placerd.state.workloads import End, Phase, Replica, Status, Workload
+from placerd.state.workloads import End, Phase, Replica, Rollout, Status, Workload
 
 _BOOKING = Kind.BOOKING  # looking up a member is slow
 _EVICTION = Kind.EVICTION
@@ -153,11 +153,21 @@ class Draft:
         status = old_end.status._replace(since_ms=inventory.now_ms)
         returned = self.put_back(old_end, end=End.ONLY, status=status)
         if returned.is_behind and not workload.versions.rollout:  # nothing else would renew it
-            is_restarted = returned.revision != workload.versions.revision
-            (self.restart if is_restarted else self.change)(returned, is_due=False)
+            self._catch_up(returned)
         if is_tied(inventory, workload):
             setback = workload.setback(replica.number)._replace(parted_at=replica.node.name)
             inventory.set_setback(workload, replica.number, setback)
+
+    def _catch_up(self, returned: Replica) -> None:
+        inventory, workload = self.inventory, returned.workload
+        if returned.revision == workload.versions.revision:
+            self.change(returned, is_due=False)
+        elif not inventory.budgets.of(workload):
+            self.restart(returned, is_due=False)
+        else:  # one that was put since the update
+            why = f"replica {returned.number} went back from a handover"
+            halted = Rollout(RolloutState.HALTED, None, workload.generation + 1, inventory.now_ms)
+            inventory.set_rollout(workload, halted._replace(is_past_canary=True, why=why))
 
     def steps(self) -> list[Step]:
         """One for each replica that is not as it was."""

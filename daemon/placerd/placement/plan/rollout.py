@@ -254,8 +254,9 @@ class Stepper:
 
         movers, bonds = bundle_of(inventory, [replica], is_leaving)
         wishes = Wishes(bonds, may_strand=() if could_stay else movers)
-        if (target := workload.spec.target) and not could_stay:
-            wishes = wishes._replace(among=lambda *_: inventory.fleet.named([target]))
+        target = inventory.fleet.by_name.get(workload.spec.target or "")
+        if target and not could_stay and not inventory.scope(workload).failed[target.row]:
+            wishes = wishes._replace(among=lambda *_: inventory.fleet.among([target]))
         is_too_many = mover is self._surger and len(movers) > self._pace.max_surge
         if not is_too_many and mover.move_all(movers, wishes):
             return True
