@@ -155,8 +155,9 @@ class Draft:
         if returned.is_behind and not workload.versions.rollout:  # nothing else would renew it
             self._catch_up(returned)
         if is_tied(inventory, workload):
-            setback = workload.setback(replica.number)._replace(parted_at=replica.node.name)
-            inventory.set_setback(workload, replica.number, setback)
+            setback = workload.setback(replica.number)
+            parted_at = setback.parted_at or replica.node.name  # those left there still wait
+            inventory.set_setback(workload, replica.number, setback._replace(parted_at=parted_at))
 
     def _catch_up(self, returned: Replica) -> None:
         inventory, workload = self.inventory, returned.workload
