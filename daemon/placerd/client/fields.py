@@ -45,13 +45,21 @@ class Selection(TypedDict, total=False):
     exclude: Names
 
 
-class Release(Request, total=False):
+class Synced(Request, total=False):
+    sync: Mapping[str, str]
+
+
+class Guarded(Request, total=False):
     if_generation: int
     owner: str | None
     take_over: bool
 
 
-class Scale(Release, total=False):
+class Release(Guarded, Synced, total=False):
+    pass
+
+
+class Scale(Guarded, total=False):
     pass
 
 
@@ -128,18 +136,18 @@ class Rebalance(Request, total=False):
     if_plan: str
 
 
-class Pool(Request, Selection, total=False):
+class Pool(Synced, Selection, total=False):
     labels: Labels
     policy: Mapping[str, Any]
     only_for: Mapping[str, str | Names]
     confine: bool
 
 
-class Rule(Request, total=False):
+class Rule(Synced, total=False):
     nodes: Mapping[str, int] | Names
     strict: bool
 
 
-class Profile(Request, total=False):
+class Profile(Synced, total=False):
     filters: Objects
     weighers: Objects

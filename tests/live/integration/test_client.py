@@ -38,14 +38,14 @@ TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 def live(servers, tmp_path_factory):
     """Shared, to save start-ups: tests use their own workloads."""
     with LiveCell(servers, tmp_path_factory.mktemp("client")) as cell:
-        cell.start_with_two_zones(partitions=3)
+        cell.start_with_two_zones(partitions=3, token="t")
         yield cell
 
 
 @pytest.fixture
 async def client(live):
     kafka = Connection(live.servers.kafka)
-    async with Client(kafka, cell=live.name, http=live.daemons[0].address) as opened:
+    async with Client(kafka, cell=live.name, http=live.daemons[0].address, token="t") as opened:
         yield opened
 
 

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from placerd.client import Client, QueryFailed, Timeout, WrongCell, daemons
+from placerd.client import Client, QueryFailed, Timeout, Withheld, WrongCell, daemons
 from placerd.local.server import HOST, free_port
 from tests.support import LiveCell
 from tests.support.waiting import wait_until
@@ -50,6 +50,11 @@ async def test_the_client_finds_a_daemon_that_answers_for_its_cell(
         assert (await patient.scale("web", 2, owner="ops", take_over=True)).owner == "ops"
         history = await patient.history("web")
         assert (history.complete, history.changes[-1].request) == (True, placed.request)
+        [replica] = (await patient.assignments(placed.nodes[0])).replicas
+        assert (replica.workload, replica.data, replica.raw["fence"]) == ("web", 1, False)
+        [hidden] = (await Client(down, cell=cell.name, http=leader.address).workloads()).workloads
+        with pytest.raises(Withheld):
+            hidden.to_run(hidden.placements[0])
         with pytest.raises(Timeout, match="safe to repeat with id='r'"):
             await client(frozen.address, timeout_s=0.1).place("late", id="r")
         assert not stranger.ask("query.workloads")["workloads"]
@@ -76,3 +81,17 @@ async def test_a_change_keeps_its_id_when_a_daemon_takes_it_and_hangs_up():
         http = f"{HOST}:{first.port}, {HOST}:{second.port}"
         assert (await Client(f"{HOST}:{first.port}", http=http, over_http=True).cordon("a")).ok
     assert ids == [ids[0]] * 2
+
+
+async def test_a_daemon_that_does_not_name_its_cell_in_a_header_is_asked_for_it():
+    async def reply(request):
+        is_status = request.path == "/v1/status"
+        return web.json_response({"cell": "old"} if is_status else {"type": "answer"})
+
+    app = web.Application()
+    app.add_routes([web.get("/v1/status", reply), web.post("/v1/query", reply)])
+    async with TestServer(app) as server:
+        address, question = f"{HOST}:{server.port}", {"type": "query.nodes"}
+        assert await Client(address, http=address, cell="old").query(question)
+        with pytest.raises(WrongCell, match="serves the cell old, not main"):
+            await Client(address, http=address).query(question)

@@ -5,6 +5,7 @@ import json
 import pytest
 from confluent_kafka import TopicPartition
 
+from placerd.local.server import HOST, free_port
 from tests.offline.commands.support import objects, place, placerd, rows
 
 SECRET = "hunter2"
@@ -14,6 +15,13 @@ WEB = {
     "affinity": [{"kind": "workload", "required": True, "match": [{"key": "db", "op": "Exists"}]}],
     "data": {"image": "v1", "password": SECRET},
 }
+SHOP = {
+    "name": "shop-ci",
+    "role": "write",
+    "token": "the-token-of-the-shop",
+    "owner": "shop",
+    "labels": {"team": "shop"},
+}
 SETTINGS = """\
 - {type: profile.put, name: roomy, weighers: [{name: headroom}]}
 - {type: pool.put, name: all, pattern: "*", labels: {tier: gold}}
@@ -22,9 +30,10 @@ SETTINGS = """\
 
 
 @pytest.fixture
-def daemon(cell, monkeypatch):
+def daemon(cell, monkeypatch, tmp_path):
+    (tokens := tmp_path / "tokens.json").write_text(json.dumps([SHOP]))
     cell.create_topics(partitions=3)
-    cell.start_with_two_zones(token="t")
+    cell.start_with_two_zones(token="t", tokens_file=tokens)
     [leader] = cell.daemons
     where = {"KAFKA": cell.servers.kafka, "HTTP": leader.address, "CELL": cell.name, "TOKEN": "t"}
     for name, value in where.items():
@@ -91,6 +100,42 @@ def test_a_folder_is_synced_drifts_changes_and_is_pruned(cell, daemon, tmp_path)
     placerd("scale renamed 1 --owner ops --take-over")
     assert outcomes("--prune", status=1) == [("workload/renamed", "rejected")]
     assert (held("web"), held("by-hand"), held("renamed")) == ([], (1, 1), (1, 1))
+
+
+def test_a_write_token_needs_no_kafka_and_nobody_sends_back_what_was_withheld(
+    daemon, tmp_path, monkeypatch
+):
+    theirs, ours = tmp_path / "theirs.json", tmp_path / "ours.json"
+    theirs.write_text(json.dumps(place("db", owner="data", data=SECRET, prefer="a")))
+    placerd("sync", theirs)
+
+    monkeypatch.delenv("PLACERD_TOKEN")
+    assert "digest" not in daemon.ask("query.marks")["marks"][0]
+    for command in ("export",), ("diff", theirs), ("sync", theirs), ("sync --force", theirs):
+        assert "withholds the data of workload/db" in placerd(*command, status=2).stderr
+    assert rows(placerd("workloads --node a"))[1].startswith("db data placed")
+    placerd("workloads --node a --json", status=2)
+    assert "db 0 a b" in rows(placerd("drain a --dry-run"))
+
+    monkeypatch.setenv("PLACERD_TOKEN", SHOP["token"])
+    monkeypatch.setenv("PLACERD_KAFKA", f"{HOST}:{free_port()}")
+    ours.write_text(json.dumps([place("web", data=1, labels={"team": "x"}), place("old")]))
+    assert rows(placerd("sync --prune", ours))[-1] == "2 objects: 2 created."
+    placerd("diff", ours)
+    placerd("scale web 2")
+    assert "[by shop-ci]" in placerd("history web").stdout
+    ours.write_text(json.dumps(place("web", data=2)))
+    assert "=> restarts 1 replica at once" in rows(placerd("diff", ours, status=1))
+    assert rows(placerd("sync --prune", ours))[-1] == "2 objects: 1 changed, 1 pruned."
+    assert objects(placerd("export --json")) == [
+        place("web", owner="shop", labels={"team": "shop"}, data=2)
+    ]
+    placerd("sync", theirs, status=2)
+    ours.write_text(json.dumps(place("once", id="1", data=1)))
+    for _ in range(2):
+        placerd("apply -f", ours)
+    placerd("place once")
+    assert "now differs in data" in placerd("apply -f", ours, status=1).stderr
 
 
 def test_history_is_read_in_order_and_says_what_kafka_has_dropped(cell, daemon):

@@ -8,7 +8,6 @@ import pytest
 from placerd.cli.operate.errors import Failure
 from placerd.cli.operate.syncing.reading import described
 from placerd.cli.screen import Screen
-from placerd.core.queries import questions
 from tests.offline.commands.support import objects, offline, place, placerd, rows
 
 SECRET = "hunter2"
@@ -86,6 +85,8 @@ def test_an_empty_mistyped_or_wrong_folder_prunes_nothing(folder):
     assert "prune workload/api" in rows(offline("diff files --prune-all", held, status=1))
     write(folder / "a.json", place("unrelated"))
     assert "all of it would go" in offline("diff files --prune", held, status=2).stderr
+    (folder / "cut.yaml").touch()
+    assert "cut.yaml is empty" in offline("diff files --prune-all", held, status=2).stderr
 
 
 def test_diff_shows_meaning_and_moves_but_no_secret(folder):
@@ -115,18 +116,6 @@ def test_what_is_exported_reads_back_the_same_and_is_private(folder, data):
         assert rows(placerd(f"diff {path} --from cell")) == ["No differences in 7 objects."]
     assert {stat.S_IMODE(each.stat().st_mode) for each in folder.rglob("*")} == {0o600, 0o700}
     assert "not empty" in offline("export --out files", status=2).stderr
-
-
-def test_a_withheld_workload_is_refused(folder, monkeypatch):
-    whole = questions._workload
-
-    def withheld(*arguments):
-        return whole(*arguments) | {"data": None, "withheld": ["data"]}
-
-    monkeypatch.setattr(questions, "_workload", withheld)
-    write(folder / "a.json", place("web"))
-    for command in "export", "diff files":
-        assert "withholds the data of workload/web" in offline(command, status=2).stderr
 
 
 OLD = place("api", id="1", data="v1")

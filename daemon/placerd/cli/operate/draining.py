@@ -5,12 +5,12 @@ from contextlib import aclosing
 
 from placerd.cli.operate import holdups
 from placerd.cli.operate.errors import REFUSED, Failure
-from placerd.cli.operate.hiding import without_data
 from placerd.cli.operate.residents import residents
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions, words
 from placerd.cli.screen import Json, Screen
 from placerd.model.outputs.changes import applied
+from placerd.model.outputs.withheld import without_data
 from placerd.model.wording import counted
 
 _LOOK_EVERY_S = 1

@@ -10,11 +10,12 @@ import typer
 
 from placerd.cli.operate import flags
 from placerd.cli.operate.errors import BAD_INPUT, Failure
-from placerd.cli.operate.hiding import without_data
 from placerd.cli.operate.sources import Extent, Source, is_decision
 from placerd.cli.operate.views import past
 from placerd.cli.screen import Json, Screen
 from placerd.model.outputs.changes import LISTS, Joiner
+from placerd.model.outputs.withheld import without_data
+from placerd.model.wording import counted
 
 _AGO = re.compile(r"([0-9]{1,9}) ?([smhd])", re.IGNORECASE)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -52,7 +53,9 @@ async def history(
             if whole and _is_change(output) and (node is None or _concerns(whole, node)):
                 found += 1
                 screen.show(whole if show_data else without_data(whole), past.found)
-    past.sum_up(screen, found, extent)
+    screen.say(f"{counted(found, 'change')} among the {counted(extent.read, 'record')} searched.")
+    if extent.gap:
+        screen.warn(extent.gap)
 
 
 def _time_ms(text: str) -> int:

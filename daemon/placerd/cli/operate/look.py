@@ -9,12 +9,13 @@ import typer
 
 from placerd.cli.operate import flags
 from placerd.cli.operate.errors import REFUSED
-from placerd.cli.operate.hiding import letter_without_data, without_data
+from placerd.cli.operate.letters import letter_without_data
 from placerd.cli.operate.residents import residents
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions, fleet, words
 from placerd.cli.screen import Json, Screen
 from placerd.model.outputs.changes import LISTS
+from placerd.model.outputs.withheld import without_data
 
 
 async def status(source: Source, screen: Screen) -> int:

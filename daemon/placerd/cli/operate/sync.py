@@ -114,7 +114,7 @@ async def _plan(
 
     if not is_name(wishes.set_name):
         raise Failure(BAD_INPUT, "--set-name must be 1 to 253 printable characters")
-    if not ((wanted := described(paths, screen)) or wishes.prune_all):
+    if not ((wanted := described(paths, screen, wishes.prune)) or wishes.prune_all):
         where = f"in a folder, only {', '.join(ENDINGS)} files are read"
         raise Failure(BAD_INPUT, f"there are no objects in {', '.join(paths)}; {where}")
     plan = Plan(source, wishes)

@@ -6,10 +6,10 @@ import typer
 
 from placerd.cli.operate import flags
 from placerd.cli.operate.errors import BAD_INPUT, REFUSED, Failure
-from placerd.cli.operate.hiding import without_data
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.views import decisions, fleet
 from placerd.cli.screen import Json, Screen
+from placerd.model.outputs.withheld import without_data
 from placerd.model.wording import counted
 
 

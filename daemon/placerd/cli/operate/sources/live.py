@@ -96,8 +96,8 @@ class Live:
             return
         try:
             status = await self.client.daemons.status(min(self._timeout_s, _STATUS_WITHIN_S))
-            if (token := status.get("token") or {}).get("role") == "write":
-                self._stamp = {"owner": token["owner"], "labels": token.get("labels", {})}
+            if (token := status.get("caller", {})).get("role") == "write":
+                self._stamp = {"owner": token["owner"], "labels": token["labels"]}
                 self.client.over_http = True
         except QueryFailed as error:
             is_outage = not (error.is_refusal or isinstance(error, WrongCell))

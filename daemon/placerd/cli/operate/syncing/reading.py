@@ -17,18 +17,25 @@ _ONLY_FOR_APPLY = ("dry_run", "if_generation", "if_plan", "take_over", "sync")
 _PUTS = {kind.put.TYPE for kind in objects.KINDS}
 
 
-def described(paths: list[str], screen: Screen) -> list[Object]:
+def described(paths: list[str], screen: Screen, is_pruning: bool = False) -> list[Object]:
     """In the order in which they must be made. Nothing is passed over, as a prune would take it."""
     seen: set[str] = set()
     names = [name for path in paths for name in _files_at(path, seen)]
     found: dict[str, Object] = {}
-    mistakes = []
+    empty = [name for name in names if is_pruning and _is_empty(name)]
+    mistakes = [
+        f"{name} is empty, so what it held would be pruned; delete it first" for name in empty
+    ]
     for entry, _, event in valid_events(names, screen, _check):
         each = Object.made_by(event, entry.place)
         if (first := found.setdefault(each.key, each)) is not each:
             mistakes.append(f"{each.place}: {each.key} is described at {first.place} too")
     refuse_mistakes(mistakes)
     return sorted(found.values(), key=lambda each: objects.KINDS.index(each.kind))
+
+
+def _is_empty(name: str) -> bool:
+    return os.path.isfile(name) and not os.path.getsize(name)
 
 
 def _check(raw: Json) -> None:

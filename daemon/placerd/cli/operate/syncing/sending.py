@@ -5,13 +5,13 @@ from itertools import groupby
 
 from placerd.cli.operate.change import status_of
 from placerd.cli.operate.errors import REFUSED
-from placerd.cli.operate.hiding import without_data
 from placerd.cli.operate.signature import Signature
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.syncing.plan import Action, Plan, Step
 from placerd.cli.operate.views import syncs, words
 from placerd.cli.screen import Json, Screen
 from placerd.model import objects
+from placerd.model.outputs.withheld import without_data
 from placerd.model.wording import counted
 
 _DONE = {

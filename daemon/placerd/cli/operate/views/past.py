@@ -1,9 +1,7 @@
 """Past changes, each with its date."""
 
-from placerd.cli.operate.sources import Extent
 from placerd.cli.operate.views import decisions, words
 from placerd.cli.screen import Json, Screen
-from placerd.model.wording import counted
 
 
 def kept(screen: Screen, answer: Json) -> None:
@@ -30,9 +28,3 @@ def _what(change: Json) -> str:
     follows = f"after {change['caused_by']}" if change.get("caused_by") else ""
     author = words.author(change) or follows
     return f"{text} [{author}]" if author else text
-
-
-def sum_up(screen: Screen, count: int, extent: Extent) -> None:
-    screen.say(f"{counted(count, 'change')} among the {counted(extent.read, 'record')} searched.")
-    if extent.gap:
-        screen.warn(extent.gap)

@@ -1,4 +1,4 @@
-"""Keeps workloads' data out of what the commands print, since that often ends in a shared log."""
+"""Keeps workloads' data out of dead letters, since what is printed often ends in a shared log."""
 
 import re
 from base64 import b64decode
@@ -8,24 +8,10 @@ import orjson
 
 from placerd.cli.screen import Json
 
-_WITHHELD = {"withheld": ["data"]}
 _HIDDEN = "(hidden)"
 _EXCERPT_CHARACTERS = 200
 _FROM_DATA_ON = re.compile(r"(d\0*a\0*t\0*a).*", re.IGNORECASE | re.DOTALL)  # in UTF-16 too
 _QUOTED_DATA = re.compile(r"(?<='data': ).*", re.IGNORECASE | re.DOTALL)  # as an error shows it
-
-
-def without_data(output: Json) -> Json:
-    """Of a decision, or any other output."""
-    older = output.get("revisions", {})
-    if not any("data" in each for each in (output, *older.values())):
-        return output
-    revisions = {number: _less(each, "data") for number, each in older.items()}
-    return _less(output, "data") | ({"revisions": revisions} if older else {}) | _WITHHELD
-
-
-def _less(fields: Json, name: str) -> Json:
-    return {key: value for key, value in fields.items() if key != name}
 
 
 def letter_without_data(letter: Json) -> Json:
@@ -46,7 +32,8 @@ def letter_without_data(letter: Json) -> Json:
             return letter
     error = _QUOTED_DATA.sub(_HIDDEN, letter["error"])
     shown = {"error": error, "excerpt": excerpt[:_EXCERPT_CHARACTERS]}
-    return _less(letter, "original_base64") | shown | _WITHHELD
+    kept = {key: value for key, value in letter.items() if key != "original_base64"}
+    return kept | shown | {"withheld": ["data"]}
 
 
 def _masked_event(event: Json) -> Json:
