@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from placerd.model.events.commands import Quota
 from placerd.model.expressions import match_of
@@ -52,7 +53,7 @@ class Standing(NamedTuple):
 NO_STANDING = Standing()
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Account:
     """One quota's use or, with none, that of all the work under no quota."""
 
@@ -102,6 +103,8 @@ class Quotas:
         self.touched: set[Account] = set()  # for the reader to empty
         self._fleet = fleet
         self._others = Account(None)
+        # A change that is undone must give back the account that the queue refers to.
+        self._opened = WeakValueDictionary[str, Account]()
         self._by_match: MatchIndex[set[Account]] = MatchIndex()
         self._of: dict[Workload, tuple[Account, ...]] = {}
         self._totals: dict[str, int] = {}
@@ -114,7 +117,8 @@ class Quotas:
             self.guaranteed.discard(old)
         if quota:
             self.stored[name] = quota
-            account = self.accounts[name] = Account(quota)
+            account = self.accounts[name] = self._opened.setdefault(name, Account(quota))
+            account.quota = quota
             self._by_match.add_to(match_of(quota.selector), account)
             if quota.guarantee:
                 self.guaranteed.add(account)
@@ -122,7 +126,8 @@ class Quotas:
             self.strike(workload)
             if self.stored:
                 self.enrol(workload)
-        self.touched -= {old}
+        if not quota:
+            self.touched -= {old}
         self.version += 1
 
     def covering(self, workload: Workload) -> tuple[Account, ...]:

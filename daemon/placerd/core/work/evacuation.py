@@ -12,7 +12,7 @@ from placerd.placement.plan.gangs import give_up
 from placerd.placement.plan.movability import Warrant, why_fixed
 from placerd.placement.plan.mover import Mover, Wishes
 from placerd.placement.plan.replacing import move_by_evicting, move_gang
-from placerd.placement.plan.ties import bundle_of, own_company
+from placerd.placement.plan.ties import Bundle, bundle_of, own_company
 from placerd.state.neighbours import is_depended_on, is_tied
 from placerd.state.nodes import Node
 from placerd.state.workloads import End, Phase, Replica, Workload
@@ -120,15 +120,25 @@ def _evacuate(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
         elif not any(_is_capped(work, each) for each in bundle.replicas):
             tries = _tries(work, bundle.replicas, Wishes(bundle.bonds))
             if not any(mover.move_all(bundle.replicas, wishes) for wishes in tries):
+                own = [r for r in bundle.replicas if r in mine]
+                if _is_tied_only_by_within(work.state, bundle):  # each may move inside its domain
+                    singles += own
+                    continue
                 refusals.append(mover.refusal)
                 if isinstance(mover.refusal, OverBudget):  # they wait together
                     continue
-                own = [r for r in bundle.replicas if r in mine]
                 singles += _unheld(work, own, bundle.replicas) or _spare_anchors(work.state, own)
     if singles and (refusal := _move_singles(work, mover, singles)):
         refusals.append(refusal)
     lasting = [*filter(_is_lasting, refusals)]
     return (lasting or refusals)[-1] if refusals else None
+
+
+def _is_tied_only_by_within(state: State, bundle: Bundle) -> bool:
+    first = bundle.replicas[0]
+    return len(bundle.bonds) == 1 and not (
+        _is_bound(state, first) or state.index.attracting(first.workload.labels)
+    )
 
 
 def _unheld(work: Work, own: list[Replica], bundle: list[Replica]) -> list[Replica]:
