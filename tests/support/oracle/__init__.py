@@ -3,6 +3,7 @@
     oracle = Oracle()
     complaints = oracle.take(event, outputs)  # after each event
     complaints = oracle.left_undone()         # whenever the cell is at rest
+    complaints = oracle.left_asleep()         # likewise
 
 It does not model plugins, `disk_free`, or which of the eligible nodes is the best.
 """

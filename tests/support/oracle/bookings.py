@@ -18,6 +18,7 @@ class Booking(NamedTuple):
     since: int = 0  # the generation at which it was last told to start
     is_stopped: bool = False
     admitted: Spec | None = None  # the spec by which its node was last judged
+    placed: int = 0  # the generation at which it came to its node
 
     @property
     def replica(self):
@@ -31,6 +32,13 @@ class Workload(NamedTuple):
     spec: Spec
     replicas: dict  # by number
     old_ends: dict
+    completed: frozenset = frozenset()  # replica numbers
+    was_evicted: bool = False  # since its last request
+    asked_s: float = 0  # when that came
+
+    @property
+    def asked(self):
+        return len(self.replicas) if self.spec.is_all else self.spec.count - len(self.completed)
 
     def ends(self):
         return [*self.replicas.values(), *self.old_ends.values()]
@@ -64,9 +72,9 @@ def find_on(layout, replica, node):
 def with_replica(layout, replica, booking, old_end=None):
     """A copy in which the replica has these ends. With neither, it is gone."""
     name, number = replica
-    spec, replicas, old_ends = layout[name]
-    replicas = _with(replicas, number, booking)
-    return layout | {name: Workload(spec, replicas, _with(old_ends, number, old_end))}
+    old = layout[name]
+    replicas, old_ends = _with(old.replicas, number, booking), _with(old.old_ends, number, old_end)
+    return layout | {name: old._replace(replicas=replicas, old_ends=old_ends)}
 
 
 def _with(bookings, number, booking):
@@ -86,14 +94,15 @@ def read_placements(layout, spec, decision, is_request):
     old_ends = {}
     for entry in decision["placements"]:
         number = entry["replica"]
-        replicas[number] = _read_placement(layout, spec, decision, entry, is_request)
+        replicas[number] = _read_placement(layout, spec.of(number), decision, entry, is_request)
         if origin := entry.get("from"):
             end = find_on(layout, (spec.name, number), origin)
             end = end or replicas[number]._replace(node=origin)
             old_ends[number] = end._replace(
-                spec=spec, exact=end.exact and spec.exact, is_old_end=True
+                spec=spec.of(number), exact=end.exact and spec.exact, is_old_end=True
             )
-    return Workload(spec, replicas, old_ends)
+    old = layout.get(spec.name, Workload(spec, {}, {}))
+    return old._replace(spec=spec, replicas=replicas, old_ends=old_ends)
 
 
 def _read_placement(layout, spec, decision, entry, is_request):
@@ -117,7 +126,8 @@ def _read_placement(layout, spec, decision, entry, is_request):
     if entry.get("failed"):
         state = "failed"
     admitted = former.admitted if is_waiting or (has_stayed and not is_request) else spec
-    booking = Booking(spec, number, node, needs, exact, is_pinned)
+    placed = former.placed if former else decision.get("generation", 0)
+    booking = Booking(spec, number, node, needs, exact, is_pinned, placed=placed)
     return booking._replace(
         revision=revision, state=state, since=since, is_stopped=is_stopped, admitted=admitted
     )

@@ -1,6 +1,7 @@
 """Who is available, what a disruption is, and whether the budgets allow it."""
 
 from tests.support.oracle.bookings import find, find_old_end, find_on
+from tests.support.oracle.gangs import is_given_up
 from tests.support.oracle.plan import Complaint
 from tests.support.oracle.values import labels_of
 
@@ -16,10 +17,6 @@ def is_available(fleet, end):
 def available(fleet, workload):
     ends = workload.replicas | workload.old_ends
     return sum(is_available(fleet, end) for end in ends.values())
-
-
-def _asked(workload):
-    return len(workload.replicas) if workload.spec.is_all else workload.spec.count
 
 
 def _resolve(limit, asked):
@@ -76,10 +73,23 @@ def _is_disrupted(plan, booking):
 def disruptions(plan):
     for name in plan.causes.keys() & plan.after.keys():
         replicas = plan.after[name].replicas.values()
-        hit = [str(plan.former(each)) for each in replicas if _is_disrupted(plan, each)]
-        for called, limit, members in _covering(plan.fleet, plan.after, name) if hit else ():
-            asked = sum(map(_asked, members))
-            down = asked - sum(available(plan.fleet, each) for each in members)
-            if down > (most := _resolve(limit, asked)):
-                said = f"which leaves {down} unavailable, and {called} allows {most}"
-                yield Complaint("budget", f"{', '.join(hit)} was disrupted, {said}")
+        if hit := [plan.former(each) for each in replicas if _is_disrupted(plan, each)]:
+            yield from _exceeded(plan.fleet, plan.after, name, hit)
+        if is_given_up(plan, name):
+            yield from stopping(plan.fleet, plan.after, plan.before[name].replicas.values())
+
+
+def stopping(fleet, after, ends):
+    """Of replicas that were evicted, or given up with their gang."""
+    costly = [end for end in ends if not is_free(fleet, end)]
+    for name in sorted({end.spec.name for end in costly}):
+        yield from _exceeded(fleet, after, name, [end for end in costly if end.spec.name == name])
+
+
+def _exceeded(fleet, after, name, hit):
+    for called, limit, members in _covering(fleet, after, name):
+        asked = sum(each.asked for each in members)
+        down = asked - sum(available(fleet, each) for each in members)
+        if down > (most := _resolve(limit, asked)):
+            said = f"which leaves {down} unavailable, and {called} allows {most}"
+            yield Complaint("budget", f"{', '.join(map(str, hit))} was disrupted, {said}")

@@ -40,6 +40,19 @@ class Node:
         return self.drain is not None
 
 
+class Quota:
+    def __init__(self, command):
+        self.name = command["name"]
+        self.selector = labels_of(command["selector"])
+        self.limit = amounts(command.get("limit", {}))
+        self.guarantee = amounts(command.get("guarantee", {}))
+        self.weight = command.get("weight", 1)
+        self.max_priority = command.get("max_priority", inf)
+
+    def covers(self, spec):
+        return self.selector.items() <= spec.labels.items()
+
+
 class Fleet:
     def __init__(self, sees_heartbeats):
         self.sees_heartbeats = sees_heartbeats
@@ -47,6 +60,8 @@ class Fleet:
         self.pools = {}
         self.rules = {}
         self.budgets = {}
+        self.quotas = {}
+        self.reserved = set()  # the nodes on which a waiting request held room, when last listed
         self.policy = dict(DEFAULT_POLICY)
         self.now_s = 0
         self._groups = {}
@@ -81,6 +96,10 @@ class Fleet:
                 self.budgets[command["name"]] = command
             case "budget.delete":
                 self.budgets.pop(command["name"], None)
+            case "quota.put":
+                self.quotas[command["name"]] = Quota(command)
+            case "quota.delete":
+                self.quotas.pop(command["name"], None)
             case "node.remove":
                 del self.nodes[command["node"]]
             case "policy.set":
@@ -188,14 +207,14 @@ class Fleet:
     def refusals(self, spec, name):
         """The checks of selection, pools and node rules that a node fails, each with its terms."""
         node = self.nodes[name]
-        for key in ("exclude", "nodes", "pattern", "regex", "selector"):
-            if key in spec.request and not selects({key: spec.request[key]}, name, node.labels):
-                yield "selection", f"{key} {spec.request[key]}"
-        if spec.node_affinity and not any(
-            all(each.holds(node.labels, node.heartbeat) for each in match)
-            for match in spec.node_affinity
-        ):
-            yield "selection", f"node affinity {[list(map(str, m)) for m in spec.node_affinity]}"
+        for fields, affinity in spec.selections:
+            for key, value in fields.items():
+                if not selects({key: value}, name, node.labels):
+                    yield "selection", f"{key} {value}"
+            if affinity and not any(
+                all(each.holds(node.labels, node.heartbeat) for each in match) for match in affinity
+            ):
+                yield "selection", f"node affinity {[list(map(str, each)) for each in affinity]}"
         if self.pools:
             yield from self._pool_refusals(spec, node)
         for rule in self.strict_rules(spec.name):

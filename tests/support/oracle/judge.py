@@ -2,12 +2,14 @@
 
 from math import inf
 
-from tests.support.oracle import budgets, revisions, splits, ties
+from tests.support.oracle import budgets, evictions, quotas, revisions, splits, ties
 from tests.support.oracle.bookings import ends_in, find, find_on, read_placements, with_end
 from tests.support.oracle.fleet import Fleet
 from tests.support.oracle.health import Health
+from tests.support.oracle.jobs import ENDINGS, Jobs
 from tests.support.oracle.plan import ASKED, Complaint, Plan
 from tests.support.oracle.progress import Progress
+from tests.support.oracle.queue import Queue
 from tests.support.oracle.rollouts import Rollouts
 from tests.support.oracle.safety import complaints_about
 from tests.support.oracle.spec import Spec
@@ -32,7 +34,10 @@ class Oracle:
         self.health = Health()
         self.rollouts = Rollouts(self.fleet)
         self.revisions = revisions.Revisions()
+        self.jobs = Jobs(self.fleet)
+        self.queue = Queue(self.fleet, self.jobs, self.health)
         self.firing = set()
+        self._preempted = []  # decisions, until that of the workload for which they made way
         self._followed = set()  # the reverts and restarts that have had their first decision
         self._busy_s = 0  # when a command or a decision last came
         self._asked = {} if asked is None else asked
@@ -51,6 +56,8 @@ class Oracle:
         time_s = max(self.fleet.now_s, seconds(event.get("time") or 0))
         published = [output for output in outputs if "seq" in output]
         timed = [output for output in published if seconds(output["time"]) < time_s]
+        self.queue.spared.clear()
+        self.jobs.reported.clear()
         complaints = self._read_all(timed)
         self._set_clock(time_s)
         if event["type"] == "node.heartbeat":
@@ -64,6 +71,7 @@ class Oracle:
         if event["type"] == "query.workloads":
             for entry in outputs[-1]["workloads"]:
                 complaints += self.rollouts.check_listing(self.layout, entry)
+            complaints += self.queue.read_listing(self.layout, outputs[-1].get("waiting", ()))
         return complaints + list(self._unreported_splits())
 
     def hear(self, status):
@@ -71,6 +79,9 @@ class Oracle:
         if end is None or end.is_stopped:
             return
         if status.get("generation", inf) < end.since:
+            return
+        if status["state"] == "completed":
+            self.jobs.reported.add(end.replica)
             return
         self.health.hear(self.layout, status)
         if status["state"] == "failed":
@@ -81,7 +92,12 @@ class Oracle:
         self.layout = with_end(self.layout, end._replace(state=state))
 
     def _read_all(self, outputs):
-        return [each for output in outputs for each in self.read(output)] + self.finish()
+        complaints = [each for output in outputs for each in self.read(output)] + self.finish()
+        for decision in self._preempted:
+            said = f"{decision['workload']} was evicted, and nothing was placed"
+            complaints.append(Complaint("needless_victim", said))
+        self._preempted = []
+        return complaints
 
     def read(self, output):
         """The complaints that this output settles, which may be about earlier ones."""
@@ -92,16 +108,95 @@ class Oracle:
         if output.get("duplicate") or output.get("dry_run") or output["type"] == "preview":
             return []
         if output.get("outcome") not in ("applied", "placed", "released"):
+            return self._follow_unplaced(output) if output["type"] == "decision" else []
+        if output.get("cause") == "preempted":
+            self._preempted.append(output)
             return []
-        complaints = [] if self._continues_run(output) else self.finish()
+        complaints = [] if self._continues_run(output) and not self._preempted else self.finish()
         self._set_clock(seconds(output.get("time", 0)))
         self._busy_s = self.fleet.now_s
         if output["type"] == "ack":
             self._obey(self._asked[output["request"]])
         else:
-            complaints += self._book(output)
+            complaints += self._follow(output)
         self._watch_brake()
         return complaints
+
+    def _follow_unplaced(self, decision):
+        if not self.fleet.sees_heartbeats or decision["outcome"] == "invalid":
+            return []
+        name, request = decision["workload"], self._asked[decision["request"]]
+        if decision["cause"] == "wait":
+            self.queue.end(name)
+        if decision["cause"] == "wait" or request["type"] != "workload.place":
+            return []
+        spec = Spec(request)
+        is_new = name not in self.layout
+        complaints = list(self.queue.check_answer(self.layout, spec, None)) if is_new else []
+        if decision["outcome"] == "waiting":
+            self.queue.begin(spec, decision["seq"])
+        return complaints
+
+    def _follow(self, decision):
+        """Victims leave, then the decision is booked, and then victims that move arrive."""
+        name, before = decision["workload"], self.layout
+        preempted, self._preempted = self._preempted, []
+        victims = list(evictions.victims_in(before, preempted))
+        self.layout = emptied = evictions.without(before, victims)
+        found = list(self._check_turn(before, decision, victims))
+        wait = self.queue.end(name) if decision["cause"] == "wait" else None
+        complaints = self._book(decision)
+        if name not in self.layout:
+            return complaints
+        step = Plan(self.fleet, emptied, self.layout, {name: {self._run[-1][0]["cause"]}})
+        seq = -inf if decision["cause"] in ("drain", "node_loss") else wait.seq if wait else inf
+        self.queue.note_arrivals(before, step, seq)
+        for each in sorted(preempted, key=self._rank_of):
+            complaints += self.finish() + self._rehouse(each, victims)
+        spec = self.layout[name].spec
+        if self.fleet.quotas and not step.pinned and (step.arrived or step.kept):
+            found += quotas.limits(self.fleet, before, self.layout, spec)
+        if decision["request"]:
+            found += quotas.priorities(self.fleet, spec)
+        if victims or "victims" in decision:
+            eviction = evictions.Eviction(before, victims, step, self.layout)
+            found += self._check_eviction(eviction, decision)
+        return complaints + [Complaint(k, f"seq {decision['seq']}: {said}") for k, said in found]
+
+    def _rank_of(self, decision):
+        return -self.layout[decision["workload"]].spec.priority, decision["workload"]
+
+    def _check_turn(self, layout, decision, victims):
+        name, cause = decision["workload"], decision["cause"]
+        if not self.fleet.sees_heartbeats or decision["outcome"] != "placed":
+            return
+        if cause == "request" and name not in layout:
+            yield from self.queue.check_answer(
+                layout, Spec(self._asked[decision["request"]]), victims
+            )
+        wait = self.queue.waits.get(name) if cause == "wait" else None
+        if wait or (cause == "fleet" and name in layout):
+            spec = wait.spec if wait else layout[name].spec
+            yield from () if spec.is_all else self.queue.check_turn(layout, spec, wait)
+
+    def _rehouse(self, decision, victims):
+        """Each move is judged from where the victim was."""
+        name = decision["workload"]
+        numbers = {each["replica"] for each in decision["placements"]}
+        moved = [each for each in victims if each.spec.name == name and each.number in numbers]
+        self.layout = evictions.with_all(self.layout, moved)
+        return self._book(decision) + self.finish()
+
+    def _check_eviction(self, eviction, decision):
+        yield from evictions.listing(eviction, decision)
+        yield from evictions.protections(self.fleet, eviction)
+        yield from evictions.needless(self.fleet, eviction)
+        if not eviction.step.is_request or decision["cause"] == "wait":
+            yield from evictions.followers(self.fleet, eviction)
+        for victim in eviction.victims if self.fleet.sees_heartbeats else ():
+            if victim.replica in self.queue.spared:
+                yield Complaint("evicted_twice", f"{victim} was evicted again, with no new input")
+            self.queue.spared.add(victim.replica)
 
     def _obey(self, command):
         self.fleet.obey(command)
@@ -123,10 +218,13 @@ class Oracle:
             self.rollouts.courses.pop(name, None)
         else:
             spec = self._spec_after(decision, change)
-            self.layout[name] = read_placements(before, spec, decision, decision["cause"] in ASKED)
+            workload = read_placements(before, spec, decision, decision["cause"] in ASKED)
+            self.layout[name] = self._with_tenure(workload, decision, change)
         self._run.append((decision, before))
         step = Plan(self.fleet, before, self.layout, {name: {decision["cause"]}})
         found = list(self._check_change(step, decision, change)) if name in self.layout else []
+        if self.fleet.sees_heartbeats:
+            found += self.jobs.follow(step, decision["cause"])
         complaints = [Complaint(kind, f"seq {decision['seq']}: {said}") for kind, said in found]
         if not self.fleet.sees_heartbeats:
             return complaints
@@ -138,6 +236,18 @@ class Oracle:
             and not (step.is_request and name in split.workloads)
         ]
         return complaints + self.health.follow(step, decision["placements"], bool(change))
+
+    def _with_tenure(self, workload, decision, change):
+        spec, completed = workload.spec, workload.completed
+        if decision["cause"] == "completed":
+            completed |= {each["replica"] for each in decision["removed"]}
+        if decision.get("revision", 1) != self.revisions.present.get(spec.name):
+            completed = frozenset()
+        if change:
+            completed = frozenset(each for each in completed if spec.is_all or each < spec.count)
+            workload = workload._replace(was_evicted=False, asked_s=self.fleet.now_s)
+        was_evicted = workload.was_evicted or decision["cause"] == "preempted"
+        return workload._replace(completed=completed, was_evicted=was_evicted)
 
     def _change_in(self, decision):
         """The type of the event whose spec this decision is the first to show, or None."""
@@ -163,7 +273,8 @@ class Oracle:
 
     def _check_change(self, step, decision, change):
         spec = self.layout[decision["workload"]].spec
-        yield from budgets.disruptions(step)
+        if decision["cause"] != "preempted":  # the whole eviction is judged at once
+            yield from budgets.disruptions(step)
         yield from self.revisions.follow(decision, spec, change)
         yield from revisions.keeping(step, self.revisions.present[spec.name], "rollout" in decision)
         yield from self.rollouts.follow(step, decision, change)
@@ -173,7 +284,7 @@ class Oracle:
         if not self._run or output["type"] != "decision" or output["workload"] not in self.layout:
             return False
         last, _ = self._run[-1]
-        if {last["cause"], output["cause"]} & {*ASKED, "fleet"}:
+        if {last["cause"], output["cause"]} & {*ASKED, *ENDINGS, "fleet"}:
             return False
         specs = [workload.spec for workload in self.layout.values()]
         tied = ties.tied_to(self.fleet, self.layout[last["workload"]].spec, specs)
@@ -221,6 +332,8 @@ class Oracle:
 
     def _set_clock(self, time_s):
         was_braked = self._watch_brake()
+        if time_s > self.fleet.now_s:  # what a timer sets off is new input
+            self.queue.spared.clear()
         self.fleet.now_s = max(self.fleet.now_s, time_s)
         if was_braked:
             self._braked_s = self.fleet.now_s
@@ -240,6 +353,10 @@ class Oracle:
     def handovers(self):
         """The new end of each handover in flight."""
         return [w.replicas[number] for w in self.layout.values() for number in w.old_ends]
+
+    def left_asleep(self):
+        """What should have ended, and what waits or is short though it could be placed."""
+        return [*self.jobs.overdue(self.layout), *self.queue.asleep(self.layout)]
 
     def left_undone(self, most_movers=inf):
         """The drains, replacements and gatherings that could go on, but do not.
@@ -268,6 +385,7 @@ class Oracle:
         present = self.revisions.present
         return [
             *progress.moves(most_movers),
+            *progress.gangs(),
             *progress.gatherings(parted),
             *progress.reboots(),
             *progress.emptied_nodes(self.firing, fleet.now_s - self._busy_s > QUIET_S),

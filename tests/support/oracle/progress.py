@@ -1,6 +1,6 @@
 """What a cell at rest has left undone. Each complaint shows a plan that would have done it."""
 
-from tests.support.oracle import budgets, nodes, ties
+from tests.support.oracle import budgets, nodes, quotas, ties
 from tests.support.oracle.bookings import ends_in, find, replicas_in, with_end
 from tests.support.oracle.plan import Complaint, Plan
 from tests.support.oracle.rollouts import is_unconstrained
@@ -81,6 +81,20 @@ class Progress:
             plan = [f"{find(self._layout, each.replica)} to {each.node}" for each in found]
             yield Complaint(kind, f"nothing forbids moving {', '.join(plan)}")
 
+    def gangs(self):
+        """One that cannot be mended is placed afresh or, if it has lost a replica, given up."""
+        for workload in self._layout.values():
+            replicas = list(workload.replicas.values())
+            is_free = all(self._can_move(each) and not each.is_pinned for each in replicas)
+            if not (workload.spec.is_gang and is_free and any(map(self._is_due, replicas))):
+                continue
+            emptied = self._layout | {workload.spec.name: workload._replace(replicas={})}
+            is_broken = any(map(self._is_lost, replicas))
+            if is_broken and not any(budgets.stopping(self._fleet, emptied, replicas)):
+                yield Complaint("stuck", f"the broken gang {workload.spec.name} keeps its room")
+            else:
+                yield from self._try("stuck", replicas)
+
     def gatherings(self, splits):
         for split in splits:
             movers = [find(self._layout, replica) for replica in sorted(split.replicas)]
@@ -104,17 +118,19 @@ class Progress:
 
     def rollout(self, name, present):
         """Of one that is rolling: it takes each step that it can, and ends after the last."""
-        spec, replicas, _ = self._layout[name]
+        spec, replicas, *_ = self._layout[name]
         is_plain = is_unconstrained(self._fleet, self._layout, spec)
         due = [
             each
             for each in replicas.values()
             if each.revision != present
-            or (each.admitted is not spec and not is_plain)
+            or (each.admitted is not each.spec and not is_plain)
             or _is_misplaced(self._fleet, each)
         ]
         for booking in due if is_plain else ():
-            yield from self._step(booking._replace(revision=present, needs=spec.needs, exact=False))
+            yield from self._step(
+                booking._replace(revision=present, needs=booking.spec.needs, exact=False)
+            )
         has_run = not replicas or budgets.available(self._fleet, self._layout[name])
         if not due and has_run and all(map(self._is_done, replicas.values())):
             yield Complaint("endless", f"all of {name} has started, and its rollout goes on")
@@ -127,6 +143,10 @@ class Progress:
         )
 
     def _step(self, renewed):
+        after = with_end(self._layout, renewed)
+        is_refused = any(quotas.limits(self._fleet, self._layout, after, renewed.spec))
+        if is_refused or renewed.node in self._fleet.reserved:
+            return
         if any(self._fleet.refusals(renewed.spec, renewed.node)):
             may_stay = False
         else:

@@ -30,7 +30,7 @@ class Revisions:
             yield Complaint("revision", f"{name} was reverted to {number}, which it never had")
         older = {int(key): content_of(each) for key, each in decision.get("revisions", {}).items()}
         for key, content in [(number, spec.content), *older.items()]:
-            if contents.setdefault(key, content) != content:
+            if contents.setdefault(key, content)[: len(content)] != content:  # no roles if older
                 said = f"revision {key} of {name} was {contents[key]}, and now is {content}"
                 yield Complaint("revision", said)
         for placed in decision["placements"]:

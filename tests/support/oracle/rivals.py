@@ -6,14 +6,14 @@ from tests.support.oracle.plan import Complaint
 
 def rivals(plan):
     for booking in plan.arrived + plan.kept:
-        clashes = list(_clashes(plan.fleet, plan.after, booking))
-        if not clashes:
+        found = list(clashes(plan.fleet, plan.after, booking))
+        if not found:
             continue
         former = find_on(plan.before, booking.replica, booking.node) or plan.former(booking)
         known = set()
-        if former and not plan.is_strict:
-            known = {key for key, _ in _clashes(plan.fleet, plan.before, former)}
-        for key, other in clashes:
+        if former and not plan.is_strict and "preempted" not in plan.causes[booking.spec.name]:
+            known = {key for key, _ in clashes(plan.fleet, plan.before, former)}
+        for key, other in found:
             kind, terms, *_ = key
             if key not in known and not _is_beyond_help(plan, booking, other):
                 yield Complaint(kind, f"{plan.tell(booking)}, beside {other}, against {terms}")
@@ -25,7 +25,7 @@ def _is_beyond_help(plan, booking, other):
     return booking in plan.kept and (is_own_old_end or other in plan.pinned)
 
 
-def _clashes(fleet, layout, booking):
+def clashes(fleet, layout, booking):
     """Each booking that may not be this near, with a key that names the breach."""
     spec = booking.spec
     apart = fleet.rivals(spec.name)

@@ -119,12 +119,12 @@ def is_unconstrained(fleet, layout, spec):
     """Whether no other replica has a say in where this workload's may be."""
     repelled = any(term.matches(spec) for each in layout.values() for term in each.spec.away)
     is_ruled = fleet.group(spec.name) or fleet.rivals(spec.name)
-    is_fixed = spec.exact or "pin" in spec.request
+    is_fixed = spec.exact or spec.within or "pin" in spec.request
     return not (spec.near or spec.away or spec.limits or repelled or is_ruled or is_fixed)
 
 
 def _had_no_reason_to_go(plan, former, spec):
-    is_refused = any(plan.fleet.refusals(spec, former.node))
+    is_refused = any(plan.fleet.refusals(spec.of(former.number), former.node))
     return not is_refused and is_unconstrained(plan.fleet, plan.after, spec)
 
 

@@ -1,6 +1,6 @@
 """Every check that a plan must pass."""
 
-from tests.support.oracle import nodes, rivals, spread, staying, ties
+from tests.support.oracle import gangs, nodes, rivals, spread, staying, ties
 
 CHECKS = (
     nodes.admission,
@@ -9,6 +9,8 @@ CHECKS = (
     ties.together,
     ties.affinity,
     ties.followers,
+    gangs.whole,
+    gangs.within,
     spread.new_replicas,
     spread.moves,
     spread.updates,

@@ -25,7 +25,7 @@ class Search:
         self._steps = 0
 
     def _nodes_for(self, spec, avoid):
-        avoid = set(avoid)
+        avoid = {*avoid, *self._fleet.reserved}
         if self._fleet.rivals(spec.name):
             avoid |= self._spoken_for()
         usable = [

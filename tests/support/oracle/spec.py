@@ -1,13 +1,15 @@
 """What a request asks for. Preferences are left out, since they promise nothing."""
 
 from copy import copy
+from itertools import accumulate
 from typing import NamedTuple
 
 from tests.support.oracle.values import amounts, expressions, labels_of, without_nulls
 
 ROLLOUT = {"max_surge": 0, "canary": 0, "deadline_s": 600, "auto_revert": False}
+SELECTION = ("exclude", "nodes", "pattern", "regex", "selector")
 COUNTS = ("replicas", "min_replicas")
-OF_ONE_REQUEST = ("id", "type", "time", "explain", "wait_s", "target", "actor", "reason")
+OF_ONE_REQUEST = ("id", "type", "time", "explain", "wait_s", "reserve", "target", "actor", "reason")
 
 
 class Term(NamedTuple):
@@ -49,17 +51,38 @@ class Spec:
         self.labels = labels_of(request.get("labels", {}))
         self.needs = needs_of(request)
         self.is_all = request.get("replicas") == "all"
-        self.count = request.get("replicas", 1)
-        self.content = content_of(request)
+        roles = request.get("roles", ())
+        self.count = sum(map(_count_of, roles)) if roles else _count_of(request)
+        self.fewest = request.get("min_replicas", 1 if self.is_all else self.count)
+        self.content = *content_of(request), _lineup(roles)
+        self.priority = request.get("priority", 0)
+        self.preempts = request.get("preempt", False)
+        self.is_preemptible = request.get("preemptible", True)
+        self.is_gang = request.get("gang", False)
+        self.within = request.get("within")
+        self.run_s = request.get("run_s")
         self.rollout = request.get("rollout")
         self.exact = request.get("exact", False)
         self.movable = request.get("movable", True)
         self.handover = request.get("handover", False)
         self.is_replaced = request.get("on_node_loss") == "replace"
-        self.node_affinity = [term.match for term in _required(request, "node")]
+        self.selections = [_selection(request)]
         self.near = _required(request, "workload")
         self.away = _required(request, "workload-anti")
         self.limits = [limit for entry in request.get("spread", ()) for limit in _limits(entry)]
+        self.roles = []  # a spec for each replica
+        for role in roles:
+            part = copy(self)
+            part.needs, part.selections = needs_of(role), [*self.selections, _selection(role)]
+            self.roles += [part] * _count_of(role)
+
+    def of(self, number):
+        return self.roles[min(number, self.count - 1)] if self.roles else self
+
+    def each(self, nodes=1):
+        """A spec for each replica. `nodes` is how many an "all" workload would be on."""
+        count = nodes * self.request.get("per_node", 1) if self.is_all else self.count
+        return [self.of(number) for number in range(count)]
 
     def pin_of(self, number):
         pin = self.request.get("pin", [])
@@ -87,6 +110,23 @@ class Spec:
         sized = copy(self)
         sized.needs, sized.exact = booking.needs, booking.exact
         return sized
+
+
+def _count_of(holder):
+    return holder.get("replicas", 1)
+
+
+def _lineup(roles):
+    firsts = accumulate(map(_count_of, roles), initial=0)
+    return [
+        (role["name"], first, needs_of(role)) for role, first in zip(roles, firsts, strict=False)
+    ]
+
+
+def _selection(holder):
+    """Its selection fields, and the matches of which one must hold."""
+    fields = {key: holder[key] for key in SELECTION if key in holder}
+    return fields, [term.match for term in _required(holder, "node")]
 
 
 def content_of(holder):

@@ -1,6 +1,8 @@
 """Which replicas may leave a node at all, and what they must hold while they do."""
 
+from tests.support.oracle import gangs
 from tests.support.oracle.bookings import find_old_end, find_on
+from tests.support.oracle.jobs import ENDINGS
 from tests.support.oracle.plan import Complaint
 
 
@@ -33,10 +35,13 @@ def removals(plan):
     if plan.is_request:
         return
     for former in plan.removed:
-        is_given_up = "retry" in plan.causes[former.spec.name]
+        causes = plan.causes[former.spec.name]
+        if not causes.isdisjoint(ENDINGS):
+            continue
+        is_given_up = "retry" in causes or gangs.is_given_up(plan, former.spec.name)
         if not former.spec.movable:
             yield Complaint("unmovable", f"{former} lost its booking, but is not movable")
-        elif former.is_pinned:
+        elif former.is_pinned and not (former.spec.is_gang and plan.is_replacement(former)):
             yield Complaint("pinned", f"{former} lost its booking, but is pinned")
         elif not is_given_up and not _may_leave(plan.fleet, former):
             yield Complaint("removed", f"{former} was removed, and nobody asked for that")
@@ -63,5 +68,5 @@ def _is_handed_over(plan, booking):
         booking.spec.handover
         and plan.fleet.sees_heartbeats
         and not plan.fleet.is_offline(origin.node)
-        and "retry" not in plan.causes[booking.spec.name]  # nothing runs that could be handed over
+        and plan.causes[booking.spec.name].isdisjoint({"retry", "preempted"})  # nothing runs on
     )

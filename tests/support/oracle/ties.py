@@ -1,6 +1,8 @@
 """Who must be near whom: `together` and `workload` affinity. An old end anchors nobody."""
 
 from tests.support.oracle.bookings import find, replicas_in
+from tests.support.oracle.gangs import is_given_up
+from tests.support.oracle.jobs import ENDINGS
 from tests.support.oracle.plan import Complaint
 
 
@@ -98,8 +100,15 @@ def stranded(fleet, before, after):
 
 
 def followers(plan):
-    """A request may strand a follower, and so may node loss. Nothing else may."""
+    """A request may strand a follower, as may node loss and work that ends. Nothing else may.
+
+    An eviction is judged as a whole, elsewhere.
+    """
     if plan.is_request or not (plan.moved or plan.removed):
+        return
+    if any(
+        each & {*ENDINGS, "preempted"} or is_given_up(plan, n) for n, each in plan.causes.items()
+    ):
         return
     for booking, term, had in stranded(plan.fleet, plan.baseline, plan.after):
         lost = [anchor for anchor in had if plan.fleet.is_offline(anchor.node)]

@@ -101,8 +101,10 @@ class ChangeStory(Story):
     def _new_version(self):
         if workload := self._oracle.layout.get(self._workload()):
             request = {key: each for key, each in workload.spec.request.items() if key != "id"}
-            needs = self._pick([request["needs"], {"cpu": self._pick(["500m", 1, 2, 3])}])
-            self.tell(request | {"needs": needs, "data": f"v{len(self._run.events)}"})
+            if "needs" in request:
+                other = {"cpu": self._pick(["500m", 1, 2, 3])}
+                request["needs"] = self._pick([request["needs"], other])
+            self.tell(request | {"data": f"v{len(self._run.events)}"})
 
     def _budget(self):
         name = self._pick(["b1", "b2"])
@@ -116,7 +118,7 @@ class ChangeStory(Story):
         name = self._workload()
         request = self._oracle.layout[name].spec.request if name in self._oracle.layout else {}
         count = self._random.randint("pin" in request, 5)  # pins may not outnumber the replicas
-        if not request.keys() & {"per_node", "all_pools"}:  # which only "all" may have
+        if not request.keys() & {"per_node", "all_pools", "roles"}:  # which no count goes with
             self.tell({"type": "workload.scale", "workload": name, "replicas": count})
 
     def _move(self):

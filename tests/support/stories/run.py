@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tests.support.oracle import Complaint, Oracle
 from tests.support.stories.driver import start_engine
 
-GUARDS = {"max_unavailable", "rollout"}
+GUARDS = {"max_unavailable", "rollout", "reserve"}
 
 
 class Step(NamedTuple):
@@ -26,7 +26,7 @@ class Run:
         self.events = []  # the story's
         self.steps = []  # all that the engine was sent
         self.has_crashed = False
-        self._has_budgets = False
+        self._lists = False
         self._engine = start_engine()
         self._probes = count(1)
 
@@ -41,9 +41,12 @@ class Run:
     def tell(self, event):
         self.events.append(event)
         self.play(event)
-        if self._has_budgets or GUARDS & event.keys():
-            self._has_budgets = True
-            self.probe({"type": "query.workloads"})  # which alone shows that a rollout has ended
+        if self._lists or GUARDS & event.keys():
+            self._lists = True
+            # This alone shows that a rollout has ended, and what a request holds.
+            self.probe({"type": "query.workloads"})
+        if self.kinds is None or "asleep" in self.kinds:
+            self._note(self.oracle.left_asleep())
 
     def play(self, event):
         self.send(event)

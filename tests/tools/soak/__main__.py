@@ -13,11 +13,12 @@ from multiprocessing import Pool
 
 from tests.support.stories.changes import ChangeStory
 from tests.support.stories.promises import RUNS
+from tests.support.stories.sharing import CrowdStory, SharingStory
 from tests.support.stories.shrink import report, transcript
 from tests.support.stories.story import Story, play
 
 SEEDS_SHOWN = 12
-STORIES = {"moves": Story, "changes": ChangeStory}
+STORIES = {"moves": Story, "changes": ChangeStory, "sharing": SharingStory, "crowds": CrowdStory}
 
 
 def main(arguments=None):
