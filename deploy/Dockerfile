@@ -7,7 +7,7 @@ COPY pyproject.toml README.md .ci/pins.txt ./
 COPY consumers consumers
 COPY daemon daemon
 RUN python -m venv /opt/placerd \
-    && /opt/placerd/bin/pip install --no-cache-dir --constraint pins.txt .
+    && /opt/placerd/bin/pip install --no-cache-dir --constraint pins.txt '.[otel]'
 
 FROM ${PYTHON_IMAGE}
 COPY --from=build /opt/placerd /opt/placerd

@@ -14,6 +14,7 @@ x-placerd: &placerd
 x-daemon: &daemon
   <<: *placerd
   command: [run]
+  ulimits: {nofile: 65536}
   depends_on: [kafka, redis]
   environment:
     PLACERD_KAFKA: kafka:19092

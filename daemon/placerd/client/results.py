@@ -176,6 +176,7 @@ class Ack(_Answer):
     stopped: tuple[Placement, ...] = ()
     held: str | None = None
     """Which budget holds the rest back."""
+    warnings: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:

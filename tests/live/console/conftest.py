@@ -12,6 +12,10 @@ from tests.support.waiting import wait_until
 
 PATIENCE_MS = 60_000
 WIDE = {"width": 1280, "height": 720}
+_LESSER_TOKENS = """
+- {name: reader, role: read, token: reader}
+- {name: shop, role: write, token: shop, owner: shop}
+"""
 _REPORT_VIOLATIONS = """
 addEventListener("securitypolicyviolation", (e) => console.error(`violates ${e.violatedDirective}`))
 """
@@ -28,8 +32,10 @@ def browser():
 @pytest.fixture(scope="package")
 def site(servers, tmp_path_factory):
     """A populated cell. The console is served by its standby, where it must work just as well."""
-    with LiveCell(servers, tmp_path_factory.mktemp("console")) as cell:
-        daemons = [cell.start(token=stack.TOKEN) for _ in range(2)]
+    folder = tmp_path_factory.mktemp("console")
+    (folder / "tokens").write_text(_LESSER_TOKENS)
+    with LiveCell(servers, folder) as cell:
+        daemons = [cell.start(token=stack.TOKEN, tokens_file=folder / "tokens") for _ in range(2)]
         wait_until(lambda: all(each.health()["ok"] for each in daemons), "two daemons")
         roles = wait_until(lambda: _by_role(daemons), "a leader and a standby")
         stack.populate(cell, roles["standby"])

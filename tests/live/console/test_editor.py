@@ -5,14 +5,16 @@ import re
 from playwright.sync_api import expect
 
 from tests.live.console.page import add_field_expression, button
-from tests.live.console.stack import place
+from tests.live.console.stack import TOKEN, place
+from tests.support.api import post
 from tests.support.waiting import wait_until
 
 ON_HDD = {"required": True, "match": [{"key": "disk", "values": ["hdd"]}]}
 
 
 def stored(daemon, name):
-    return next(iter(daemon.ask("query.workloads", workload=name)["workloads"]), {})
+    question = {"type": "query.workloads", "workload": name}
+    return next(iter(post(daemon.address, "/v1/query", question, TOKEN)[1]["workloads"]), {})
 
 
 def create(site, request):
@@ -79,6 +81,7 @@ def test_an_edit_is_previewed_keeps_all_else_and_shows_as_a_decision(visitor, si
         "spread": [{"topology": "zone", "max": 1}],
         "on_node_loss": "replace",
         "priority": 7,
+        "owner": "shop",
     }
     before = create(site, place("api", 2, "500m", affinity=[apart, ON_HDD], **rest))
     page = visitor.open("workloads?name=api", unlocked=True)
@@ -108,7 +111,26 @@ def test_an_edit_is_previewed_keeps_all_else_and_shows_as_a_decision(visitor, si
     on_ssd["match"] = [{"key": "disk", "op": "In", "values": ["ssd"]}]
     assert after["spec"] == before["spec"] | {"affinity": [apart, on_ssd]}
     assert (after["labels"], repr(after["data"])) == (rest["labels"], repr(before["data"]))
-    assert after["priority"] == 7
+    assert (after["priority"], after["owner"]) == (7, "shop")
+
+
+def test_a_workload_whose_data_is_withheld_cannot_be_edited(visitor, site):
+    create(site, place("vault", 1, "100m", data="hunter2", owner="bank"))
+    page = visitor.open("workloads?name=vault")
+    button(page, "Read-only · Unlock").click()
+    for token in ("reader", "shop"):
+        page.get_by_label("Token").fill(token)
+        page.keyboard.press("Enter")
+        if token == "reader":
+            expect(page.get_by_role("dialog")).to_contain_text("may only read")
+    expect(page.get_by_role("button", name="Lock", exact=True)).to_be_visible()
+    page.get_by_role("link", name="0 affinity rules").click()
+    page.get_by_role("link", name="Add a rule").click()
+    expect(page.get_by_role("dialog")).to_contain_text("its data is withheld")
+    expect(button(page, "Preview")).to_have_count(0)
+    site.cell.decide(
+        {"type": "workload.release", "id": "end", "workload": "vault", "owner": "bank"}
+    )
 
 
 def test_a_failed_replica_is_marked_and_the_editor_says_that_saving_starts_it(visitor, site):

@@ -78,7 +78,7 @@ class AssignmentCalls:
             "type": "assignments",
             "cell": self._context.settings.cell,
             "node": node,
-            "as_of": board.seq,
+            "as_of": board.as_of(watch),
             "replace_after_s": board.replace_after_s,
             "safe_for_s": safe_for_s,
             "replicas": orjson.Fragment(watch.assigned.replicas),
@@ -103,8 +103,7 @@ class AssignmentCalls:
     async def _wait(self, watch: Watch, ends: float) -> None:
         if (left_s := ends - time.monotonic()) <= 0:
             return
-        call = asyncio.get_running_loop().create_future()
-        watch.calls.add(call)
+        call = self._board.expect(watch)
         if watch.is_unpromised:
             self._unpromised.add(watch)
         try:

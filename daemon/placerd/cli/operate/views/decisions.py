@@ -148,6 +148,7 @@ def ack(screen: Screen, answer: Json, subject: str) -> None:
     if (nodes := answer.get("nodes")) and subject.split()[1:] != nodes:
         total = counted(len(nodes) + answer.get("more_nodes", 0), "node")
         rows.append(["nodes", f"{words.some(nodes, _MOST_REPLICAS)} ({total})"])
+    rows += [[words.state("warning"), warning] for warning in answer.get("warnings", ())]
     screen.table([], rows)
     effects(screen, answer)
 
