@@ -13,7 +13,7 @@ from placerd_consumers.text import printable
 LIFETIME = timedelta(minutes=15)
 """How long Alertmanager believes a firing alert, and so how long the router may be away."""
 
-_SUBJECTS = {"workload", "node", "rule"}
+_SUBJECTS = {"workload", "node", "rule", "quota"}
 _OWN_LABELS = {"alertname", "kind", "level", "cell", "subject", "zone", "workloads", *_SUBJECTS}
 
 Labels = tuple[tuple[str, str], ...]
@@ -36,6 +36,7 @@ class Risk(BaseModel):
     workload: str | None = None
     node: str | None = None
     rule: str | None = None
+    quota: str | None = None
     workloads: list[str] = []
 
 
@@ -88,6 +89,7 @@ class Translator:
             # A workload's node can change with no new record, so it would not stay true.
             "node": None if risk.workload else risk.node,
             "rule": risk.rule,
+            "quota": risk.quota,
             # Alertmanager notifies nobody of a new summary, only of new labels.
             "workloads": ",".join(sorted(risk.workloads)),
         }
