@@ -76,11 +76,11 @@ class Board:
                 if touched := self.watches.get(node):
                     touched.touches += 1
                     touched.touched_at = self.seq
-                    if touched.calls:
+                    if touched.calls or node not in cell.state.fleet.by_name:
                         self._review_soon(touched)
 
     async def look(self, node: str) -> Watch:
-        """No older than the last commit before this call. Its `assigned` is None if there is no such node."""
+        """It has every commit before this call. Its `assigned` is None for an unknown node."""
         watch = self.watches.get(node)
         # What holds for an offline node depends on the others.
         if watch and not watch.touches and watch.assigned and watch.assigned.is_online:
