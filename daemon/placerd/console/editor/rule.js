@@ -94,7 +94,9 @@ export function ruleOf(draft) {
 
 export function requireWhole({ withheld }) {
   if (withheld) {
-    throw new Error("its data is withheld, and saving would erase it; this needs its owner's token");
+    throw new Error(
+      "its data is withheld, and saving would erase it; this needs its owner's token",
+    );
   }
 }
 

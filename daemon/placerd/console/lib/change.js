@@ -24,11 +24,7 @@ export function useChange(key, { title, rehearse, success, onDone, hasPlan = tru
     const { event, answer } = trial.data;
     const describe = (final) => success(trial.data, final);
     setId(
-      submit(
-        { ...event, ...more, if_plan: hasPlan ? answer.plan : undefined },
-        title,
-        describe,
-      ),
+      submit({ ...event, ...more, if_plan: hasPlan ? answer.plan : undefined }, title, describe),
     );
   }
   useLayoutEffect(() => {
