@@ -82,6 +82,10 @@ class Nodes:
     def send(self, kind, **fields):
         answer = self.cell.decide({"type": kind, "id": secrets.token_hex(8)} | fields, "control")
         assert answer["outcome"] in ("placed", "released", "applied"), answer
+        wait_until(
+            lambda: self.daemon.ask("query.config")["as_of"] >= answer["seq"],
+            "the daemon, which may now be a standby, to know of it",
+        )
         return answer
 
     def place(self, workload, **fields):

@@ -116,6 +116,12 @@ def test_what_never_starts_is_tried_ever_more_slowly_and_then_fails(nodes):
     wait_until(lambda: len(nodes.runs.all("broken")) > 4, "the next request to start it again")
 
 
+def test_a_job_that_exits_cleanly_is_run_once_and_completed(nodes):
+    nodes.place("job", pin="a1", run_s=600, data={"exit": 0})
+    wait_until(lambda: nodes.listed("job") is None, "it to be released")
+    assert len(nodes.runs.all("job")) == 1
+
+
 def test_a_service_that_exits_cleanly_is_started_again(nodes):
     wait_until(lambda: len(nodes.runs.all("quitter")) >= 3, "more starts")
     placement = nodes.wait_for("quitter", state="unhealthy", message="exit status 0")

@@ -135,24 +135,24 @@ def test_a_version_is_shipped_within_its_budget(fleet):
 
 
 def test_lost_nodes_stop_their_fenced_replicas_before_they_start_elsewhere(fleet):
-    dead_node, dead_agent, frozen_agent, restarted = "a3", "b2", "b3", "c2"
+    dead_node, dead_agent, frozen_agent = "b2", "a2", "b3"
     lost = {dead_node, dead_agent, frozen_agent, REMOTE}
-    assert lost | {restarted} <= {run.node for run in fleet.runs.live("db")}
+    assert lost <= {run.node for run in fleet.runs.live("db")}
     fleet.send("workload.release", workload="web")  # it would be kept on a lost node
     settle(fleet)
     since, before = time.monotonic(), fleet.runs.live("db")
+    kept = fleet.runs.live("disk")
     for process in [
         psutil.Process(fleet.agents[dead_node].pid),
         *descendants(fleet.agents[dead_node]),
     ]:
         with suppress(psutil.NoSuchProcess):
             process.kill()
-    for node in (dead_node, dead_agent, restarted):
+    for node in (dead_node, dead_agent):
         fleet.agents[node].kill()
         fleet.agents[node].wait()
-    fleet.start(restarted)
     with frozen(fleet.agents[frozen_agent].pid), cut_off(fleet):
-        settle(fleet, without=lost, ignoring=["cache"])
+        settle(fleet, without=lost, ignoring=["cache", "disk"])
         wait_until(lambda: len(fleet.runs.live("cache")) == 2, "a second copy of the cache")
     fleet.start(dead_node)
     fleet.start(dead_agent)
@@ -163,6 +163,8 @@ def test_lost_nodes_stop_their_fenced_replicas_before_they_start_elsewhere(fleet
     assert {run.node for run in stopped} == lost
     assert {run.node for run in stopped if run.got_sigterm} >= lost - {dead_node}
     assert not [run for run in fleet.runs.all("db") if run.started > since and run.node in lost]
+    assert [run.node for run in kept] == [dead_agent]
+    assert disturbed(kept, fleet.runs.all()) == []
     # The checker can fail: it sees the one replica that was not fenced run twice.
     [(left, _)] = doubles(fleet.runs.all("cache"))
     assert left.node == REMOTE
@@ -172,11 +174,13 @@ def test_lost_nodes_stop_their_fenced_replicas_before_they_start_elsewhere(fleet
 def test_a_zone_is_patched(fleet):
     zone = set(NAMES[:3])
     fleet.place("web", **WORKLOADS["web"])
+    fleet.place("db", **DB, data={"ignores_sigterm": True, "version": 2})  # no longer pinned
     settle(fleet)
     moving = {run.name for run in fleet.runs.live("db") if run.node in zone}
     fleet.send("node.drain", selector={"zone": "a"}, in_place=True)
     settle(fleet, without=zone)
-    assert moving and not [run for run in fleet.runs.live() if run.node in zone]
+    assert moving and moving <= {run.name for run in fleet.runs.live("db")}
+    assert not [run for run in fleet.runs.live() if run.node in zone]
     fleet.send("node.uncordon", selector={"zone": "a"})
     fleet.wait_for("disk", node="a2", state="started", stopped=None)
     assert len(fleet.runs.all("disk")) == 2
