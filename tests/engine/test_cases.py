@@ -21,6 +21,7 @@ def test_every_folder_has_cases():
         "lifecycle",
         "moves",
         "operating",
+        "packing",
         "safe-change",
         "sharing",
     }

@@ -19,8 +19,10 @@ from placerd.cli.operate import (
     history,
     look,
     maintain,
+    rebalance,
     rollout,
     rules,
+    sharing,
     sync,
     understand,
     what_if,
@@ -51,6 +53,8 @@ def _add(group: str, function: Callable[..., None], example: str, to: typer.Type
 _add("Look", command(look.status), "status")
 _add("Look", command(look.nodes), "nodes --label disk=ssd --pattern 'gpu-*'")
 _add("Look", command(look.workloads), "workloads --node vm-1")
+_add("Look", command(sharing.queue), "queue")
+_add("Look", command(sharing.usage), "usage --by team")
 _add("Look", command(look.domains), "domains --from fleet.yaml")
 _add("Look", command(look.risks), "risks --json")
 _add("Look", command(look.watch), "watch --workload web")
@@ -70,7 +74,7 @@ _add("Change", command(maintain.cordon), "cordon --label rack=r1")
 _add("Change", command(maintain.uncordon), "uncordon vm-1")
 _add("Change", command(drain.drain), "drain vm-1 --dry-run")
 _add("Change", command(maintain.remove_node), "remove-node vm-1 --retire")
-_add("Change", command(change.rebalance), "rebalance web")
+_add("Change", command(rebalance.rebalance), "rebalance web")
 _add("Change", command(apply.apply), "apply -f fleet.yaml --dry-run")
 _add("Change", command(sync.sync), "sync cell/ --set-name shop --prune")
 _add("Understand", command(sync.diff), "diff cell/ --set-name shop")
@@ -100,6 +104,12 @@ _rollout = typer.Typer(
 )
 _add("Commands", command(rollout.status, "rollout status"), "rollout status web", to=_rollout)
 app.add_typer(_rollout, name="rollout", help="Follow a rollout.", rich_help_panel="Look")
+
+_PUT = "quota put vision --selector team=vision --limit gpu=16 --guarantee gpu=8"
+_quota = typer.Typer(cls=Group, no_args_is_help=True, epilog=f"Example: placerd {_PUT}")
+_add("Commands", command(sharing.put, "quota put"), _PUT, to=_quota)
+_add("Commands", command(sharing.delete, "quota delete"), "quota delete vision", to=_quota)
+app.add_typer(_quota, name="quota", help="Set or remove a quota.", rich_help_panel="Change")
 
 
 @app.callback()

@@ -18,11 +18,14 @@ from placerd.client.results import (
     Move,
     PastChange,
     Placement,
+    PlanProgress,
     Revision,
     Risk,
     Rollout,
+    Victim,
     Workload,
 )
+from placerd.client.sharing import GroupUse, Queue, QuotaUse, Usage, Waiter
 from placerd.model.errors import Invalid
 from placerd_consumers import Connection, Security
 from placerd_consumers.tail import FellBehind
@@ -40,6 +43,7 @@ __all__ = [
     "Deadline",
     "Decision",
     "FellBehind",
+    "GroupUse",
     "Health",
     "History",
     "Invalid",
@@ -47,7 +51,10 @@ __all__ = [
     "Move",
     "PastChange",
     "Placement",
+    "PlanProgress",
     "QueryFailed",
+    "Queue",
+    "QuotaUse",
     "Revision",
     "Risk",
     "Rollout",
@@ -55,6 +62,9 @@ __all__ = [
     "Security",
     "SettingsError",
     "Timeout",
+    "Usage",
+    "Victim",
+    "Waiter",
     "Withheld",
     "Workload",
     "WrongCell",

@@ -20,12 +20,14 @@ from placerd.client.results import (
     Decision,
     History,
     Listing,
+    PlanProgress,
     Risk,
     typed,
     typed_answer,
     typed_assignments,
 )
 from placerd.client.sender import Delivery, Sender
+from placerd.client.sharing import Queue, Usage
 from placerd.model.values import Json
 from placerd_consumers import Connection
 from placerd_consumers.addresses import checked_cell, checked_servers
@@ -126,10 +128,10 @@ class Client:
         node: str,
         workload: str,
         replica: int,
-        state: Literal["started", "unhealthy", "failed"],
+        state: Literal["started", "unhealthy", "failed", "completed"],
         **report: Unpack[fields.ReplicaStatus],
     ) -> None:
-        """Report that a replica serves, runs without serving, or failed to start."""
+        """Report that a replica serves, runs without serving, failed to start, or is done."""
         subject = {"node": node, "workload": workload, "replica": replica, "state": state}
         await self._call("replica.status", report, **subject)
 
@@ -190,6 +192,18 @@ class Client:
         """Mend a workload's breaches and risks in the fewest moves. `level` also evens it out."""
         return await self._command("workload.rebalance", options, workload=workload)
 
+    async def rebalance_fleet(
+        self,
+        goal: Literal["mend", "consolidate", "level", "fit"] = "mend",
+        **options: Unpack[fields.FleetRebalance],
+    ) -> Ack:
+        """Start a plan for the fleet or a selection. The moves follow as decisions."""
+        return await self._command("fleet.rebalance", options, goal=goal)
+
+    async def cancel_plan(self, **options: Unpack[fields.Request]) -> Ack:
+        """Drop what is left of the plan for the fleet."""
+        return await self._command("fleet.cancel", options)
+
     async def move(self, workload: str, replica: int, **options: Unpack[fields.Move]) -> Ack:
         """Move one replica, `to` a node or else to the best other."""
         return await self._command("workload.move", options, workload=workload, replica=replica)
@@ -219,6 +233,15 @@ class Client:
 
     async def delete_budget(self, name: str, **options: Unpack[fields.Request]) -> Ack:
         return await self._command("budget.delete", options, name=name)
+
+    async def put_quota(
+        self, name: str, selector: fields.Labels, **quota: Unpack[fields.Quota]
+    ) -> Ack:
+        """Create or replace a quota over all the workloads that have these labels."""
+        return await self._command("quota.put", quota, name=name, selector=selector)
+
+    async def delete_quota(self, name: str, **options: Unpack[fields.Request]) -> Ack:
+        return await self._command("quota.delete", options, name=name)
 
     async def put_pool(self, name: str, **pool: Unpack[fields.Pool]) -> Ack:
         """Create or replace a pool."""
@@ -278,9 +301,23 @@ class Client:
         """Its last changes, from the cell's own state."""
         return typed(History, await self.query({"type": "query.history", "workload": workload}))
 
+    async def plan_progress(self) -> PlanProgress | None:
+        """How far the latest plan for the fleet has got, if there has been one."""
+        found = (await self.query({"type": "query.plan"}))["rebalance"]
+        return typed(PlanProgress, found) if found else None
+
     async def config(self) -> Config:
         """The policy, and all else that commands have stored."""
         return typed(Config, await self.query({"type": "query.config"}))
+
+    async def usage(self, by: str | None = None) -> Usage:
+        """Each quota's use and, `by` a label, that of the workloads with each value of it."""
+        return typed(Usage, await self.query({"type": "query.usage", "by": by}))
+
+    async def queue(self, first: int = 100) -> Queue:
+        """Who waits, in what order, and for what."""
+        question = {"type": "query.workloads", "brief": True, "limit": first}
+        return typed(Queue, await self.query(question))
 
     async def workloads(self, *, node: str | None = None, workload: str | None = None) -> Listing:
         """What is placed now. Pass its `as_of` to `decisions` to learn of every later change."""

@@ -1,7 +1,7 @@
 """The keyword arguments of the client's calls, for type checkers. docs/events.md explains them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, Required, TypedDict
 
 Quantity = str | float
 Labels = Mapping[str, str | float | bool]
@@ -70,6 +70,13 @@ class Rollout(TypedDict, total=False):
     auto_revert: bool
 
 
+class Role(Selection, total=False):
+    name: Required[str]
+    replicas: int
+    needs: Mapping[str, Quantity]
+    affinity: Objects
+
+
 class Place(Release, Selection, total=False):
     replicas: int | Literal["all"]
     per_node: int
@@ -85,7 +92,14 @@ class Place(Release, Selection, total=False):
     pin: str | Sequence[str | None]
     profile: str
     wait_s: float
+    reserve: bool
     priority: int
+    preempt: bool
+    preemptible: bool
+    run_s: float
+    roles: Sequence[Role]
+    within: str
+    gang: bool
     on_node_loss: Literal["keep", "replace"]
     movable: bool
     handover: bool
@@ -136,11 +150,24 @@ class Rebalance(Request, total=False):
     if_plan: str
 
 
+class FleetRebalance(Request, Selection, total=False):
+    workload: str
+    max_moves: int
+    if_plan: str
+
+
 class Pool(Synced, Selection, total=False):
     labels: Labels
     policy: Mapping[str, Any]
     only_for: Mapping[str, str | Names]
     confine: bool
+
+
+class Quota(Synced, total=False):
+    limit: Mapping[str, Quantity]
+    guarantee: Mapping[str, Quantity]
+    weight: float
+    max_priority: int
 
 
 class Rule(Synced, total=False):

@@ -20,8 +20,9 @@ class Placement:
     zone: str | None = None
     from_node: Annotated[str | None, Field(validation_alias="from")] = None
     """During a handover, the node that it is leaving."""
+    role: str | None = None
     needs: dict[str, int | float] | None = None
-    """Set only where they differ from the workload's."""
+    """Set only if it has a role, or they differ from the workload's."""
     failed: bool = False
     """It failed to start, and keeps its place until the workload's next request."""
     revision: int = 1
@@ -95,6 +96,15 @@ class Move:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Victim:
+    """A replica that was evicted, and where it was."""
+
+    workload: str
+    replica: int
+    node: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class _Answer:
     seq: int
     request: str | None
@@ -120,6 +130,11 @@ class _Ruling(_Answer, _Revised):
     message: str | None = None
     """That of the replica's report which caused it."""
     plan: str | None = None
+    victims: tuple[Victim, ...] = ()
+    more_victims: int = 0
+    quota: str | None = None
+    """The one that refused a replica."""
+    run_s: float | None = None
     why: str = ""
     hints: tuple[Json, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -176,11 +191,30 @@ class Ack(_Answer):
     stopped: tuple[Placement, ...] = ()
     held: str | None = None
     """Which budget holds the rest back."""
+    emptied: tuple[str, ...] = ()
+    """The nodes that a plan for the fleet empties."""
     warnings: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
         return self.outcome == "applied"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PlanProgress:
+    """Of a rebalance of the fleet. `moved`, `dropped` and `left` add up to `moves`."""
+
+    plan: str
+    request: str
+    goal: str
+    state: Literal["running", "done", "cancelled"]
+    moves: int
+    moved: int
+    dropped: int
+    left: int
+    held: str | None = None
+    """What the next step waits for."""
+    last_dropped: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -196,6 +230,7 @@ class Risk:
     workload: str | None = None
     node: str | None = None
     zone: str | None = None
+    quota: str | None = None
     raw: Json = field(repr=False, compare=False)
 
 
@@ -213,6 +248,9 @@ class Workload(_Revised):
     """The revision that a revert would go back to."""
     priority: int = 0
     changes_only: bool = False
+    completed: int = 0
+    expires: str | None = None
+    """When a job's `run_s` is over."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -285,6 +323,8 @@ class Assignment:
     needs: dict[str, int | float]
     data: Any
     fence: bool
+    role: str | None = None
+    run_s: float | None = None
     from_node: Annotated[str | None, Field(validation_alias="from")] = None
     """At the new end of a handover, the node that it is leaving."""
     to_node: Annotated[str | None, Field(validation_alias="to")] = None

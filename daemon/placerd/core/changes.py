@@ -31,6 +31,7 @@ class Changes:
         self.pools: list[Pool] = []  # as they were
         self.pool_names: set[str] = set()
         self.quota_names: set[str] = set()
+        self.is_fleet_plan = False
         for kind, key, old, _ in changes:
             if note := _NOTES[kind]:
                 note(self, key, old)
@@ -88,6 +89,9 @@ class Changes:
     def _eviction(self, replica: Replica, old: None) -> None:
         self.evicted.append(replica)
 
+    def _fleet_plan(self, key: str, old: object) -> None:
+        self.is_fleet_plan = True
+
     def _wait(self, name: str, old: Wait | None) -> None:
         self.unreserved.update((old and old.reserved) or ())
         self.workloads[name] = self.waits[name] = None
@@ -106,6 +110,7 @@ _NOTES: dict[Kind, Callable[[Changes, Any, Any], None] | None] = {
     Kind.BOOKING: Changes._booking,
     Kind.WAIT: Changes._wait,
     Kind.EVICTION: Changes._eviction,
+    Kind.FLEET_PLAN: Changes._fleet_plan,
     Kind.HISTORY: None,
     Kind.MARK: None,
     Kind.RISK: None,

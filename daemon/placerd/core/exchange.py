@@ -143,6 +143,17 @@ class ChangeStats:
 
 
 @dataclass(frozen=True, slots=True)
+class SharingStats:
+    """How the fleet is shared, with no team's name."""
+
+    quotas: dict[str, int] = field(default_factory=dict)  # open, at_limit and exceeded
+    borrowing: int = 0
+    reservations: int = 0
+    reserved_nodes: int = 0
+    longest_wait_s: float = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Stats:
     """The cell at a glance, for metrics."""
 
@@ -154,3 +165,5 @@ class Stats:
     waiting: int
     pause_moves: bool = False
     changes: ChangeStats = field(default_factory=ChangeStats)
+    sharing: SharingStats = field(default_factory=SharingStats)
+    plan_moves_left: int = 0

@@ -16,7 +16,12 @@ def of_steps(steps: Iterable[Step], cancels: str | None = None) -> str:
         (workload.name, number, former and former.node.name, replica and replica.node.name)
         for workload, number, former, replica in steps
     )
-    changes = sorted((end for end in ends if end[2] != end[3]), key=lambda end: end[:2])
+    return of_changes(ends, cancels)
+
+
+def of_changes(ends: Iterable[tuple[str, int, object, object]], cancels: str | None = None) -> str:
+    """Each is a workload, a replica, and the nodes that it is on before and after."""
+    changes = sorted((end[:] for end in ends if end[2] != end[3]), key=lambda end: end[:2])
     return blake2b(orjson.dumps([changes, cancels]), digest_size=12).hexdigest()
 
 

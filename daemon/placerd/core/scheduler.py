@@ -5,6 +5,7 @@ from itertools import count
 
 from placerd.core.changes import Feed
 from placerd.core.exchange import OnFailure
+from placerd.core.fleet_plans import next_step
 from placerd.core.liveness import Liveness
 from placerd.core.risks.assessor import Assessor
 from placerd.core.risks.rule import Scene, Surroundings
@@ -23,6 +24,7 @@ class Scheduler:
         self.liveness = Liveness(state, is_replay)
         self.runner = Runner(state, self.liveness, on_failure, alarms=self.alarms)
         self.runner.review([*state.waits, *state.workloads])
+        self.runner.review(hop.workload for hop in next_step(state))  # it may have been released
         scene = Scene(state, self.runner, self.surroundings)
         self.assessor = Assessor(scene, self.alarms, on_failure)
         # Moves must follow each event, whereas risks can take a whole batch's changes at once.

@@ -19,6 +19,7 @@ from placerd.model.words import Level
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.rejections import Rejections
 from placerd.placement.plugins import Plugins
+from placerd.state.fleet_plan import Progress, Route
 from placerd.state.reservations import Holds, Reservation
 from placerd.state.undo import Kind, put
 from placerd.state.workloads import Workload
@@ -93,6 +94,8 @@ class State(CachedInventory):
         self.marks: dict[str, Mark] = {}  # by object; see `marks`
         self.risks: dict[str, Risk] = {}  # by key
         self.firing: dict[str, dict[str, Risk]] = {}  # by subject, then kind
+        self.route: Route | None = None  # of the plan for the fleet, while that runs
+        self.progress: Progress | None = None
         self.unsaved_readings: dict[str, None] = {}  # by node; they wait for a checkpoint
 
     def stamp(self) -> Stamp:
@@ -121,6 +124,13 @@ class State(CachedInventory):
 
     def put_risk(self, key: str, risk: Risk | None) -> None:
         self.log.change(Kind.RISK, key, self.risks.get(key), risk, self._set_risk)
+
+    def set_route(self, route: Route | None) -> None:
+        self.log.change(Kind.FLEET_PLAN, "route", self.route, route, self.__setattr__)
+
+    def set_progress(self, progress: Progress | None) -> None:
+        if progress != self.progress:
+            self.log.change(Kind.FLEET_PLAN, "progress", self.progress, progress, self.__setattr__)
 
     def _set_published(self, output: Output, is_published: bool) -> None:
         if is_published:

@@ -2,12 +2,13 @@
 
 from collections import Counter
 
-from placerd.core.exchange import ChangeStats, Stats, ZoneStats
+from placerd.core.exchange import ChangeStats, SharingStats, Stats, ZoneStats
 from placerd.core.risks.kinds import LEVELS
 from placerd.core.state import State
 from placerd.model.words import RolloutState
 from placerd.state.budgets import Allowance
 from placerd.state.nodes import Node
+from placerd.state.quotas import Account
 
 _RESOURCES = {"cpu": 1000, "memory": 1, "disk": 1, "gpu": 1}  # each with its held units to one
 
@@ -31,7 +32,32 @@ def take_stats(state: State) -> Stats:
     risks.update(Counter((r.kind, r.level) for of in state.firing.values() for r in of.values()))
     replicas = sum(zone.replicas for zone in zones.values())
     counts = len(state.workloads), replicas, len(state.waits)
-    return Stats(nodes, zones, risks, *counts, state.policy.pause_moves, _change_stats(state))
+    changes, sharing = _change_stats(state), _sharing_stats(state)
+    return Stats(nodes, zones, risks, *counts, state.policy.pause_moves, changes, sharing=sharing)
+
+
+def _sharing_stats(state: State) -> SharingStats:
+    quotas, waits = state.quotas, state.waits.values()
+    fullness = dict.fromkeys(("open", "at_limit", "exceeded"), 0)
+    fullness.update(Counter(map(_fullness, quotas.accounts.values())))
+    holds = [wait.reserved for wait in waits if wait.reserved]
+    oldest_ms = min((wait.since_ms for wait in waits), default=state.now_ms)
+    return SharingStats(
+        fullness,
+        borrowing=sum(account.is_borrowing() for account in quotas.guaranteed),
+        reservations=len(holds),
+        reserved_nodes=len(set[str]().union(*holds)),
+        longest_wait_s=(state.now_ms - oldest_ms) / 1000,
+    )
+
+
+def _fullness(account: Account) -> str:
+    """A limit of 0 forbids a resource, and is no sign that a team has run out."""
+    if account.over_limit():
+        return "exceeded"
+    limit = account.quota.limit if account.quota else {}
+    is_full = any(0 < most == account.used.get(name) for name, most in limit.items())
+    return "at_limit" if is_full else "open"
 
 
 def _change_stats(state: State) -> ChangeStats:

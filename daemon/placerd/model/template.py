@@ -27,6 +27,7 @@ class Constraints:
         "spread",
         "spread_key",
         "topologies",
+        "wishes",
     )
 
     def __init__(
@@ -38,6 +39,7 @@ class Constraints:
         self.spread: Final = spread
         self.node_affinity: Final = tuple([entry for entry in affinity if entry.kind == "node"])
         self.peer_affinity: Final = tuple([entry for entry in affinity if entry.kind != "node"])
+        self.wishes: Final = tuple([entry for entry in self.peer_affinity if not entry.required])
         self.follows: Final = tuple([entry for entry in required if entry.kind == "workload"])
         self.avoids: Final = tuple([entry for entry in required if entry.kind == "workload-anti"])
         self.selectors: Final = tuple({s.selector for s in spread if s.selector is not None})

@@ -51,6 +51,15 @@ class RolloutState(StrEnum):
     HALTED = auto()
 
 
+class Goal(StrEnum):
+    """What a rebalance of the fleet is for."""
+
+    MEND = auto()
+    CONSOLIDATE = auto()
+    LEVEL = auto()
+    FIT = auto()
+
+
 class Reason(StrEnum):
     """Why a request was rejected, where that is not the name of a check."""
 

@@ -30,6 +30,7 @@ ANSWERS: dict[str, type] = {
     "query.config": answers.ConfigAnswer,
     "query.history": answers.HistoryAnswer,
     "query.marks": answers.MarksAnswer,
+    "query.plan": answers.PlanAnswer,
     "query.usage": answers.UsageAnswer,
     "query.domains": answers.DomainsAnswer,
     "query.simulate": answers.SimulateAnswer,

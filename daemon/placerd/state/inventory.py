@@ -15,6 +15,7 @@ from placerd.state.columns import Mask, Rows
 from placerd.state.domains import Domains
 from placerd.state.fleet import Fleet
 from placerd.state.label_index import LabelIndex
+from placerd.state.match_index import MatchIndex
 from placerd.state.nodes import Node, NodeDescription, Reading
 from placerd.state.old_ends import OldEnds
 from placerd.state.pools import Pools, lay_over, may_select
@@ -69,6 +70,7 @@ class Inventory:
         self.reservations: dict[str, Reservation] = {}  # by workload
         self.queued_at: dict[str, int] = {}  # the seq of each workload's waiting request
         self.jobs: set[Workload] = set()
+        self.preferring: MatchIndex[set[Workload]] = MatchIndex()  # by preferred workload entry
         self._priorities = Counter[int]()  # of the workloads; most have 0, which is not counted
         self.awaiting: dict[str, set[Replica]] = {}  # by the name of the node that they await
         self.behind: dict[Workload, Behind] = {}
@@ -259,6 +261,9 @@ class Inventory:
             self.quotas.enrol(workload)
         if workload.spec.run_s is not None:
             self.jobs.add(workload)
+        if wishes := workload.spec.template.constraints.wishes:
+            for match in {entry.match for entry in wishes}:
+                self.preferring.add_to(match, workload)
         if workload.priority:
             self._priorities[workload.priority] += 1
 
@@ -266,6 +271,9 @@ class Inventory:
         self.budgets.strike(workload)
         self.quotas.strike(workload)
         self.jobs.discard(workload)
+        if wishes := workload.spec.template.constraints.wishes:
+            for match in {entry.match for entry in wishes}:
+                self.preferring.remove_from(match, workload)
         if workload.priority:
             self._priorities[workload.priority] -= 1
             if not self._priorities[workload.priority]:

@@ -26,6 +26,7 @@ class Kind(StrEnum):
     HISTORY = auto()  # a workload's name and the seq of one of its changes
     MARK = auto()  # a synced object's kind and name
     WAIT = auto()  # a workload's name
+    FLEET_PLAN = auto()  # `route` or `progress`
     RISK = auto()  # its key
     REQUEST_ID = auto()
     OUTPUT = auto()

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from placerd.cli.operate import flags
+from placerd.cli.operate.claims import Claim
 from placerd.cli.operate.errors import BAD_INPUT, REFUSED, Failure
 from placerd.cli.operate.signature import Signature
 from placerd.cli.operate.sources import Source
@@ -40,6 +41,7 @@ async def place(
     source: Source,
     screen: Screen,
     by: Signature,
+    claim: Claim,
     workload: flags.Workload,
     replicas: flags.Replicas = "1",
     cpu: flags.Cpu = None,
@@ -75,12 +77,21 @@ async def place(
     dry_run: flags.DryRun = False,
 ) -> int:
     """Place a workload, or replace the whole of its spec."""
+    from placerd.cli.slips import bare_sizes
+
+    if claim.reserve and not wait:
+        raise Failure(BAD_INPUT, "--reserve holds room while it waits, so it needs --wait")
     if not wait < float("inf"):
         raise Failure(BAD_INPUT, "--wait must be a number of seconds")
     if not (rollout_deadline or 0) < float("inf"):
         raise Failure(BAD_INPUT, "--rollout-deadline must be a number of seconds")
     basic = cpu, memory, disk
     event = flags.spec_of(screen, replicas, basic, needs, selector, pattern, labels, spread)
+    if claim.role and replicas == "1":
+        del event["replicas"]
+    event |= (claimed := claim.fields())
+    for slip in bare_sizes(claimed):
+        screen.warn(slip)
     event |= {"type": "workload.place", "id": request_id, "workload": workload, "wait_s": wait}
     event |= {"on_node_loss": "replace" if replace_lost else None, "explain": _EXPLAINED_NODES}
     event |= _whose(owner, take_over)
@@ -150,25 +161,6 @@ async def move(
     event = {"type": "workload.move", "id": request_id, "workload": workload}
     answer = await answer_to(source, by.on(event | {"replica": replica, "to": to}), dry_run)
     return acknowledge(screen, answer, f"move {workload}/{replica}")
-
-
-async def rebalance(
-    source: Source,
-    screen: Screen,
-    by: Signature,
-    workload: flags.Workload,
-    level: Annotated[
-        bool, typer.Option("--level", help="Also even its replicas out over zones, then nodes.")
-    ] = False,
-    dry_run: flags.DryRun = False,
-) -> int:
-    """Mend a workload's breaches and risks, in the fewest moves."""
-    event = {"type": "workload.rebalance", "workload": workload, "level": level or None}
-    answer = await answer_to(source, by.on(event), dry_run)
-    status = acknowledge(screen, answer, f"rebalance {workload}")
-    if not (status or answer["moves"] or "held" in answer):
-        screen.say(f"No move would mend {'or level ' * level}anything.")
-    return status
 
 
 def acknowledge(screen: Screen, answer: Json, subject: str) -> int:

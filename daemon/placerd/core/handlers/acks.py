@@ -49,6 +49,9 @@ def take_command(scheduler: Scheduler, command: Command, origin: Origin) -> Outc
         ack["held"] = str(held)
     if trial or isinstance(command, Rebalance | Move):
         _list_steps(ack, decided)
+    if applied.moves is not None and applied.emptied is not None:
+        _add_list(ack, "moves", applied.moves, _MOST_STEPS)
+        _add_list(ack, "emptied", applied.emptied, len(applied.emptied))
     decisions.publish(state, ack, origin)
     return ack["outcome"]
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import orjson
 
-from placerd.core import history, marks
+from placerd.core import fleet_plans, history, marks
 from placerd.core.decisions import add_author, placement, revisions, rollout_progress
 from placerd.core.exchange import OnFailure
 from placerd.core.queries import listings, risk_list, simulation, usage, why_not
@@ -56,7 +56,7 @@ def is_slow(state: State, question: questions.Question) -> bool:
             return False
         case questions.QueryNodes() | questions.QueryDomains():
             return len(state.fleet) > _QUICK_ITEMS
-        case questions.QueryHistory():
+        case questions.QueryHistory() | questions.QueryPlan():
             return False
         case questions.QueryUsage():
             looked_at = len(state.waits) + len(state.workloads) * (question.by is not None)
@@ -92,6 +92,8 @@ def answer(
             return marks.answer(state, head)
         case questions.QueryUsage():
             return usage.answer(state, question, head)
+        case questions.QueryPlan():
+            return fleet_plans.answer(state, head)
         case questions.QuerySimulate():
             return simulation.simulate(state, question, head)
         case questions.QueryFail():

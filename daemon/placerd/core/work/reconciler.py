@@ -38,6 +38,7 @@ class Work:
     foresee: Foresee
     moved_ms: dict[Node, int]  # for each node that is drained, when that began or last moved one
     spared: set[tuple[str, int]] = field(default_factory=set)  # evicted since the work began
+    in_turn: list[str] = field(default_factory=list)  # given a task for a step of the fleet's plan
 
     @property
     def is_paused(self) -> bool:

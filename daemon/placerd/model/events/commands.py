@@ -26,6 +26,7 @@ from placerd.model.values import (
     Stored,
     read_by,
 )
+from placerd.model.words import Goal
 
 DEFAULT_MAX_MOVES = 2
 
@@ -113,6 +114,33 @@ class Rebalance(WorkloadCommand):
     """Also even its replicas over zones, and then over nodes."""
     if_plan: Name | None = None
     """Reject unless it makes the moves that the dry run with this `plan` listed."""
+
+
+@dataclass(slots=True, kw_only=True)
+class FleetRebalance(Command):
+    """Plans moves across the fleet, or the selected nodes, and makes them one after another."""
+
+    TYPE = "fleet.rebalance"
+    goal: Goal = Goal.MEND
+    workload: Name | None = None
+    """For `fit`: the one whose request waits."""
+    selection: GivenSelection
+    max_moves: PositiveCount = 1000
+    if_plan: Name | None = None
+    """Reject unless it makes the moves that the dry run with this `plan` listed."""
+
+    def __post_init__(self) -> None:
+        if self.goal is Goal.FIT and self.workload is None:
+            raise Invalid("is required for the goal fit", "workload")
+        if self.goal is not Goal.FIT and self.workload is not None:
+            raise Invalid("is only for the goal fit", "workload")
+
+
+@dataclass(slots=True, kw_only=True)
+class FleetCancel(Command):
+    """Drops the steps that are left of the running plan. Those that were taken stand."""
+
+    TYPE = "fleet.cancel"
 
 
 @dataclass(slots=True, kw_only=True)

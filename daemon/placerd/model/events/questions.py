@@ -114,6 +114,13 @@ class QueryUsage(Question):
 
 
 @dataclass(slots=True, kw_only=True)
+class QueryPlan(Question):
+    """Says how far the latest rebalance of the fleet has got."""
+
+    TYPE = "query.plan"
+
+
+@dataclass(slots=True, kw_only=True)
 class QueryDomains(Question):
     """Sums up the providers, regions and zones."""
 

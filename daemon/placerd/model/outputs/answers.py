@@ -19,7 +19,7 @@ from placerd.model.outputs.parts import (
     Tally,
     Time,
 )
-from placerd.model.words import Cause
+from placerd.model.words import Cause, Goal
 
 
 class Answer(TypedDict):
@@ -230,6 +230,30 @@ class UsageAnswer(Answer):
     quotas: list[QuotaUse]
     groups: NotRequired[list[Group]]
     """Present if the question had `by`."""
+
+
+class PlanProgress(Authored):
+    """`moved`, `dropped` and `left` add up to `moves`."""
+
+    plan: str
+    request: str
+    goal: Goal
+    state: Literal["running", "done", "cancelled"]
+    moves: Tally
+    moved: Tally
+    dropped: Tally
+    """Those that no longer held in their turn, or were cancelled."""
+    left: Tally
+    held: NotRequired[str]
+    """What the next step waits for."""
+    last_dropped: NotRequired[str]
+    """The last move that no longer held, and why."""
+
+
+class PlanAnswer(Answer):
+    """How far the latest rebalance of the fleet has got."""
+
+    rebalance: PlanProgress | None
 
 
 class PastChange(Authored):

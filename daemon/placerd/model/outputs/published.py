@@ -157,11 +157,16 @@ class Ack(Authored, Stamp):
     held: NotRequired[str]
     """Present if a budget holds further moves back, and names it. They are made when it allows."""
     warnings: NotRequired[list[str]]
-    """Present if lowering a delay cuts short what a silent node's agent was promised."""
+    """Present if lowering a delay cuts short what a silent node's agent was promised, or a
+    plan for the fleet does less than was asked."""
     nodes: NotRequired[list[str]]
     """Those that were cordoned, uncordoned or drained."""
     plan: NotRequired[str]
     """Names the moves of a rebalance, for `if_plan`."""
+    emptied: NotRequired[list[str]]
+    """The nodes that a plan for the fleet leaves with nothing but "all" replicas."""
+    more_emptied: NotRequired[Tally]
+    """How many did not fit in `emptied`."""
     more_moves: NotRequired[Tally]
     """How many did not fit in `moves`."""
     more_removed: NotRequired[Tally]

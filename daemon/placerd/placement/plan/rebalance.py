@@ -33,9 +33,12 @@ _MOST_ROUNDS = 8
 _Among = Callable[[Chooser, Replica], Mask]
 
 
-def rebalance(inventory: CachedInventory, workload: Workload, level: bool) -> tuple[Plan, Mover]:
+def rebalance(
+    inventory: CachedInventory, workload: Workload, level: bool, mover: Mover | None = None
+) -> tuple[Plan, Mover]:
     """The plan, and the mover that can explain it."""
     rebalancer = _Rebalancer(inventory, workload)
+    rebalancer.mover = mover or rebalancer.mover
     with Draft(inventory, Cause.REBALANCE) as draft:
         if group := group_replicas(inventory, workload.name):
             _rebalance_group(rebalancer.mover, group)

@@ -7,7 +7,7 @@ from typing import TypeVar
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from placerd.core.exchange import ChangeStats, Stats, ZoneStats
+from placerd.core.exchange import ChangeStats, SharingStats, Stats, ZoneStats
 from placerd.service.telemetry.status import HALTS, OUTAGES, Status
 
 LabelValues = TypeVar("LabelValues", bound=tuple[str, ...])
@@ -34,6 +34,7 @@ class Gauges(Collector):
         if leads and self.stats:
             yield from _fleet(self.stats)
             yield from _changes(self.stats.changes)
+            yield from _sharing(self.stats.sharing)
             yield from _zones(_label_zones(self.stats.zones, self._most_zones))
 
 
@@ -43,6 +44,7 @@ def _fleet(stats: Stats) -> Iterator[Metric]:
     yield _gauge("workloads", "Workloads that exist.", stats.workloads)
     yield _gauge("replicas", "Replicas that are placed.", stats.replicas)
     yield _gauge("waiting_requests", "Requests that wait for room.", stats.waiting)
+    yield _gauge("rebalance_moves_left", "Of the plan for the fleet.", stats.plan_moves_left)
     yield _gauge("moves_paused", "1 while the policy has pause_moves.", stats.pause_moves)
 
 
@@ -52,6 +54,14 @@ def _changes(stats: ChangeStats) -> Iterator[Metric]:
     yield _gauge("unavailable_replicas", "Those under a budget.", stats.unavailable)
     yield _gauge("stopped_replicas", "Replicas that are stopped in place.", stats.stopped)
     yield _gauge("flapping_nodes", "Nodes that are held for flapping.", stats.flapping)
+
+
+def _sharing(stats: SharingStats) -> Iterator[Metric]:
+    yield _by_state("quotas", "Quotas by how their use stands to their limit.", stats.quotas)
+    yield _gauge("borrowing_tenants", "Tenants that are over their guarantee.", stats.borrowing)
+    yield _gauge("reservations", "Waiting requests that hold room.", stats.reservations)
+    yield _gauge("reserved_nodes", "Nodes on which room is held.", stats.reserved_nodes)
+    yield _gauge("longest_wait_seconds", "The oldest waiting request's age.", stats.longest_wait_s)
 
 
 def _label_zones(zones: Mapping[str | None, ZoneStats], most: int) -> dict[str, list[ZoneStats]]:

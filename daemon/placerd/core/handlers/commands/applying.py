@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 from placerd.core.state import State
 from placerd.model.errors import shown
 from placerd.model.events.commands import Command
+from placerd.model.outputs.published import WorkloadMove
 from placerd.model.wording import other_accents
 from placerd.state.rules.conflicts import Conflict
 
@@ -17,6 +18,8 @@ class Applied(NamedTuple):
     nodes: list[str] | None = None
     held: str | None = None
     warning: str | None = None
+    moves: list[WorkloadMove] | None = None  # that are planned, and made later
+    emptied: list[str] | None = None
 
 
 class Refused(Exception):

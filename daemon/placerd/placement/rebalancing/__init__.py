@@ -1,0 +1,1 @@
+"""Plans that rebalance a whole fleet."""
