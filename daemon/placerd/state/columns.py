@@ -81,8 +81,9 @@ class Derived:
 
     def _update(self, changed: list[int], size: int) -> None:
         if (held := len(self.columns[0])) < size:  # new nodes, whose rows are all in `changed`
-            self.columns = tuple(np.append(c, np.zeros(size - held, c.dtype)) for c in self.columns)
-        rows = np.array(changed, np.intp)
+            more = [np.zeros((size - held, *c.shape[1:]), c.dtype) for c in self.columns]
+            self.columns = tuple(map(np.concatenate, zip(self.columns, more, strict=True)))
+        rows = np.array([*{*changed}], np.intp)
         for column, values in zip(self.columns, self.compute(rows), strict=True):
             column[rows] = values
 

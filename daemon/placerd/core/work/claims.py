@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from placerd.core.work.reconciler import Adds, Need, Task
-from placerd.placement.plan.ceilings import Ceilings
+from placerd.placement.plan.ceilings import most_used
 from placerd.state.inventory import Inventory
-from placerd.state.quotas import NO_STANDING, Account, Standing, usage_of
+from placerd.state.quotas import NO_STANDING, NOTHING, Account, Standing, Usage, usage_of
 from placerd.state.workloads import Workload
 
 
@@ -18,6 +18,8 @@ class Claim:
     like: Workload
     accounts: tuple[Account, ...]
     adds: Adds | None
+    most_used: list[tuple[dict[str, int], str, int]] = field(default_factory=list)
+    """The use of a resource, in one of its accounts, past which it is blocked."""
     tasks: set[Task] = field(default_factory=set)
     standing: Standing = NO_STANDING
     is_blocked: bool = False
@@ -29,8 +31,17 @@ class Shift:
 
     unblocked: list[Claim] = field(default_factory=list)
     eased: list[Claim] = field(default_factory=list)  # of which only a try can tell
+    changed: set[Claim] = field(default_factory=set)  # in their standing, or in being blocked
     has_risen: bool = False  # some claim now comes earlier
     has_moved: bool = False  # or later
+
+
+def _more_of(claim: Claim) -> Usage:
+    return claim.adds.at_most if claim.adds else usage_of(claim.like.spec.needs, 0)
+
+
+def _is_blocked(claim: Claim) -> bool:
+    return any(used.get(name, 0) > most for used, name, most in claim.most_used)
 
 
 class Claims:
@@ -60,7 +71,9 @@ class Claims:
                 self._under.setdefault(account, set()).add(claim)
                 self._seen.setdefault(account, (account.version, account.used.copy()))
             if accounts:
-                claim.standing, claim.is_blocked = self._standing(claim), self._is_blocked(claim)
+                claim.most_used = self._most_used(claim)
+                claim.standing = inventory.quotas.standing(accounts[0], _more_of(claim))
+                claim.is_blocked = _is_blocked(claim)
         claim.tasks.add(task)
         return claim
 
@@ -73,14 +86,10 @@ class Claims:
                 if not self._under[account]:
                     del self._under[account], self._seen[account]
 
-    def _standing(self, claim: Claim) -> Standing:
-        more = claim.adds.at_most if claim.adds else usage_of(claim.like.spec.needs, 0)
-        return self._inventory.quotas.standing(claim.accounts[0], more)
-
-    def _is_blocked(self, claim: Claim) -> bool:
+    def _most_used(self, claim: Claim) -> list[tuple[dict[str, int], str, int]]:
         if not (claim.adds and claim.adds.at_least) or claim.like.spec.preempt:
-            return False
-        return Ceilings(self._inventory, claim.like).excess(claim.adds.at_least) is not None
+            return []
+        return [*most_used(self._inventory, claim.like, claim.adds.at_least)]
 
     def follow(self) -> Shift | None:
         """Bring them up to date. Only those under a quota whose use has changed cost time."""
@@ -98,23 +107,34 @@ class Claims:
             self._seen[account] = account.version, account.used.copy()
             if used != account.used or is_other_fleet:
                 has_fallen = any(account.used.get(name, 0) < was for name, was in used.items())
-                for claim in claims:
-                    self._follow(claim, account, has_fallen, shift)
+                self._follow_standings(account, claims, shift)
+                if account.quota:
+                    self._follow_limits(claims, has_fallen, shift)
         return shift
 
-    def _follow(self, claim: Claim, account: Account, has_fallen: bool, shift: Shift) -> None:
-        if account is claim.accounts[0] and (standing := self._standing(claim)) != claim.standing:
-            shift.has_moved = True
-            shift.has_risen |= standing < claim.standing
-            claim.standing = standing
-        if claim.adds is None or not account.quota:
-            return
-        if has_fallen and (claim.like.spec.preempt or not claim.adds.at_least):
-            shift.eased.append(claim)
-        else:
-            was_blocked, claim.is_blocked = claim.is_blocked, self._is_blocked(claim)
-            if was_blocked and not claim.is_blocked:
-                shift.unblocked.append(claim)
+    def _follow_standings(self, account: Account, claims: set[Claim], shift: Shift) -> None:
+        beyond = self._inventory.quotas.standing(account, NOTHING)
+        within = beyond._replace(is_beyond_guarantee=False) if account.guarantee else None
+        for claim in claims:
+            if claim.accounts[0] is account:
+                standing = within if within and account.is_within(_more_of(claim)) else beyond
+                if standing != claim.standing:
+                    shift.has_moved = True
+                    shift.has_risen |= standing < claim.standing
+                    shift.changed.add(claim)
+                    claim.standing = standing
+
+    def _follow_limits(self, claims: set[Claim], has_fallen: bool, shift: Shift) -> None:
+        for claim in claims:
+            if claim.adds is None:
+                continue
+            if has_fallen and (claim.like.spec.preempt or not claim.adds.at_least):
+                shift.eased.append(claim)
+            elif _is_blocked(claim) != claim.is_blocked:
+                claim.is_blocked ^= True
+                shift.changed.add(claim)
+                if not claim.is_blocked:
+                    shift.unblocked.append(claim)
 
     def reclaiming(self) -> Iterator[Claim]:
         """Those that are within a guarantee, while another tenant borrows."""

@@ -59,9 +59,12 @@ class Line:
     is_hopeful_anywhere: bool = False  # a quota has let some of its tasks go
     passed: dict[Claim, Turn | None] = field(default_factory=dict)  # in this round; None is all
     ticket: int = -1  # tells its current entry in the heap from earlier ones
+    _heads: list[tuple[Place, Claim]] = field(default_factory=list)  # of those not blocked; sorted
+    _head_of: dict[Claim, tuple[Place, Claim]] = field(default_factory=dict)
 
     def add(self, turn: Turn, claim: Claim) -> None:
         insort(self.turns.setdefault(claim, []), turn)
+        self.follow(claim)
 
     def remove(self, turn: Turn, claim: Claim) -> None:
         turns = self.turns[claim]
@@ -69,20 +72,27 @@ class Line:
         if not turns:
             del self.turns[claim]
             self.passed.pop(claim, None)
+        self.follow(claim)
+
+    def follow(self, claim: Claim) -> None:
+        """After a change to its tasks, to its standing or to whether it is blocked."""
+        if head := self._head_of.pop(claim, None):
+            del self._heads[bisect_left(self._heads, head)]
+        if claim in self.turns and not claim.is_blocked:
+            head = self._head_of[claim] = place_of(self.turns[claim][0], claim), claim
+            insort(self._heads, head)
 
     def next_place(self) -> Place | None:
         """That of the first task which this round has not passed, and no quota blocks."""
-        passed = self.passed
-        places = [
-            (turns[0].tier, turns[0].humility, claim.standing, turns[0])
-            for claim, turns in self.turns.items()
-            if not (claim.is_blocked or claim in passed)
-        ]
-        for claim, last in passed.items():
-            turns = self.turns[claim]
-            if last and not claim.is_blocked and (index := bisect_right(turns, last)) < len(turns):
-                places.append(place_of(turns[index], claim))
-        return min(places, default=None)
+        first = None
+        for place, claim in self._heads:
+            if claim not in self.passed:
+                return min(first, place) if first else place
+            turns, last = self.turns[claim], self.passed[claim]
+            if last and (index := bisect_right(turns, last)) < len(turns):
+                place = place_of(turns[index], claim)
+                first = min(first, place) if first else place
+        return first
 
     def end_round(self) -> None:
         self.hopeful.clear()

@@ -68,6 +68,7 @@ class Queue:
         self._entangled = Entanglements(inventory)
         self._entangled_as: dict[Task, Workload] = {}
         self._claims = Claims(inventory)
+        self._lines_of: dict[Claim, set[Line]] = {}
         self._preempting: set[Task] = set()
         self._gates: dict[str, Gate] = {}
         self.held: dict[Task, str] = {}  # each with the name of its gate
@@ -137,6 +138,7 @@ class Queue:
         claim = self._claims.join(task, wanted, need)
         filed = self._filed[task] = _Filed(turn_of(task, need), line, wanted, claim)
         line.add(filed.turn, claim)
+        self._lines_of.setdefault(claim, set()).add(line)
         if spec.preempt:
             self._preempting.add(task)
         for match in own_matches(spec.affinity, spec.spread):
@@ -153,6 +155,10 @@ class Queue:
         turn, line, wanted, claim = self._filed.pop(task)
         line.remove(turn, claim)
         self._claims.leave(task, claim)
+        if not claim.tasks:
+            del self._lines_of[claim]
+        elif claim not in line.turns:
+            self._lines_of[claim].remove(line)
         self._preempting.discard(task)
         if not line.turns:
             del self._lines[line.key]
@@ -245,9 +251,9 @@ class Queue:
         return turn.task if self._is_current(turn) else None
 
     def _from_line(self, line: Line, place: Place) -> Task | None:
-        if not self._still_has_room(line):
+        if (now := line.next_place()) and not self._still_has_room(line):
             return None
-        if (now := line.next_place()) is None or now > place:
+        if now is None or now > place:
             self._queue_line(line, now)
             return None
         turn, _, wanted, claim = self._filed[now[-1].task]
@@ -288,17 +294,15 @@ class Queue:
             heappush(self._heap, (self._place_of(gate.turns[index].task), gate.ticket, gate))
 
     def _follow_quotas(self, shift: Shift) -> None:
+        for claim in shift.changed:
+            for line in self._lines_of[claim]:
+                line.follow(claim)
         if shift.has_risen:
             self._heap = [(self._risen(*entry), *entry[1:]) for entry in self._heap]
             heapify(self._heap)
         for claim in shift.eased:
             self.wake(claim.tasks)
-        opened = {
-            line
-            for line in self._lines.values()
-            if not line.turns.keys().isdisjoint(shift.unblocked)
-        }
-        for line in opened:
+        for line in {line for claim in shift.unblocked for line in self._lines_of[claim]}:
             line.is_hopeful_anywhere = True
             self._begin_round(line)
         for claim in shift.unblocked:  # what these wait for may have come while they were blocked

@@ -45,8 +45,7 @@ class Ceilings:
         ]
         if not ask.spec.preemptible:
             tenant = accounts[0]
-            old = inventory.workloads.get(ask.name)
-            was_so = old and not old.spec.preemptible and inventory.quotas.tenant(old) is tenant
+            was_so = _is_firm_under(inventory, inventory.workloads.get(ask.name), tenant)
             for name, most in tenant.guarantee.items():
                 most = max(most, tenant.used.get(name, 0)) if was_so else most
                 self._most.append((tenant, name, most, True))
@@ -63,6 +62,27 @@ class Ceilings:
         """How many more times that, up to `most`."""
         rooms = ((top - a.used.get(name, 0), each.get(name)) for a, name, top, _ in self._most)
         return max(0, min([most, *(room // need for room, need in rooms if need)]))
+
+
+def most_used(
+    inventory: Inventory, ask: Workload, more: Usage
+) -> Iterator[tuple[dict[str, int], str, int]]:
+    """Accounts' uses, each with a resource and the most of it beside which `more` is allowed."""
+    accounts = inventory.quotas.covering(ask)
+    tops = [(account, account.quota.limit) for account in accounts if account.quota]
+    for account, top in tops:
+        yield from ((account.used, n, most - more[n]) for n, most in top.items() if more.get(n))
+    if not ask.spec.preemptible:
+        tenant, old = accounts[0], inventory.workloads.get(ask.name)
+        for name, most in tenant.guarantee.items():
+            if more.get(name) or not _is_firm_under(inventory, old, tenant):
+                yield tenant.used, name, most - more.get(name, 0)
+
+
+def _is_firm_under(inventory: Inventory, workload: Workload | None, tenant: Account) -> bool:
+    if workload is None or workload.spec.preemptible:
+        return False
+    return inventory.quotas.tenant(workload) is tenant
 
 
 def ceilings_of(inventory: Inventory, ask: Workload) -> Ceilings | None:

@@ -65,6 +65,13 @@ def vacancies(inventory: CachedInventory, workload: Workload) -> Array:
     return np.where(inventory.scope(workload).failed == 0, lacking, 0)
 
 
+def finds_no_room(inventory: CachedInventory, workload: Workload) -> bool:
+    """Whether it is known, without a try, that no node takes another of the replicas it wants."""
+    spec = workload.spec
+    is_plain = spec.replicas not in ("all", 0) and spec.pin is None and not spec.roles
+    return is_plain and not (workload.old_ends or inventory.fit(workload).refresh()[1].any())
+
+
 def top_up(filler: Filler, fewest: int = 0, first: Collection[int] = ()) -> None:
     """Add the missing replicas that were not given up, starting with the numbers `first`."""
     workload = filler.chooser.workload

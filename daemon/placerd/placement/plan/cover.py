@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from math import ceil
-from operator import sub
+from operator import ge, sub
 from typing import NamedTuple
 
 from placerd.state.workloads import Replica
@@ -32,6 +32,10 @@ def cheapest(
     short = [place for place, amount in enumerate(lacking) if amount > 0]
     if not short:
         return []
+    for item in items:  # one replica is often enough
+        is_enough = len(item.replicas) == 1 and all(map(ge, item.gives, lacking))
+        if is_enough and (allows is None or allows([item])):
+            return [item]
     items = [item for item in items if any(item.gives[place] for place in short)]
     if any(sum(item.gives[place] for item in items) < lacking[place] for place in short):
         return None

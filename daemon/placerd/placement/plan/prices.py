@@ -60,7 +60,11 @@ def _below(fleet: Fleet, node: Node, top: int) -> list[Replica]:
 
 
 class _Sums(Derived):
-    """Of what each node holds below a priority: the lowest, the newest, and each resource."""
+    """Of what each node holds below a priority: how many, and the sums of two groups of them.
+
+    The groups are those of the lowest priority there, and all. Each has the least that its highest
+    priority could be, its newest, and the total and the largest of each resource.
+    """
 
     full_pass_share = 1.0
 
@@ -70,24 +74,22 @@ class _Sums(Derived):
         self._top = top
         self._names = names
 
+    def _of_group(self, level: int, replicas: list[Replica]) -> list[int]:
+        row = [level, max(map(recency, replicas), default=0)]
+        for name in self._names:
+            amounts = [each.template.need(name) for each in replicas]
+            row += min(sum(amounts), BOUNDLESS), max([1, *amounts])
+        return row
+
     def _of(self, node: Node) -> list[int]:
         replicas = _below(self._fleet, node, self._top)
-        if not replicas:
-            return [NEVER, 0, 0, *[0, 1] * len(self._names)]
-        sizes = [dict(needs) for needs in (each.template.needs for each in replicas)]
-        row = [
-            min([r.workload.priority for r in replicas]),
-            max(map(recency, replicas)),
-            len(sizes),
-        ]
-        for name in self._names:
-            amounts = [size.get(name, 0) for size in sizes]
-            row += min(sum(amounts), BOUNDLESS), max(*amounts, 1)
-        return row
+        lowest, second, *_ = *sorted({each.workload.priority for each in replicas}), NEVER, NEVER
+        first = [each for each in replicas if each.workload.priority == lowest]
+        return [len(replicas), *self._of_group(lowest, first), *self._of_group(second, replicas)]
 
     def compute(self, rows: Rows) -> tuple[Array, ...]:
         table = np.array([*map(self._of, self.nodes(rows))], np.int64)
-        return tuple(table.reshape(-1, 3 + 2 * len(self._names)).T.copy())
+        return (table.reshape(-1, 5 + 4 * len(self._names)),)
 
 
 class Prices(Derived):
@@ -106,20 +108,20 @@ class Prices(Derived):
 
     def compute(self, rows: Rows) -> tuple[Array, ...]:
         fleet = self._fleet
-        lowest, newest, held, *amounts = (column[rows] for column in self._sums.refresh())
-        count = np.zeros(len(held), np.int64)
-        is_possible = np.ones(len(held), bool)
-        for (name, need), total, largest in zip(
-            self._needs, amounts[::2], amounts[1::2], strict=True
-        ):
-            lacking = need - fleet.resource(name).room[rows]
-            count = np.maximum(count, -(-lacking // largest))
-            is_possible &= lacking <= total
+        sums = self._sums.refresh()[0][rows]
+        width = 2 + 2 * len(self._needs)
+        held, first, everything = sums[:, 0], sums[:, 1:-width], sums[:, -width:]
+        rooms = [need - fleet.resource(name).room[rows] for name, need in self._needs]
+        lacking = np.array(rooms).T
         goes_whole = fleet.taken_whole[rows] | self._exact
+        is_first_enough = (lacking <= first[:, 2::2]).all(1) & ~goes_whole
+        group = np.where(is_first_enough[:, None], first, everything)
+        count = (-(-lacking // group[:, 3::2])).max(1, initial=0)
         count = np.where(goes_whole, fleet.load[rows], count)
-        is_possible = np.where(goes_whole, held == count, is_possible)
-        level = np.where(is_possible, np.where(count > 0, lowest, -NEVER), NEVER)
-        key = np.minimum(count, _MOST_COUNTED) << _RECENCY_BITS | _NEWEST - newest
+        is_possible = np.where(goes_whole, held == count, (lacking <= group[:, 2::2]).all(1))
+        level = np.where(goes_whole, first[:, 0], group[:, 0])
+        level = np.where(is_possible, np.where(count > 0, level, -NEVER), NEVER)
+        key = np.minimum(count, _MOST_COUNTED) << _RECENCY_BITS | _NEWEST - group[:, 1]
         return level, key * (count > 0), goes_whole | (count == 0)
 
     def tighten(self, node: Node) -> Price:

@@ -10,7 +10,7 @@ from placerd.placement.choose.chooser import Chooser
 from placerd.placement.plan import spelling, warnings
 from placerd.placement.plan.arranging import arrange
 from placerd.placement.plan.ceilings import Ceilings
-from placerd.placement.plan.counts import missing, most_replicas, top_up
+from placerd.placement.plan.counts import finds_no_room, missing, most_replicas, top_up
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.filler import Filler, MakeRoom
 from placerd.placement.plan.pins import Overridden, pin
@@ -81,19 +81,21 @@ def _evicting_if_need_be(
     adds = inventory.added_by(ask)
     if not may_evict(inventory, ask, adds):
         return attempt(None)[1]
-    mark = inventory.log.mark()
-    _, verdict = attempt(None)
-    if verdict.is_final or (
-        verdict.placed and not missing(inventory, inventory.workloads[ask.name])
-    ):
-        return verdict
-    inventory.log.undo_to(mark)
+    verdict = None
+    if ask.name in inventory.workloads or not finds_no_room(inventory, ask):
+        mark = inventory.log.mark()
+        _, verdict = attempt(None)
+        if verdict.is_final or (
+            verdict.placed and not missing(inventory, inventory.workloads[ask.name])
+        ):
+            return verdict
+        inventory.log.undo_to(mark)
     with Draft(inventory, _REQUEST) as draft:
         found = Evictor(inventory, ask, adds, intent.spared).book(attempt, ceilings)
         if found:
             found.evicted = draft.commit().evicted
             return found
-    return attempt(None)[1] if verdict.placed else verdict
+    return attempt(None)[1] if verdict is None or verdict.placed else verdict
 
 
 def _attempt(

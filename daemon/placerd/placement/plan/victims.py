@@ -73,11 +73,11 @@ class Victims:
             floor = price_of(flat(units))
         is_open = self._could_take() if among is None else self._could_take() & among
         priced = prices(self._inventory, self._rights.top, chooser.fit.needs, chooser.fit.exact)
-        levels, keys, is_tight = (column.copy() for column in priced.refresh())
-        levels[~is_open] = NEVER
+        levels, keys, is_tight = priced.refresh()
+        levels, keys, is_tight = np.where(is_open, levels, NEVER), keys.copy(), is_tight.copy()
         best: tuple[Price, list[Unit]] | None = None
         while len(levels) and (level := int(levels.min())) < NEVER:
-            rows = np.flatnonzero(levels == level)
+            rows = (levels == level).nonzero()[0]
             key = int(keys[rows].min())
             if best and best[0] <= max((level, key), floor):
                 break
@@ -85,14 +85,17 @@ class Victims:
             node = fleet.nodes[rows[fleet.name_order()[rows].argmin()]]
             if not is_tight[node.row]:
                 priced.refresh()
-                levels[node.row], keys[node.row] = priced.tighten(node)
+                levels[node.row], keys[node.row] = tightened = priced.tighten(node)
                 is_tight[node.row] = True
-                continue
+                if tightened != (level, key):
+                    continue
             levels[node.row] = NEVER
             if units := self._on(node):
                 price = price_of(flat(units))
                 if (best is None or price < best[0]) and works(node, units):
                     best = price, units
+                    if price <= max((level, key), floor):
+                        break
         return best and best[1]
 
     def for_quotas(self) -> list[Unit] | None:

@@ -9,7 +9,7 @@ from placerd.model.words import Cause
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import Explanation
 from placerd.placement.plan.ceilings import ceilings_of
-from placerd.placement.plan.counts import missing, top_up, vacancies
+from placerd.placement.plan.counts import finds_no_room, missing, top_up, vacancies
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.filler import Filler, MakeRoom
 from placerd.placement.plan.gangs import failed_on
@@ -74,7 +74,7 @@ def _grow(work: Work, workload: Workload) -> Explanation | None:
             draft.keep()
         return len(workload.replicas), [filler.first_placed]
 
-    _, found = attempt(None)
+    found = [] if finds_no_room(state, workload) else attempt(None)[1]
     whole = state.added_by(workload) if spec.gang else None
     could_evict = spec.preempt or state.quotas.guaranteed
     if could_evict and missing(state, workload) and not has_outgrown(workload):
