@@ -168,6 +168,25 @@ groups:
           summary: In cell {{ $labels.cell }}, {{ $value }} workloads would lose their quorum with one zone.
           runbook_url: docs/runbook.md#placerdmanyexposedquorums
 
+      - alert: PlacerdManyStarvedRequests
+        expr: max by (cell) (placerd_risks_firing{kind="request_starved", level="warn"}) >= 3
+        for: 10m
+        labels: {level: warn}
+        annotations:
+          summary: In cell {{ $labels.cell }}, {{ $value }} requests that are owed room have waited over an hour.
+          runbook_url: docs/runbook.md#placerdmanystarvedrequests
+
+      # One large request evicts many replicas at once, so what counts is that it goes on.
+      - alert: PlacerdManyEvictions
+        expr: |
+          sum by (cell) (increase(placerd_evicted_replicas_total[5m]))
+          > clamp_min(0.02 * max by (cell) (placerd_replicas), 5)
+        for: 15m
+        labels: {level: warn}
+        annotations:
+          summary: Cell {{ $labels.cell }} keeps evicting replicas, so work is being lost.
+          runbook_url: docs/runbook.md#placerdmanyevictions
+
       # It always fires. Send it to a service that pages when it stops coming.
       - alert: PlacerdDeadMansSwitch
         expr: vector(1)

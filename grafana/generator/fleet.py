@@ -4,7 +4,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from .layout import lay_out
 from .panels import Panel, chart, figure, stack, timeline
-from .promql import gauge
+from .promql import gauge, rate
 
 _RESOURCES = (
     ("CPU", "cpu_cores", "suffix: cores"),
@@ -19,6 +19,7 @@ def build() -> Dashboard:
         "Now": [_now()],
         "Risks and waiting": [_trouble()],
         "Rollouts and maintenance": [_changes()],
+        "Sharing": [_sharing()],
         "Nodes": [_nodes()],
         "Capacity and use": [_resource(*each) for each in _RESOURCES],
     }
@@ -105,6 +106,33 @@ def _changes() -> list[Panel]:
             "Nodes that keep going offline, and take no replicas until they are steady.",
             {"flapping": gauge("flapping_nodes")},
         ).decimals(0),
+    ]
+
+
+def _sharing() -> list[Panel]:
+    return [
+        chart(
+            "Quotas",
+            "One that is borrowing is over its guarantee. `placerd usage` names them.",
+            {"{{state}}": gauge("quotas", by="state"), "borrowing": gauge("borrowing_tenants")},
+        ).decimals(0),
+        stack(
+            "Evicted replicas",
+            "A moved one found another node. A removed one is missing until there is room.",
+            {"{{fate}}": rate("evicted_replicas_total", by="fate")},
+            "ops",
+        ),
+        chart(
+            "Reservations",
+            "Waiting requests that hold room as it comes free, and the nodes that they hold it on.",
+            {"requests": gauge("reservations"), "nodes": gauge("reserved_nodes")},
+        ).decimals(0),
+        chart(
+            "Longest wait",
+            "The age of the oldest waiting request. `placerd queue` says what it waits for.",
+            {"oldest": gauge("longest_wait_seconds")},
+            "s",
+        ),
     ]
 
 

@@ -55,6 +55,18 @@ def test_an_alert_carries_our_labels_the_chosen_ones_the_message_and_a_link():
     assert posted["endsAt"] == NOW + timedelta(minutes=15)
 
 
+def test_a_quota_is_a_subject_that_reaches_its_team_and_stands_for_no_other_alert():
+    fields = {"key": "quota_exceeded/shop/gpus", "kind": "quota_exceeded", "quota": "shop/gpus"}
+    alert = translated(risk("", labels={"team": "shop"}) | fields | {"workload": None})
+    labels = dict(alert.labels)
+    assert (labels["subject"], labels["quota"], labels["team"]) == (
+        "shop/gpus",
+        "shop/gpus",
+        "shop",
+    )
+    assert not alert.inhibits
+
+
 def test_a_chosen_label_cannot_fill_a_name_of_ours_that_the_risk_leaves_out():
     labels = dict(translated(risk("web", labels={"zone": "a"}), ["zone"]).labels)
     assert ("zone" in labels, labels["label_zone"]) == (False, "a")

@@ -44,6 +44,8 @@ def put_under_load(cell, daemon):
     ]
     cell.register(daemon, *nodes, heartbeat("c1", zone="c") | {"ready": False})
     cell.decide({"type": "node.cordon", "id": "cordon", "node": "b2"}, "control")
+    quota = {"type": "quota.put", "id": "quota", "name": "all", "selector": {}}
+    cell.decide(quota | {"limit": {"gpu": 1}}, "control")
     needs = {"cpu": 2, "memory": "4Gi", "disk": "90Gi", "gpu": 1}
     cell.decide(place("big", needs=needs, selector={"zone": "a"}, max_unavailable=1))
     small = (place(f"w{n}", cpu="100m", selector={"zone": "b"}) for n in range(SMALL_WORKLOADS))
@@ -116,6 +118,8 @@ def test_the_fleet_charts_are_the_truth(shown):
     assert shown("Nodes by state") == {"online": 3, "offline": 1, "cordoned": 1, "draining": 0}
     assert shown("Rollouts by state") == {"rolling": 0, "paused": 0, "halted": 0}
     assert shown("Budgets") == {"open": 0, "spent": 1, "exceeded": 0}
+    assert shown("Quotas") == {"open": 0, "at_limit": 1, "exceeded": 0, "borrowing": 0}
+    assert shown("Reservations") == {"requests": 0, "nodes": 0}
     assert shown("Replicas out of service") == {"unavailable": 1, "stopped": 0}
     assert shown("Online share by zone") == {"a": 1, "b": 1, "c": 0}
     assert shown("Replicas by zone") == {"a": 1, "b": SMALL_WORKLOADS, "c": 0}

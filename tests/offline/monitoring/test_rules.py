@@ -32,9 +32,11 @@ FAILURES = f"placerd_failures_total{{{A}}}"
 UNREACHABLE = f"placerd_alerts_unreachable_members{{{ROUTER}}}"
 FOLLOWING = f"placerd_alerts_following{{{ROUTER}}}"
 UNDELIVERED = f"placerd_alerts_delivery_failures_total{{{ROUTER}}}"
-STALLED, FLAPPING, EXPOSED = (
+REPLICAS = f"placerd_replicas{{{A}}}"
+EVICTED = f'placerd_evicted_replicas_total{{{A},fate="removed"}}'
+STALLED, FLAPPING, EXPOSED, STARVED = (
     f'placerd_risks_firing{{{A},kind="{each}",level="warn"}}'
-    for each in ("rollout_stalled", "node_flapping", "quorum_in_one_zone")
+    for each in ("rollout_stalled", "node_flapping", "quorum_in_one_zone", "request_starved")
 )
 
 # In promtool's notation, with two samples a minute for half an hour.
@@ -45,7 +47,8 @@ HEALTHY = {
     **dict.fromkeys((QUICK, WITHIN_1_S, TIMED, PLACED, PUBLISHED), BUSY),
     **dict.fromkeys((LEADS_B, HALTED, OUTAGE, REJECTED, LAG, OUTBOX, PAUSED), ZERO),
     **dict.fromkeys((DEAD_LETTERS, FAILURES, UNREACHABLE, UNDELIVERED, HEALINGS), ZERO),
-    **dict.fromkeys((STALLED, FLAPPING, EXPOSED), ZERO),
+    **dict.fromkeys((STALLED, FLAPPING, EXPOSED, STARVED, EVICTED), ZERO),
+    REPLICAS: "1000x60",
 }
 # A healthy neighbour must not hide the cell's trouble.
 NEIGHBOUR = {name.replace('"main"', '"other"'): values for name, values in HEALTHY.items()}
@@ -146,8 +149,24 @@ FIRING = [
         10,
         "In cell main, 3 workloads would lose their quorum with one zone.",
     ),
+    Fires(
+        "PlacerdManyStarvedRequests",
+        {STARVED: "3x60"},
+        10,
+        "In cell main, 3 requests that are owed room have waited over an hour.",
+    ),
+    Fires(
+        "PlacerdManyEvictions",
+        {EVICTED: "0+3x60"},
+        19,
+        "Cell main keeps evicting replicas, so work is being lost.",
+    ),
 ]
 SILENT = [
+    ("PlacerdManyStarvedRequests", "two large jobs", {STARVED: "2x60"}),
+    ("PlacerdManyEvictions", "one gang takes half the fleet", {EVICTED: "0 500x59"}),
+    ("PlacerdManyEvictions", "one in a hundred", {EVICTED: "0+1x60"}),
+    ("PlacerdManyEvictions", "a few in a small cell", {EVICTED: "0+0.4x60", REPLICAS: "9x60"}),
     ("PlacerdManyStalledRollouts", "two bad releases", {STALLED: "2x60"}),
     ("PlacerdManyStalledRollouts", "soon reverted", {STALLED: "5x9 0x50"}),
     ("PlacerdManyFlappingNodes", "one hold after a rough reboot", {FLAPPING: "9x12 0x47"}),

@@ -78,6 +78,7 @@ class Metrics:
         self._plugin_errors = self._counter("plugin_errors", "Exceptions in plugins.", "plugin")
         self._decisions = self._counter("decisions", "Decisions committed.", "outcome", "cause")
         self._rejections = self._counter("rejections", "Rejected decisions.", "reason")
+        self._evictions = self._counter("evicted_replicas", "Replicas that made way.", "fate")
         self._acks = self._counter("commands", "Commands answered.", "outcome")
         self._dead_letters = self._counter("dead_letters", "Inputs that could not be used.")
         self._published = self._counter("published_records", "Outputs that Kafka confirmed.")
@@ -99,8 +100,12 @@ class Metrics:
         """A series that first appears at 1 has no rate, so its first burst would not be charted."""
         for reason in (*checks.NAMES.values(), *BASIC, "gpu", *Reason):
             self._rejections.labels(reason)
-        for cause in Cause:
+        for cause in set(Cause) - {Cause.EXPIRED, Cause.RESERVATION}:
             self._decisions.labels("placed", cause)
+        for cause in (Cause.COMPLETED, Cause.EXPIRED):
+            self._decisions.labels("released", cause)
+        for fate in ("moved", "removed"):
+            self._evictions.labels(fate)
         for outcome in ("placed", "rejected", "waiting", "released", "invalid"):
             self._decisions.labels(outcome, "request")
         for outcome in ("applied", "rejected", "invalid"):
@@ -109,7 +114,10 @@ class Metrics:
     def count_committed(self, outputs: Sequence[Output]) -> int:
         """Count a batch's outputs, and return how many are dead letters."""
         dead_letters = 0
-        for (kind, outcome, cause, reason), count in Tally([o[5:9] for o in outputs]).items():
+        tally = Tally([o[5:9] for o in outputs])
+        if any(cause == Cause.PREEMPTED for _, _, cause, _ in tally):
+            self._count_evictions(outputs)
+        for (kind, outcome, cause, reason), count in tally.items():
             if kind == "decision":
                 self._decisions.labels(outcome, cause).inc(count)
                 if outcome == "rejected":
@@ -120,6 +128,12 @@ class Metrics:
                 self._dead_letters.inc(count)
                 dead_letters += count
         return dead_letters
+
+    def _count_evictions(self, outputs: Sequence[Output]) -> None:
+        for output in outputs:
+            if output.steps and output.cause == Cause.PREEMPTED:
+                self._evictions.labels("moved").inc(len(output.steps.moves))
+                self._evictions.labels("removed").inc(len(output.steps.removed))
 
     def count_published(self, outputs: Sequence[Output]) -> None:
         self._published.inc(len(outputs))
