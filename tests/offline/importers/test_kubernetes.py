@@ -194,7 +194,7 @@ def test_an_owner_has_the_priority_of_its_template_or_else_of_its_pods():
         (pod("p", schedulingGates=[{"name": "quota"}]), "schedulingGates"),
         (pod("p", nodeSelectr={"a": "b"}), "nodeSelectr"),
         (pod("p", volumes=[{"persistentVolumeClaim": {}}]), "persistent volumes"),
-        (pod("p", priorityClassName="high"), "preemption"),
+        (pod("p", priorityClassName="high"), "the priority class high"),
         (pod("p", runtimeClassName="kata"), "runtime class kata"),
         (pod("p", tolerations=[{"operator": "Exists"}]), "import the Nodes"),
         (pod("p", affinity=near({"labelSelector": WEB, "namespaceSelector": WEB})), "Namespaces"),

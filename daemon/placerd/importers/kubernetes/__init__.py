@@ -6,8 +6,15 @@ from placerd.importers.common import Skip, Source, checked
 from placerd.importers.kubernetes import nodes
 from placerd.importers.kubernetes.budgets import budgets_of
 from placerd.importers.kubernetes.cluster import Cluster
-from placerd.importers.kubernetes.objects import DisruptionBudget, Node
+from placerd.importers.kubernetes.objects import (
+    DisruptionBudget,
+    Node,
+    PriorityClass,
+    ResourceQuota,
+)
 from placerd.importers.kubernetes.ownership import alive, workloads_of
+from placerd.importers.kubernetes.priorities import rank
+from placerd.importers.kubernetes.quotas import quotas_of
 from placerd.importers.kubernetes.reading import Objects
 from placerd.importers.kubernetes.workloads import Workload
 from placerd.model.values import Json
@@ -29,11 +36,13 @@ def _events(objects: Objects) -> Iterator[Json]:
     yield from map(nodes.pool, cluster.taints)
     yield from (heartbeat for _, heartbeat in beats)
     workloads = workloads_of(objects)
+    rank(workloads, alive(objects, PriorityClass))
     yield from budgets_of(alive(objects, DisruptionBudget), workloads)
     running = [each for each in workloads if each.is_running]
     adoptions = list(_requests(sorted(running, key=lambda each: each.count is None), cluster))
     yield from adoptions
     yield from _reports(workloads, adoptions, [heartbeat for _, heartbeat in beats])
+    yield from quotas_of(alive(objects, ResourceQuota))  # only now, so that they refuse no adoption
     # Daemons come before the cordons, as they run on cordoned nodes too.
     daemons = [each for each in workloads if not each.is_running and each.count is None]
     yield from _requests(daemons, cluster)

@@ -26,7 +26,7 @@ def of_controller(found: Found[Controller], pods: Pods) -> list[Workload]:
     numbered = _numbered(before, pods)
     surplus = [pod for number, pod in numbered if number >= max(count, count_before)]
     kept = {number: pod for number, pod in numbered if number < count}
-    wanted = _of_template(found, now, count)
+    wanted = of_template(found, now, count)
     steps = _steps(found, wanted, kept) if kept else [wanted]
     pace = pace_of(now, len(pods) if wanted.count is None else count, found.origin.note)
     is_recreated = now.spec.strategy.type == "Recreate"
@@ -62,7 +62,7 @@ def _steps(
     found: Found[Controller], wanted: Workload, pods: dict[int, Found[Pod]]
 ) -> list[Workload]:
     before = found.earlier or found.object
-    running = _of_template(found, before, wanted.count or 0)
+    running = of_template(found, before, wanted.count or 0)
     is_edited = wanted.differs_from(running)
     outdated = _outdated(found, [pod.object.spec for pod in pods.values()])
     if outdated:
@@ -115,7 +115,7 @@ def _has_its_rules(template: PodSpec, pod: PodSpec, kind: str) -> bool:
     )
 
 
-def _of_template(found: Found[Controller], controller: Controller, count: int) -> Workload:
+def of_template(found: Found[Controller], controller: Controller, count: int) -> Workload:
     template = controller.spec.template
     spec = template.spec
     workload = Workload(

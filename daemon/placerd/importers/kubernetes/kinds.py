@@ -4,10 +4,13 @@ from placerd.importers.kubernetes.kubevirt import Installation, Instance, Machin
 from placerd.importers.kubernetes.objects import (
     Controller,
     DisruptionBudget,
+    Job,
     Namespace,
     Node,
     Object,
     Pod,
+    PriorityClass,
+    ResourceQuota,
 )
 
 _CORE = ("",)
@@ -23,6 +26,9 @@ KINDS: dict[str, tuple[type[Object], tuple[str, ...]]] = {
     "Deployment": (Controller, _APPS),
     "StatefulSet": (Controller, _APPS),
     "DaemonSet": (Controller, _APPS),
+    "Job": (Job, ("batch",)),
+    "PriorityClass": (PriorityClass, ("scheduling.k8s.io",)),
+    "ResourceQuota": (ResourceQuota, _CORE),
     "PodDisruptionBudget": (DisruptionBudget, ("policy",)),
     "VirtualMachine": (Machine, _KUBEVIRT),
     "VirtualMachineInstance": (Instance, _KUBEVIRT),

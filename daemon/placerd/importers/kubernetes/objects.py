@@ -5,7 +5,13 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from placerd.importers.kubernetes.fields import CountOrShare, Flag, Labels, Part, Quantities, Text
-from placerd.importers.kubernetes.pod_spec import Effect, LabelSelector, PodSpec, Resources
+from placerd.importers.kubernetes.pod_spec import (
+    Effect,
+    LabelSelector,
+    PodSpec,
+    PreemptionPolicy,
+    Resources,
+)
 from placerd.model.errors import Invalid
 
 
@@ -182,7 +188,7 @@ class ControllerStatus(OpenPart):
 
 
 class Controller(Object):
-    """A Deployment, StatefulSet, DaemonSet, ReplicaSet or ReplicationController."""
+    """A Deployment, StatefulSet, DaemonSet, ReplicaSet, ReplicationController or Job."""
 
     spec: ControllerSpec
     status: ControllerStatus = ControllerStatus()
@@ -197,6 +203,48 @@ class Controller(Object):
         return status.replicas > 0 and (
             never_replaces or status.updated_replicas >= status.replicas
         )
+
+
+class JobSpec(ControllerSpec):
+    harmless = "completionMode manualSelector podReplacementPolicy selector ttlSecondsAfterFinished"
+
+    parallelism: Annotated[int, Field(ge=0, lt=1 << 31)] = 1
+    completions: Annotated[int, Field(ge=0)] | None = None
+    active_deadline_seconds: Annotated[int, Field(ge=0)] | None = None
+    suspend: Flag = False
+
+
+class JobStatus(ControllerStatus):
+    succeeded: int = 0
+    conditions: tuple[Condition, ...] = ()
+
+    @property
+    def has_ended(self) -> bool:
+        ends = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
+        return any(c.type in ends and c.status.lower() == "true" for c in self.conditions)
+
+
+class Job(Controller):
+    spec: JobSpec
+    status: JobStatus = JobStatus()
+
+
+class PriorityClass(Object):
+    harmless = "apiVersion description"
+
+    value: int = 0
+    global_default: Flag = False
+    preemption_policy: PreemptionPolicy = ""
+
+
+class ResourceQuotaSpec(Part):
+    hard: Quantities = Field(default_factory=dict)
+    scopes: tuple[Text, ...] = ()
+    scope_selector: dict[str, object] = Field(default_factory=dict)
+
+
+class ResourceQuota(Object):
+    spec: ResourceQuotaSpec = ResourceQuotaSpec()
 
 
 class DisruptionBudgetSpec(Part):

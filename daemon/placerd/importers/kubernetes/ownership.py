@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import TypeVar
 
-from placerd.importers.kubernetes import controllers, machines
+from placerd.importers.kubernetes import controllers, jobs, machines
 from placerd.importers.kubernetes.kinds import model_of
 from placerd.importers.kubernetes.kubevirt import Installation, Instance, Machine, Ratios
-from placerd.importers.kubernetes.objects import Controller, Object, Pod
+from placerd.importers.kubernetes.objects import Controller, Job, Object, Pod
 from placerd.importers.kubernetes.reading import REPLACED, Found, Objects
 from placerd.importers.kubernetes.workloads import Workload, name_of, of_pod, owner_name
 
@@ -94,7 +94,10 @@ def _of_controllers(objects: Objects, owned: Owned) -> list[Workload]:
     workloads = []
     for found in every:
         controller = found.object
-        if controller.kind != "ReplicaSet" or "pod-template-hash" not in controller.metadata.labels:
+        has_hash = "pod-template-hash" in controller.metadata.labels
+        if isinstance(controller, Job):
+            workloads += jobs.of_job(found, controller, _take(owned, name_of(controller), found))
+        elif controller.kind != "ReplicaSet" or not has_hash:
             workloads += controllers.of_controller(found, _take(owned, name_of(controller), found))
         elif _owner_of(controller) not in names:
             found.origin.note("one version of a Deployment or the like that is not imported")

@@ -10,6 +10,7 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _Weight = Annotated[int, Field(ge=1, le=100)]
 Effect = Literal["NoSchedule", "NoExecute", "PreferNoSchedule"]
+PreemptionPolicy = Literal["PreemptLowerPriority", "Never", ""]
 
 
 class Requirement(Part):
@@ -133,9 +134,9 @@ class Scheduling(Part):
 
 
 class PodSpec(Scheduling):
-    harmless = """activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy
+    harmless = """automountServiceAccountToken dnsConfig dnsPolicy
         enableServiceLinks ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname
-        hostnameOverride imagePullSecrets os preemptionPolicy readinessGates restartPolicy
+        hostnameOverride imagePullSecrets os readinessGates restartPolicy
         securityContext serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace
         subdomain terminationGracePeriodSeconds"""
 
@@ -147,3 +148,4 @@ class PodSpec(Scheduling):
     node_name: Text = ""
     host_network: Flag = False
     priority: int = 0
+    preemption_policy: PreemptionPolicy = ""

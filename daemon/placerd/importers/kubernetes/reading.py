@@ -168,6 +168,6 @@ def _title(item: object) -> str:
     if not metadata:
         return str(kind)
     name = metadata.get("name") or "(no name)"
-    if kind in ("Node", "Namespace"):
+    if kind in ("Node", "Namespace", "PriorityClass"):
         return f"{kind} {name}"
     return f"{kind} {metadata.get('namespace') or 'default'}/{name}"

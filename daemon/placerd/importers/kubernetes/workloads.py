@@ -16,7 +16,7 @@ from placerd.model.values import Json
 _ATTACHED_VOLUMES = frozenset(
     ("persistentVolumeClaim", "ephemeral", "dataVolume", "awsElasticBlockStore", "azureDisk")
 ) | {"gcePersistentDisk", "iscsi", "rbd"}
-_YEAR_S = 365 * 86_400
+YEAR_S = 365 * 86_400
 
 
 @dataclass
@@ -31,6 +31,7 @@ class Workload:
     fewest: int | None = None
     running_on: list[str | None] = field(default_factory=list)  # by replica number
     priority: int = 0
+    preempts: bool = False
     options: Json = field(default_factory=dict)
     is_running: bool = False  # all of it, so that it is only adopted
     pods: dict[int, Pod] = field(default_factory=dict)  # those that it adopts, by replica number
@@ -117,11 +118,12 @@ class Workload:
         optional = {
             "changes_only": self.count is None and "nodes" not in self.options,
             "priority": self.priority,
+            "preempt": self.preempts,
             "min_replicas": self.fewest,
             "pin": self.running_on[0]
             if len(self.running_on) == self.count == 1
             else self.running_on,
-            "wait_s": _YEAR_S * is_down,  # or it would be rejected, and unknown when they are back
+            "wait_s": YEAR_S * is_down,  # or it would be rejected, and unknown when they are back
         }
         return request | {name: value for name, value in optional.items() if value}
 
@@ -139,8 +141,6 @@ class Workload:
             note("where its persistent volumes can be attached")
         if spec.scheduler_name not in ("", "default-scheduler"):
             note(f"the rules of the scheduler {spec.scheduler_name}")
-        if spec.priority_class_name:
-            note(f"preemption by the priority class {spec.priority_class_name}")
         if isinstance(spec, PodSpec) and spec.runtime_class_name and not spec.overhead:
             note(f"any overhead and scheduling of the runtime class {spec.runtime_class_name}")
         named = filter(None, (*self.running_on, *self.options.get("nodes", ())))
