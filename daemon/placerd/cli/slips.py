@@ -17,8 +17,11 @@ _MOST_WARNINGS = 20
 def bare_sizes(event: Json) -> Iterator[str]:
     """One for each memory or disk that has no unit, and is too small to be meant in bytes."""
     sizes = {"disk_free": event["disk_free"]} if "disk_free" in event else {}
-    for field in ("needs", "capacity"):
-        if isinstance(amounts := event.get(field), dict):
+    holders = {field: event.get(field) for field in ("needs", "capacity", "limit", "guarantee")}
+    for number, role in enumerate(roles if isinstance(roles := event.get("roles"), list) else ()):
+        holders[f"roles.{number}.needs"] = isinstance(role, dict) and role.get("needs")
+    for field, amounts in holders.items():
+        if isinstance(amounts, dict):
             named = ((key, size) for key, size in amounts.items() if key.lower() in _IN_BYTES)
             sizes |= {f"{field}.{key}": size for key, size in named}
     for field, size in sizes.items():

@@ -161,3 +161,31 @@ def test_history_is_read_in_order_and_says_what_kafka_has_dropped(cell, daemon):
         deletion.result()
     assert "Kafka no longer holds" in found("--since 1h")[1]
     assert len(objects(placerd("history w0 --json"))[0]["changes"]) == 2
+
+
+def test_a_write_token_cannot_leave_its_quota_and_a_sync_prunes_one(daemon, tmp_path, monkeypatch):
+    file = tmp_path / "quotas.json"
+    shop = {"type": "quota.put", "name": "shop", "selector": SHOP["labels"], "limit": {"cpu": 2}}
+    file.write_text(json.dumps([shop, shop | {"name": "old"}]))
+    placerd("sync", file)
+    file.write_text(json.dumps(shop))
+    assert rows(placerd("sync --prune", file))[-1] == "2 objects: 1 pruned, 1 unchanged."
+    placerd("quota put other --selector team=other --limit cpu=9")
+
+    monkeypatch.setenv("PLACERD_TOKEN", SHOP["token"])
+    placerd("place first --cpu 2")
+    for dodge in "", "--label team=other":
+        assert "quota shop" in rows(placerd(f"place second --cpu 1 {dodge}", status=1))
+    placerd("quota delete shop", status=2)
+    [answer] = objects(placerd("usage --json"))
+    assert {each["name"]: each["used"]["cpu"] for each in answer["quotas"]} == {
+        "other": 0,
+        "shop": 2,
+    }
+
+    monkeypatch.setenv("PLACERD_TOKEN", "t")
+    placerd("quota delete shop")
+    file.write_text(json.dumps(place("job", id="once", run_s=600)))
+    placerd("apply -f", file)
+    placerd("release job")
+    assert "sent before" in placerd("apply -f", file).stdout

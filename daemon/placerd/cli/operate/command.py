@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from placerd.cli.operate.claims import Claim
 from placerd.cli.operate.errors import INTERRUPTED, Failure
 from placerd.cli.operate.signature import Signature
 from placerd.cli.operate.where import Where
@@ -23,10 +24,12 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a l
 def command(work: Work, name: str = "") -> Callable[..., None]:
     """`work` takes a Source, a Screen and its own flags, and may return an exit status.
 
-    One that has a parameter `by` gets there the Signature made of --actor and --reason.
+    One that has a parameter `by` gets there the Signature made of --actor and --reason, and
+    one that has `claim` gets a Claim.
     """
     own = dict(list(inspect.signature(work).parameters.items())[2:])
-    groups: dict[str, type] = {"by": Signature} if own.pop("by", None) else {}
+    optional = {"claim": Claim, "by": Signature}
+    groups: dict[str, type] = {key: group for key, group in optional.items() if own.pop(key, None)}
     groups["where"] = Where
 
     def run(as_json: bool, **given: Any) -> None:

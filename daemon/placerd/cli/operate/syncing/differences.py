@@ -9,7 +9,16 @@ from placerd.model.events.base import Event
 from placerd.model.objects import POLICY
 from placerd.model.values import encoded
 
-_NOT_KEPT = {"type", "wait_s", "explain", "if_generation", "if_plan", "take_over", "sync"}
+_NOT_KEPT = {
+    "type",
+    "wait_s",
+    "reserve",
+    "explain",
+    "if_generation",
+    "if_plan",
+    "take_over",
+    "sync",
+}
 
 
 def differences(now: Object | None, wanted: Object, show_data: bool = False) -> list[Json]:

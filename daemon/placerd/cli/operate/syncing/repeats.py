@@ -5,7 +5,7 @@ from dataclasses import replace
 from placerd.cli.operate.files import Entry, checked
 from placerd.cli.operate.sources import Source
 from placerd.cli.operate.syncing.differences import differences
-from placerd.cli.operate.syncing.objects import InForce, Object, name_in
+from placerd.cli.operate.syncing.objects import InForce, Object, is_job, name_in
 from placerd.cli.operate.views import words
 from placerd.cli.screen import Json
 from placerd.model import objects
@@ -79,7 +79,8 @@ class Repeats:
         if key in self._made and self._made[key] is None:
             return "exists again" if now else None
         if now is None:
-            return "is gone"
+            made = self._made.get(key)
+            return None if made and is_job(made.text) else "is gone"  # a job is meant to end
         if now.is_withheld and (data := self._answers[key].get("data")) is not None:
             now = replace(now, text=now.text | {"data": data})  # Kafka's answer has it
         wanted = (self._made.get(key) or now).stamped(stamp)

@@ -11,6 +11,7 @@ _MOST_STEPS = 5
 
 def decision(screen: Screen, made: Json) -> None:
     summary(screen, made)
+    _victims(screen, made)
     if "rejected" in made:
         _funnel(screen, made)
     _considered(screen, made)
@@ -23,6 +24,7 @@ def brief(screen: Screen, made: Json) -> None:
         decision(screen, made)
     else:
         summary(screen, made)
+        _victims(screen, made)
         _advice(screen, made)
     if made.get("rollout") and made["outcome"] == "placed" and made["type"] != "preview":
         point_to_rollout(screen, made["workload"])
@@ -44,6 +46,11 @@ def summary(screen: Screen, made: Json) -> None:
         label = "nodes" if made["outcome"] == "placed" else "still on"
         nodes = words.nodes_of(made, _MOST_REPLICAS)
         rows.append([label, f"{nodes} ({counted(len(placements), 'replica')})"])
+    rows += _roles(made)
+    if "quota" in made:
+        rows.append(["quota", made["quota"]])
+    if "run_s" in made and made["outcome"] == "placed":
+        rows.append(["runs", f"at most {words.amount('seconds', made['run_s'])} s"])
     if "count" in made:
         rows.append(["holds", counted(made["count"], "replica")])
     rows += [[name, text] for name, text in _changes(made).items()]
@@ -63,6 +70,29 @@ def summary(screen: Screen, made: Json) -> None:
     if made.get("caused_by"):
         rows.append(["follows", f"request {made['caused_by']}"])
     screen.table([], rows)
+
+
+def _roles(made: Json) -> list[list[str]]:
+    by_role: dict[str, list[Json]] = {}
+    for each in made.get("placements") or made.get("added", ()):
+        if "role" in each:
+            by_role.setdefault(each["role"], []).append(each)
+    rows = []
+    for role, held in by_role.items():
+        size = f" of {words.needs(held[0]['needs'])}" if held[0].get("needs") else ""
+        nodes = words.some((each["node"] for each in held), _MOST_REPLICAS)
+        rows.append(["role", f"{role}: {counted(len(held), 'replica')}{size} on {nodes}"])
+    return rows
+
+
+def _victims(screen: Screen, made: Json) -> None:
+    if victims := made.get("victims"):
+        heading = "WOULD EVICT" if made["type"] == "preview" else "EVICTED"
+        rows = [[each["workload"], str(each["replica"]), each["node"]] for each in victims]
+        screen.say()
+        screen.table([heading, ">REPLICA", "FROM"], rows)
+    if more := made.get("more_victims"):
+        screen.say(f"and {more:,} more")
 
 
 def _revision(made: Json) -> str:
@@ -166,7 +196,7 @@ def effects(screen: Screen, answer: Json) -> None:
 
 
 def steps_of(output: Json) -> list[str]:
-    """The moves and removals of a decision, an ack or a past change."""
+    """The moves, removals and evictions of a decision, an ack or a past change."""
 
     def replica(each: Json) -> str:
         return (
@@ -176,9 +206,10 @@ def steps_of(output: Json) -> list[str]:
     lists = {
         "moves": [f"{replica(m)} from {m['from']} to {m['to']}" for m in output.get("moves", ())],
         "removed": [f"{replica(r)} from {r['node']}" for r in output.get("removed", ())],
+        "victims": [f"{replica(v)} from {v['node']}" for v in output.get("victims", ())],
     }
     found = []
-    for (name, items), verb in zip(lists.items(), ("moves", "removes"), strict=True):
+    for (name, items), verb in zip(lists.items(), ("moves", "removes", "evicts"), strict=True):
         if total := len(items) + output.get(f"more_{name}", 0):
             more = f" +{total - _MOST_STEPS:,}" * (total > _MOST_STEPS)
             found.append(f"{verb} replica {', '.join(items[:_MOST_STEPS])}{more}")
@@ -196,7 +227,13 @@ def gist(output: Json) -> str:
         changes.append(f"reported: {output['message']}")
     if "count" in output:
         changes.append(f"holds {output['count']:,}")
-    return "; ".join(changes) or f"on {words.nodes_of(output)}"
+    changes = changes or [f"on {words.nodes_of(output)}"]
+    if output["cause"] in ("preempted", "completed"):
+        changes.append(output["why"])
+    if victims := output.get("victims"):
+        count = counted(len(victims) + output.get("more_victims", 0), "replica")
+        changes.append(f"evicted {count} of {words.some(each['workload'] for each in victims)}")
+    return "; ".join(changes)
 
 
 def news(screen: Screen, output: Json) -> None:

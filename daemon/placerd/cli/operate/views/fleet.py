@@ -102,6 +102,7 @@ def workloads(screen: Screen, answer: Json) -> None:
         )
         state = words.state(",".join(name for name in faults if faults[name]) or "placed")
         count = f"{held - failed - offline:,}/{held + each['missing']:,}"
+        count += f" ({each['completed']:,} completed)" if each.get("completed") else ""
         counts = [count, f"{each['available']:,}", _revision(each)]
         rows.append([each["workload"], state, *counts, *_basic(each), words.nodes_of(each, 2)])
     for each in answer["waiting"]:
@@ -124,6 +125,8 @@ def _revision(workload: Json) -> str:
 
 
 def _basic(workload: Json) -> list[str]:
+    if any("role" in each for each in workload.get("placements", ())):
+        return ["by role"] * 2
     needs = workload["needs"]
     return [words.amount(name, needs[name]) if name in needs else "-" for name in ("cpu", "memory")]
 

@@ -37,6 +37,8 @@ _COLOURS = {
         "starting",
         "change",
         "drift",
+        "at limit",
+        "borrowing",
     ),
     "red": (
         "rejected",
@@ -51,6 +53,7 @@ _COLOURS = {
         "unhealthy",
         "refuse",
         "prune",
+        "exceeded",
     ),
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
