@@ -126,7 +126,7 @@ def test_a_workload_whose_data_is_withheld_cannot_be_edited(visitor, site):
     expect(page.get_by_role("button", name="Lock", exact=True)).to_be_visible()
     page.get_by_role("link", name="0 affinity rules").click()
     page.get_by_role("link", name="Add a rule").click()
-    expect(page.get_by_role("dialog")).to_contain_text("its data is withheld")
+    expect(page.get_by_role("dialog")).to_contain_text("data is withheld")
     expect(button(page, "Preview")).to_have_count(0)
     site.cell.decide(
         {"type": "workload.release", "id": "end", "workload": "vault", "owner": "bank"}

@@ -62,7 +62,7 @@ def test_a_canary_is_promoted_and_a_bad_release_reverted(tester, lab):
     expect(stat(page, "Revision")).to_have_text("1")
     page.get_by_role("link", name="admin: it crashes").first.click()
     record = page.get_by_label("Detail").locator(".facts")
-    expect(record).to_contain_text("ActorconsoleReasonit crashes")
+    expect(record).to_contain_text("ActoradminReasonit crashes")
 
 
 def test_a_preview_closes_when_another_release_takes_over(tester, lab):

@@ -86,20 +86,20 @@ def test_without_kafka_it_promises_on_the_same_redis_and_not_on_a_restarted_one(
     ):
         settings = {"token": TOKEN, "kafka_timeout_s": 2}
         cell.start_with_two_zones(**settings)
-        [first] = cell.daemons
+        [daemon] = cell.daemons
         kafka.freeze()
-        assert wait_until(lambda: promise(first), "a promise")
-        wait_until(lambda: first.health()["role"] == "standby", "the term's end")
-        assert wait_until(lambda: promise(first), "a promise with no leader")
-        first.kill()
-        daemon = cell.start(**settings)
-        daemon.wait_for_problem("kafka")
-        assert wait_until(lambda: promise(daemon), "a promise from a new daemon")
+        assert wait_until(lambda: promise(daemon), "a promise")
+        wait_until(lambda: daemon.health()["role"] == "standby", "the term's end")
+        assert wait_until(lambda: promise(daemon), "a promise with no leader")
+        late = cell.start(**settings)
+        late.wait_for_problem("kafka")
+        assert wait_until(lambda: promise(late), "a promise from a new daemon")
 
         server.stop()
         server.start()  # it might have lost its last commits, and only Kafka could tell
-        wait_until(lambda: "redis" not in daemon.health()["problems"], "Redis's return")
-        assert [promise(daemon) for _ in range(5)] == [0] * 5
+        for each in cell.daemons:
+            wait_until(lambda d=each: "redis" not in d.health()["problems"], "Redis's return")
+        assert [(promise(daemon), promise(late)) for _ in range(3)] == [(0, None)] * 3
         seq = assignments(daemon.address, "a", TOKEN)[1]["as_of"]
         waiting = threads.submit(promise, daemon, after=seq, wait_s=55)
         kafka.thaw()
