@@ -16,10 +16,9 @@ def complete(state: State, replica: Replica, message: str | None) -> None:
     """Either end of a handover may say so."""
     workload = replica.workload
     why = f"replica {replica.number} completed on {replica.node.name}"
-    completed = {**workload.tenure.completed, replica.number: replica.node.name}
     with Draft(state, Cause.COMPLETED) as draft:
         draft.remove(replica)
-        state.set_tenure(workload, workload.tenure._replace(completed=completed))
+        state.note_completion(replica)
         if not is_done(state, workload):
             news = decisions.News(Cause.COMPLETED, why, message=message)
             decisions.announce(state, workload, news, draft.commit().steps)

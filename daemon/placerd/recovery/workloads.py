@@ -59,7 +59,9 @@ def _tenure_in(decision: Json, old: Workload | None) -> Tenure:
     if old and decision.get("revision", 1) != old.versions.revision:
         completed = {}
     if decision["cause"] == Cause.COMPLETED:
-        completed = {**completed, **{each["replica"]: each["node"] for each in decision["removed"]}}
+        is_of_all = old and old.spec.replicas == "all"
+        ended = {each["replica"]: each["node"] if is_of_all else "" for each in decision["removed"]}
+        completed = {**completed, **ended}
     is_held = bool(decision.get("placements") or decision.get("count"))
     is_evicted = decision["cause"] == Cause.PREEMPTED
     if "run_s" not in decision or (is_evicted and not is_held):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from placerd.model.events.commands import Budget, Command, Pool, Profile, Quota, RulePut
 from placerd.model.events.requests import KEPT_FIELDS, Definition
@@ -134,6 +134,20 @@ class Inventory:
     def set_tenure(self, workload: Workload, tenure: Tenure) -> None:
         if tenure != workload.tenure:
             self.log.change(Kind.WORKLOAD, workload, workload.tenure, tenure, self._set_tenure)
+
+    def note_completion(self, replica: Replica) -> None:
+        """Those after the first are added in place, so that each costs the same."""
+        workload, number = replica.workload, replica.number
+        node = replica.node.name if workload.spec.replicas == "all" else ""
+        if not (completed := workload.tenure.completed):
+            self.set_tenure(workload, workload.tenure._replace(completed={number: node}))
+            return
+
+        def set_node(workload: Workload, node: str | None) -> None:
+            put(cast(dict[int, str], completed), number, node)
+            self.budgets.recount(workload)
+
+        self.log.change(Kind.WORKLOAD, workload, completed.get(number), node, set_node)
 
     def note_eviction(self, replica: Replica) -> None:
         self.log.change(Kind.EVICTION, replica, None, None, lambda *_: None)

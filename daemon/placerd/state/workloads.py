@@ -78,7 +78,7 @@ class Tenure(NamedTuple):
     """What has become of a workload's replicas, beyond those that it holds."""
 
     placed_ms: int | None = None  # of a job, unless it has yet to be, or lost all to eviction
-    completed: Mapping[int, str] = MappingProxyType({})  # each with its node
+    completed: Mapping[int, str] = MappingProxyType({})  # each with its node, if of "all"
     was_evicted: bool = False  # since its last request
 
 

@@ -1,6 +1,7 @@
 """The fields of each table's records. A change of meaning needs a new format and a migration."""
 
 from dataclasses import asdict, fields
+from itertools import zip_longest
 
 import orjson
 
@@ -98,7 +99,10 @@ def workload_record(state: State, name: str) -> Json | None:
     if workload.origin:
         record["origin"] = orjson.Fragment(workload.origin)
     if (tenure := workload.tenure) is not FRESH:
-        record["tenure"] = tenure._asdict() | {"completed": sorted(tenure.completed.items())}
+        numbers, nodes = sorted(tenure.completed), tenure.completed
+        record["tenure"] = tenure._asdict() | {"completed": numbers}
+        if any(nodes.values()):
+            record["completed_on"] = [*map(nodes.get, numbers)]
     if workload.owner is not None:
         record["owner"] = workload.owner
     if workload.versions is not FIRST_VERSION:
@@ -202,7 +206,8 @@ def load_workload(state: State, name: str, record: Json | None) -> None:
     workload.origin = encoded(record["origin"]) if "origin" in record else None
     workload.owner = record.get("owner")
     if tenure := record.get("tenure"):
-        workload.tenure = Tenure(**tenure | {"completed": dict(tenure["completed"])})
+        nodes = zip_longest(tenure["completed"], record.get("completed_on", ()), fillvalue="")
+        workload.tenure = Tenure(**tenure | {"completed": dict(nodes)})
     if versions := record.get("versions"):
         workload.versions = _versions(name, versions)
     if rebalancing := record.get("rebalancing"):
