@@ -33,7 +33,8 @@ def take_stats(state: State) -> Stats:
     replicas = sum(zone.replicas for zone in zones.values())
     counts = len(state.workloads), replicas, len(state.waits)
     changes, sharing = _change_stats(state), _sharing_stats(state)
-    return Stats(nodes, zones, risks, *counts, state.policy.pause_moves, changes, sharing=sharing)
+    left = state.progress.left if state.progress else 0
+    return Stats(nodes, zones, risks, *counts, state.policy.pause_moves, changes, sharing, left)
 
 
 def _sharing_stats(state: State) -> SharingStats:
