@@ -29,6 +29,8 @@ def test_the_oracle_has_no_complaint(seeds):
     check(seeds, Story)
 
 
-@pytest.mark.parametrize("seeds", [*BATCHES[:3], [2154, 2213, 2386, 2511, 4898]], ids=lambda seeds: seeds[0])
+@pytest.mark.parametrize(
+    "seeds", [*BATCHES[:3], [2154, 2213, 2386, 2511, 4898]], ids=lambda seeds: seeds[0]
+)
 def test_nor_of_budgets_rollouts_and_maintenance(seeds):
     check(seeds, ChangeStory)
