@@ -24,6 +24,7 @@ def test_every_folder_has_cases():
         "packing",
         "safe-change",
         "sharing",
+        "packing",
     }
 
 

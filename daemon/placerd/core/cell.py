@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 
-from placerd.core import step
+from placerd.core import cards, step
 from placerd.core.exchange import Batch, Input, Limits, OnFailure, Records, Stats, TopicFault
 from placerd.core.handlers.dead_letters import as_invalid
 from placerd.core.queries import questions
@@ -92,6 +92,7 @@ class Cell:
     def lead(self, now_ms: int, is_replay: bool = False) -> None:
         """Start deciding. Silence starts again, and everything is looked at once more."""
         self.state.now_ms = max(self.state.now_ms, now_ms)
+        cards.seat_all(self.state)
         self._scheduler = Scheduler(
             self.state, is_replay, lambda *failure: self.on_failure(*failure)
         )

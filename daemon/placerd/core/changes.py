@@ -18,7 +18,7 @@ class Changes:
         self.relabelled: dict[Workload, list[dict[str, str]]] = {}
         self.waits: dict[str, None] = {}
         self.reported: dict[Workload, None] = {}  # a replica's status changed, which no risk reads
-        self.flipped: list[Node] = []  # gone offline or come back, at least once
+        self.flipped: list[Node] = []  # gone offline, come back or given other cards
         self.stopped_or_resumed: list[Replica] = []
         self.evicted: list[Replica] = []
         self.unreserved: set[str] = set()  # nodes on which a waiting request held room
@@ -55,7 +55,7 @@ class Changes:
 
     def _description(self, node: Node, old: NodeDescription) -> None:
         self.nodes[node] = None
-        if old.online != node.online:
+        if old.differs_for_replicas(node.description):
             self.flipped.append(node)
 
     def _reading(self, node: Node, old: Reading) -> None:

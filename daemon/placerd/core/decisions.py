@@ -28,7 +28,7 @@ from placerd.model.outputs.published import (
     InvalidDecision,
     Ruling,
 )
-from placerd.model.quantities import Amounts, plain_amounts
+from placerd.model.quantities import GPU, Amounts, plain, plain_amounts
 from placerd.model.times import rfc3339
 from placerd.model.values import encoded
 from placerd.model.wording import counted, listed
@@ -55,6 +55,9 @@ def _place_of(replica: Replica, needs: Amounts) -> Placement:
         "zone": node.zone,
         "revision": replica.revision,
     }
+    if gpus := replica.gpus:
+        share = plain(GPU, gpus.share)
+        entry["gpus"] = [{"name": name, "share": share} for name in gpus.cards]
     if replica.role is not None:
         entry["role"] = replica.role
         entry["needs"] = plain_amounts(replica.template.needs)

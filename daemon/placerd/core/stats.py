@@ -10,7 +10,7 @@ from placerd.state.budgets import Allowance
 from placerd.state.nodes import Node
 from placerd.state.quotas import Account
 
-_RESOURCES = {"cpu": 1000, "memory": 1, "disk": 1, "gpu": 1}  # each with its held units to one
+_RESOURCES = {"cpu": 1000, "memory": 1, "disk": 1, "gpu": 1000}  # each with its held units to one
 
 
 def _state_of(node: Node) -> str:

@@ -30,6 +30,7 @@ EXPLAINED_NODES = 1000
 DATA_BYTES = 16 << 10  # also for facts, and a plugin's args
 PROFILE_ENTRIES = 16
 RULE_WORKLOADS = 1000
+CARDS = 64
 ROLES = 16
 LISTED_VICTIMS = 1000
 HISTORY = 20  # changes of one workload

@@ -14,7 +14,15 @@ Amounts = tuple[tuple[str, int], ...]
 BASIC = ("cpu", "memory", "disk")
 """The resources that are unknown, not zero, when a node does not report them."""
 
-_MOST = {"cpu": (10**12, "10^9"), "memory": (512 << 40, "512Ti"), "disk": (8 << 50, "8Pi")}
+GPU = "gpu"
+WHOLE = 1000  # one core or card
+_IN_THOUSANDTHS = "cpu", GPU
+_MOST = {
+    "cpu": (10**12, "10^9"),
+    GPU: (10**12, "10^9"),
+    "memory": (512 << 40, "512Ti"),
+    "disk": (8 << 50, "8Pi"),
+}
 _MOST_OF_OTHERS = (10**9, "10^9")
 _QUANTITY = re.compile(
     r"\s{0,8}([+-]?(?:\d{1,40}(?:\.\d{0,40})?|\.\d{1,40})(?:[eE][+-]?\d{1,3})?)"
@@ -61,10 +69,10 @@ def _ratio(value: object) -> tuple[int, int] | None:
 
 
 def amount(resource: str, value: object) -> int:
-    """`value` in the unit that `resource` is held in: millicores, bytes or whole units."""
+    """`value` in the unit that `resource` is held in: thousandths, bytes or whole units."""
     if not isinstance(value, (str, int, float)):
         raise Invalid(f"must be a number or a quantity such as '4Gi', not {shown(value)}")
-    if type(value) is int and resource != "cpu" and 0 <= value <= _most(resource)[0]:
+    if type(value) is int and resource not in _IN_THOUSANDTHS and 0 <= value <= _most(resource)[0]:
         return value
     return _parsed(resource, value)
 
@@ -82,7 +90,7 @@ def _parsed(resource: str, value: str | float) -> int:
         raise Invalid(f"must not be negative, but is {shown(value)}")
     if resource in ("memory", "disk") and (text := str(value).strip()).endswith("m"):
         raise Invalid(f"{text!r} means thousandths of a byte; did you mean '{text[:-1]}Mi'?")
-    if resource not in BASIC and above % below:
+    if resource not in (*BASIC, GPU) and above % below:
         raise Invalid(f"must be a whole number, not {shown(value)}")
     held = _held(resource, above, below)
     most, limit = _most(resource)
@@ -92,7 +100,7 @@ def _parsed(resource: str, value: str | float) -> int:
 
 
 def _held(resource: str, above: int, below: int) -> int:
-    return -(-(above * 1000 if resource == "cpu" else above) // below)  # rounded up
+    return -(-(above * WHOLE if resource in _IN_THOUSANDTHS else above) // below)  # rounded up
 
 
 def _resource(name: str) -> str:
@@ -140,7 +148,7 @@ def _units(held: int) -> int | float:
 
 def plain_of(resource: str) -> Callable[[int], int | float]:
     """What turns an amount into the number that outputs give: cores, bytes or units."""
-    return _cores if resource == "cpu" else _units
+    return _cores if resource in _IN_THOUSANDTHS else _units
 
 
 def plain(resource: str, held: int) -> int | float:

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from placerd.model import limits
 from placerd.model.budgets import MaxUnavailable
+from placerd.model.cards import CardAsk
 from placerd.model.errors import Invalid, shown
 from placerd.model.expressions import Affinity, Spread, check_size
 from placerd.model.quantities import Amounts
@@ -88,6 +89,8 @@ class Demands(Selection):
 
     needs: Needs = ()
     """The resources of each replica."""
+    gpu: CardAsk | None = None
+    """Which cards it may use."""
     affinity: Annotated[tuple[Affinity, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
     spread: Annotated[tuple[Spread, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
     exact: Flag = False
@@ -119,6 +122,8 @@ class Role(Selection):
     name: Name
     replicas: Count = 1
     needs: Needs = ()
+    gpu: CardAsk | None = None
+    """In place of the workload's."""
     affinity: Annotated[tuple[Affinity, ...], Field(max_length=limits.CONSTRAINT_ENTRIES)] = ()
 
     def __post_init__(self) -> None:
@@ -235,6 +240,7 @@ class Spec(Demands):
             "part": Part(role.name, role.pattern, role.regex),
             "selector": tuple(sorted({*self.selector, *role.selector})),
             "nodes": nodes,
+            "gpu": role.gpu or self.gpu,
             "exclude": (*self.exclude, *role.exclude),
             "affinity": _both(self.affinity, role.affinity),
         }.items():

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, Strict, 
 from placerd.model import limits
 from placerd.model.errors import Invalid, shown
 from placerd.model.patterns import glob_matcher, regex_matcher
-from placerd.model.quantities import Amounts, amount, amounts, held_amounts
+from placerd.model.quantities import GPU, WHOLE, Amounts, amount, amounts, held_amounts
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -94,7 +94,10 @@ def read_needs(value: Any) -> Amounts:
 
 
 def _any_needs(value: object) -> Amounts:
-    return tuple([pair for pair in _capacity(value).items() if pair[1]])
+    needs = _capacity(value)
+    if (gpu := needs.get(GPU, 0)) > WHOLE and gpu % WHOLE:
+        raise Invalid("must be a whole number of cards, or a fraction below 1 of one card", GPU)
+    return tuple([pair for pair in needs.items() if pair[1]])
 
 
 @lru_cache(maxsize=1024)
@@ -164,6 +167,12 @@ Capacity = Annotated[
 ]
 Needs = Annotated[Amounts, *read_by(read_needs, _AMOUNTS_SCHEMA), Stored(held_needs), _QUANTITIES]
 DiskBytes = Annotated[int, *read_by(partial(amount, "disk"), _QUANTITY_SCHEMA), Sent(Any)]
+MemoryBytes = Annotated[
+    int,
+    *read_by(partial(amount, "memory"), _QUANTITY_SCHEMA),
+    Stored(lambda value: held_amounts({"memory": value})["memory"]),
+    Sent(Any),
+]
 Glob = Annotated[str, _compiling(glob_matcher)]
 Regex = Annotated[str, _compiling(regex_matcher)]
 Flag = Annotated[bool, Strict()]

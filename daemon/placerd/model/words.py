@@ -18,6 +18,7 @@ class Cause(StrEnum):
     RETRY = auto()
     DRAIN = auto()
     NODE_LOSS = auto()
+    CARD_LOSS = auto()  # its decisions say `node_loss`
     ROLLOUT = auto()
     RESERVATION = auto()  # no decision has it
     WAIT = auto()

@@ -9,13 +9,14 @@ from placerd.model import limits
 from placerd.model.decode import read_spec, rescaled
 from placerd.model.events.requests import Place, Scale
 from placerd.model.outputs.changes import applied
-from placerd.model.quantities import plain_amounts
+from placerd.model.quantities import WHOLE, plain_amounts
 from placerd.model.values import Json, encoded
 from placerd.model.words import Cause, RolloutState
 from placerd.placement.plan.draft import as_old_end
 from placerd.recovery.losses import Loss, Losses
 from placerd.recovery.pairing import is_verdict
 from placerd.recovery.published import time_of
+from placerd.state.cards import Holding
 from placerd.state.nodes import Node, NodeDescription
 from placerd.state.workloads import (
     FRESH,
@@ -69,6 +70,16 @@ def _tenure_in(decision: Json, old: Workload | None) -> Tenure:
     elif placed_ms is None and is_held:
         placed_ms = time_of(decision)
     return Tenure(placed_ms, completed, is_evicted or (was_evicted and decision["request"] is None))
+
+
+def _holding(placed: Json, replica: Replica) -> Holding | None:
+    if not (cards := placed.get("gpus")):
+        return None
+    want = replica.want
+    memory = want.ask.memory or 0 if want and not want.thousandths else 0
+    return Holding(
+        tuple([card["name"] for card in cards]), round(cards[0]["share"] * WHOLE), memory
+    )
 
 
 class Workloads:
@@ -153,6 +164,7 @@ class Workloads:
             if "needs" in placed:
                 needs = read_spec({"needs": placed["needs"]}).needs
                 replica.template = spec.of(number).template.sized(needs, spec.exact)
+            replica.gpus = _holding(placed, replica)
             if "failed" in placed:
                 replica.status = Status(Phase.FAILED, time_of(decision))
             if "stopped" in placed:

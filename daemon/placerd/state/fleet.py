@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from placerd.model.quantities import BASIC
+from placerd.state.card_columns import CardColumns
+from placerd.state.cards import Cards
 from placerd.state.columns import Array, ChangeLog, Coded, Mask, PerNode, Recent, Rows
 from placerd.state.nodes import Node, Reading
 from placerd.state.workloads import End, Replica
@@ -139,6 +141,7 @@ class Fleet:
         self.vitals = _Vitals(self)
         self.described = ChangeLog()  # labels, capacity, facts, state or policy changed
         self.changed = ChangeLog()  # that, or bookings or readings
+        self.cards = CardColumns(self.nodes, self.changed)
         self.removals = 0  # each one renumbers a row
         self.replicas = 0
         self.exact_replicas = 0
@@ -228,11 +231,16 @@ class Fleet:
             residents[node].add(replica)
         else:
             residents[node].remove(replica)
-        node.count(template.needs, template.exact, sign)
+        needs = template.needs
+        if replica.gpus:
+            needs = replica.booked
+            node.cards = node.cards or Cards()  # the node's own record may be yet to load
+            node.cards.count(replica.gpus, sign)
+        node.count(needs, template.exact, sign)
         self.replicas += sign
         if self._tie_breaks is not None:
             self._tie_breaks[row] = self._tie_breaks.item(row) - (sign << _LOAD_SHIFT)
-        for name, need in template.needs:
+        for name, need in needs:
             if name == "disk" and _may_be_unwritten(replica, node.reading):
                 node.unwritten_disk += sign * need
             if resource := self._resources.get(name):

@@ -69,6 +69,7 @@ class Inventory:
         self.quotas = Quotas(self.fleet)
         self.reservations: dict[str, Reservation] = {}  # by workload
         self.queued_at: dict[str, int] = {}  # the seq of each workload's waiting request
+        self.with_bad_cards: set[Node] = set()
         self.jobs: set[Workload] = set()
         self.preferring: MatchIndex[set[Workload]] = MatchIndex()  # by preferred workload entry
         self._priorities = Counter[int]()  # of the workloads; most have 0, which is not counted
@@ -205,16 +206,22 @@ class Inventory:
             self.fleet.add(node)
         else:
             self.fleet.remove(node)
+        self._note_cards(node)
+
+    def _note_cards(self, node: Node) -> None:
+        is_bad = node.row >= 0 and node.description.bad_since_ms
+        (self.with_bad_cards.add if is_bad else self.with_bad_cards.discard)(node)
 
     def _set_description(self, node: Node, description: NodeDescription) -> None:
-        is_flipped = node.online != description.online
+        is_flipped = node.description.differs_for_replicas(description)
         residents = self.fleet.bookings_on(node) if is_flipped else ()
         for replica in residents:
             self._count_standing(replica, -1)
         node.description = description
+        self.pools.describe(node, self.policy)
         for replica in residents:
             self._count_standing(replica, 1)
-        self.pools.describe(node, self.policy)
+        self._note_cards(node)
         self.fleet.redescribe(node)
 
     def _set_setting(self, key: tuple[type, str], command: Any) -> None:
@@ -368,7 +375,7 @@ class Inventory:
             held = workload.replicas
             self.index.count(replica, sign)
             if self.quotas.stored:
-                self.quotas.count(workload, (*replica.template.needs, _ONE_REPLICA), sign)
+                self.quotas.count(workload, (*replica.booked, _ONE_REPLICA), sign)
         if is_booked:
             held[replica.number] = replica
         else:

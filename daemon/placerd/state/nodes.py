@@ -2,14 +2,17 @@
 
 from typing import NamedTuple
 
+from placerd.model.cards import Card
 from placerd.model.events.base import Author
 from placerd.model.events.commands import Pool
 from placerd.model.policy import Policy
-from placerd.model.quantities import BASIC, Amounts, plain_amounts
+from placerd.model.quantities import BASIC, GPU, WHOLE, Amounts, plain_amounts
 from placerd.model.values import Json
+from placerd.state.cards import Cards, numbered
 
 FAILURE_DOMAINS = ("zone", "region", "provider")
 
+_MEASURED = "disk", GPU  # whose use is not simply the sum of the bookings
 _DEFAULT_POLICY = Policy()
 _YEAR_MS = 365 * 86_400_000
 
@@ -35,10 +38,20 @@ class NodeDescription(NamedTuple):
     drain: Draining | None = None
     returns_ms: tuple[int, ...] = ()  # the last few times that it came back online
     flapping: bool = False
+    gpus: tuple[Card, ...] | None = None  # None until it sends a list
+    bad_since_ms: tuple[tuple[str, int], ...] = ()  # of each card that is unhealthy or gone
 
     @property
     def online(self) -> bool:
         return self.ready and not self.silent
+
+    def differs_for_replicas(self, other: "NodeDescription") -> bool:
+        """Whether a replica could serve under one and not under the other."""
+        return self.online != other.online or self.cards != other.cards
+
+    @property
+    def cards(self) -> tuple[Card, ...]:
+        return numbered(self.capacity.get(GPU, 0) // WHOLE) if self.gpus is None else self.gpus
 
 
 class Reading(NamedTuple):
@@ -67,6 +80,7 @@ class Node:
 
     __slots__ = (
         "allocatable",
+        "cards",
         "description",
         "exact_replicas",
         "labels",
@@ -95,6 +109,7 @@ class Node:
         self.unwritten_disk = 0  # booked, and perhaps not yet missing from `disk_free`
         self.exact_replicas = 0
         self.load = 0
+        self.cards: Cards | None = None  # until it has any
 
     def __repr__(self) -> str:
         return f"Node({self.name!r})"
@@ -121,6 +136,9 @@ class Node:
         self.labels, self.pools, self.policy = labels, pools, policy
         zone, region = labels.get("zone"), labels.get("region")
         self.zone = f"{region}/{zone}" if region and zone is not None else zone
+        if self.cards or self.description.cards:
+            self.cards = self.cards or Cards()
+            self.cards.describe(self.description.cards)
         self._size()
 
     def _size(self) -> None:
@@ -145,7 +163,9 @@ class Node:
     def in_use(self, resource: str) -> int:
         if resource == "disk":
             return self.disk_in_use(self.reading.disk_free, self.unwritten_disk)
-        return self.used.get(resource, 0)
+        return self.used.get(resource, 0) - (
+            self.cards.astray if self.cards and resource == GPU else 0
+        )
 
     def disk_in_use(self, disk_free: int | None, unwritten: int) -> int:
         booked = self.used.get("disk", 0)
@@ -157,14 +177,24 @@ class Node:
         """None when the node has not reported a resource that every node has."""
         allocatable = self.allocatable.get(resource)
         if allocatable is None:
-            return None if resource in BASIC else -self.used.get(resource, 0)
+            return None if resource in BASIC else -self.in_use(resource)
         return allocatable - (
-            self.in_use("disk") if resource == "disk" else self.used.get(resource, 0)
+            self.in_use(resource) if resource in _MEASURED else self.used.get(resource, 0)
         )
+
+    @property
+    def free_gpu(self) -> int:
+        """In thousandths, as far as new replicas could be given it."""
+        if self.description.cordoned or not self.steady:
+            return 0
+        if self.cards and self.cards.listed:
+            return sum(map(self.cards.free_thousandths, self.cards.listed))
+        return max(0, self.free(GPU) or 0)
 
     def overdrawn(self) -> list[str]:
         allocatable, found = self.allocatable, []
         for resource, used in self.used.items():
+            used = self.in_use(GPU) if resource == GPU else used
             if used > allocatable.get(resource, used if resource in BASIC else 0):
                 found.append(resource)
         if self.reading.disk_free is not None and "disk" not in found:

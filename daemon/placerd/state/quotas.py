@@ -38,7 +38,7 @@ def usage_of_first(workload: Workload, count: int) -> dict[str, int]:
 
 def held_by(workload: Workload) -> Counter[str]:
     total = Counter[str]()
-    for needs, count in Counter(each.template.needs for each in workload.replicas.values()).items():
+    for needs, count in Counter(each.booked for each in workload.replicas.values()).items():
         total.update(usage_of(needs, count))
     return total
 

@@ -22,7 +22,7 @@ def free_at_ms(fleet: Fleet, node: Node, wanted: Amounts, now_ms: int) -> int | 
     if not lacking:
         return 0
     ends = ((each.workload.ends_ms(now_ms), each) for each in fleet.bookings_on(node))
-    for end_ms, needs in sorted((ms, each.template.needs) for ms, each in ends if ms is not None):
+    for end_ms, needs in sorted((ms, each.booked) for ms, each in ends if ms is not None):
         for name, need in needs:
             if name in lacking:
                 lacking[name] -= need

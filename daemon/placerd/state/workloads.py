@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 
 from placerd.model.events.base import Author
 from placerd.model.events.requests import Definition, Place, kept_of
-from placerd.model.quantities import Amounts
+from placerd.model.quantities import GPU, Amounts
 from placerd.model.template import Template
 from placerd.model.times import milliseconds
 from placerd.model.words import RolloutState
+from placerd.state.cards import ANY_CARD, Holding, Want, want_of
 from placerd.state.nodes import Node
 
 MOST_FAILURES = 3  # of one replica, so that a bad image cannot tour the fleet
@@ -207,6 +208,7 @@ class Replica:
     arrived_ms: int | None = None  # when the handover that brought it here ended
     status: Status = UNREPORTED
     role: str | None = None
+    gpus: Holding | None = None
     is_due: bool = False  # a rollout is to move or resize it, whatever its revision
 
     @property
@@ -219,14 +221,41 @@ class Replica:
         return self.is_due or self.revision != self.workload.versions.revision
 
     @property
+    def booked(self) -> Amounts:
+        """Its needs, with the share of a card that it asked for by memory."""
+        if self.gpus and self.gpus.memory:
+            return *self.template.needs, (GPU, self.gpus.share)
+        return self.template.needs
+
+    @property
+    def want(self) -> Want | None:
+        """Of the cards, in the size that it has."""
+        ask = self.workload.spec.of(self.number).gpu
+        if self.gpus and self.gpus.memory:
+            ask = replace(ask or ANY_CARD, memory=self.gpus.memory)
+        return want_of(self.template.needs, ask)
+
+    @property
+    def bad_cards(self) -> list[str]:
+        cards = self.node.cards
+        return (
+            [name for name in self.gpus.cards if not cards or cards.is_bad(name)]
+            if self.gpus
+            else []
+        )
+
+    @property
+    def state(self) -> Literal["starting", "started", "unhealthy"]:
+        return "unhealthy" if self.gpus and self.bad_cards else self.status.state
+
+    @property
     def serves(self) -> bool:
-        return self.status.state == "started" and self.node.online
+        return self.state == "started" and self.node.online
 
     @property
     def is_idle(self) -> bool:
         """Whether it is known not to serve, so that stopping it costs nothing."""
-        status = self.status
-        return status.is_stopped or status.state == "unhealthy" or not self.node.online
+        return self.status.is_stopped or self.state == "unhealthy" or not self.node.online
 
     def as_ask(self) -> Workload:
         """What it asks of another node, to which it would take its revision."""

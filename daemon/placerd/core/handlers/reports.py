@@ -1,5 +1,6 @@
 """What nodes say about themselves."""
 
+from placerd.core import cards
 from placerd.core.flapping import returned
 from placerd.core.state import State
 from placerd.core.work.causes.fence import let_start
@@ -31,14 +32,20 @@ def take_heartbeat(
             raise Invalid(f"unknown field in a node's first heartbeat; is it {known!r}?", name)
         if is_retired := beat.node in state.settings(NodeRemove):
             state.put_setting(NodeRemove, beat.node, None)
-        node = state.add_node(beat.node, _described(_NEW_NODE._replace(cordoned=is_retired), beat))
+        description = _described(_NEW_NODE._replace(cordoned=is_retired), beat)
+        node = state.add_node(
+            beat.node, cards.with_cards(_NEW_NODE, description, None, state.now_ms)
+        )
     elif time_ms < node.reading.seen_ms and not (by_offset and partition == node.reading.partition):
         return None
     elif beat.describes or not (beat.ready and node.online):
-        description = _described(node.description, beat)
+        old = node.description
+        description = cards.with_cards(old, _described(old, beat), node, state.now_ms)
         if beat.ready and not was_online:
             description = returned(description, state.now_ms, state.policy)
         state.describe_node(node, description)
+        if description.cards != old.cards or (old.gpus is None) != (description.gpus is None):
+            cards.seat(state, node, old)
     if beat.ready and not was_online:
         state.give_another_try(node)
     state.set_reading(node, _measured(node.reading, beat, time_ms, partition))
@@ -69,6 +76,8 @@ def _described(old: NodeDescription, beat: Heartbeat) -> NodeDescription:
         old.drain,
         old.returns_ms,
         old.flapping,
+        old.gpus if beat.gpus is None else beat.gpus,
+        old.bad_since_ms,
     )
 
 

@@ -46,7 +46,7 @@ def _assignment(replica: Replica) -> Assignment:
     entry: Any = {
         "workload": workload.name,
         "generation": max(replica.generation, replica.status.generation),
-        "state": replica.status.state,
+        "state": replica.state,
         "needs": plain_amounts(workload.spec.needs),
         "data": (data := _data(replica)) and orjson.Fragment(data),
         "fence": workload.spec.is_fenced,

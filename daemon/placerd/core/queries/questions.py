@@ -14,15 +14,17 @@ from placerd.core.queries import listings, risk_list, simulation, usage, why_not
 from placerd.core.risks.kinds.workloads import is_running
 from placerd.core.state import Risk, State
 from placerd.model import objects
+from placerd.model.cards import Card
 from placerd.model.decode import wire_fields
 from placerd.model.events import questions
 from placerd.model.events.commands import Command, Rule
 from placerd.model.outputs import answers
 from placerd.model.outputs.answers import Answer, ListingAnswer
-from placerd.model.quantities import in_order, plain, plain_amounts
+from placerd.model.quantities import GPU, in_order, plain, plain_amounts
 from placerd.model.times import rfc3339
 from placerd.placement.checks.selecting import selected
 from placerd.placement.plan.counts import missing
+from placerd.state.cards import Cards, size_of
 from placerd.state.nodes import FAILURE_DOMAINS, Node
 from placerd.state.rules.conflicts import find_conflicts
 from placerd.state.workloads import Phase, Replica, Workload
@@ -150,6 +152,8 @@ def _node(state: State, node: Node, brief: bool) -> answers.ListedNode:
     extras: answers.NodeExtras = {}
     if not brief:
         extras = {"metrics": reading.metrics or {}, "facts": description.facts or {}}
+        if node.cards and (listed := _cards(state, node, node.cards)):
+            extras["gpus"] = listed
     if reading.ignored:
         extras["ignored_fields"] = reading.ignored
     if drain := description.drain:
@@ -181,6 +185,32 @@ def _node(state: State, node: Node, brief: bool) -> answers.ListedNode:
         **extras,
         "last_seen": rfc3339(reading.seen_ms),
     }
+
+
+def _cards(state: State, node: Node, cards: Cards) -> list[answers.ListedCard]:
+    gone = (
+        Card(name=name, healthy=False) for name in sorted(cards.held.keys() - cards.by_name.keys())
+    )
+    ends = sorted(state.fleet.bookings_on(node), key=lambda end: (end.workload.name, end.number))
+    return [
+        {
+            "name": card.name,
+            "model": card.model,
+            "memory": card.memory,
+            "healthy": card.healthy,
+            "used": round(1 - cards.free(card) / size_of(card), 6),
+            "holders": [
+                {
+                    "workload": end.workload.name,
+                    "replica": end.number,
+                    "share": plain(GPU, end.gpus.share),
+                }
+                for end in ends
+                if end.gpus and card.name in end.gpus.cards
+            ],
+        }
+        for card in (*cards.listed, *gone)
+    ]
 
 
 def _workloads(
@@ -227,7 +257,7 @@ def _health(state: State, workload: Workload) -> answers.Health:
 
 def _placement(replica: Replica) -> answers.ListedPlacement:
     listed = cast(answers.ListedPlacement, placement(replica))
-    listed["state"] = replica.status.state
+    listed["state"] = replica.state
     if replica.status.message is not None:
         listed["message"] = replica.status.message
     return listed
@@ -314,6 +344,8 @@ def _domain(state: State, name: str, nodes: list[Node]) -> answers.Domain:
         "memory": plain(
             "memory", sum(node.description.capacity.get("memory", 0) for node in nodes)
         ),
+        "gpu": plain(GPU, sum(node.description.capacity.get(GPU, 0) for node in nodes)),
+        "gpu_free": plain(GPU, sum(node.free_gpu for node in nodes)),
         "disk_free": plain("disk", sum(node.reading.disk_free or 0 for node in nodes)),
         "unverified_nodes": sum(bool(node.unknown(needs_disk=False)) for node in nodes),
     }

@@ -6,12 +6,14 @@ from itertools import zip_longest
 import orjson
 
 from placerd.core.state import Mark, Risk, State, Wait
+from placerd.model.cards import Card
 from placerd.model.events.base import Author
 from placerd.model.events.requests import Definition, Place, kept_of
 from placerd.model.policy import Policy
 from placerd.model.stored import default_of, load_event, load_fields
 from placerd.model.values import Json, encoded
 from placerd.model.words import Level, RolloutState
+from placerd.state.cards import Holding
 from placerd.state.nodes import Draining, Node, NodeDescription, Reading
 from placerd.state.workloads import (
     FIRST_VERSION,
@@ -67,6 +69,9 @@ def load_node(state: State, name: str, record: Json | None) -> None:
         return
     record["drain"] = record["drain"] and Draining(**_read_author(record["drain"]))
     record["returns_ms"] = tuple(record.get("returns_ms", ()))
+    record["bad_since_ms"] = tuple(map(tuple, record.get("bad_since_ms", ())))
+    if record.get("gpus") is not None:
+        record["gpus"] = tuple([Card(**card) for card in record["gpus"]])
     if node := state.fleet.by_name.get(name):
         state.describe_node(node, NodeDescription(**record))
     else:
@@ -180,6 +185,8 @@ def _booking_record(replica: Replica) -> Json:
         record["revision"] = replica.revision
     if replica.role is not None:
         record["role"] = replica.role
+    if replica.gpus:
+        record["gpus"] = replica.gpus._asdict()
     if replica.is_due:
         record["is_due"] = True
     if (status := replica.status) != UNREPORTED:
@@ -272,6 +279,8 @@ def _booking(state: State, workload: Workload, record: Json) -> Replica:
     replica.pinned = record.get("pinned", False)
     replica.revision = record.get("revision", 1)
     replica.role = record.get("role")
+    if gpus := record.get("gpus"):
+        replica.gpus = Holding(tuple(gpus["cards"]), gpus["share"], gpus["memory"])
     replica.is_due = record.get("is_due", False)
     replica.arrived_ms = record.get("arrived_ms")
     if "end" in record:

@@ -1,12 +1,14 @@
 """Bringing a record of an earlier format up to date. Each record says its own; the first did not.
 
 Records are migrated as they are loaded, and written in the newest format when they next change, so
-one table holds several formats. `gpu` is in whole cards in formats 1 to 3.
+one table holds several formats. `gpu` counts whole cards up to format 2, and then thousandths.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from placerd.core.exchange import STATE_FORMAT
+from placerd.model.quantities import GPU, WHOLE
 from placerd.model.values import Json
 
 
@@ -37,7 +39,19 @@ def _risk_1(record: Json) -> Json:
 
 def _node_2(record: Json) -> Json:
     max_moves = record.get("drain")
-    return record | {"drain": max_moves and {"max_moves": max_moves}}
+    capacity = dict(_in_thousandths(record["capacity"].items()))
+    return record | {"drain": max_moves and {"max_moves": max_moves}, "capacity": capacity}
+
+
+def _in_thousandths(amounts: Iterable[tuple[str, int]]) -> list[tuple[str, int]]:
+    return [(name, amount * WHOLE if name == GPU else amount) for name, amount in amounts]
+
+
+def _bookings_2(key: str, record: Json) -> Json:
+    for booking in record[key]:
+        if "needs" in booking:
+            booking["needs"] = _in_thousandths(booking["needs"])
+    return record
 
 
 _MIGRATIONS: dict[tuple[str, int], Callable[[Json], Json]] = {
@@ -47,6 +61,8 @@ _MIGRATIONS: dict[tuple[str, int], Callable[[Json], Json]] = {
     ("workloads", 1): _workload_1,
     ("risks", 1): _risk_1,
     ("nodes", 2): _node_2,
+    ("workloads", 2): partial(_bookings_2, "replicas"),
+    ("replicas", 2): partial(_bookings_2, "ends"),
 }
 """By table and the format that they leave. A table with none kept its fields."""
 

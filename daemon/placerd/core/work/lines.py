@@ -10,8 +10,10 @@ from placerd.core.work.reconciler import Need, Task
 from placerd.model.quantities import BASIC
 from placerd.model.words import Cause
 from placerd.placement.applied import PluginError
+from placerd.placement.checks.cards import has_cards_for
 from placerd.placement.checks.reserved import held_on
 from placerd.placement.choose.caches import CachedInventory
+from placerd.state.cards import want_of
 from placerd.state.nodes import Node
 from placerd.state.quotas import Standing
 from placerd.state.reservations import Reservation
@@ -129,4 +131,6 @@ def has_room(node: Node, like: Workload) -> bool:
     for resource, need in like.spec.needs:
         if (free := node.free(resource)) is not None and free < need:
             return False
+    if (want := want_of(like.spec.needs, like.spec.gpu)) and not has_cards_for(node, want):
+        return False
     return all((node.free(resource) or 0) >= 0 for resource in BASIC)

@@ -121,7 +121,14 @@ class Queue:
 
     def _line_of(self, wanted: Workload, least: int) -> Line:
         spec = wanted.spec
-        key = self._inventory.scope_key(wanted), spec.needs, spec.exact, spec.profile, least
+        key = (
+            self._inventory.scope_key(wanted),
+            spec.needs,
+            spec.gpu,
+            spec.exact,
+            spec.profile,
+            least,
+        )
         if key not in self._lines:
             line = self._lines[key] = Line(key, wanted, least)
             if is_volatile(self._inventory, wanted):

@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from placerd.model import limits
+from placerd.model.cards import Card
 from placerd.model.errors import Invalid, shown
 from placerd.model.events.base import Event, SmallJson
+from placerd.model.quantities import GPU, WHOLE
 from placerd.model.values import (
     Capacity,
     DiskBytes,
@@ -51,6 +53,8 @@ class Heartbeat(Event):
     ready: Flag = True
     labels: NodeLabels | None = None
     capacity: Capacity | None = None
+    gpus: Annotated[tuple[Card, ...], Field(max_length=limits.CARDS)] | None = None
+    """Its cards. The list decides its `gpu` capacity."""
     disk_free: DiskBytes | None = None
     metrics: _Metrics | None = None
     facts: SmallJson | None = None
@@ -62,10 +66,17 @@ class Heartbeat(Event):
     unknown: tuple[str, ...] = field(init=False, default=())
     slip: tuple[str, str] | None = field(init=False, default=None)
 
+    def __post_init__(self) -> None:
+        if self.capacity and self.capacity.get(GPU, 0) % WHOLE:
+            raise Invalid("must be a whole number", f"capacity.{GPU}")
+        if self.gpus and len({card.name for card in self.gpus}) < len(self.gpus):
+            raise Invalid("two have the same name", "gpus")
+
     @property
     def describes(self) -> bool:
         """Whether it carries more than a reading."""
-        return not (self.labels is None and self.capacity is None and self.facts is None)
+        is_bare = self.labels is None and self.capacity is None and self.facts is None
+        return not (is_bare and self.gpus is None)
 
 
 @dataclass(slots=True, kw_only=True)

@@ -52,7 +52,25 @@ class ListedDrain(Authored):
     force: bool
 
 
+class Holder(TypedDict):
+    workload: str
+    replica: Tally
+    share: float
+
+
+class ListedCard(TypedDict):
+    name: str
+    model: str | None
+    memory: Tally | None
+    healthy: bool
+    """False too for one that is held and no longer listed."""
+    used: float
+    holders: list[Holder]
+
+
 class NodeExtras(TypedDict):
+    gpus: NotRequired[list[ListedCard]]
+    """Present if it has any, unless the question was `brief`."""
     drain: NotRequired[ListedDrain]
     """Present while it is being drained."""
     metrics: NotRequired[dict[str, float]]
@@ -319,6 +337,9 @@ class Domain(TypedDict):
     cpu: float
     memory: float
     disk_free: float
+    gpu: float
+    gpu_free: float
+    """On healthy cards of nodes that take replicas."""
 
 
 class DomainsAnswer(Answer):

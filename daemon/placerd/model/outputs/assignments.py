@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from placerd.model.outputs.parts import Amounts, Revision, Tally
+from placerd.model.outputs.parts import Amounts, HeldCard, Revision, Tally
 
 _OldEnd = Annotated[
     str, Field(description="At the new end of a handover, the node that it leaves.")
@@ -28,6 +28,7 @@ class Assignment(_MayBeArriving):
     fence: bool
     """Whether an agent that is cut off must stop it."""
     role: NotRequired[str]
+    gpus: NotRequired[list[HeldCard]]
     run_s: NotRequired[float]
     """Present for a job, whose replicas are reported `completed` when they are done."""
     to: NotRequired[str]

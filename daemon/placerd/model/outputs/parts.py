@@ -29,6 +29,12 @@ _MayBeMoving = TypedDict("_MayBeMoving", {"from": NotRequired[_OldEnd]})
 Moving = TypedDict("Moving", {"from": str})
 
 
+class HeldCard(TypedDict):
+    name: str
+    share: float
+    """1 is the whole card."""
+
+
 class Placement(_MayBeMoving):
     """Where one replica is."""
 
@@ -39,6 +45,7 @@ class Placement(_MayBeMoving):
     revision: Revision
     """The one that it must run."""
     role: NotRequired[str]
+    gpus: NotRequired[list[HeldCard]]
     needs: NotRequired[Amounts]
     """What it has booked, if it has a role or that differs from the workload's needs."""
     failed: NotRequired[Literal[True]]
@@ -176,6 +183,8 @@ class RiskDetails(TypedDict):
     """The one that is being rolled out."""
     budget: NotRequired[str]
     """The named budget that holds the drain back."""
+    gpus: NotRequired[list[str]]
+    """The cards that are unhealthy, or no longer listed."""
     checks: NotRequired[list[str]]
     """The checks that a placement fails."""
     topology: NotRequired[str]

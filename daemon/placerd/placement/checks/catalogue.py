@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from placerd.placement.checks import cards
 from placerd.placement.checks.check import Check, Input, Inputs, OnUpdate
 from placerd.placement.checks.filters import FILTERS
 from placerd.placement.checks.peers import PEER_CHECKS
@@ -17,7 +18,7 @@ from placerd.state.workloads import Workload
 
 C = TypeVar("C", bound=Check[Any])
 
-FIT_CHECKS = (FILTERS, *ROOM_CHECKS)
+FIT_CHECKS = (FILTERS, *ROOM_CHECKS, cards.CARDS)
 CHECKS: tuple[Check[Any], ...] = (*SCOPE_CHECKS, *FIT_CHECKS, *PEER_CHECKS)
 
 ELIGIBLE = 0
@@ -41,6 +42,7 @@ POOL = _CODE_OF["pool"]
 EXACT = _CODE_OF["exact"]
 UNVERIFIED = _CODE_OF["unverified"]
 ROOM = _CODE_OF["room"]
+CARDS = CODES[cards.CARDS]
 TOGETHER = _CODE_OF["together"]
 WORKLOAD_AFFINITY = _CODE_OF["workload_affinity"]
 SPREAD = _CODE_OF["spread"]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from placerd.model.quantities import GPU
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.peer_view import Move, Peers
 from placerd.placement.checks.peers import PEER_CHECKS
@@ -217,4 +218,7 @@ class Chooser:
         self.peers.is_staying = is_staying
         later = self.fit.failures(rows) + self._peer_refusals(rows)
         self.peers.is_staying = False
-        return list(dict.fromkeys(failed + [code for code, fails in later if fails[0]]))
+        codes = dict.fromkeys(failed + [code for code, fails in later if fails[0]])
+        if any(checks.is_resource(code) and self.fit.check_name(code) == GPU for code in codes):
+            codes.pop(checks.CARDS, None)  # they are one check to a user
+        return list(codes)

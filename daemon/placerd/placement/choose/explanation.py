@@ -10,10 +10,11 @@ from placerd.model.outputs.parts import (
     Findings,
 )
 from placerd.model.policy import Policy
-from placerd.model.quantities import BASIC, plain, plain_of
+from placerd.model.quantities import BASIC, GPU, plain, plain_of
 from placerd.model.wording import UNTIMED, counted, listed
 from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
+from placerd.placement.checks.cards import lack
 from placerd.placement.checks.reserved import barring_of
 from placerd.placement.choose.chooser import Choice, Chooser
 from placerd.placement.choose.fit_cache import FitCache
@@ -137,6 +138,8 @@ class Explanation:
 
 def _in_use(fit: FitCache, node: Node) -> dict[str, int]:
     in_use = node.used.copy()
+    if fit.want:
+        in_use[GPU] = node.in_use(GPU)
     if fit.needs_disk and not fit.exact:
         in_use["disk"] = node.in_use("disk")
     return in_use
@@ -151,7 +154,7 @@ def _fields(
         name = fit.check_name(check)
         rejected[name] = rejected.get(name, 0) + count
         nodes -= count
-        is_blocked |= checks.is_resource(check)
+        is_blocked |= checks.is_resource(check) or check == checks.CARDS
     return {
         "eligible": nodes,
         "rejected": rejected,
@@ -215,13 +218,15 @@ def _detail(fit: FitCache, node: Node, in_use: dict[str, int], load: int) -> Con
 def metric_label(chooser: Chooser, check: int) -> str:
     """The check's name, unless a sender chose it."""
     name = chooser.fit.check_name(check) if check else Reason.NO_NODES
-    is_custom = checks.is_resource(check) and name not in (*BASIC, "gpu")
+    is_custom = checks.is_resource(check) and name not in (*BASIC, GPU)
     return Reason.OTHER_RESOURCE if is_custom else name
 
 
 def explain_check(chooser: Chooser, node: Node, check: int) -> str:
     """The check's name, and what failing it means for this node."""
     name = chooser.fit.check_name(check)
+    if name == GPU and chooser.fit.want and (why := lack(node, chooser.fit.want)):
+        return f"{name}: {why}"
     if not checks.is_resource(check):
         return f"{name}: {_meaning(chooser, node, check)}"
     return f"{name}: {shortage(node, name, chooser.fit.checked[name])}"

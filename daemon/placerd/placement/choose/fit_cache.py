@@ -11,6 +11,7 @@ from placerd.placement.checks.room import fits_when_empty
 from placerd.placement.checks.site import Site
 from placerd.placement.choose.scope import Scope
 from placerd.placement.sizes import NO_HEADROOM, Size, checked_needs, slots
+from placerd.state.cards import want_of
 from placerd.state.columns import Array, Derived, Mask, Rows
 from placerd.state.domains import Domains
 from placerd.state.fleet import TIE_BREAK_BITS
@@ -37,11 +38,13 @@ class FitCache(Derived):
         self.scope = scope
         self.needs = workload.spec.needs
         self.exact = workload.spec.exact
+        self.want = want_of(self.needs, workload.spec.gpu)
         self._checks = checks.asked(checks.FIT_CHECKS, site, workload)
         self.inputs = scope.inputs | checks.inputs_of(self._checks)
         others = [pair for pair in self._checks if checks.CODES[pair[0]] not in _PLAIN_CHECKS]
         self.is_room_only = not others
         # Whether more than a new description or more room can make a node eligible.
+        others = [pair for pair in others if checks.CODES[pair[0]] != checks.CARDS]
         self.is_volatile = not scope.inputs | checks.inputs_of(others) <= STEADY
         self._names = checks.NAMES | {
             code: name

@@ -101,8 +101,8 @@ def over_quota(inventory: Inventory, steps: Iterable[Step]) -> Excess | None:
     for workload, _, former, replica in steps if inventory.quotas.stored else ():
         for account in inventory.quotas.covering(workload):
             change = grown.setdefault(account, Counter())
-            change.update(usage_of(replica.template.needs) if replica else {})
-            change.subtract(usage_of(former.template.needs) if former else {})
+            change.update(usage_of(replica.booked) if replica else {})
+            change.subtract(usage_of(former.booked) if former else {})
     for account, change in grown.items():
         for name in account.over_limit():
             if change[name] > 0:

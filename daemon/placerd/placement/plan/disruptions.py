@@ -45,7 +45,12 @@ def _disrupts(step: Step, cause: Cause) -> bool:
         return cause in _EVICTING
     if End.NEW in (former.end, replica.end):  # its old end serves
         return False
-    return step.is_stop or replica.node is not former.node or replica.revision != former.revision
+    return (
+        step.is_stop
+        or replica.gpus != former.gpus
+        or replica.node is not former.node
+        or replica.revision != former.revision
+    )
 
 
 def over_budget(inventory: Inventory, steps: Iterable[Step], cause: Cause) -> OverBudget | None:

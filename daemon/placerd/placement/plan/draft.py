@@ -11,6 +11,7 @@ from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.ceilings import over_quota
 from placerd.placement.plan.disruptions import OverBudget, over_budget
 from placerd.placement.plan.verify import Step, worsening
+from placerd.state.cards import Want, want_of
 from placerd.state.neighbours import is_tied
 from placerd.state.nodes import Node
 from placerd.state.undo import Kind
@@ -66,16 +67,16 @@ class Draft:
         replica = Replica(workload, number, node, spec.template, now_ms, pinned, revision)
         if spec.lineup:
             replica.template, replica.role = spec.of(number).template, spec.of(number).role
-        return self._arrive(replica)
+        return self._arrive(replica, replica.want if node.cards else None)
 
     def carry(self, former: Replica, node: Node) -> Replica:
         """Book a lifted replica on another node, with the revision that it had."""
         template = former.as_ask().spec.template
         replica = Replica(former.workload, former.number, node, template, self.inventory.now_ms)
         replica.revision, replica.role = former.revision, former.role
-        return self._arrive(replica)
+        return self._arrive(replica, former.want if former.is_behind else replica.want)
 
-    def _arrive(self, replica: Replica) -> Replica:
+    def _arrive(self, replica: Replica, want: Want | None) -> Replica:
         if old_end := replica.workload.old_ends.get(replica.number):
             if old_end.node is replica.node:
                 self.inventory.unbook(old_end)
@@ -86,6 +87,8 @@ class Draft:
                     replica.status = old_end.status  # it has run there all along
             else:
                 replica.end = End.NEW
+        if replica.node.cards and want:
+            replica.gpus = replica.node.cards.pick(want)
         self.inventory.book(replica)
         return replica
 
@@ -98,6 +101,17 @@ class Draft:
         replica = replace(former, **changes)  # type: ignore[arg-type]
         self.inventory.book(replica)
         return replica
+
+    def admit(self, former: Replica, **changes: object) -> Replica:
+        """Book a lifted replica where it was, in the size that its workload now asks for."""
+        spec = former.workload.spec.of(former.number)
+        gpus = former.gpus
+        if (gpus or spec.gpu or former.node.cards) and not keeps_cards(former):
+            want, cards = want_of(spec.needs, spec.gpu), former.node.cards
+            gpus = cards.pick(want, gpus.cards if gpus else ()) if want and cards else None
+        if gpus != former.gpus:
+            changes = {"status": self.restarting(former)} | changes
+        return self.put_back(former, template=spec.template, gpus=gpus, is_due=False, **changes)
 
     def change(self, replica: Replica, **changes: object) -> Replica:
         """Replace a booked replica where it is."""
@@ -232,6 +246,16 @@ class Draft:
                 if was and not _is_booked(replica):
                     inventory.book(replica)
             yield
+
+
+def keeps_cards(former: Replica) -> bool:
+    """Whether those that it holds are what its workload asks for, healthy or not."""
+    spec = former.workload.spec.of(former.number)
+    want, gpus, cards = want_of(spec.needs, spec.gpu), former.gpus, former.node.cards
+    if want is None or gpus is None or cards is None:
+        return gpus is None and (want is None or (want.is_plain and not (cards and cards.listed)))
+    listed = filter(None, map(cards.by_name.get, gpus.cards))
+    return gpus.is_for(want) and all(map(want.ask.allows, listed))
 
 
 def in_own_size(replica: Replica) -> Template:

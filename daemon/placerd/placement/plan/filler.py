@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from placerd.model.quantities import GPU
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import Explanation
 from placerd.placement.choose.shortlist import shortlist_for
@@ -9,6 +10,7 @@ from placerd.placement.plan.ceilings import Ceilings, Excess
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.search import Effort, can_dead_end, crossing_skews, search
 from placerd.state.columns import Mask
+from placerd.state.nodes import Node
 from placerd.state.quotas import usage_of
 from placerd.state.workloads import Replica
 
@@ -59,8 +61,20 @@ class Filler:
         """After what it booked has been undone."""
         self.first_placed = self.first_stuck = self.excess = None
 
-    def _excess_of(self, chooser: Chooser) -> Excess | None:
-        return self.ceilings.excess(usage_of(chooser.fit.needs)) if self.ceilings else None
+    def _excess_of(self, chooser: Chooser, node: Node | None = None) -> Excess | None:
+        """What is asked for by a card's memory has a share only once the card is known."""
+        if self.ceilings is None:
+            return None
+        more, want = usage_of(chooser.fit.needs), chooser.fit.want
+        if (
+            want
+            and not want.thousandths
+            and node
+            and node.cards
+            and (held := node.cards.pick(want))
+        ):
+            more[GPU] = held.share
+        return self.ceilings.excess(more)
 
     def place(self, number: int, full: Mask | None = None) -> Replica | None:
         """Book one replica on the best eligible node."""
@@ -69,11 +83,12 @@ class Filler:
         if workload.old_ends:
             chooser.peers.number = number
         choice = chooser.choose(None, full)
-        excess = self._excess_of(chooser) if self.ceilings else None
+        excess = self._excess_of(chooser, choice.node) if self.ceilings else None
         if choice.node is None or excess:
             if self.make_room:
                 self.make_room(self, chooser, full)
-                choice, excess = chooser.choose(None, full), self._excess_of(chooser)
+                choice = chooser.choose(None, full)
+                excess = self._excess_of(chooser, choice.node)
             if choice.node is None or excess:
                 self.fitted = len(workload.replicas)
                 self.excess = self.excess or excess
@@ -92,6 +107,7 @@ class Filler:
         may_list = True
         for booked, number in enumerate(numbers):
             chooser = self.chooser.of(number)
+            may_list = may_list and not (self.ceilings and chooser.workload.spec.of(number).gpu)
             if booked and may_list and not (shortlist and shortlist.turns):
                 shortlist = shortlist_for(chooser, len(numbers) - booked, full)
             if shortlist and not self._excess_of(chooser) and (node := shortlist.take(full)):

@@ -26,9 +26,7 @@ def pin(filler: Filler, lifted: Mapping[int, Replica]) -> Overridden:
             overridden.setdefault((node, check), warning)
         former = lifted.get(number)
         if former and former.node is node:
-            draft.put_back(
-                former, template=workload.spec.of(number).template, pinned=True, is_due=False
-            )
+            draft.admit(former, pinned=True)
             continue
         if former:
             draft.hand_over(former)

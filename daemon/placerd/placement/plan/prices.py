@@ -77,7 +77,7 @@ class _Sums(Derived):
     def _of_group(self, level: int, replicas: list[Replica]) -> list[int]:
         row = [level, max(map(recency, replicas), default=0)]
         for name in self._names:
-            amounts = [each.template.need(name) for each in replicas]
+            amounts = [dict(each.booked).get(name, 0) for each in replicas]
             row += min(sum(amounts), BOUNDLESS), max([1, *amounts])
         return row
 
@@ -140,7 +140,7 @@ class Prices(Derived):
 
 
 def gives_of(replicas: Sequence[Replica], needs: Amounts) -> tuple[int, ...]:
-    return tuple([sum([each.template.need(name) for each in replicas]) for name, _ in needs])
+    return tuple([sum([dict(each.booked).get(name, 0) for each in replicas]) for name, _ in needs])
 
 
 def prices(inventory: CachedInventory, top: int, needs: Amounts, exact: bool) -> Prices:

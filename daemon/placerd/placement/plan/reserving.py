@@ -157,8 +157,17 @@ class _Picker:
         chooser.peers.barring = ()
         room = self.slots(ask, len(numbers)) * (True if self._home is None else self._home)
         for code, fails in chooser.fit.failures(fleet.all):
-            if not (code == checks.EXACT or checks.is_resource(code)):
+            if not (code in (checks.EXACT, checks.CARDS) or checks.is_resource(code)):
                 room *= ~fails
+        if want := chooser.fit.want:
+            for row in np.flatnonzero(room).tolist():
+                cards = fleet.nodes[row].cards
+                is_listed = cards is not None and bool(cards.listed)
+                room[row] *= (
+                    len(cards.suitable(want)) >= want.cards
+                    if cards and is_listed
+                    else want.is_plain
+                )
         times, lacking = self.outlooks(needs)
         start_ms, left = 0, 0.0
         for number in numbers:
@@ -172,9 +181,8 @@ class _Picker:
                 rows = rows[rank[rows] == rank[rows].min()]
             node = fleet.nodes[row := rows.item(0)]
             start_ms, left = max(start_ms, times.item(row)), left + lacking.item(row)
-            draft.change(
-                draft.add(workload, number, node), template=ask.spec.template.sized((), False)
-            )
+            sizeless = ask.spec.template.sized((), False)
+            draft.change(draft.add(workload, number, node), template=sizeless, gpus=None)
             for name, need in needs:
                 amount = node.allocatable.get(name, need) if ask.spec.exact else need
                 self._own.setdefault(node, Counter())[name] += amount

@@ -86,7 +86,7 @@ class Rights:
         taken: dict[Account, list[Counter[str]]] = {}
         for unit in units:
             if tenant := self._guarded(unit[0].workload):
-                sizes = (Counter(usage_of(each.template.needs)) for each in unit)
+                sizes = (Counter(usage_of(each.booked)) for each in unit)
                 taken.setdefault(tenant, []).append(sum(sizes, Counter()))
         for tenant, sizes_taken in taken.items():
             total = sum(sizes_taken, Counter[str]())

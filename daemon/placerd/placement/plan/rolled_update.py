@@ -125,7 +125,10 @@ def _mark_those_due(draft: Draft, workload: Workload, finished: Finished, is_res
         if replica.number in finished.displaced:
             is_due, pinned = True, False
         elif final := finished.replicas.get(replica.number):
-            must_grow = replica.revision == revision and final.template.key != template.key
+            must_grow = replica.revision == revision and (final.template.key, final.gpus) != (
+                template.key,
+                replica.gpus,
+            )
             is_due, pinned = final.is_due or must_grow, final.pinned
         else:
             draft.remove(replica)

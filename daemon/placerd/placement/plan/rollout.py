@@ -174,12 +174,11 @@ class Stepper:
 
     def _renew(self, replica: Replica) -> None:
         workload = self._workload
-        template = workload.spec.of(replica.number).template
         with Draft(self._inventory, Cause.ROLLOUT) as draft:
-            is_restarted = replica.revision != workload.versions.revision
-            (draft.restart if is_restarted else draft.change)(
-                replica, template=template, is_due=False
-            )
+            draft.lift(replica)
+            resized = draft.admit(replica)
+            if replica.revision != workload.versions.revision:
+                draft.restart(resized)
             if not replica.pinned and (excess := over_quota(self._inventory, draft.steps())):
                 self.refusal = excess.why
             else:

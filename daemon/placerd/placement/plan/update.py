@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from placerd.model.quantities import GPU
 from placerd.model.words import Reason
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.check import Input, OnUpdate
@@ -12,7 +13,7 @@ from placerd.placement.plan import pins
 from placerd.placement.plan.breaches import skewed_replicas
 from placerd.placement.plan.ceilings import Ceilings
 from placerd.placement.plan.counts import top_up
-from placerd.placement.plan.draft import Draft, as_old_end, in_own_size
+from placerd.placement.plan.draft import Draft, as_old_end, in_own_size, keeps_cards
 from placerd.placement.plan.filler import Filler, MakeRoom
 from placerd.placement.plan.removal import to_remove
 from placerd.placement.plan.revisions import means_the_same
@@ -47,6 +48,9 @@ def checks_against(chooser: Chooser, former: Replica) -> list[int]:
     chooser = chooser.of(former.number)
     against = []
     for code in chooser.failed_checks(former.node, is_staying=True):
+        if chooser.fit.check_name(code) == GPU and code >= checks.ROOM:
+            against += [] if keeps_cards(former) else [code]
+            continue
         on_update = checks.BY_CODE[code].on_update
         has_grown = (
             bool(grown) if code == checks.RESERVED else chooser.fit.check_name(code) in grown
@@ -152,11 +156,7 @@ class Update:
                 refused[former] = against
             else:
                 on_node[former.node] += 1
-                self._kept.append(
-                    self._draft.put_back(
-                        former, template=spec.of(number).template, pinned=False, is_due=False
-                    )
-                )
+                self._kept.append(self._draft.admit(former, pinned=False))
         return refused
 
     def _stop(self, refused: dict[Replica, list[int]]) -> Verdict | None:

@@ -6,7 +6,9 @@ from itertools import chain
 
 import numpy as np
 
+from placerd.model.cards import Card
 from placerd.model.expressions import match_of
+from placerd.model.quantities import WHOLE
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.reserved import barring_of, held_on
 from placerd.placement.checks.room import fits_when_empty
@@ -25,6 +27,7 @@ from placerd.placement.plan.prices import (
 )
 from placerd.placement.plan.rights import Rights
 from placerd.placement.sizes import checked_needs
+from placerd.state.cards import Cards, Want
 from placerd.state.columns import Mask
 from placerd.state.neighbours import anchors_near, holders_near
 from placerd.state.nodes import Node
@@ -34,8 +37,9 @@ from placerd.state.workloads import Replica
 Unit = Sequence[Replica]
 """One replica, or all of a gang that could not replace it."""
 
+_Cards = Sequence[tuple[Card, Want]]
 _BY_RIVALS = checks.APART, checks.ANTI_AFFINITY
-_LIFTED = checks.EXACT, checks.RESERVED, *_BY_RIVALS
+_LIFTED = checks.EXACT, checks.CARDS, checks.RESERVED, *_BY_RIVALS
 
 
 def flat(units: Sequence[Unit]) -> list[Replica]:
@@ -152,7 +156,32 @@ class Victims:
         forced = self._units(newest_first(must_go))
         if not all(map(self._rights.reach, flat(forced))) or not self._rights.allow(forced):
             return None
+        if (want := self._chooser.fit.want) and node.cards and node.cards.listed:
+            return self._on_cards(node, node.cards, want, forced)
         return self._cover(node, forced)
+
+    def _on_cards(
+        self, node: Node, cards: Cards, want: Want, forced: list[Unit]
+    ) -> list[Unit] | None:
+        """Room on different cards does not add up, so each card is priced by itself."""
+        suitable = cards.suitable(want)
+        if len(suitable) < want.cards:
+            return None
+        held = (each.share for holdings in cards.held.values() for each in holdings)
+        if (
+            want.thousandths >= WHOLE
+            and len(suitable) == len(cards.listed)
+            and min(held, default=WHOLE) == WHOLE
+        ):
+            return self._cover(node, forced)
+        tries = ((self._cover(node, forced, [(card, want)]), card) for card in suitable)
+        priced = [(units, card) for units, card in tries if units is not None]
+        priced.sort(key=lambda pair: price_of(flat(pair[0])))
+        if len(priced) < want.cards:
+            return None
+        if want.cards == 1:
+            return priced[0][0]
+        return self._cover(node, forced, [(card, want) for _, card in priced[: want.cards]])
 
     def _units(self, replicas: Sequence[Replica]) -> list[Unit]:
         units = map(self._unit_of, replicas)
@@ -176,42 +205,52 @@ class Victims:
         return found
 
     def _most_needed(self, replica: Replica) -> int:
-        gives = usage_of(replica.template.needs)
+        gives = usage_of(replica.booked)
         counts = (-(-e.amount // gives[e.resource]) for e in self._excesses if e.resource in gives)
         return max(counts, default=0)
 
-    def _gives(self, node: Node | None, unit: Unit) -> tuple[int, ...]:
-        of_room = gives_of([each for each in unit if each.node is node], self._needs)
+    def _gives(self, node: Node | None, unit: Unit, cards: _Cards) -> tuple[int, ...]:
+        here = [each for each in unit if each.node is node]
+        of_room = gives_of(here, self._needs)
+        for card, _ in cards:
+            holdings = (each.gpus for each in here if each.gpus and card.name in each.gpus.cards)
+            of_room += (sum(holding.part_of(card) for holding in holdings),)
         if not self._excesses:
             return of_room
         accounts = self._inventory.quotas.covering(unit[0].workload)
-        sizes = [usage_of(each.template.needs) for each in unit]
+        sizes = [usage_of(each.booked) for each in unit]
         return *of_room, *(
             sum(size.get(each.resource, 0) for size in sizes) if each.account in accounts else 0
             for each in self._excesses
         )
 
-    def _lacking(self, node: Node | None) -> list[int]:
+    def _lacking(self, node: Node | None, cards: _Cards) -> list[int]:
         if node is None or self._chooser.fit.exact or node.exact_replicas:
             of_room = [0] * len(self._needs)
         else:
             barring = barring_of(self._chooser.peers)
             held = [held_on(node, barring, name) if need else 0 for name, need in self._needs]
             of_room = [*map(sum, zip(lacking_on(node, self._needs), held, strict=True))]
+        if node and node.cards:
+            of_room += [want.part_of(card) - node.cards.free(card) for card, want in cards]
         return [*of_room, *(each.amount for each in self._excesses)]
 
-    def _cover(self, node: Node | None, forced: list[Unit]) -> list[Unit] | None:
+    def _cover(
+        self, node: Node | None, forced: list[Unit], cards: _Cards = ()
+    ) -> list[Unit] | None:
         """With those that must go, the set whose highest priority is lowest."""
         rights = self._rights
-        lacking = self._lacking(node)
+        lacking = self._lacking(node, cards)
         for unit in forced:
-            lacking = [a - b for a, b in zip(lacking, self._gives(node, unit), strict=True)]
+            lacking = [a - b for a, b in zip(lacking, self._gives(node, unit, cards), strict=True)]
         if max(lacking) <= 0:
             return forced
         here = self._chooser.fleet.replicas_on[node] if node else ()
         free_to_go = {*filter(rights.reach, here), *self._elsewhere}.difference(flat(forced))
         units = [u for u in self._units(newest_first(free_to_go)) if all(map(rights.reach, u))]
-        items = [Item(self._gives(node, unit), unit, rights.group(unit[0])) for unit in units]
+        items = [
+            Item(self._gives(node, unit, cards), unit, rights.group(unit[0])) for unit in units
+        ]
         allows = None
         if any(item.group for item in items):
 

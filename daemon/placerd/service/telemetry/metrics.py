@@ -98,7 +98,7 @@ class Metrics:
 
     def _start_at_zero(self) -> None:
         """A series that first appears at 1 has no rate, so its first burst would not be charted."""
-        for reason in (*checks.NAMES.values(), *BASIC, "gpu", *Reason):
+        for reason in (*checks.NAMES.values(), *BASIC, *Reason):
             self._rejections.labels(reason)
         for cause in set(Cause) - {Cause.EXPIRED, Cause.RESERVATION}:
             self._decisions.labels("placed", cause)

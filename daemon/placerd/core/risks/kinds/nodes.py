@@ -46,6 +46,22 @@ def _flapping(scene: Scene, node: Node) -> Finding | None:
     return Finding(message, _about(node, {}))
 
 
+def _gpu_unhealthy(scene: Scene, node: Node) -> Finding | None:
+    if node not in scene.state.with_bad_cards:
+        return None
+    harmed = [each for each in scene.state.fleet.bookings_on(node) if each.bad_cards]
+    unhealthy = (card.name for card in node.description.cards if not card.healthy)
+    if not (names := sorted({*unhealthy, *(name for each in harmed for name in each.bad_cards)})):
+        return None
+    workloads = sorted({each.workload.name for each in harmed})
+    message = (
+        f"On {node.name}, {counted(len(names), 'card')} ({listed(names)}) went unhealthy or "
+        f"missing, with {counted(len(harmed), 'replica')}. Its other cards stay in use. Replicas "
+        "of `replace` workloads are placed again after replace_after_s; move the others."
+    )
+    return Finding(message, _about(node, {"gpus": names, "workloads": workloads[:MOST_NAMED]}))
+
+
 def _overdrawn(scene: Scene, node: Node) -> Finding | None:
     if not (resources := node.overdrawn()):
         return None
@@ -133,6 +149,7 @@ def _drift(scene: Scene, node: Node) -> Finding | None:
 OF_NODE: tuple[RiskRule[Node], ...] = (
     RiskRule("node_offline", (Level.WARN, Level.INFO), _offline, spares_newcomers=True),
     RiskRule("node_flapping", (Level.WARN,), _flapping, spares_newcomers=True),
+    RiskRule("gpu_unhealthy", (Level.WARN,), _gpu_unhealthy, spares_newcomers=True),
     RiskRule("node_overdrawn", (Level.WARN,), _overdrawn, spares_newcomers=True),
     RiskRule(
         "drain_blocked",

@@ -31,7 +31,7 @@ def _needs(work: Work, name: str, workload: Workload | None) -> Sequence[Need]:
     if spec.roles:
         return [Need(workload, adds=Adds(work.state.added_by(workload)))]
     adds = usage_of(spec.needs, lacking if spec.gang else 1)
-    return [Need(workload, adds=Adds(adds, {} if wanted == "all" else adds))]
+    return [Need(workload, adds=Adds(adds, {} if wanted == "all" or spec.gpu else adds))]
 
 
 def _follow(work: Work, task: Task) -> Pending | None:

@@ -15,7 +15,7 @@ def _needs(work: Work, name: str, workload: Workload | None) -> Sequence[Need | 
         return ()
     need = Need(ask := Workload.asked_by(wait.request), rank=wait.seq)
     if work.state.quotas.stored:
-        is_known = workload is None and ask.spec.pin is None
+        is_known = workload is None and ask.spec.pin is None and ask.spec.gpu is None
         at_least = work.state.added_by(ask, fewest=True) if is_known else {}
         need = need._replace(adds=Adds(work.state.added_by(ask), at_least))
     if work.state.now_ms < wait.deadline_ms and is_ordinary(work.state, need.wanted):
