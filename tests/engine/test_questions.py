@@ -58,6 +58,8 @@ def test_domains_sum_what_was_reported():
         "cpu": 3.5,
         "memory": 2 * GI,
         "disk_free": 3 * GI,
+        "gpu": 0,
+        "gpu_free": 0,
         "unverified_nodes": 1,
     }
     names = [[each["name"] for each in answer[kind]] for kind in ("providers", "regions", "zones")]

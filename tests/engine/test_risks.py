@@ -147,6 +147,11 @@ STORIES = {
         lambda sim: sim.send("policy.set", policy={"cpu_overcommit_percent": 200}),
         {"level": "warn", "zone": "a", "resources": ["cpu"]},
     ),
+    "gpu_unhealthy/a1": Story(
+        lambda sim: sim.beat("a1", gpus=[{"name": "GPU-0", "healthy": False}]),
+        lambda sim: sim.beat("a1", gpus=[{"name": "GPU-0"}]),
+        {"level": "warn", "zone": "a", "gpus": ["GPU-0"], "workloads": []},
+    ),
     "rule_violated/web": Story(
         lambda sim: sim.send("pool.put", name="p", nodes=["a1"], only_for={"team": ["bank"]}),
         rebalance,

@@ -5,12 +5,13 @@ from collections import Counter
 from placerd.core.exchange import ChangeStats, SharingStats, Stats, ZoneStats
 from placerd.core.risks.kinds import LEVELS
 from placerd.core.state import State
+from placerd.model.quantities import BASIC, GPU, held_per_unit
 from placerd.model.words import RolloutState
 from placerd.state.budgets import Allowance
 from placerd.state.nodes import Node
 from placerd.state.quotas import Account
 
-_RESOURCES = {"cpu": 1000, "memory": 1, "disk": 1, "gpu": 1000}  # each with its held units to one
+_RESOURCES = {name: held_per_unit(name) for name in (*BASIC, GPU)}
 
 
 def _state_of(node: Node) -> str:

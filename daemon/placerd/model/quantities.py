@@ -151,6 +151,15 @@ def plain_of(resource: str) -> Callable[[int], int | float]:
     return _cores if resource in _IN_THOUSANDTHS else _units
 
 
+def held_per_unit(resource: str) -> int:
+    return WHOLE if resource in _IN_THOUSANDTHS else 1
+
+
+def askable(resource: str, held: int) -> int:
+    """The most that a request may ask, up to that amount: above one card, only whole ones."""
+    return held - held % WHOLE if resource == GPU and held > WHOLE else held
+
+
 def plain(resource: str, held: int) -> int | float:
     return plain_of(resource)(held)
 

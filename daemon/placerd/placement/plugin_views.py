@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from placerd.model.quantities import plain, plain_amounts
+from placerd.model.quantities import held_per_unit, plain, plain_amounts
 from placerd.placement.sizes import NO_HEADROOM, Size
 from placerd.state import nodes
 from placerd.state.columns import Rows
@@ -159,7 +159,7 @@ class Nodes(_View):
 
     def capacity(self, resource: str) -> Floats:
         held = self._fleet.resource(resource).capacity[self._rows]
-        return np.where(held == BOUNDLESS, np.nan, held / (1000 if resource == "cpu" else 1))
+        return np.where(held == BOUNDLESS, np.nan, held / held_per_unit(resource))
 
     def metric(self, name: str) -> Floats:
         self._require(Reads.READINGS)

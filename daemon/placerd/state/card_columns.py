@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from placerd.model.cards import CardAsk
 from placerd.model.quantities import WHOLE
-from placerd.state.cards import Want
+from placerd.state.cards import ANY_CARD, Want
 from placerd.state.columns import Array, ChangeLog, Derived, Mask, Rows
 from placerd.state.nodes import Node
 
@@ -47,6 +48,16 @@ class CardColumns(Derived):
 
     def _code(self, model: str | None) -> int:
         return self.models.setdefault(model, len(self.models))
+
+    def most_for_one(self, room: Array, ask: CardAsk | None) -> Array:
+        """Of each node's room, the thousandths that one replica could have."""
+        rows = slice(0, len(room))
+        free, memory, _ = (each[rows] for each in self.refresh())
+        rests = free // np.maximum(memory, 1) * self.fitting(Want(1, ask or ANY_CARD), rows)
+        most = np.maximum(rests.max(axis=1), (rests == WHOLE).sum(axis=1) * WHOLE)
+        has_cards = np.array([bool(node.cards and node.cards.listed) for node in self._nodes], bool)
+        usable: Array = np.where(has_cards, np.minimum(room, most), room - room % WHOLE)
+        return usable
 
     def fitting(self, want: Want, rows: Rows) -> Mask:
         """For each of some nodes' cards, whether it could take its part of one replica."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from placerd.model.events.commands import Pool
+from placerd.model.quantities import GPU, askable
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
@@ -54,6 +55,8 @@ class NearMisses:
             elif check != checks.SPREAD or self._wanted == 1:  # a spread relents as others fill
                 if not checks.is_resource(check):  # a hint drops all parts of a check at once
                     check = checks.CODES[checks.BY_CODE[check]]
+                else:
+                    check = self._check_of(self._checked[check - checks.ROOM])
                 self._fails[check] = self._fails[check] | fails if check in self._fails else fails
         self._scope_bits = self._scope_bits.copy()
         self._in_scope = self._scope_bits == 0
@@ -61,6 +64,8 @@ class NearMisses:
         for fails in self._fails.values():
             self._failures += fails
         self._room = {name: fleet.resource(name).room[fleet.all].copy() for name, _ in self._needs}
+        if GPU in self._room:
+            self._room[GPU] = fleet.cards.most_for_one(self._room[GPU], chooser.workload.spec.gpu)
         if self._wanted > 1:
             self._free = {name: fleet.resource(name).free[fleet.all].copy() for name in self._room}
             self._slots = {
@@ -83,9 +88,11 @@ class NearMisses:
     def could_mend(self, check: int) -> bool:
         return check == checks.EXACT or self._slots_on(self._open_without(check)) >= self._wanted
 
+    def _check_of(self, name: str) -> int:
+        return checks.CARDS if name == GPU else checks.ROOM + self._checked.index(name)
+
     def _open_but_for(self, name: str) -> Array:
-        check = checks.ROOM + self._checked.index(name)
-        return self._open_without(check).nonzero()[0]
+        return self._open_without(self._check_of(name)).nonzero()[0]
 
     def most_that_fits(self, name: str) -> int | None:
         """The largest need below the present one for which there is room; None if none helps."""
@@ -94,7 +101,7 @@ class NearMisses:
             return None
         room = self._room[name][rows]
         if self._wanted == 1:
-            return max(0, min(room.item(room.argmax()), need - 1))
+            return askable(name, max(0, min(room.item(room.argmax()), need - 1)))
         top = np.argsort(room)[-self._wanted :]  # no other node could be needed
         room, free, others = room[top], self._free[name][rows[top]], self._slots[name][rows[top]]
 
@@ -102,7 +109,7 @@ class NearMisses:
             count = np.where(free == BOUNDLESS, others, np.minimum(free // amount, others))
             return bool(count[room >= amount].sum() < self._wanted)
 
-        return bisect_left(range(1, need), True, key=is_too_much)
+        return askable(name, bisect_left(range(1, need), True, key=is_too_much))
 
     def rooms_below(self, name: str, amount: int) -> list[int]:
         """The distinct amounts, in order, at which another node would take another replica."""
@@ -112,7 +119,8 @@ class NearMisses:
         for count in range(2, min(self._wanted, 16) + 1):
             shares.append(np.minimum(room, self._free[name][rows] // count))
         amounts = np.unique(shares)
-        return [int(held) for held in amounts[(amounts > 0) & (amounts < amount)]]
+        below = amounts[(amounts > 0) & (amounts < amount)].tolist()
+        return sorted({askable(name, held) for held in below})
 
     def closest_room(self) -> dict[str, int]:
         """The smaller needs that would fit the node which lacks only room, and least of it."""
@@ -121,7 +129,7 @@ class NearMisses:
         failures = self._failures.copy()
         share = np.ones(len(failures))
         for name, need in self._needs:
-            failures -= self._fails.get(checks.ROOM + self._checked.index(name), False)
+            failures -= self._fails.get(self._check_of(name), False)
             np.minimum(share, self._room[name] / need, out=share)
         share *= self._in_scope & (failures == 0)
         if not 0 < (best := share.max()) < 1:
