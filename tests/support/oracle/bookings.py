@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tests.support.oracle.spec import Spec, needs_of
+from tests.support.oracle.values import seconds
 
 
 class Booking(NamedTuple):
@@ -18,7 +19,7 @@ class Booking(NamedTuple):
     since: int = 0  # the generation at which it was last told to start
     is_stopped: bool = False
     admitted: Spec | None = None  # the spec by which its node was last judged
-    placed: int = 0  # the generation at which it came to its node
+    placed_s: float = 0  # when it came to its node
 
     @property
     def replica(self):
@@ -126,8 +127,8 @@ def _read_placement(layout, spec, decision, entry, is_request):
     if entry.get("failed"):
         state = "failed"
     admitted = former.admitted if is_waiting or (has_stayed and not is_request) else spec
-    placed = former.placed if former else decision.get("generation", 0)
-    booking = Booking(spec, number, node, needs, exact, is_pinned, placed=placed)
+    placed_s = former.placed_s if former else seconds(decision.get("time", 0))
+    booking = Booking(spec, number, node, needs, exact, is_pinned, placed_s=placed_s)
     return booking._replace(
         revision=revision, state=state, since=since, is_stopped=is_stopped, admitted=admitted
     )

@@ -66,4 +66,5 @@ def price_of(victims):
     if not victims:
         return ()
     highest = max(each.spec.priority for each in victims)
-    return highest, len(victims), -max(each.placed for each in victims)
+    # At one instant, the newest is the last that was told to start.
+    return highest, len(victims), min((-each.placed_s, -each.since) for each in victims)

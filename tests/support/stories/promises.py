@@ -4,7 +4,7 @@ from tests.support.oracle.bookings import find, find_old_end
 from tests.support.oracle.ties import are_tied
 from tests.support.stories.run import Run, answer_to
 
-COMMANDS = ("policy.", "node.", "pool.", "rule.", "budget.")
+COMMANDS = ("policy.", "node.", "pool.", "rule.", "budget.", "quota.")
 COMMANDS += tuple(
     f"workload.{verb}" for verb in ("rebalance", "move", "promote", "revert", "restart")
 )

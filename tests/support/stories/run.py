@@ -47,12 +47,12 @@ class Run:
             self.probe({"type": "query.workloads"})
         if self.kinds is None or "asleep" in self.kinds:
             self._note(self.oracle.left_asleep())
-
-    def play(self, event):
-        self.send(event)
         if event["type"] == "clock" and self.kinds is None:
             # Room may be tight here, and a bounded search need not find a way for several.
             self._note(self.oracle.left_undone(most_movers=1))
+
+    def play(self, event):
+        self.send(event)
 
     def end(self):
         if self.steps and self.kinds is None:

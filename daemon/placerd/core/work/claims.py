@@ -137,7 +137,10 @@ class Claims:
                     shift.unblocked.append(claim)
 
     def reclaiming(self) -> Iterator[Claim]:
-        """Those that are within a guarantee, while another tenant borrows."""
+        """Those that are within a guarantee, while another tenant borrows.
+
+        One that a wider quota blocks is among them, as a victim may free that too.
+        """
         quotas = self._inventory.quotas
         borrowers = {each for each in quotas.guaranteed if each.is_borrowing()}
         for account in quotas.guaranteed if borrowers else ():
@@ -145,6 +148,5 @@ class Claims:
                 yield from (
                     claim
                     for claim in self._under.get(account, ())
-                    if claim.accounts[0] is account
-                    and not (claim.standing.is_beyond_guarantee or claim.is_blocked)
+                    if claim.accounts[0] is account and not claim.standing.is_beyond_guarantee
                 )

@@ -8,6 +8,7 @@ import numpy as np
 from placerd.model import limits
 from placerd.placement.checks.room import fits_when_empty
 from placerd.placement.plan.filler import Filler
+from placerd.placement.plan.prices import FREE, Price, price_of
 from placerd.placement.plan.roles import by_role, fill_roles, open_slots
 from placerd.state.columns import Array
 from placerd.state.domains import Domains
@@ -21,7 +22,8 @@ _LEAST_COST = 8  # of trying one domain, in replicas
 def arrange(filler: Filler, numbers: Sequence[int], fewest: int) -> None:
     """Book as many of these as fit. Fewer than `fewest` are of no use."""
     workload = filler.chooser.workload
-    if workload.spec.within and numbers and not workload.replicas:
+    is_one_eviction = filler.make_room and len(numbers) == 1  # its victims pick the domain
+    if workload.spec.within and numbers and not (workload.replicas or is_one_eviction):
         _fill_a_domain(filler, numbers, fewest)
     else:
         _fill(filler, numbers, fewest)
@@ -40,7 +42,7 @@ def _fill_a_domain(filler: Filler, numbers: Sequence[int], fewest: int) -> None:
     domains = inventory.domains(workload.spec.within or "")
     mark = inventory.log.mark()
 
-    def fill(domain: int | None) -> tuple[int, int, int]:
+    def fill(domain: int | None) -> tuple[int, Price]:
         """How it went, the least being the best: by replicas, then by victims."""
         inventory.log.undo_to(mark)
         filler.forget()
@@ -49,17 +51,16 @@ def _fill_a_domain(filler: Filler, numbers: Sequence[int], fewest: int) -> None:
         _fill(filler, numbers, fewest)
         chooser.home = None
         victims = [r for kind, r, _, _ in inventory.log.changes[mark:] if kind is Kind.EVICTION]
-        highest = max((each.workload.priority for each in victims), default=-BOUNDLESS)
-        return -len(workload.replicas), highest, len(victims)
+        return -len(workload.replicas), price_of(victims)
 
-    tried: dict[int, tuple[int, int, int]] = {}
+    tried: dict[int, tuple[int, Price]] = {}
     effort = limits.SEARCH_STEPS
     for domain, could_take in _in_order(filler, domains, numbers):
         is_beaten = bool(tried) and could_take <= -min(tried.values())[0]
         if not filler.make_room and (effort < 0 or is_beaten or (tried and could_take < fewest)):
             break
         tried[domain] = fill(domain)
-        is_done = len(workload.replicas) == len(numbers) and not tried[domain][2]
+        is_done = len(workload.replicas) == len(numbers) and tried[domain][1] == FREE
         if is_done or (filler.excess and not filler.make_room and len(workload.replicas) >= fewest):
             return
         effort -= max(len(workload.replicas), _LEAST_COST)

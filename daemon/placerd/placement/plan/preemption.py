@@ -16,8 +16,10 @@ from placerd.placement.plan.movability import Warrant
 from placerd.placement.plan.mover import Mover, Wishes
 from placerd.placement.plan.prices import price_of
 from placerd.placement.plan.rights import Rights, may_preempt, may_reclaim
+from placerd.placement.plan.ties import is_stranded
 from placerd.placement.plan.victims import Unit, Victims, flat
 from placerd.state.columns import Mask
+from placerd.state.neighbours import group_replicas
 from placerd.state.nodes import Node
 from placerd.state.quotas import Usage, usage_of
 from placerd.state.undo import Kind
@@ -36,6 +38,21 @@ def may_evict(inventory: CachedInventory, workload: Workload, adds: Usage) -> bo
     return may_preempt(inventory, workload) or may_reclaim(inventory, workload, adds)
 
 
+def _holds_its_own(inventory: CachedInventory, workload: Workload, victims: list[Replica]) -> bool:
+    """Whether a replica that the evictor holds already must stay near one of these."""
+    if not workload.replicas:
+        return False
+    if not set(victims).isdisjoint(group_replicas(inventory, workload.name)):
+        return True
+    if not workload.spec.template.follows:
+        return False
+    anchored = [each for each in workload.replicas.values() if not is_stranded(inventory, each)]
+    with Draft(inventory, Cause.PREEMPTED) as draft:
+        for each in victims:
+            draft.remove(each)
+        return any(is_stranded(inventory, each) for each in anchored)
+
+
 class Evictor:
     """Evicts for one workload. `adds` is what it asks for, by which its guarantee is judged.
 
@@ -50,9 +67,22 @@ class Evictor:
         self._reclaims = None if adds is None else may_reclaim(inventory, ask, adds)
         self._spared = spared
         self._is_mendable: dict[Workload, bool] = {}
+        self._unmended: list[Workload] = []  # gangs that were taken to be mendable, and were not
 
     def book(self, attempt: Attempt[T], ceilings: Ceilings | None = None) -> T | None:
         """The attempt's result with evictions, of which none is needless. None changes nothing."""
+        while True:
+            self._unmended.clear()
+            if (result := self._book(attempt, ceilings)) is not None:
+                return result
+            # Whether a gang can replace a replica is known only with the newcomer in place.
+            hopeful = [gang for gang, is_mendable in self._is_mendable.items() if is_mendable]
+            if not hopeful:
+                return None
+            wrong = [gang for gang in hopeful if gang in self._unmended]
+            self._is_mendable |= dict.fromkeys(wrong or hopeful, False)
+
+    def _book(self, attempt: Attempt[T], ceilings: Ceilings | None) -> T | None:
         inventory = self._inventory
         log = inventory.log
         with Draft(inventory, Cause.PREEMPTED) as draft:
@@ -111,6 +141,8 @@ class Evictor:
         rights = Rights(inventory, workload, reclaims, self._spared)
 
         def works(node: Node, units: list[Unit]) -> bool:
+            if _holds_its_own(inventory, workload, flat(units)):
+                return False
             with Draft(inventory, Cause.PREEMPTED) as draft:
                 self._evict(draft, units)
                 if self._spared is not None and draft.verify(heeds_budgets=False):
@@ -134,18 +166,21 @@ class Evictor:
         return [replica] if self._is_mendable[workload] else workload.in_order()
 
     def _rehouse(self, draft: Draft, units: list[Unit], ceilings: Ceilings | None) -> bool:
-        """Move each victim that another node takes. False if a budget forbids the result."""
+        """Move each victim that another node takes. False if a budget or a gang forbids that."""
         inventory = self._inventory
         victims: dict[Workload, list[Replica]] = {}
         for replica in flat(units):
             victims.setdefault(replica.workload, []).append(replica)
         for workload in sorted(victims, key=lambda each: (-each.priority, each.name)):
             formers = sorted(victims[workload], key=lambda each: each.number)
-            if workload.spec.gang:
-                self._rehouse_gang(draft, formers, ceilings)
-            else:
+            if not workload.spec.gang:
                 for former in formers:
                     self._move([former], ceilings)
+            elif not workload.replicas:
+                self._move(formers, ceilings, afresh=True)
+            elif not self._move(formers, ceilings):
+                self._unmended.append(workload)
+                return False
             inventory.set_tenure(workload, workload.tenure._replace(was_evicted=True))
         steps = [step for step in draft.steps() if step.workload in victims]
         return over_budget(inventory, steps, Cause.PREEMPTED) is None
@@ -172,14 +207,6 @@ class Evictor:
             if has_moved:
                 draft.keep()
         return has_moved
-
-    def _rehouse_gang(
-        self, draft: Draft, formers: list[Replica], ceilings: Ceilings | None
-    ) -> None:
-        workload = formers[0].workload
-        is_alone = bool(workload.replicas) and self._move(formers, ceilings)
-        if not (is_alone or self._move(formers, ceilings, afresh=True)):
-            self._evict(draft, [workload.in_order()])
 
     def move(self, mover: Mover, replica: Replica) -> bool:
         """Make room for a placed replica, and move it there."""

@@ -200,7 +200,12 @@ class Stepper:
                 ceilings = ceilings_of(inventory, workload)
                 draft.lift(replica)
                 filler = Filler(draft, Chooser(inventory, workload), None, ceilings, make_room)
-                if not filler.place(replica.number) or draft.verify([replica]):
+                placed = filler.place(replica.number)
+                if placed and placed.node is not replica.node and workload.spec.handover:
+                    draft.lift(placed)
+                    draft.hand_over(replica)
+                    draft.add(workload, replica.number, placed.node)
+                if not placed or draft.verify([replica]):
                     return -1, False
                 draft.keep()
             return 1, True
