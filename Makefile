@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest check-deploy schema fuzz growth bench bench-sync trace agreement chaos fleet against pins clean
+.PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest check-deploy schema fuzz growth bench bench-sync bench-consolidate bench-plan trace trace-waits agreement chaos fleet against pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -68,12 +68,24 @@ growth: $(READY) ## Cost each kind of event at its usual size and ten times that
 bench-sync: $(READY) ## Time a sync of 1,000 unchanged workloads, against reading their files
 	$(BIN)/python -m tests.tools.syncing
 
+bench-consolidate: $(READY) ## Compare the nodes that consolidate empties with CP-SAT's optimum
+	$(PYTHON) -m venv build/ortools
+	build/ortools/bin/pip install --quiet ortools==9.15.6755
+	$(BIN)/python -m tests.tools.rebalancing.consolidation build/ortools/bin/python $(ARGS)
+
+bench-plan: $(READY) ## Time plans for 5,000 nodes, and the longest wait of a request meanwhile
+	$(BIN)/python -m tests.tools.rebalancing.scale $(ARGS)
+
 bench: $(READY) ## Measure placerd beside kube-scheduler, against the goals; ARGS picks scenarios
 	$(BIN)/pip install --quiet --constraint .ci/pins.txt matplotlib
 	$(BIN)/python -m tests.tools.peer $(ARGS)
 
 trace: $(READY) ## Audit a production trace end to end: make trace TRACE=folder
 	$(BIN)/python -m tests.tools.trace "$(or $(TRACE),$(error give the folder: make trace TRACE=folder))"
+
+trace-waits: $(READY) ## Replay a trace on a small fleet, and plot its waits: make trace-waits TRACE=folder
+	$(BIN)/pip install --quiet --constraint .ci/pins.txt matplotlib
+	$(BIN)/python -m tests.tools.trace.waits "$(or $(TRACE),$(error give the folder: make trace-waits TRACE=folder))"
 
 agreement: $(READY) ## Compare imported clusters with kube-scheduler; ARGS takes --seed and --cases
 	$(BIN)/python -m tests.tools.agreement $(ARGS)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from time import process_time
+from typing import cast
 
 from placerd.bench.audit import Audit
 from placerd.core import Cell
-from placerd.core.exchange import read_ahead
+from placerd.core.exchange import InputTopic, read_ahead
 from placerd_consumers import Record
 
 
@@ -23,10 +24,7 @@ class Engine:
     def seconds_of(self, records: Iterable[Record]) -> float:
         """Of one batch, from its bytes to its encoded records, with follow-ups and risks."""
         cell, records, started = self._cell, [*records], process_time()
-        inputs = [
-            read_ahead(value, "heartbeats" if topic == "heartbeats" else "control", 0, 0, 0)
-            for topic, _, value, _ in records
-        ]
+        inputs = [read_ahead(r.value, cast(InputTopic, r.topic), 0, 0, 0) for r in records]
         cell.handle_all(inputs, _never)
         cell.settle(_never)
         cell.assess(_never)

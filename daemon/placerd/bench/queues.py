@@ -19,19 +19,19 @@ _AT_ONCE = 1000
 class _Queued:
     """With `is_limited` the fleet is half empty, and every tenant is at its limit."""
 
-    def __init__(self, nodes: int, waiting: int, is_limited: bool) -> None:
+    def __init__(self, nodes: int, tenants: int, waiting: int, is_limited: bool) -> None:
         self._audit = SharingAudit()
         self._engine = Engine(map(registration, range(nodes)), self._audit)
         room = sum(map(shapes.residents_on, range(nodes)))
-        residents = [*map(shapes.tenant_resident, range(room // 2 if is_limited else room))]
+        residents = [shapes.tenant_resident(n, tenants) for n in range(room // (1 + is_limited))]
         self._send(residents)
-        for tenant in range(shapes.TENANTS):
+        for tenant in range(tenants):
             limit = self._audit.used[f"t{tenant}"] * (1 if is_limited else 2)
             self._audit.limits[f"t{tenant}"] = limit
             put = shapes.quota(tenant, id=f"q{tenant}", limit={"cpu": f"{limit}m"})
             self._engine.seconds_of([Record("control", None, encoded(put))])
         self._numbers = count(room)
-        self._send([shapes.waiter(next(self._numbers)) for _ in range(waiting)])
+        self._send([shapes.waiter(next(self._numbers), f"t{n % tenants}") for n in range(waiting)])
         if self._audit.outcomes["waiting"] != waiting:
             raise AuditFailed(f"not all of {waiting:,} requests wait")
         self._residents = Random(1).sample(residents, len(residents))
@@ -49,19 +49,19 @@ class _Queued:
         if not audit.admitted:
             raise AuditFailed(f"nothing took the room of p{job.number}")
         while audit.admitted:
-            team = audit.admitted.pop().team
-            self._send([shapes.waiter(next(self._numbers))._replace(team=team)])
+            self._send([shapes.waiter(next(self._numbers), audit.admitted.pop().team)])
         return seconds
 
 
 async def queues(run: Run) -> Figures:
-    few = max(shapes.TENANTS, run.nodes // 5)
+    few = run.nodes // 5
+    tenants = min(shapes.TENANTS, few)
     releases = max(1, run.nodes // 100)
     figures: Figures = {}
     for name, is_limited in ("full", False), ("limited", True):
         run.say(f"releases beside {few:,} and {10 * few:,} waiting requests, {name}")
-        cells = {"few": _Queued(run.nodes, few, is_limited)}
-        cells["many"] = _Queued(run.nodes, 10 * few, is_limited)
+        cells = {"few": _Queued(run.nodes, tenants, few, is_limited)}
+        cells["many"] = _Queued(run.nodes, tenants, 10 * few, is_limited)
         costs: dict[str, list[float]] = {size: [] for size in cells}
         for _ in range(ROUNDS):
             for size, cell in cells.items():

@@ -24,8 +24,8 @@ def heartbeat(node: int, **fields: object) -> Record:
     return Record("heartbeats", b"n%d" % node, encoded(event))
 
 
-def registration(node: int) -> Record:
-    labels = {"hostname": f"n{node}", "zone": f"z{node % ZONES}"}
+def registration(node: int, **more_labels: str) -> Record:
+    labels = {"hostname": f"n{node}", "zone": f"z{node % ZONES}", **more_labels}
     capacity = {"cpu": cores_of(node), "memory": memory_of(node), "disk": "2Ti"}
     return heartbeat(node, labels=labels, capacity=capacity)
 
@@ -49,8 +49,12 @@ class Job(NamedTuple):
     group: str
     apart_by: str | None = None  # "zone" or "node"
     is_replaced: bool = False
+    priority: int = 0
+    preempts: bool = False
+    team: str | None = None
+    waits: bool = False
 
-    def place(self) -> Record:
+    def place(self, **fields: object) -> Record:
         event: Json = {
             "type": "workload.place",
             "id": f"place-{self.number}",
@@ -65,7 +69,10 @@ class Job(NamedTuple):
             event["affinity"] = [{"kind": "workload-anti", "required": True, "match": match}]
         if self.is_replaced:
             event["on_node_loss"] = "replace"
-        return _request(event)
+        if self.team:
+            event["labels"] = event["labels"] | {"team": self.team}
+        wishes = {"priority": self.priority, "preempt": self.preempts, "wait_s": 3600 * self.waits}
+        return _request(event | {name: wish for name, wish in wishes.items() if wish} | fields)
 
     def release(self) -> Record:
         number = self.number

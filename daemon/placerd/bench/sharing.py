@@ -29,7 +29,7 @@ async def preemption(run: Run) -> Figures:
 
 
 async def quotas(run: Run) -> Figures:
-    """The same requests in two cells, in turns. Half of the tenants soon borrow; none is refused."""
+    """The same requests in two cells, in turns. Half of the tenants soon borrow."""
     async with Rig.open(run.kafka, run.nodes) as rig, Rig.open(run.kafka, run.nodes) as bare:
         run.say(f"the plain rate under {shapes.TENANTS} quotas, and under none")
         audit = rig.audit = SharingAudit()

@@ -43,14 +43,14 @@ def of_a_tenant(number: int) -> Job:
     return shapes.plain(number)._replace(team=f"t{_drawn(number, TENANTS)}")
 
 
-def tenant_resident(number: int) -> Job:
-    return _job(number, 1000 * RESIDENT_CORES)._replace(team=f"t{number % TENANTS}")
+def tenant_resident(number: int, tenants: int) -> Job:
+    return _job(number, 1000 * RESIDENT_CORES)._replace(team=f"t{number % tenants}")
 
 
-def waiter(number: int) -> Job:
+def waiter(number: int, team: str | None) -> Job:
     """Twenty sizes, each over half of a resident's, so that a release lets one in."""
     job = _job(number, 1000 * RESIDENT_CORES - 200 * _drawn(number, SIZES))
-    return job._replace(team=f"t{number % TENANTS}", waits=True)
+    return job._replace(team=team, waits=True)
 
 
 def quota(tenant: int, **fields: object) -> Json:

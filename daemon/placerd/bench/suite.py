@@ -7,9 +7,11 @@ from typing import Any
 
 import uvloop
 
-from placerd.bench import changes, scenarios
+from placerd.bench import changes, scenarios, sharing
 from placerd.bench.assignments import assignments
+from placerd.bench.gangs import gangs
 from placerd.bench.lookups import lookups
+from placerd.bench.queues import queues
 from placerd.bench.scenarios import Figures, Run
 from placerd.local import KafkaServer
 
@@ -21,6 +23,10 @@ SCENARIOS: dict[str, Scenario] = {
     "reports": changes.reports,
     "rollouts": changes.rollouts,
     "assignments": assignments,
+    "preemption": sharing.preemption,
+    "quotas": sharing.quotas,
+    "queues": queues,
+    "gangs": gangs,
     "lookups": lookups,
     "outage": scenarios.outage,
     "takeover": scenarios.takeover,
@@ -36,6 +42,7 @@ _RATES = {
     "readings": "Plain, beside 2,000 new readings a second",
     "reports": "Plain, with a `started` report for each",
     "assignments": "Plain, onto nodes that all wait for assignments",
+    "quotas": "Plain, under 100 quotas",
     "churn": "Place and release, 85% full",
     "rejected": "Full, all rejected with hints",
     "large": "Plain, on ten times the nodes",
@@ -52,6 +59,13 @@ _OTHERS = {
     "rollout_changes_large_s": ("  ten times as many", "s"),
     "assignments_mib": ("A waiting call for each node: more memory", "MiB"),
     "assignments_told_s": ("  from a flood's last decision until all are told", "s"),
+    "preempting_per_s": ("Full, every request preempts", "a second"),
+    "full_few_us": ("Engine: a release on a full fleet, with a queue", "µs"),
+    "full_many_us": ("  ten times the queue", "µs"),
+    "limited_few_us": ("The same with every tenant at its limit", "µs"),
+    "limited_many_us": ("  ten times the queue", "µs"),
+    "gang_in_rack": ("Engine: a gang within a rack", "plain decisions"),
+    "gang_in_zone": ("  within a zone", "plain decisions"),
     "outage_moves": ("  replicas replaced", ""),
     "outage_hold_ms": ("  longest hold of the loop, at most", "ms"),
     "killed_takeover_s": ("SIGKILL to the standby's first answer, at worst", "s"),

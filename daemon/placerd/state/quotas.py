@@ -107,11 +107,13 @@ class Quotas:
         self._opened = WeakValueDictionary[str, Account]()
         self._by_match: MatchIndex[set[Account]] = MatchIndex()
         self._of: dict[Workload, tuple[Account, ...]] = {}
+        self._last: tuple[object, tuple[Account, ...]] = None, ()
         self._totals: dict[str, int] = {}
         self._totals_position = -1
 
     def put(self, name: str, quota: Quota | None, concerned: Iterable[Workload]) -> None:
         """`concerned` has every workload whose accounts may change."""
+        self._last = None, ()
         if old := self.accounts.pop(name, None):
             self._by_match.remove_from(match_of(self.stored.pop(name).selector), old)
             self.guaranteed.discard(old)
@@ -134,7 +136,12 @@ class Quotas:
         """Its tenant first. It may be one that is only asked for."""
         if found := self._of.get(workload):
             return found
-        accounts = [each for some in self._by_match.matching(workload.labels) for each in some]
+        if self._last[0] is not workload.labels:  # a request asks several times
+            self._last = workload.labels, self._matching(workload.labels)
+        return self._last[1]
+
+    def _matching(self, labels: Mapping[str, str]) -> tuple[Account, ...]:
+        accounts = [each for some in self._by_match.matching(labels) for each in some]
         if len(accounts) > 1:
             accounts.sort(key=lambda each: (-len(self.stored[each.name].selector), each.name))
         return tuple(accounts) or (self._others,)

@@ -20,7 +20,8 @@ def decide(events):
     replay = Replay()
     for line in event_lines([*events[:-1], {**events[-1], "explain": 100}]):
         outputs = [json.loads(output) for output in replay.feed(line)]
-    [decision] = [output for output in outputs if output["type"] == "decision"]
+    decisions = [output for output in outputs if output["type"] == "decision"]
+    [decision] = [each for each in decisions if each["request"]]
     assert decision["workload"].endswith("/new")
     assert not replay.dead_letters
     return decision
@@ -28,7 +29,8 @@ def decide(events):
 
 def compare(verdict, events):
     """AGREES, the name of a deliberate difference, or UNEXPLAINED."""
-    details = {detail["node"]: detail for detail in decide(events)["considered"]}
+    decision = decide([*events[:-1], events[-1] | {"preempt": False}])
+    details = {detail["node"]: detail for detail in decision["considered"]}
     eligible = [node for node, detail in details.items() if detail["eligible"]]
     if verdict.node is None:
         disputed = eligible

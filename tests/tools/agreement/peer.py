@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from placerd.local.programs import conda_program
 from tests.tools.agreement.cases import RUNTIME_CLASS
+from tests.tools.agreement.full_cases import PRIORITIES
 from tests.tools.peer import kube
 
 PACKAGES = ("kubernetes-server=1.34", "etcd")
@@ -19,19 +20,28 @@ class Verdict(NamedTuple):
     lists: dict
     node: str | None
     message: str
+    victims: frozenset = frozenset()
 
 
-def ask(cases):
+def name_of(pod):
+    return "{namespace}/{name}".format(**pod["metadata"])
+
+
+def ask(cases, preempts=True):
     with kube.cluster(str(conda_program("kube-scheduler", *PACKAGES).parent)) as cluster:
-        _create(cluster, cases)
+        _create(cluster, cases, preempts)
         lists = _lists_by_case(cluster)
         # Started last, the scheduler has seen every object before its first decision.
         cluster.start_scheduler(score_percent=100)
         decided = _decisions(cluster, len(cases))
-    return [Verdict(case.name, lists[case.name], *decided[case.name]) for case in cases]
+        left = {*map(name_of, json.loads(cluster.get("/api/v1/pods"))["items"])}
+    gone = {case.name: frozenset(map(name_of, case.running)) - left for case in cases}
+    return [Verdict(name, lists[name], *decided[name], gone[name]) for name in gone]
 
 
-def _create(cluster, cases):
+def _create(cluster, cases, preempts):
+    policy = {} if preempts else {"preemptionPolicy": "Never"}
+    cluster.create(kube.PRIORITY_CLASSES, [kube.priority_class(n) | policy for n in PRIORITIES])
     cluster.create("/apis/node.k8s.io/v1/runtimeclasses", [RUNTIME_CLASS])
     cluster.create("/api/v1/namespaces", [each for case in cases for each in case.namespaces])
     cluster.create(kube.NODES, [node for case in cases for node in case.nodes])
@@ -50,6 +60,10 @@ def _lists_by_case(cluster):
     return lists
 
 
+def _is_refused(pod, condition):
+    return condition["reason"] == "Unschedulable" and not pod["status"].get("nominatedNodeName")
+
+
 def _decisions(cluster, count):
     deadline = time.monotonic() + PATIENCE_S
     while time.monotonic() < deadline:
@@ -62,7 +76,7 @@ def _decisions(cluster, count):
             for pod in pods
             for each in pod["status"].get("conditions", ())
             if each["type"] == "PodScheduled"
-            and (each["status"] == "True" or each["reason"] == "Unschedulable")
+            and (each["status"] == "True" or _is_refused(pod, each))
         }
         if len(decided) == count:
             return decided

@@ -256,7 +256,7 @@ def profile(size):
     ]
 
 
-def _running(size, **fields):
+def running(size, **fields):
     """A workload that has started on a node each, and the reports that said so."""
     before = [*nodes(size), place("w", replicas=size, changes_only=True, **fields)]
     sim = Sim()
@@ -268,14 +268,14 @@ def _running(size, **fields):
 
 @scenario(500)
 def rollout_one_at_a_time(size):
-    before, reports = _running(size, max_unavailable=1, **BY_ZONE)
+    before, reports = running(size, max_unavailable=1, **BY_ZONE)
     return before, [event("workload.restart", workload="w"), *reports]
 
 
 @scenario(500)
 def rollout_paused_and_reverted(size):
     fields = {"max_unavailable": "50%", "rollout": {"canary": size // 4}}
-    before, _ = _running(size, **fields)
+    before, _ = running(size, **fields)
     return before, [
         place("w", replicas=size, changes_only=True, data=2, **fields),
         event("workload.promote", workload="w"),
@@ -302,6 +302,12 @@ def drain_under_one_budget(size):
     ]
 
 
+@scenario(500, is_flat=True)
+def unmarking(size):
+    unmark = [event("sync.unmark", object=f"workload/run{n}", set="s") for n in range(100)]
+    return nodes(100) + singles(size, sync={"set": "s"}), unmark
+
+
 def _question(kind, fields=lambda size: {}):
     def make(size):
         rules = [
@@ -314,8 +320,9 @@ def _question(kind, fields=lambda size: {}):
     scenario(500)(make)
 
 
-for _kind in "nodes", "workloads", "domains", "risks", "rules", "config":
+for _kind in "nodes", "workloads", "domains", "risks", "rules", "config", "marks":
     _question(f"query.{_kind}")
+_question("query.history", lambda size: {"workload": "run0"})
 _question("query.fail", lambda size: {"selector": {"zone": "a"}})
 _question("query.simulate", lambda size: {"count": size, "needs": {"cpu": 1}})
 _question("query.explain", lambda size: {"workload": "run0", "node": name(1)})

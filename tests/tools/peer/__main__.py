@@ -9,7 +9,7 @@ from pathlib import Path
 from placerd.bench import suite
 from placerd.local.process import interrupt_on_signals
 from placerd.local.programs import conda_program
-from tests.tools.peer import copy_cost, kube
+from tests.tools.peer import copy_cost, kube, preemption
 from tests.tools.peer.goals import goals
 from tests.tools.peer.plot import plot
 
@@ -18,12 +18,16 @@ SCENARIOS = (*(name for name in suite.SCENARIOS if name != "soak"), "copy")
 say = partial(print, file=sys.stderr, flush=True)
 
 
+def programs():
+    return str(conda_program("kube-scheduler", *PACKAGES).parent)
+
+
 def measure_peer(nodes):
-    folder, figures = conda_program("kube-scheduler", *PACKAGES).parent, {}
+    figures = {}
     for mix in kube.GROUP_SIZE:
         say(f"kube-scheduler, {mix}")
         settings = argparse.Namespace(
-            bin=str(folder),
+            bin=programs(),
             nodes=nodes,
             pods=nodes,
             mix=mix,
@@ -43,6 +47,9 @@ def main():
     args = parser.parse_args()
     interrupt_on_signals()
     figures = {"peer": measure_peer(args.nodes)} if "mixes" in args.scenarios else {}
+    if "preemption" in args.scenarios:
+        say("kube-scheduler, preempting")
+        figures["peer_preempting"] = preemption.measure(programs(), args.nodes)
     known = suite.SCENARIOS | {"copy": copy_cost.measure}
     figures |= suite.measure([known[name] for name in args.scenarios], args.nodes, say, soak_s=600)
     args.figures.parent.mkdir(exist_ok=True)

@@ -40,6 +40,7 @@ class Task(NamedTuple):
     size: Size
     models: list[str]  # none means any
     created_s: int
+    deleted_s: int = 0
 
     def request(self):
         match = [{"key": "model", "values": self.models}]
@@ -64,7 +65,8 @@ def _node(row):
 
 def _task(row):
     models = [model for model in row["gpu_spec"].split("|") if model]
-    return Task(row["name"], _size(row, "num_gpu"), models, int(row["creation_time"]))
+    times = int(row["creation_time"]), int(row["deletion_time"])
+    return Task(row["name"], _size(row, "num_gpu"), models, *times)
 
 
 def _size(row, gpu_column):

@@ -56,7 +56,10 @@ class Ceilings:
                 yield Excess(account, name, over, is_of_guarantee)
 
     def excess(self, more: Usage = NOTHING) -> Excess | None:
-        return next(self.excesses(more), None)
+        for account, name, most, _ in self._most:  # quicker, where there is none
+            if account.used.get(name, 0) + more.get(name, 0) > most:
+                return next(self.excesses(more))
+        return None
 
     def allows(self, each: Usage, most: int) -> int:
         """How many more times that, up to `most`."""

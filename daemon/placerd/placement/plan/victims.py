@@ -32,7 +32,7 @@ from placerd.state.columns import Mask
 from placerd.state.neighbours import anchors_near, holders_near
 from placerd.state.nodes import Node
 from placerd.state.quotas import usage_of
-from placerd.state.workloads import Replica
+from placerd.state.workloads import Replica, Workload
 
 Unit = Sequence[Replica]
 """One replica, or all of a gang that could not replace it."""
@@ -63,6 +63,8 @@ class Victims:
         self._unit_of = unit_of
         self._needs = checked_needs(chooser.fit.needs)
         self._has_rivals = np.zeros(len(chooser.fleet), bool)
+        self._to_beat: Price = NEVER, 0
+        self._prices_of_gangs: dict[Workload, Price] = {}
         self._elsewhere = self._under_quotas()
 
     def best(
@@ -97,7 +99,7 @@ class Victims:
             if units := self._on(node):
                 price = price_of(flat(units))
                 if (best is None or price < best[0]) and works(node, units):
-                    best = price, units
+                    best, self._to_beat = (price, units), price
                     if price <= max((level, key), floor):
                         break
         return best and best[1]
@@ -146,12 +148,24 @@ class Victims:
             each for each in inventory.fleet.replicas_on[node] if each.workload.name in names
         )
 
+    def _is_in_reach(self, replica: Replica) -> bool:
+        """A gang is on many nodes, and is passed over on all once it cannot be the cheapest."""
+        workload = replica.workload
+        if not self._rights.reach(replica):
+            return False
+        if not workload.spec.gang:
+            return True
+        if workload not in self._prices_of_gangs:
+            unit = self._unit_of(replica)
+            self._prices_of_gangs[workload] = price_of(unit) if len(unit) > 1 else FREE
+        return self._prices_of_gangs[workload] < self._to_beat
+
     def _on(self, node: Node) -> list[Unit] | None:
         fleet = self._chooser.fleet
         must_go = {*self._rivals_at(node)} if self._has_rivals[node.row] else set()
         if self._chooser.fit.exact or node.exact_replicas:
             must_go.update(fleet.bookings_on(node))
-        if not all(map(self._rights.reach, must_go)):
+        if not all(map(self._is_in_reach, must_go)):
             return None
         forced = self._units(newest_first(must_go))
         if not all(map(self._rights.reach, flat(forced))) or not self._rights.allow(forced):
@@ -247,7 +261,7 @@ class Victims:
         if max(lacking) <= 0:
             return forced
         here = self._chooser.fleet.replicas_on[node] if node else ()
-        free_to_go = {*filter(rights.reach, here), *self._elsewhere}.difference(flat(forced))
+        free_to_go = {*filter(self._is_in_reach, here), *self._elsewhere}.difference(flat(forced))
         units = [u for u in self._units(newest_first(free_to_go)) if all(map(rights.reach, u))]
         items = [
             Item(self._gives(node, unit, cards), unit, rights.group(unit[0])) for unit in units

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from placerd.core.outgrowing import has_outgrown, past_its_record
+from placerd.core.requests import is_ordinary
 from placerd.core.state import State
 from placerd.core.work.reconciler import Adds, Need, Pending, Reconciler, Task, Until, Work
 from placerd.model.words import Cause
@@ -26,12 +27,14 @@ def _needs(work: Work, name: str, workload: Workload | None) -> Sequence[Need]:
     lacking = workload.asked - len(workload.replicas)
     if wanted != "all" and (lacking <= given_up or (spec.gang and given_up)):
         return ()
+    least = lacking if spec.gang and is_ordinary(work.state, workload) else 1
     if not work.state.quotas.stored:
-        return [Need(workload)]
+        return [Need(workload, least=least)]
     if spec.roles:
         return [Need(workload, adds=Adds(work.state.added_by(workload)))]
     adds = usage_of(spec.needs, lacking if spec.gang else 1)
-    return [Need(workload, adds=Adds(adds, {} if wanted == "all" or spec.gpu else adds))]
+    sure = {} if wanted == "all" or spec.gpu else adds
+    return [Need(workload, least=least, adds=Adds(adds, sure))]
 
 
 def _follow(work: Work, task: Task) -> Pending | None:
