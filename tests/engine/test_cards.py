@@ -61,3 +61,11 @@ def test_a_card_that_mends_in_time_keeps_its_replica():
     with_cards("x", "y", sim=sim)
     for second in range(20, 1000, 20):
         assert not follow_ups(sim.at(second) + sim.beat("g", gpus=[{"name": "x"}, {"name": "y"}]))
+
+
+@pytest.mark.parametrize("count", [0, 1, 100])
+def test_an_update_cannot_grow_past_the_gpus_of_its_node(count):
+    sim = Led()
+    sim.beat("g", capacity={"gpu": count})
+    sim.place("w", **needs(count))
+    assert sim.place("w", **needs(count + 1))["outcome"] == "rejected"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 from placerd.model.template import Template
+from placerd.model.quantities import GPU
 from placerd.model.words import Cause, RolloutState
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.ceilings import over_quota
@@ -252,8 +253,11 @@ def keeps_cards(former: Replica) -> bool:
     """Whether those that it holds are what its workload asks for, healthy or not."""
     spec = former.workload.spec.of(former.number)
     want, gpus, cards = want_of(spec.needs, spec.gpu), former.gpus, former.node.cards
-    if want is None or gpus is None or cards is None:
-        return gpus is None and (want is None or (want.is_plain and not (cards and cards.listed)))
+    if want is None:
+        return gpus is None
+    if gpus is None or cards is None:
+        is_counted = want.is_plain and not (cards and cards.listed)
+        return is_counted and former.template.need(GPU) >= want.thousandths
     listed = filter(None, map(cards.by_name.get, gpus.cards))
     return gpus.is_for(want) and all(map(want.ask.allows, listed))
 

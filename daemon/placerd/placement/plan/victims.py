@@ -211,8 +211,8 @@ class Victims:
         seen = Counter[Hashable]()
         for replica in newest_first(r for each in lower for r in each.replicas.values()):
             workload = replica.workload
-            size = replica.template.needs, replica.gpus
-            kind = size, workload.priority, inventory.quotas.covering(workload)
+
+            kind = replica.booked, workload.priority, inventory.quotas.covering(workload)
             alike = kind, rights.group(replica), workload.spec.gang and workload
             if seen[alike] < self._most_needed(replica) and rights.reach(replica):
                 seen[alike] += 1
