@@ -60,6 +60,24 @@ def test_draining_a_node_that_is_cut_off_waits_until_it_has_fenced():
     assert awaits(sim) is None
 
 
+def test_one_that_leaves_beside_a_lost_sibling_still_waits():
+    sim = fleet("a1", "a2", sim=Led())
+    sim.place("db", replicas=2, on_node_loss="replace")
+    for number, node in enumerate(("a1", "a2")):
+        sim.beat(node, running=[f"db/{number}"], as_of=sim.cell.seq)
+    sim.beat("a1", ready=False)
+    sim.listen(100)
+    sim.beat("a2", ready=False)
+    sim.send("node.drain", node="a2")
+    sim.listen(30)
+    join(sim, "a3")
+    placements = listed(sim, "db")["placements"]
+    assert [(each["node"], each.get("awaits")) for each in placements] == [
+        ("a3", None),
+        ("a3", ["a2"]),
+    ]
+
+
 def test_a_replacement_is_not_delayed():
     sim = placed()
     sim.beat("a1", ready=False)

@@ -271,7 +271,7 @@ def new_generation(state: State, workload: Workload, steps: Sequence[Step], caus
     if workload.spec.run_s is not None or workload.tenure.placed_ms is not None:
         _time_job(state, workload, cause)
     if workload.spec.is_fenced:
-        await_stops(state, steps, cause)
+        await_stops(state, steps)
     for _, _, former, replica in steps:
         if replica:  # a new object, which an undo would discard
             was = former and (former.node, former.revision)

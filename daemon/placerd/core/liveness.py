@@ -80,6 +80,7 @@ class Liveness(Outlook):
 
     def __init__(self, state: State, is_replay: bool) -> None:
         super().__init__(set())
+        state.lost = self.lost
         self._state = state
         self._is_fork = False
         self._is_replay = is_replay

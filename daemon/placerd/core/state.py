@@ -20,6 +20,7 @@ from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.rejections import Rejections
 from placerd.placement.plugins import Plugins
 from placerd.state.fleet_plan import Progress, Route
+from placerd.state.nodes import Node
 from placerd.state.reservations import Holds, Reservation
 from placerd.state.undo import Kind, put
 from placerd.state.workloads import Workload
@@ -91,6 +92,7 @@ class State(CachedInventory):
         self.rejections = Rejections(self)
         self.waits: dict[str, Wait] = {}  # by workload
         self.history: dict[str, dict[int, bytes]] = {}  # by workload, then seq; see `history`
+        self.lost: set[Node] = set()  # not stored: each leader listens for itself
         self.marks: dict[str, Mark] = {}  # by object; see `marks`
         self.risks: dict[str, Risk] = {}  # by key
         self.firing: dict[str, dict[str, Risk]] = {}  # by subject, then kind

@@ -70,7 +70,7 @@ def batch_of(events, limits):
 
 def stories():
     tight = Limits(remembered_ids=4, waiting_requests=2, workloads=12, replicas=14)
-    for seed in range(int(12 * EFFORT)):
+    for seed in range(int(14 * EFFORT)):
         yield story(Random(seed)), Limits()
         yield plain_story(Random(seed)), Limits()
         yield Rush(Random(seed)).events(90), Limits()
