@@ -27,10 +27,15 @@ def decide(events):
     return decision
 
 
+def details_of(events):
+    """What placerd makes of each node, evicting nothing."""
+    decision = decide([*events[:-1], events[-1] | {"preempt": False}])
+    return {detail["node"]: detail for detail in decision["considered"]}
+
+
 def compare(verdict, events):
     """AGREES, the name of a deliberate difference, or UNEXPLAINED."""
-    decision = decide([*events[:-1], events[-1] | {"preempt": False}])
-    details = {detail["node"]: detail for detail in decision["considered"]}
+    details = details_of(events)
     eligible = [node for node, detail in details.items() if detail["eligible"]]
     if verdict.node is None:
         disputed = eligible

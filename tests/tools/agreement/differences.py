@@ -34,6 +34,18 @@ def difference(verdict, details, name):
     return UNEXPLAINED
 
 
+def evicted_for_a_spread(verdict, details):
+    """Whether a spread ruled kube-scheduler's node out until its victims were gone."""
+    case = _Case(verdict, details)
+    return not case.spread_allows(case.nodes[verdict.node], SPREAD_DIFFERENCES)
+
+
+def follows_a_lower_pod(verdict, details, name):
+    """kube-scheduler tries a node without all its lower pods, and so without that one."""
+    is_blamed = "pod affinity rules" in verdict.message.partition("preemption:")[2]
+    return is_blamed and _Case(verdict, details).has_lower_anchor_on(name)
+
+
 def _spread_difference(case, node, is_eligible):
     """The fewest changes to Kubernetes' rules that give placerd's answer, if all of them do."""
     if case.spread_allows(node, SPREAD_DIFFERENCES) != is_eligible:
@@ -61,6 +73,14 @@ class _Case:
             0 < len(keys & _labels(self.nodes[pod["spec"]["nodeName"]]).keys()) < len(keys)
             for pod in self._running
             if all(_selects(term.get("labelSelector"), pod) for term in terms)
+        )
+
+    def has_lower_anchor_on(self, name):
+        return any(
+            _selects(term.get("labelSelector"), pod)
+            for term in self._spec["affinity"]["podAffinity"].get(REQUIRED, ())
+            for pod in self._running
+            if pod["spec"]["nodeName"] == name and pod["spec"]["priority"] < self._spec["priority"]
         )
 
     def spread_allows(self, node, changes):

@@ -2,8 +2,8 @@
 
 from copy import copy
 
-from tests.tools.agreement.compare import AGREES, compare, decide, imported
-from tests.tools.agreement.differences import UNEXPLAINED
+from tests.tools.agreement.compare import AGREES, compare, decide, details_of, imported
+from tests.tools.agreement.differences import UNEXPLAINED, evicted_for_a_spread, follows_a_lower_pod
 from tests.tools.agreement.peer import ask, name_of
 
 BOTH_REFUSE = "both refuse"
@@ -13,10 +13,12 @@ AS_CHEAP = "other victims, as many and of the same highest priority"
 FEWER = "fewer victims"
 LOWER = "victims of a lower priority"
 ELSEWHERE = "victims on other nodes make way"
+NOT_FOR_SPREAD = "nothing is evicted to mend a spread"
+FOLLOWS_LOWER = "a follower of lower pods may evict beside them"
 
 
 def victims_of(events):
-    """placerd's for the new pod, or None if it is refused."""
+    """The new pod's node and each victim's, or two of None if it is refused."""
     decision = decide(events)
     if decision["outcome"] != "placed" or not decision["placements"]:
         return None, None
@@ -75,14 +77,21 @@ def result(verdict, node, victims, once_ours_are_gone):
         return _difference(once_ours_are_gone)
     ours, theirs = _price(verdict, victims or ()), _price(verdict, verdict.victims)
     if node is None or (verdict.node and ours > theirs):  # placerd would not use its room
-        return _difference(_without(verdict, verdict.victims))
+        found = _difference(_without(verdict, verdict.victims))
+        is_for_spread = verdict.victims and evicted_for_a_spread(verdict, _details(verdict))
+        return NOT_FOR_SPREAD if found == UNEXPLAINED and is_for_spread else found
     if verdict.node and ours == theirs:
         return AS_CHEAP
     if {*victims.values()} - {node}:
         return ELSEWHERE
     if verdict.node is None:
-        return UNEXPLAINED
+        follows = follows_a_lower_pod(verdict, _details(verdict), node)
+        return FOLLOWS_LOWER if follows else UNEXPLAINED
     return FEWER if ours[0] == theirs[0] else LOWER
+
+
+def _details(verdict):
+    return details_of(imported(verdict))
 
 
 def _difference(verdict):
