@@ -51,6 +51,8 @@ def mend(rehearsal: Rehearsal) -> None:
                 return
             if (before := _faults(inventory, workload)) == _NONE:
                 continue
+            if not any(rehearsal.may_move([each]) for each in workload.replicas.values()):
+                continue
             unmended.append(workload)
             rehearsal.terms.work += _LOOK
             with rehearsal.attempt() as draft:

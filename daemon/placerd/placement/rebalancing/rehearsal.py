@@ -27,7 +27,7 @@ from placerd.state.workloads import Replica, Workload
 _IN_THE_END = Warrant(Cause.REBALANCE, hands_over=False, heeds_budgets=False)
 
 # Work is counted in passes over the fleet's columns. The bound keeps other answers from waiting.
-MOST_WORK = 30_000
+_MOST_WORK = 20_000
 _PLAIN_MOVE = 5
 _CHECKED_MOVE = 16
 _MOST_TARGETS_TRIED = 4
@@ -49,7 +49,7 @@ class Terms:
 
     @property
     def is_spent(self) -> bool:
-        return self.work >= MOST_WORK
+        return self.work >= _MOST_WORK
 
 
 class Rehearsal(Mover):
