@@ -30,9 +30,9 @@ class Placement:
     """A drain has stopped it in place, until its node is uncordoned."""
     awaits: tuple[str, ...] = ()
     """Nodes on which this fenced replica may still run. It must not start while there are any."""
-    state: Literal["starting", "started", "unhealthy"] | None = None
-    """Only in a listing, as is the `message` of the report that set it."""
-    message: str | None = None
+    state: Literal["starting", "started", "unhealthy"] | None = field(default=None, compare=False)
+    """Only in a listing, as is the `message` of the report that set it. Neither counts for `==`."""
+    message: str | None = field(default=None, compare=False)
     workload: str | None = None
     """Set in an ack, whose replicas may be of several workloads."""
 
