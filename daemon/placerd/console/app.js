@@ -11,12 +11,14 @@ import { Access, Trouble, useSession } from "./session.js";
 import { Decisions } from "./views/decisions.js";
 import { Fleet } from "./views/fleet.js";
 import { Risks } from "./views/risks.js";
+import { Sharing } from "./views/sharing.js";
 import { WhatIf } from "./views/what-if.js";
 import { Workloads } from "./views/workloads.js";
 
 const VIEWS = new Map([
   ["fleet", ["Fleet", Fleet]],
   ["workloads", ["Workloads", Workloads]],
+  ["sharing", ["Sharing", Sharing]],
   ["decisions", ["Decisions", Decisions]],
   ["risks", ["Risks", Risks]],
   ["what-if", ["What if", WhatIf]],

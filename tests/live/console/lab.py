@@ -48,6 +48,8 @@ class Lab:
         names = {each["workload"] for each in listed["workloads"] + listed["waiting"]}
         events = [{"type": "workload.release", "workload": name} for name in names]
         events += [{"type": "node.remove", "node": each["node"]} for each in self._nodes()]
+        quotas = self.daemon.ask("query.usage")["quotas"]
+        events += [{"type": "quota.delete", "name": each["name"]} for each in quotas]
         if events:
             self.send(*(event | {"id": secrets.token_hex(8)} for event in events))
 

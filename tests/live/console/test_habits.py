@@ -17,12 +17,15 @@ def test_cloud_names_are_shown_whole_and_fit_a_phone(tester, lab):
     lab.join(NODE.format(1), NODE.format(2), zone="eu-central-1a", region="eu-central-1")
     lab.join(UNBROKEN, zone="europe-west4-a", region="europe-west4")
     seq = lab.place(WORKLOAD, 3, labels={"app.kubernetes.io/name": WORKLOAD}, explain=3)["seq"]
+    lab.command("quota.put", name=WORKLOAD, selector={}, guarantee={"memory": "64Gi"})
+    lab.place(f"{WORKLOAD}-next", 1, 16, wait_s=600, reserve=True)
     lab.stop(NODE.format(2))
     views = {
         f"fleet?node={UNBROKEN}": "aside tbody",
         "workloads": "tbody",
         f"workloads?name={WORKLOAD}": ".decisions li",
         f"decisions?seq={seq}": ".considered",
+        "sharing": ".stacked tbody",
         "risks": ".risk",
         f"what-if?lose=node&which={UNBROKEN}": "tbody",
         f"what-if?ask=fit&like={WORKLOAD}&count=2": ".funnel",

@@ -37,6 +37,7 @@ export async function rehearseEdit(base, rule) {
 /** What saving would destroy, in words. The person must agree to that. */
 export function lossesIn({ answer, steps }) {
   const losses = [
+    steps.eviction.count > 0 && `evict ${counted(steps.eviction.count, "replica")} of others`,
     steps.removal.count > 0 && `remove ${counted(steps.removal.count, "replica")}`,
     answer.cancels && `cancel the waiting update ${answer.cancels}`,
   ];

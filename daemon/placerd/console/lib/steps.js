@@ -15,6 +15,7 @@ export function stepsIn(answer, held) {
     count: items.length + more,
   });
   return {
+    eviction: kind(answer.victims ?? [], answer.more_victims),
     removal: kind(removed, answer.more_removed),
     move: kind(moves, answer.more_moves),
     stop: kind(stopped, answer.more_stopped),
@@ -29,6 +30,7 @@ export const describeSteps = (steps) =>
   new Intl.ListFormat("en").format(kindsIn(steps).map(([kind, { count }]) => counted(count, kind)));
 
 const HEADS = {
+  eviction: ["Evicted", "From"],
   removal: ["Removed", "From"],
   move: ["Moved", "From", "To"],
   stop: ["Stopped", "On"],

@@ -97,6 +97,7 @@ function Decision({ decision }) {
     ["Actor", decision.actor],
     ["Reason", decision.reason],
     ["Reported", decision.message],
+    ["Refused by quota", decision.quota],
     ["Revision", decision.revision],
     ["Rollout", decision.rollout && html`<${RolloutBadge} rollout=${decision.rollout} />`],
     ["Time", new Date(decision.time).toLocaleString()],

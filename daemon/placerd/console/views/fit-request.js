@@ -35,14 +35,22 @@ export async function simulate(asked, signal) {
   if (doubt) throw new Error(doubt);
   const { spec, labels } = asked.like ? await exactWorkload(asked.like, signal) : { spec: {} };
   const needs = { ...spec.needs, ...Object.fromEntries(given) };
-  const isFree = Object.entries(needs).every(
-    ([name, need]) => plainAmount(name, need?.rawJSON ?? String(need ?? 0)) === 0,
-  );
+  const roles = spec.roles ?? [];
+  if (roles.length && (given.length || asked.replicas.trim())) {
+    throw new Error("its roles give its replicas and their needs, so leave those empty");
+  }
+  const isFree = [{ needs }, ...roles]
+    .flatMap((each) => Object.entries(each.needs ?? {}))
+    .every(([name, need]) => plainAmount(name, need?.rawJSON ?? String(need ?? 0)) === 0);
   if (isFree && !asked.like) throw new Error("name a workload, or say what each replica needs");
   const copy = {
     ...spec,
     ...countsIn(asked.replicas.trim()),
-    ...{ labels, needs, selector: { ...spec.selector, ...selectorIn(asked.selector) } },
+    ...{
+      labels,
+      needs: roles.length ? null : needs,
+      selector: { ...spec.selector, ...selectorIn(asked.selector) },
+    },
     // A pin is honoured whatever the room, so pinned copies would always fit.
     ...{ pin: null, target: null },
   };

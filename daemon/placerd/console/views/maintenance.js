@@ -8,7 +8,10 @@ import { Commands } from "./commands.js";
 
 function offersFor({ node, load, stopped, cordoned, flapping, drain }) {
   function caveat({ move, removal, stop }) {
-    const left = load - stopped - move.count - removal.count - stop.count;
+    // Victims on other nodes are among the steps.
+    const own = ({ items, count }) =>
+      count - items.filter((each) => (each.node ?? each.from) !== node).length;
+    const left = load - stopped - own(move) - own(removal) - stop.count;
     return (
       left > 0 &&
       `${counted(left, "replica")} would stay for now, until a budget, a handover or room elsewhere allows more.`

@@ -13,9 +13,10 @@ import { NeedsToken } from "../session.js";
 import { DecisionList, Extent, useDecisions } from "./decisions.js";
 import { stateBadge, statesOf } from "./node-state.js";
 import { Rollout } from "./rollout.js";
+import { waitsFor } from "./sharing.js";
 
 const LATEST = 8;
-const SHOWN_APART = ["affinity", "needs", "replicas", "selector", "spread"];
+const SHOWN_APART = ["affinity", "needs", "replicas", "roles", "selector", "spread"];
 
 const everyMs = (answer) => Math.max(2000, answer.workloads[0]?.placements.length ?? 0);
 
@@ -41,11 +42,11 @@ export function Workload({ params, session }) {
     found.reload();
   }
   const show = ({ workloads: [workload], waiting }) => html`
-    ${waiting.length > 0 && html`<${Notice} tone="warn">The request ${waiting[0].request} waits for room.<//>`}
+    ${waiting.length > 0 && html`<${Notice} tone="warn">The request ${waiting[0].request} waits for ${waitsFor(waiting[0])}.<//>`}
     ${
       workload
         ? html`<${Detail} workload=${workload} params=${params} session=${session} onChange=${found.reload} />`
-        : html`<${Empty} title="This workload holds nothing">It was released, or never placed.<//>`
+        : html`<${Empty} title="This workload holds nothing">It has ended, was released, or was never placed.<//>`
     }`;
   return html`
     <div class="toolbar">
@@ -77,7 +78,7 @@ function Replicas({ placements }) {
   const [first, more] = useFirst(placements, 12);
   const statesOfNode = useNodeStates(first);
   const row = (each) => [
-    number(each.replica),
+    each.role ? `${number(each.replica)} · ${each.role}` : number(each.replica),
     html`<span class="chips">
       <${NodeLink} name=${each.node} />
       ${statesOfNode(each.node).map(stateBadge)}
@@ -101,6 +102,7 @@ function Detail({ workload, params, session, onChange }) {
     ["Replicas", placements.length],
     ["Available", workload.available],
     ...(stopped ? [["Stopped", stopped, "warn"]] : []),
+    ...(workload.completed ? [["Completed", workload.completed, "good"]] : []),
     ["Missing", workload.missing, "bad"],
     ...(offline ? [["Offline", offline, "bad"]] : []),
     ...(failed ? [["Failed", failed, "bad"]] : []),
@@ -137,12 +139,25 @@ const describeBudget = ({ name, max_unavailable: most, unavailable }) => html`
     ${" "}${unavailable >= most && html`<${Badge}>${unavailable > most ? "exceeded" : "spent"}<//>`}
   </p>`;
 
-function Scheduling({ workload: { spec, needs, labels, priority, budgets }, isOpen, session }) {
+function describeRole({ name, replicas = 1, needs = {}, ...rest }) {
+  const each = Object.entries(needs).map(([resource, need]) => `${need} ${resource}`);
+  return html`
+    <p>
+      <code>${name}</code>: ${counted(replicas, "replica")}${each.length > 0 && ` of ${each.join(" · ")}`}
+      ${" "}${Object.keys(rest).length > 0 && html`<code>${JSON.stringify(rest)}</code>`}
+    </p>`;
+}
+
+function Scheduling({ workload, isOpen, session }) {
+  const { spec, needs, labels, priority, budgets, expires } = workload;
+  const roles = spec.roles?.length > 0 && spec.roles.map(describeRole);
+  const count = spec.replicas === "all" ? "every node" : counted(spec.replicas ?? 1, "replica");
   const rules = spec.affinity ?? [];
   const others = Object.entries(spec).filter(([key]) => !SHOWN_APART.includes(key));
   const facts = [
-    ["Asks for", spec.replicas === "all" ? "every node" : counted(spec.replicas ?? 1, "replica")],
-    ["Each needs", amounts(needs)],
+    ["Asks for", roles || count],
+    ["Each needs", !roles && amounts(needs)],
+    ["Expires", expires && new Date(expires).toLocaleString()],
     ["Labels", Object.keys(labels).length > 0 && html`<${Labels} labels=${labels} />`],
     ["Priority", priority !== 0 && String(priority)],
     ["Selector", spec.selector && html`<${Labels} labels=${spec.selector} />`],
@@ -220,7 +235,7 @@ function History({ name }) {
       </p>`
     }`;
   return html`
-    <section class="card" aria-label="History">
+    <section class="card stacked" aria-label="History">
       <h2>History</h2>
       <${Loaded} from=${found} isQuiet>${show}<//>
     </section>`;

@@ -5,6 +5,7 @@ import { Loaded } from "../lib/loaded.js";
 import { matchIn } from "../lib/params.js";
 import { Badge, Empty, Labels, MatchNotice, Search, WorkloadLink } from "../lib/parts.js";
 import { RolloutBadge } from "./rollout.js";
+import { inAll, waitsFor } from "./sharing.js";
 import { Workload } from "./workload.js";
 
 const POLLING = { everyMs: 5000, delayMs: 200 };
@@ -41,7 +42,7 @@ function Placed({ workloads, total, paging }) {
   const row = (each) => [
     html`<${WorkloadLink} name=${each.workload} />`,
     html`${number(each.replicas)} ${fault(each.offline, "offline", "bad")} ${fault(each.missing, "missing", "warn")}
-      <${RolloutBadge} rollout=${each.rollout} />`,
+      ${fault(each.completed, "completed", "good")} <${RolloutBadge} rollout=${each.rollout} />`,
     amounts(each.needs),
     html`<${Labels} labels=${each.labels} />`,
   ];
@@ -57,13 +58,14 @@ function Waiting({ question }) {
   const found = usePage("query.workloads", question, { size: 10, ...POLLING });
   const row = (each) => [
     html`<${WorkloadLink} name=${each.workload} />`,
-    amounts(each.needs),
+    inAll(each),
     each.priority,
+    waitsFor(each),
     clock(each.until),
   ];
   const show = ({ waiting, total_waiting: total, paging }) => html`
     <h2>${counted(total, "waiting request")}</h2>
     <${Pager} ...${paging} total=${total} noun="request" />
-    <${WholeTable} heads=${["Name", "Each needs", "Priority", "Waits until"]} items=${waiting} row=${row} />`;
-  return html`<section class="card"><${Loaded} from=${found} isQuiet>${show}<//></section>`;
+    <${WholeTable} heads=${["Name", "Needs", "Priority", "Waits for", "Waits until"]} items=${waiting} row=${row} />`;
+  return html`<section class="card stacked"><${Loaded} from=${found} isQuiet>${show}<//></section>`;
 }
