@@ -85,6 +85,12 @@ def test_a_dry_run_lists_its_victims_and_a_rejection_names_its_quota():
     assert "quota vision" in rows(capped)
 
 
+def test_the_plan_of_a_drain_says_that_it_evicts():
+    urgent = place("urgent", needs={"cpu": 7}, prefer="a-2", priority=1, preempt=True)
+    shown = rows(offline("drain a-2 --dry-run", urgent, BATCH | {"replicas": 2}))
+    assert "To make room, it evicts 1 replica from other nodes." in shown
+
+
 def test_the_flags_make_the_request_that_the_file_does():
     flags = "--priority 3 --preempt --not-preemptible --run-for 90 --gang --within zone"
     roles = "--role leader --role worker:2:cpu=3,memory=1Gi --wait 5 --reserve"

@@ -11,6 +11,7 @@ DONE = {"conditions": [{"type": "Complete", "status": "True"}]}
 
 
 def job(status=None, cpu=1, **spec):
+    spec.setdefault("activeDeadlineSeconds", 600)
     spec["template"] = {"spec": {"containers": [container(cpu)]}}
     return {
         "kind": "Job",
@@ -54,6 +55,7 @@ def test_the_sample_is_carried_over_whole_and_its_quota_holds_its_job_back():
         (job(parallelism=2, completions=10), 2, "completions beyond"),
         (job(parallelism=3, suspend=True, activeDeadlineSeconds=5), 0, None),
         (job(backoffLimit=6), 1, "backoffLimit"),
+        (job(activeDeadlineSeconds=None), 1, "that it is a job"),
         (job(replicas=3), 1, "which a Job does not have"),
         (job(DONE), None, "has finished"),
         (job({"succeeded": 2}, completions=2), None, "has finished"),

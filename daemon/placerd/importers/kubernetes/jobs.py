@@ -31,6 +31,8 @@ def of_job(found: Found[Controller], job: Job, pods: Pods) -> list[Workload]:
         wanted.options["run_s"] = min(deadline_s, limits.SECONDS)
         if kept:
             note("how long it has run; its activeDeadlineSeconds start again when it is applied")
+    else:
+        note("that it is a job; that takes a run_s, so give it activeDeadlineSeconds")
     if not kept:
         wanted.options["wait_s"] = min(deadline_s or YEAR_S, YEAR_S)
         return [*surplus, wanted]

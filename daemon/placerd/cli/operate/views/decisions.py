@@ -256,6 +256,9 @@ def drain_plan(screen: Screen, plan: Json) -> None:
     screen.say(
         f"Plan for {words.some(plan['nodes'], _MOST_REPLICAS)}: cordon {them}, and {now} now."
     )
+    drained = set(plan["nodes"])
+    if evicted := sum(each["node"] not in drained for each in plan.get("removed", ())):
+        screen.say(f"To make room, it evicts {counted(evicted, 'replica')} from other nodes.")
     effects(screen, plan)
     rows = [[f"{each['workload']}/{each['replica']}", each["unplaced"]] for each in plan["stuck"]]
     if plan["later"]:
