@@ -118,7 +118,7 @@ class Policy(Request, total=False):
     memory_overcommit_percent: int
     min_free_disk_percent: int
     reject_unknown: bool
-    strategy: Literal["spread", "pack"]
+    strategy: Literal["spread", "tight", "pack"]
     region_spread_weight: int
     provider_spread_weight: int
     heartbeat_timeout_s: float

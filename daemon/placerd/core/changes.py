@@ -111,6 +111,7 @@ _NOTES: dict[Kind, Callable[[Changes, Any, Any], None] | None] = {
     Kind.WAIT: Changes._wait,
     Kind.EVICTION: Changes._eviction,
     Kind.FLEET_PLAN: Changes._fleet_plan,
+    Kind.DEMAND: None,
     Kind.HISTORY: None,
     Kind.MARK: None,
     Kind.RISK: None,

@@ -24,6 +24,8 @@ from placerd.placement.plan.request import place
 from placerd.placement.plan.revisions import PLAIN, Intent
 from placerd.placement.plan.search import could_hold
 from placerd.placement.plan.verdict import Verdict, refusal
+from placerd.placement.tight.learning import learn
+from placerd.state.demand import shape_of
 from placerd.state.workloads import Workload
 
 _PLACED = Outcome.PLACED  # looking up a member is slow
@@ -55,7 +57,14 @@ def decide(state: State, request: Place, origin: Origin, is_in_run: bool = False
         return Decided(request, origin, other, state.log.mark(), None)
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)
-    return _book(state, request, origin, _IN_RUN if is_in_run else PLAIN)
+    intent = _IN_RUN if is_in_run else PLAIN
+    if request.dry_run or not state.fleet.traits().is_tight:
+        return _book(state, request, origin, intent)
+    old = state.workloads.get(request.workload)
+    held = old.asked if old and shape_of(old.spec) == shape_of(request.spec) else 0
+    decided = _book(state, request, origin, intent)
+    learn(state, request.spec, held)  # afterwards, so that it goes where its dry run did
+    return decided
 
 
 def answer(state: State, decided: Decided, foresee: Foresee) -> Outcome:

@@ -108,6 +108,7 @@ def _take_run(
             )
             if not decided.verdict.placed and state.quotas.guaranteed:
                 del run[request.id]  # it may reclaim, once those before it are answered
+                state.log.undo_to(decided.mark)  # or it would teach `tight` twice
                 is_left = True
                 break
             is_quiet = _sets_nothing_off(scheduler, decided)

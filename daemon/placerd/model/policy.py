@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import orjson
 from pydantic import Field
 
 from placerd.model.values import CLOSED, Flag, Json, Seconds, Whole, encoded
 
-Strategy = Literal["spread", "pack"]
+Strategy = Literal["spread", "tight", "pack"]  # among pools, the first wins
 _Overcommit = Annotated[Whole, Field(ge=1, le=1000)]
 _SpreadWeight = Annotated[Whole, Field(ge=0, le=10**6)]
 
@@ -83,7 +83,7 @@ _MOST_CAUTIOUS: dict[str, Callable[[list[Any]], Any]] = {
     "memory_overcommit_percent": min,
     "min_free_disk_percent": max,
     "reject_unknown": any,
-    "strategy": lambda values: "spread" if "spread" in values else "pack",
+    "strategy": lambda values: min(values, key=get_args(Strategy).index),
 }
 
 

@@ -89,6 +89,7 @@ class Traits(NamedTuple):
     """What is true of some node. Most fleets have few of these, and skip the work for the rest."""
 
     packs: bool
+    is_tight: bool
     rejects_unknown: bool
     lacks_cpu_or_memory: bool
     lacks_disk: bool
@@ -166,6 +167,7 @@ class Fleet:
         self.offline = np.zeros(rows, bool)  # or flapping
         self.taken_whole = np.zeros(rows, bool)
         self.packs = np.zeros(rows, bool)
+        self.is_tight = np.zeros(rows, bool)
         self.rejects_unknown = np.zeros(rows, bool)
         self._resources = {name: Resource(name, rows) for name in BASIC}
         self.cpu, self.memory, self.disk = self._resources.values()
@@ -216,7 +218,8 @@ class Fleet:
         self.cordoned[row] = node.description.cordoned
         self.offline[row] = not node.steady
         self.taken_whole[row] = node.exact_replicas > 0
-        self.packs[row] = node.policy.strategy == "pack"
+        self.packs[row] = node.policy.strategy != "spread"  # `tight` breaks its ties so
+        self.is_tight[row] = node.policy.strategy == "tight"
         self.rejects_unknown[row] = node.policy.reject_unknown
         for resource in self._resources.values():
             resource.write(node)
@@ -312,7 +315,8 @@ class Fleet:
         if self._traits is None:
             rows = self.all
             cpu, memory, disk = (self.resource(r).capacity[rows] == BOUNDLESS for r in BASIC)
-            masks = self.packs[rows], self.rejects_unknown[rows], cpu | memory, disk
+            strategies = self.packs[rows], self.is_tight[rows]
+            masks = *strategies, self.rejects_unknown[rows], cpu | memory, disk
             self._traits = Traits(*(bool(mask.any()) for mask in masks))
         return self._traits
 

@@ -12,6 +12,7 @@ from placerd.model.values import LabelPairs
 from placerd.state.behind import Behind
 from placerd.state.budgets import Budgets
 from placerd.state.columns import Mask, Rows
+from placerd.state.demand import Demand
 from placerd.state.domains import Domains
 from placerd.state.fleet import Fleet
 from placerd.state.label_index import LabelIndex
@@ -57,6 +58,7 @@ class Inventory:
         self.now_ms = 0
         self.policy = Policy()
         self.fleet = Fleet()
+        self.demand = Demand(self.log)
         self.index = LabelIndex()
         self.old_ends = OldEnds()
         self.pools = Pools()

@@ -27,6 +27,7 @@ class Kind(StrEnum):
     MARK = auto()  # a synced object's kind and name
     WAIT = auto()  # a workload's name
     FLEET_PLAN = auto()  # `route` or `progress`
+    DEMAND = auto()  # a shape, `seen` or `mix`
     RISK = auto()  # its key
     REQUEST_ID = auto()
     OUTPUT = auto()

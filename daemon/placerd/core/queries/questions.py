@@ -13,6 +13,7 @@ from placerd.core.exchange import OnFailure
 from placerd.core.queries import listings, risk_list, simulation, usage, why_not
 from placerd.core.risks.kinds.workloads import is_running
 from placerd.core.state import Risk, State
+from placerd.core.stranded import stranded_gpu
 from placerd.model import objects
 from placerd.model.cards import Card
 from placerd.model.decode import wire_fields
@@ -314,25 +315,30 @@ def _workload(
 
 def _domains(state: State, head: Answer) -> answers.DomainsAnswer:
     nodes = state.fleet.sorted_nodes()
+    domains_of = partial(_domains_of, state, nodes, stranded_gpu(state))
     return {
         **head,
-        "providers": _domains_of(state, nodes, "provider"),
-        "regions": _domains_of(state, nodes, "region"),
-        "zones": _domains_of(state, nodes, "zone"),
+        "providers": domains_of("provider"),
+        "regions": domains_of("region"),
+        "zones": domains_of("zone"),
         "unlabeled_nodes": sum(all(n.domain(t) is None for t in FAILURE_DOMAINS) for n in nodes),
         "total_nodes": len(nodes),
     }
 
 
-def _domains_of(state: State, nodes: list[Node], topology: str) -> list[answers.Domain]:
+def _domains_of(
+    state: State, nodes: list[Node], stranded: dict[Node, int], topology: str
+) -> list[answers.Domain]:
     members: dict[str, list[Node]] = {}
     for node in nodes:
         if (name := node.domain(topology)) is not None:
             members.setdefault(name, []).append(node)
-    return [_domain(state, name, members[name]) for name in sorted(members)]
+    return [_domain(state, name, members[name], stranded) for name in sorted(members)]
 
 
-def _domain(state: State, name: str, nodes: list[Node]) -> answers.Domain:
+def _domain(
+    state: State, name: str, nodes: list[Node], stranded: dict[Node, int]
+) -> answers.Domain:
     return {
         "name": name,
         "node_ids": [node.name for node in nodes],
@@ -346,6 +352,7 @@ def _domain(state: State, name: str, nodes: list[Node]) -> answers.Domain:
         ),
         "gpu": plain(GPU, sum(node.description.capacity.get(GPU, 0) for node in nodes)),
         "gpu_free": plain(GPU, sum(node.free_gpu for node in nodes)),
+        "gpu_stranded": plain(GPU, sum(stranded.get(node, 0) for node in nodes)),
         "disk_free": plain("disk", sum(node.reading.disk_free or 0 for node in nodes)),
         "unverified_nodes": sum(bool(node.unknown(needs_disk=False)) for node in nodes),
     }

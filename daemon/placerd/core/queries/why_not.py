@@ -188,7 +188,7 @@ def _ranking(state: State, replica: Replica, node: Node) -> str:
             f"and would now be chosen over {holder.name} for replica {replica.number}; "
             "a better node alone moves nothing"
         )
-    fit = "is a tighter fit" if holder.policy.strategy == "pack" else "keeps more headroom"
+    fit = "keeps more headroom" if holder.policy.strategy == "spread" else "is a tighter fit"
     merit = listed(choice.merits) or f"{fit}, or ties and comes first by load and name"
     return f"but for replica {replica.number} it ranks below {holder.name}, which {merit}"
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from placerd.core.exchange import STATE_FORMAT, Records
-from placerd.core.records import formats, plans
+from placerd.core.records import demand, formats, plans
 from placerd.core.records.migrations import migrated
 from placerd.core.state import State
 from placerd.model.events.commands import Budget, Command, NodeRemove, Pool, Profile, Quota, RulePut
@@ -92,6 +92,7 @@ _TABLES = (
     _of_json("marks", {Kind.MARK: str}, formats.mark_record, formats.load_mark),
     _of_json("waits", {Kind.WAIT: str}, formats.wait_record, formats.load_wait),
     _of_json("plan", {Kind.FLEET_PLAN: str}, plans.plan_record, plans.load_plan),
+    _of_json("demand", {Kind.DEMAND: demand.demand_key}, demand.demand_record, demand.load_demand),
     _of_json("risks", {Kind.RISK: str}, formats.risk_record, formats.load_risk),
     # There are a million, so each is three words of text. A later form must not start with a digit.
     Table(

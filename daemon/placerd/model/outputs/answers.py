@@ -340,6 +340,8 @@ class Domain(TypedDict):
     gpu: float
     gpu_free: float
     """On healthy cards of nodes that take replicas."""
+    gpu_stranded: float
+    """The part of `gpu_free` that one more replica, typical of the cell's, could not use."""
 
 
 class DomainsAnswer(Answer):

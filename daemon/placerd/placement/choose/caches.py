@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from placerd.model.events.commands import FilterUse
+from placerd.model.template import Template
 from placerd.model.values import encoded
 from placerd.placement.applied import Applied, Kind, cache_key
 from placerd.placement.checks import catalogue as checks
@@ -16,8 +17,11 @@ from placerd.placement.checks.site import Site
 from placerd.placement.choose.fit_cache import FitCache
 from placerd.placement.choose.scope import Scope
 from placerd.placement.plugins import Plugins
+from placerd.placement.tight.rises import Rises, ask_of
+from placerd.state.cards import Holding, Want
 from placerd.state.columns import Derived, Mask, Recent
 from placerd.state.domains import Domains
+from placerd.state.nodes import Node
 from placerd.state.workloads import Workload
 
 _SCOPE_BY_TEMPLATE = [check.asks for check in SCOPE_CHECKS if check.follows_template]
@@ -36,6 +40,20 @@ class CachedInventory(Site):
         self._fits: Recent[FitCache] = Recent(96)
         self._applied: Recent[Applied] = Recent(96)
         self.of_victims: Recent[Derived] = Recent(96)
+        self.rises = Rises(self.fleet, self.demand)
+
+    @property
+    def ranks_tightly(self) -> bool:
+        """Until a GPU has been asked for, `tight` is `pack`."""
+        return bool(self.demand.mix.shapes) and self.fleet.traits().is_tight
+
+    def pick_cards(self, node: Node, template: Template, want: Want) -> Holding | None:
+        """Those that a replica would get on arriving."""
+        if node.cards is None:
+            return None
+        is_tight = node.policy.strategy == "tight" and self.ranks_tightly
+        best = self.rises.pick(ask_of(template, want), node) if is_tight else None
+        return best or node.cards.pick(want)
 
     def _set_setting(self, key: tuple[type, str], command: Any) -> None:
         super()._set_setting(key, command)

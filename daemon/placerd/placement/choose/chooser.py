@@ -18,6 +18,8 @@ from placerd.state.columns import Array, Mask, Rows
 from placerd.state.nodes import Node
 from placerd.state.workloads import Workload
 
+STRANDS_LEAST = "strands the least GPU"
+
 
 class Rank(NamedTuple):
     """One step of the ranking: a score for some rows, and what is said of the highest."""
@@ -187,7 +189,20 @@ class Chooser:
             ranks += self._spreading()
         if self._weighers:
             ranks.append(Rank("has the best score from the profile's weighers", self._weighed))
+        if self.inventory.ranks_tightly:
+            ranks.append(Rank(STRANDS_LEAST, self._tightness))
         return ranks
+
+    def _tightness(self, rows: Array) -> Array:
+        """Nodes of another strategy tie with the best, and the key decides between them."""
+        is_tight = self.fleet.is_tight[rows]
+        if is_tight.all():
+            return -self.inventory.rises.of(self.fit.ask, rows)
+        scores = np.zeros(len(rows))
+        if is_tight.any():
+            rises = self.inventory.rises.of(self.fit.ask, rows[is_tight])
+            scores[is_tight] = rises.min() - rises
+        return scores
 
     def preferred(self, rows: Array) -> Array:
         total: Array = self.fit.scope.preferred[rows] + self.peers.preferred(rows)

@@ -34,6 +34,7 @@ class Explanation:
         "_node",
         "_nodes",
         "_refused",
+        "_stranded",
         "_told",
         "rejection_label",
     )
@@ -57,6 +58,9 @@ class Explanation:
             self._merits = choice.merits
             self._in_use = _in_use(chooser.fit, node)
             self._load = node.load
+            self._stranded = None
+            if node.cards and node.policy.strategy == "tight" and chooser.inventory.ranks_tightly:
+                self._stranded = chooser.inventory.rises.stranded(chooser.fit.ask, node)
         if node is None or explain != 1:
             considered = self._best(choice, explain) if node else []
             considered += self._nearest_misses(choice, explain - len(considered))
@@ -82,6 +86,8 @@ class Explanation:
         chosen = _detail(fit, node, self._in_use, self._load)
         findings = _fields(fit, self._refused, self._nodes, node.policy, [chosen])
         why = _why_chosen(node, self._merits, findings["eligible"], chosen["headroom_permille"])
+        if self._stranded:
+            why += _what_it_strands(*self._stranded)
         self._told = why, findings
         return self._told
 
@@ -90,7 +96,8 @@ class Explanation:
             return []
         rows, nodes = np.flatnonzero(choice.reason == 0), self._chooser.fleet.nodes
         scores = [rank.score(rows) for rank in self._chooser.ranks()]
-        order = np.lexsort([choice.key[rows], *reversed(scores)])[::-1]
+        is_chosen = rows == (choice.node.row if choice.node else -1)
+        order = np.lexsort([choice.key[rows], *reversed(scores), is_chosen])[::-1]
         return [self._detail(nodes[row], checks.ELIGIBLE) for row in rows[order[:count]].tolist()]
 
     def _nearest_misses(self, choice: Choice, count: int) -> list[Considered]:
@@ -284,7 +291,7 @@ def _why_chosen(node: Node, merits: tuple[str, ...], eligible: int, headroom: in
         return f"{name} is the only eligible node"
     if headroom is None:
         last = "comes first by load and name"
-    elif node.policy.strategy == "pack":
+    elif node.policy.strategy != "spread":
         last = f"is the tightest fit ({headroom / 10}% left)"
     else:
         last = f"keeps the most headroom ({headroom / 10}%)"
@@ -292,6 +299,13 @@ def _why_chosen(node: Node, merits: tuple[str, ...], eligible: int, headroom: in
         return f"{name} {last} of {eligible:,} eligible nodes"
     first = listed(merits, most=9)
     return f"of {eligible:,} eligible nodes, {name} {first}; among its equals it {last}"
+
+
+def _what_it_strands(before: int, after: int) -> str:
+    if not (before or after):
+        return "; it strands no GPU there"
+    change = f"goes from {plain(GPU, before)} to" if before != after else "stays at"
+    return f"; the GPU stranded there for recent requests {change} {plain(GPU, after)}"
 
 
 def _why_none(rejected: dict[str, int], eligible: int) -> str:

@@ -11,6 +11,7 @@ from placerd.placement.checks.room import fits_when_empty
 from placerd.placement.checks.site import Site
 from placerd.placement.choose.scope import Scope
 from placerd.placement.sizes import NO_HEADROOM, Size, checked_needs, slots
+from placerd.placement.tight.rises import ask_of
 from placerd.state.cards import want_of
 from placerd.state.columns import Array, Derived, Mask, Rows
 from placerd.state.domains import Domains
@@ -39,6 +40,8 @@ class FitCache(Derived):
         self.needs = workload.spec.needs
         self.exact = workload.spec.exact
         self.want = want_of(self.needs, workload.spec.gpu)
+        self.template = workload.spec.template
+        self.ask = ask_of(self.template, self.want)
         self._checks = checks.asked(checks.FIT_CHECKS, site, workload)
         self.inputs = scope.inputs | checks.inputs_of(self._checks)
         others = [pair for pair in self._checks if checks.CODES[pair[0]] not in _PLAIN_CHECKS]

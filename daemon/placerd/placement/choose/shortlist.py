@@ -29,6 +29,8 @@ def shortlist_for(chooser: Chooser, replicas: int, full: Mask | None) -> "Shortl
     """For a workload that has a replica. None where it would not help, or could be wrong."""
     if replicas < LEAST_REPLICAS or len(chooser.fleet) < LEAST_NODES or chooser.workload.old_ends:
         return None
+    if chooser.inventory.ranks_tightly:  # a score may then depend on the other nodes
+        return None
     names = chooser.peer_checks()
     turns = min(replicas, 4 * isqrt(len(chooser.fleet)))  # which balances sorting and judging
     if not names <= _UNDERSTOOD or (

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, Self
 
-from placerd.model.template import Template
 from placerd.model.quantities import GPU
+from placerd.model.template import Template
 from placerd.model.words import Cause, RolloutState
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.ceilings import over_quota
@@ -88,8 +88,8 @@ class Draft:
                     replica.status = old_end.status  # it has run there all along
             else:
                 replica.end = End.NEW
-        if replica.node.cards and want:
-            replica.gpus = replica.node.cards.pick(want)
+        if want:
+            replica.gpus = self.inventory.pick_cards(replica.node, replica.template, want)
         self.inventory.book(replica)
         return replica
 

@@ -70,8 +70,7 @@ class Filler:
             want
             and not want.thousandths
             and node
-            and node.cards
-            and (held := node.cards.pick(want))
+            and (held := chooser.inventory.pick_cards(node, chooser.fit.template, want))
         ):
             more[GPU] = held.share
         return self.ceilings.excess(more)

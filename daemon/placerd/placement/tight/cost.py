@@ -1,0 +1,92 @@
+"""The cost of a node: its idle GPU that the likely work could not use.
+
+Sums are of whole numbers, which floats hold exactly. So a cost does not depend on the order of
+adding, or on which other nodes are costed with it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from placerd.model.cards import Card
+from placerd.model.quantities import WHOLE
+from placerd.placement.tight.vacancies import Room
+from placerd.state.cards import Want
+from placerd.state.columns import Array
+from placerd.state.demand import Mix
+
+# The weights of the terms, in tenths.
+ONE_MORE, FILL, BALANCE, SCARCITY = 10, 3, 10, 3
+NEVER = 2 * WHOLE  # more than any card has free
+_MOST_CELLS = 1 << 12  # cards that are costed at once, which bounds the memory taken
+
+
+def part_of(want: Want, card: Card) -> float:
+    """The thousandths that a replica would take of such a card."""
+    return want.part_of(card) / (card.memory or 1) if want.ask.allows(card) else NEVER
+
+
+class Cost:
+    """For one mix, and the kinds of card that there are."""
+
+    def __init__(self, mix: Mix, kinds: Sequence[Card]) -> None:
+        shapes = [shape for shape, _ in mix.shapes]
+        wants = list(dict.fromkeys(shape.want for shape in shapes))
+        parts = np.array([[part_of(want, card) for card in kinds] for want in wants])
+        self._parts = np.clip(np.floor(parts), 1, NEVER).astype(np.float32)
+        self._parts[:, 0] = NEVER  # no card
+        self._cards = np.array([[want.cards] for want in wants], np.float32)
+        self._want_of = np.array([wants.index(shape.want) for shape in shapes])
+        self._weights = np.array([weight for _, weight in mix.shapes], float)
+        self._total = self._weights.sum()
+        # A need of 0 counts as a speck, so that it can divide.
+        self._cpu = np.array([[shape.cpu or 1e-9] for shape in shapes])
+        self._memory = np.array([[shape.memory or 1e-9] for shape in shapes])
+        # What is asked for by memory is no known share of a card.
+        gpu = sum(weight * shape.want.thousandths for shape, weight in mix.shapes)
+        sized = [(shape, weight) for shape, weight in mix.shapes if shape.want.thousandths]
+        cpu = sum(weight * shape.cpu for shape, weight in sized)
+        memory = sum(weight * shape.memory for shape, weight in sized)
+        self._per_gpu = cpu / (gpu or 1), memory / (gpu or 1)
+        prices: dict[str | None, int] = dict(mix.prices)
+        self._prices = np.array([prices.get(card.model, 0) for card in kinds], float)
+        self._has_prices = bool(prices)
+
+    def of(self, room: Room) -> tuple[Array, Array]:
+        """Each one's cost, and the thousandths that one more typical replica could not use."""
+        width, count = room.free.shape
+        step = _MOST_CELLS // width
+        if count <= step:
+            return self._of(room)
+        pieces = (np.arange(start, min(start + step, count)) for start in range(0, count, step))
+        cost, stranded = np.hstack([self._of(room.take(piece)) for piece in pieces])
+        return cost, stranded
+
+    def _of(self, room: Room) -> tuple[Array, Array]:
+        free = np.floor(room.free).astype(np.float32)
+        idle = free.sum(axis=0, dtype=float)
+        parts = self._parts.take(room.kind, axis=1)  # by want, card and vacancy
+        on_card = np.floor(free / parts)
+        by_cards = np.floor(on_card.sum(axis=1) / self._cards)
+        usable = (np.minimum(on_card, 1) * free).sum(axis=1)
+        each = parts.min(axis=1) * self._cards
+
+        # With half a unit more, a node that has none left still feeds a need of 0.
+        cpu, memory = room.cpu + 0.5, room.memory + 0.5
+        fed = np.floor(np.minimum(cpu / self._cpu, memory / self._memory))
+        count = np.minimum(by_cards[self._want_of], fed)  # by shape and vacancy
+        stranded = idle - self._mean(np.minimum(count, 1) * usable[self._want_of])
+        left = idle - self._mean(count * each[self._want_of])
+
+        feedable = idle
+        for has, per_gpu in zip(room[:2], self._per_gpu, strict=True):
+            if per_gpu:
+                feedable = np.minimum(feedable, has / per_gpu)
+        cost = ONE_MORE * stranded + FILL * left + BALANCE * (idle - feedable)
+        if self._has_prices:
+            cost -= (self._prices[room.kind] * free).sum(axis=0) * (SCARCITY / WHOLE)
+        return cost, stranded
+
+    def _mean(self, by_shape: Array) -> Array:
+        mean: Array = np.einsum("s,sv->v", self._weights, by_shape) / self._total
+        return mean

@@ -1,0 +1,128 @@
+"""How much a replica would raise the cost of each node, and on which cards."""
+
+import numpy as np
+
+from placerd.model.cards import Card
+from placerd.model.template import Template
+from placerd.placement.tight.cost import NEVER, Cost, part_of
+from placerd.placement.tight.vacancies import Room, Vacancies, open_cards
+from placerd.state.cards import Holding, Want
+from placerd.state.columns import Array, Recent
+from placerd.state.demand import Demand, Mix
+from placerd.state.fleet import Fleet
+from placerd.state.nodes import Node
+
+Ask = tuple[int, int, Want | None]
+"""A replica's cpu and memory, and what it wants of cards."""
+
+
+def ask_of(template: Template, want: Want | None) -> Ask:
+    return template.need("cpu"), template.need("memory"), want
+
+
+class _Table:
+    """For one ask, by vacancy. Each is worked out when a node that could be chosen has it."""
+
+    def __init__(self, ask: Ask, cost: Cost, kinds: list[Card]) -> None:
+        self._cpu, self._memory, self._want = ask
+        self._cost = cost
+        if want := self._want:
+            self._parts = np.array([NEVER, *[part_of(want, card) for card in kinds[1:]]], float)
+        self.rise = np.zeros(1)
+        self.first = np.zeros(1, np.intp)  # the first of the open cards that it would take
+        self.stranded = np.zeros((2, 1))  # before and after
+
+    def rises(self, numbers: Array, room: Room) -> Array:
+        if more := len(room.cpu) - len(self.rise):
+            self.rise = np.concatenate([self.rise, np.full(more, np.nan)])
+            self.first = np.concatenate([self.first, np.zeros(more, np.intp)])
+            self.stranded = np.concatenate([self.stranded, np.zeros((2, more))], axis=1)
+        rises = self.rise.take(numbers)
+        if len(unknown := numbers[np.isnan(rises)]):
+            self._work_out(np.array([*{*unknown.tolist()}]), room)
+            rises = self.rise.take(numbers)
+        return rises
+
+    def _work_out(self, numbers: Array, room: Room) -> None:
+        count = len(numbers)
+        places, firsts, taken = np.arange(count), np.zeros(count, np.intp), None
+        if self._want:
+            places, firsts, taken = self._ways(room.take(numbers), self._want.cards)
+        both = room.take(np.concatenate([numbers, numbers[places]]))
+        both.cpu[count:] = np.maximum(both.cpu[count:] - self._cpu, 0)
+        both.memory[count:] = np.maximum(both.memory[count:] - self._memory, 0)
+        if taken is not None:
+            both.free[:, count:] -= taken
+        cost, stranded = self._cost.of(both)
+        rises = np.rint(cost[count:] - cost[places])  # so that near equals go by the fullest
+        order = np.lexsort([rises, places])
+        ranked = places[order]
+        is_best = np.ones(len(order), bool)
+        is_best[1:] = ranked[1:] != ranked[:-1]
+        best, places = order[is_best], ranked[is_best]
+        self.rise[numbers] = 0  # where it has no way
+        numbers = numbers[places]
+        self.rise[numbers], self.first[numbers] = rises[best], firsts[best]
+        self.stranded[:, numbers] = stranded[places], stranded[count + best]
+
+    def _ways(self, room: Room, cards: int) -> tuple[Array, Array, Array]:
+        """Each way to take cards: of which vacancy, from which card on, and how much of each."""
+        free, kind = room.free, room.kind
+        parts = self._parts[kind]
+        fits = free >= parts
+        order = fits.cumsum(axis=0)
+        starts = fits & (order <= order[-1] - (cards - 1))
+        starts[1:] &= (free[1:] != free[:-1]) | (kind[1:] != kind[:-1])
+        places, firsts = starts.T.nonzero()
+        since = order[:, places] - order[firsts, places]
+        return places, firsts, (parts * fits)[:, places] * ((since >= 0) & (since < cards))
+
+
+class Rises:
+    """A cache only: every answer follows from the mix and the node."""
+
+    def __init__(self, fleet: Fleet, demand: Demand) -> None:
+        self._demand = demand
+        self.vacancies = Vacancies(fleet)
+        self._tables: Recent[_Table] = Recent(256)
+        self._basis: tuple[Mix, list[Card], int] | None = None
+
+    def of(self, ask: Ask, rows: Array) -> Array:
+        numbers = self.vacancies.refresh()[0].take(rows)
+        return self._table(ask).rises(numbers, self.vacancies.room)
+
+    def stranded(self, ask: Ask, node: Node) -> tuple[int, int]:
+        """The thousandths that a typical replica could not use there, before and after."""
+        table, number = self._entry(ask, node)
+        return round(table.stranded.item(0, number)), round(table.stranded.item(1, number))
+
+    def pick(self, ask: Ask, node: Node) -> Holding | None:
+        """None if too few cards fit."""
+        want, cards = ask[2], node.cards
+        assert want
+        assert cards
+        table, number = self._entry(ask, node)
+        rests = open_cards(cards)[table.first.item(number) :]
+        fitting = [
+            card
+            for _, card in rests
+            if want.ask.allows(card) and cards.free(card) >= want.part_of(card)
+        ]
+        if len(fitting) < want.cards:
+            return None
+        return want.holding(sorted(fitting[: want.cards], key=cards.listed.index))
+
+    def _entry(self, ask: Ask, node: Node) -> tuple[_Table, int]:
+        number = self.vacancies.refresh()[0].item(node.row)
+        table = self._table(ask)
+        if number >= len(table.rise) or np.isnan(table.rise.item(number)):
+            table.rises(np.array([number]), self.vacancies.room)
+        return table, number
+
+    def _table(self, ask: Ask) -> _Table:
+        mix, kinds, basis = self._demand.mix, self.vacancies.kinds, self._basis
+        if not (basis and basis[0] is mix and basis[1] is kinds and basis[2] == len(kinds)):
+            self._basis = mix, kinds, len(kinds)
+            self._cost = Cost(mix, kinds)
+            self._tables.clear()
+        return self._tables.get(ask) or self._tables.add(ask, _Table(ask, self._cost, kinds))
