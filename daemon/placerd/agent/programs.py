@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +40,7 @@ class Programs(Runner):
     ready: str | None
     interval_s: float
     stop_timeout_s: float
+    has_cards: Callable[[], bool] = lambda: False
     _probes: dict[Path, Probe] = field(default_factory=dict)
     _children: dict[Path, subprocess.Popen[bytes]] = field(default_factory=dict)
 
@@ -136,6 +138,7 @@ class Programs(Runner):
 
     def _environment(self, replica: Assignment) -> dict[str, str]:
         inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith(_AGENTS_OWN)}
+        inherited |= self._cards_of(replica)
         return inherited | {
             "PLACERD_CELL": self.cell,
             "PLACERD_NODE": self.node,
@@ -144,6 +147,13 @@ class Programs(Runner):
             "PLACERD_REVISION": str(replica.revision),
             "PLACERD_ASSIGNMENT": str(self._folder_of(replica).path / ASSIGNMENT),
         }
+
+    def _cards_of(self, replica: Assignment) -> dict[str, str]:
+        if not (replica.gpus or self.has_cards()):
+            return {}
+        names = ",".join(card.name for card in replica.gpus)
+        # CUDA would number them by speed, and the node's list is in the order of the bus.
+        return {"CUDA_VISIBLE_DEVICES": names, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
     def _folder_of(self, replica: Assignment) -> ReplicaFolder:
         return ReplicaFolder(self.folder / folder_name(replica.workload, replica.replica))

@@ -21,6 +21,7 @@ class Options(NamedTuple):
     state_dir: Path | None
     interval_s: float
     stop_timeout_s: float
+    has_cards: Callable[[], bool]
 
 
 async def keep_running(
@@ -41,6 +42,7 @@ async def keep_running(
             ready=ready,
             interval_s=options.interval_s,
             stop_timeout_s=options.stop_timeout_s,
+            has_cards=options.has_cards,
         )
         agent = Agent(
             client,

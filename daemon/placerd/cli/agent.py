@@ -66,6 +66,7 @@ def agent(
     import signal
     import socket
 
+    from placerd.agent.cards import CardWatch
     from placerd.agent.heartbeats import keep_reporting
     from placerd.agent.labels import read_labels
     from placerd.agent.machine import measure
@@ -79,15 +80,19 @@ def agent(
         name = socket.gethostname() if node is None else node
         flags = flag_settings(assignments, kafka=kafka, cell=cell, http=http)
         settings = ClientSettings.load(flags, config)
+        cards = CardWatch()
+        await asyncio.to_thread(cards.start, interval)
 
         def describe() -> Json:
-            return measure(disk) | {"labels": labels}
+            return measure(disk) | cards.report() | {"labels": labels}
 
         if program is None:
             async with Client(settings.connection, cell=settings.cell) as client:
                 await keep_reporting(client, name, describe, interval)
         else:
-            options = Options(program, ready, state_dir, interval, stop_timeout)
+            options = Options(
+                program, ready, state_dir, interval, stop_timeout, cards.may_have_cards
+            )
             await keep_running(settings, name, describe, options)
 
     async def work_until_signalled() -> None:

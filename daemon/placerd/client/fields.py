@@ -21,10 +21,23 @@ class Request(Call, total=False):
     reason: str | None
 
 
+class Card(TypedDict, total=False):
+    name: Required[str]
+    model: str
+    memory: Quantity
+    healthy: bool
+
+
+class CardAsk(TypedDict, total=False):
+    models: Names
+    memory: Quantity
+
+
 class Heartbeat(Call, total=False):
     ready: bool
     labels: Labels
     capacity: Mapping[str, Quantity]
+    gpus: Sequence[Card]
     disk_free: Quantity
     metrics: Mapping[str, float]
     facts: Mapping[str, Any]
@@ -74,6 +87,7 @@ class Role(Selection, total=False):
     name: Required[str]
     replicas: int
     needs: Mapping[str, Quantity]
+    gpu: CardAsk
     affinity: Objects
 
 
@@ -83,6 +97,7 @@ class Place(Release, Selection, total=False):
     all_pools: bool
     min_replicas: int
     needs: Mapping[str, Quantity]
+    gpu: CardAsk
     labels: Labels
     affinity: Objects
     spread: Objects

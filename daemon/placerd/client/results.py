@@ -14,6 +14,13 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class HeldCard:
+    name: str
+    share: float
+    """1 is the whole card."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Placement:
     replica: int
     node: str
@@ -23,6 +30,7 @@ class Placement:
     role: str | None = None
     needs: dict[str, int | float] | None = None
     """Set only if it has a role, or they differ from the workload's."""
+    gpus: tuple[HeldCard, ...] = ()
     failed: bool = False
     """It failed to start, and keeps its place until the workload's next request."""
     revision: int = 1
@@ -323,6 +331,7 @@ class Assignment:
     needs: dict[str, int | float]
     data: Any
     fence: bool
+    gpus: tuple[HeldCard, ...] = ()
     role: str | None = None
     run_s: float | None = None
     from_node: Annotated[str | None, Field(validation_alias="from")] = None

@@ -32,7 +32,11 @@ def with_cards(
 
 def _positions(old: NodeDescription, new: NodeDescription) -> dict[str, str]:
     """Cards that were known by number become those of the first list, in order."""
-    listed: tuple[Card, ...] = new.gpus or () if old.gpus is None else ()
+    listed: tuple[Card, ...] = new.gpus or ()
+    if old.gpus is not None:  # an import lists them by number, to give their models
+        is_numbered = all(card.name == str(number) for number, card in enumerate(old.gpus))
+        if not is_numbered or any(card.name.isdecimal() for card in listed):
+            return {}
     return {was.name: now.name for was, now in zip(old.cards, listed, strict=False)}
 
 

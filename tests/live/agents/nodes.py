@@ -52,10 +52,10 @@ class Nodes:
         shutil.rmtree(self.folder / "state", ignore_errors=True)
         wait_until(lambda: not self.runs.live(), "the replicas to end with their files")
 
-    def add(self, node, *flags, kafka=None, http=None):
+    def add(self, node, *flags, kafka=None, http=None, placerd=PLACERD):
         http = http or [daemon.address for daemon in self.cell.daemons]
         self._commands[node] = [
-            *(*PLACERD, "agent", f"--node={node}", f"--label=zone={node[0]}", "--interval=0.5"),
+            *(*placerd, "agent", f"--node={node}", f"--label=zone={node[0]}", "--interval=0.5"),
             *(f"--kafka={kafka or self.cell.servers.kafka}", f"--http={','.join(http)}"),
             *(f"--cell={self.cell.name}", f"--state-dir={self.folder / 'state'}"),
             *(f"--exec={self.runs.program}", "--stop-timeout=1", *flags),

@@ -19,7 +19,15 @@ class Report(NamedTuple):
 
 def is_same_run(one: Assignment, other: Assignment) -> bool:
     """A workload that is released and placed again counts its revisions from 1 again."""
-    return (one.revision, one.needs, one.data) == (other.revision, other.needs, other.data)
+    is_alike = (one.revision, one.needs, one.data) == (other.revision, other.needs, other.data)
+    return is_alike and _has_same_cards(one, other)
+
+
+def _has_same_cards(earlier: Assignment, later: Assignment) -> bool:
+    """Cards that were known by number or by count get names without a new generation."""
+    old, new = ({card.name for card in each.gpus} for each in (earlier, later))
+    is_renamed = all(map(str.isdecimal, old)) and not (old and all(map(str.isdecimal, new)))
+    return old == new or (is_renamed and earlier.generation == later.generation)
 
 
 def is_runnable(replica: Assignment) -> bool:

@@ -138,7 +138,10 @@ class Slot:
             return None
         if self.wanted is None:
             return "it is no longer assigned here"
-        return "it has a new revision" if is_runnable(self.wanted) else "its assignment says so"
+        if not is_runnable(self.wanted):
+            return "its assignment says so"
+        has_other_cards = self._held and self._held.gpus != self.wanted.gpus
+        return "it has other cards" if has_other_cards else "it has a new revision"
 
     async def _live(self, record: Record) -> str:
         """Returns how it ended."""
