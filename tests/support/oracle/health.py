@@ -41,8 +41,7 @@ class Health:
             if "retry" in plan.causes[name] and former.replica in self._on_new_release
             if self.failed_on[former.replica][-1:] == [former.node]
         ]
-        self._started -= {former.replica for former in left}
-        self._on_new_release -= {former.replica for former in left}
+        self.note_departures(left)
         self.failed_in_place = {each for each in self.failed_in_place if each[0] != name}
         self.failed_in_place |= {(name, p["replica"]) for p in placements if p.get("failed")}
         if is_update:
@@ -56,6 +55,10 @@ class Health:
             if not plan.is_request and find_old_end(plan.before, booking.replica):
                 self.failed_on[booking.replica].append(find(plan.before, booking.replica).node)
         return complaints
+
+    def note_departures(self, bookings):
+        self._started -= {each.replica for each in bookings}
+        self._on_new_release -= {each.replica for each in bookings}
 
     def is_spent(self, replica):
         """Whether it has failed so that the engine need not try it anywhere else."""

@@ -144,6 +144,7 @@ class Oracle:
         victims = list(evictions.victims_in(before, preempted))
         self.layout = emptied = evictions.without(before, victims)
         found = list(self._check_turn(before, decision, victims))
+        self.health.note_departures(victims)
         wait = self.queue.end(name) if decision["cause"] == "wait" else None
         complaints = self._book(decision)
         if name not in self.layout:

@@ -83,7 +83,7 @@ class DirtySet:
         touched.clear()
         if Quota in changes.settings:
             self.quotas.update(changes.quota_names)
-            self.workloads.update(state.waits)
+            self.workloads.update(state.waits, state.firing.keys() & state.workloads.keys())
 
     def _notice_bookings(self, changes: Changes, sound: set[str]) -> None:
         index = self._state.index

@@ -29,7 +29,6 @@ class Move(NamedTuple):
     to_come: Collection[Workload] = ()  # of the tied replicas that are placed after it
     may_strand: bool = False
     carries: int = 1  # how many replicas of its plan may take a spread's excess elsewhere
-    is_forced: bool = False  # by a drain or a lost node, and so ahead of waiting requests
 
 
 class Peers:

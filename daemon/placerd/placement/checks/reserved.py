@@ -33,6 +33,8 @@ def ahead_of(site: Site, workload: Workload, is_forced: bool = False) -> list[Re
 
 def barring(site: Site, workload: Workload, is_forced: bool = False) -> tuple[Reservation, ...]:
     """Those of them whose room it may not use, as it would not be gone by the time they start."""
+    if not _applies(site, workload):
+        return ()
     ahead = ahead_of(site, workload, is_forced)
     if (ends_ms := workload.ends_ms(site.now_ms)) is None:
         return tuple(ahead)
@@ -42,9 +44,7 @@ def barring(site: Site, workload: Workload, is_forced: bool = False) -> tuple[Re
 def barring_of(peers: Peers) -> tuple[Reservation, ...]:
     """As they were for its first replica, since its own bookings change its place."""
     if peers.barring is None:
-        is_forced = peers.move is not None and peers.move.is_forced
-        applies = _applies(peers.site, peers.workload)
-        peers.barring = barring(peers.site, peers.workload, is_forced) if applies else ()
+        peers.barring = barring(peers.site, peers.workload)
     return peers.barring
 
 

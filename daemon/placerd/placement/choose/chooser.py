@@ -11,6 +11,7 @@ from placerd.model.quantities import GPU
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.peer_view import Move, Peers
 from placerd.placement.checks.peers import PEER_CHECKS
+from placerd.placement.checks.reserved import barring, barring_of
 from placerd.placement.checks.room import unverified
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.fit_cache import REFUSED
@@ -71,6 +72,8 @@ class Chooser:
         if (role := workload.spec.of(number).role) not in known:
             sized = workload.ask_for(number)
             known[role] = Chooser(self.inventory, workload, self.target, self.avoid, sized)
+            if self.inventory.reservations:
+                known[role].peers.barring = barring_of(self.peers)
         known[role].home = self.home
         return known[role]
 
@@ -80,6 +83,12 @@ class Chooser:
             self._peers = Peers(self.inventory, self.workload, self.fit.viable)
             self._peers.needs = self.fit.needs
         return self._peers
+
+    def take_place_in_queue(self, is_forced: bool = False) -> "Chooser":
+        """Call it before lifting a replica, which would lower its tenant's share."""
+        if self.inventory.reservations:
+            self.peers.barring = barring(self.inventory, self.workload, is_forced)
+        return self
 
     def peer_checks(self) -> set[str]:
         """The names of those that concern the workload."""

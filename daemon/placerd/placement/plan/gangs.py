@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from placerd.model.words import Cause
-from placerd.placement.checks.reserved import barring
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.plan.arranging import arrange
@@ -36,6 +35,8 @@ def place_afresh(
     if why := why_bound(workload, warrant):
         return why
     formers = workload.in_order()
+    chooser = Chooser(inventory, workload, avoid=failed_on(workload))
+    chooser.take_place_in_queue(warrant.empties_node)
     # The others are stopped too, so it is no longer free of charge for having failed.
     with Draft(
         inventory, Cause.PREEMPTED if warrant.cause is Cause.RETRY else warrant.cause
@@ -44,11 +45,6 @@ def place_afresh(
             draft.lift(former)
             if warrant.hands_over:
                 draft.hand_over(former)
-        chooser = Chooser(inventory, workload, avoid=failed_on(workload))
-        if inventory.reservations:
-            ahead = barring(inventory, workload, warrant.empties_node)
-            for former in formers:
-                chooser.of(former.number).peers.barring = ahead
         filler = Filler(draft, chooser, 1, None, make_room)
         arrange(filler, [former.number for former in formers], len(formers))
         if len(workload.replicas) < len(formers):

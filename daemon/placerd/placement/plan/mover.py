@@ -56,11 +56,11 @@ class Mover:
     def move_all(self, movers: Sequence[Replica], wishes: Wishes = NO_WISHES) -> bool:
         """Move every one of them, or none."""
         with Draft(self.inventory, self.warrant.cause) as draft:
+            search = _Search(draft, self.warrant, movers, wishes)
             for replica in movers:
                 draft.lift(replica)
                 if self.warrant.hands_over:
                     draft.hand_over(replica, self.warrant.surges)
-            search = _Search(draft, self.warrant, movers, wishes)
             if search.run():
                 draft.commit()
                 self.explanations = search.explanations | self.explanations
@@ -115,7 +115,7 @@ def _is_simple(inventory: CachedInventory, workload: Workload) -> bool:
 
 
 class _Search:
-    """A bounded search for a node for each of some replicas that have been lifted."""
+    """A bounded search for a node for each of some replicas. Lift them before it runs."""
 
     def __init__(
         self, draft: Draft, warrant: Warrant, movers: Sequence[Replica], wishes: Wishes
@@ -132,6 +132,8 @@ class _Search:
             kind: Chooser(inventory, replica.workload, sized=self._ask_of(replica))
             for kind, replica in unusual.items()
         }
+        for chooser in (*self._choosers.values(), *self._sized.values()):
+            chooser.take_place_in_queue(warrant.empties_node)
         self._avoided = {*wishes.avoid}
         if wishes.bonds:
             self._avoided.update(*(replica.failed_on for replica in movers))
@@ -250,8 +252,7 @@ class _Search:
         wishes = self._wishes
         chooser = self._sized.get(former.kind) or self._choosers[workload]
         to_come = +(self._to_come - Counter([workload])) if wishes.bonds else ()
-        may_strand, is_forced = former in wishes.may_strand, self._warrant.empties_node
-        chooser.judge_move(Move(former, to_come, may_strand, self._carries, is_forced))
+        chooser.judge_move(Move(former, to_come, former in wishes.may_strand, self._carries))
         chooser.avoid = self._avoided.union(former.failed_on)
         masks = [] if untried is None else [untried]
         if former.node.steady and not former.node.description.cordoned:

@@ -215,12 +215,13 @@ class Evictor:
         def attempt(make_room: MakeRoom | None) -> tuple[int, bool]:
             with Draft(inventory, mover.warrant.cause) as draft:
                 mark = inventory.log.mark()
-                draft.lift(replica)
-                draft.hand_over(replica)
                 chooser = Chooser(
                     inventory, workload, avoid=replica.failed_on, sized=replica.as_ask()
                 )
-                chooser.judge_move(Move(replica, is_forced=mover.warrant.empties_node))
+                chooser.take_place_in_queue(mover.warrant.empties_node)
+                draft.lift(replica)
+                draft.hand_over(replica)
+                chooser.judge_move(Move(replica))
                 filler = Filler(draft, chooser, None, None)
                 self.make_room(filler, chooser, inventory.fleet.among([replica.node]))
                 units = self._evicted_since(mark)

@@ -153,7 +153,7 @@ class Stepper:
         inventory, workload = self._inventory, self._workload
         if replica.pinned:
             return []
-        chooser = Chooser(inventory, workload)
+        chooser = Chooser(inventory, workload).take_place_in_queue()
         if replica.is_due and self._is_in_excess(chooser, replica):
             return [checks.SPREAD]
         with inventory.log.trial():
@@ -195,11 +195,13 @@ class Stepper:
         ):
             return False
 
+        ceilings = ceilings_of(inventory, workload)
+
         def attempt(make_room: MakeRoom | None) -> tuple[int, bool]:
             with Draft(inventory, Cause.ROLLOUT) as draft:
-                ceilings = ceilings_of(inventory, workload)
+                chooser = Chooser(inventory, workload).take_place_in_queue()
                 draft.lift(replica)
-                filler = Filler(draft, Chooser(inventory, workload), None, ceilings, make_room)
+                filler = Filler(draft, chooser, None, ceilings, make_room)
                 placed = filler.place(replica.number)
                 if placed and placed.node is not replica.node and workload.spec.handover:
                     draft.lift(placed)
@@ -210,7 +212,7 @@ class Stepper:
                 draft.keep()
             return 1, True
 
-        return bool(Evictor(inventory, workload, adds, self._spared).book(attempt))
+        return bool(Evictor(inventory, workload, adds, self._spared).book(attempt, ceilings))
 
     def _go_to_pin(self, replica: Replica, pin: str) -> None:
         if (node := self._inventory.fleet.by_name.get(pin)) is None:

@@ -103,7 +103,7 @@ class Update:
             for replica in self._before.values():
                 if (template := in_own_size(replica)).key != replica.template.key:
                     draft.change(replica, template=template)
-        self._chooser = Chooser(inventory, workload, ask.spec.target)
+        self._chooser = Chooser(inventory, workload, ask.spec.target).take_place_in_queue()
         self.filler = Filler(draft, self._chooser, explain, ceilings, make_room)
 
     def displaced(self) -> set[int]:
