@@ -41,7 +41,7 @@ class ChangeLog:
     def since(self, position: int) -> list[int] | None:
         """The rows changed after `position`, or None if that may be any of them."""
         behind = self.position - position
-        return self._rows[-behind:] if behind <= len(self._rows) else None
+        return self._rows[len(self._rows) - behind :] if behind <= len(self._rows) else None
 
 
 class Derived:

@@ -341,7 +341,7 @@ class Inventory:
         self._strike(workload)
         is_of_all = "all" in (workload.spec.replicas, definition.spec.replicas)
         is_recast = is_of_all and workload.spec.replicas != definition.spec.replicas
-        if is_recast or _as_victim(workload) != _as_victim(definition):
+        if is_recast or recounted or _as_victim(workload) != _as_victim(definition):
             self.touch(workload)
         for name in KEPT_FIELDS:
             setattr(workload, name, getattr(definition, name))

@@ -81,7 +81,7 @@ def reclaiming(size):
     return guarantees + full(size, of_teams(2)) + own[:1], own[1:]
 
 
-@scenario(200, is_flat=True)
+@scenario(200)
 def preempting_under_a_limit(size):
     before = [quota("t0", limit={"cpu": 4 * size}), *full(size, of_teams(1))]
     return before, [place(f"u{n}", labels={"team": "t0"}, **URGENT) for n in range(50)]

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
-from placerd.model.events.commands import FilterUse
+from placerd.model.events.commands import FilterUse, Quota
 from placerd.model.template import Template
 from placerd.model.values import encoded
 from placerd.placement.applied import Applied, Kind, cache_key
@@ -22,6 +22,7 @@ from placerd.state.cards import Holding, Want
 from placerd.state.columns import Derived, Mask, Recent
 from placerd.state.domains import Domains
 from placerd.state.nodes import Node
+from placerd.state.quotas import Account
 from placerd.state.workloads import Workload
 
 _SCOPE_BY_TEMPLATE = [check.asks for check in SCOPE_CHECKS if check.follows_template]
@@ -40,6 +41,7 @@ class CachedInventory(Site):
         self._fits: Recent[FitCache] = Recent(96)
         self._applied: Recent[Applied] = Recent(96)
         self.of_victims: Recent[Derived] = Recent(96)
+        self.priced_borrowers: set[Account] = set()  # as `of_victims` has them
         self.rises = Rises(self.fleet, self.demand)
 
     @property
@@ -59,6 +61,8 @@ class CachedInventory(Site):
         super()._set_setting(key, command)
         self._scopes.clear()  # a key may hold only a setting's name
         self._fits.clear()
+        if key[0] is Quota:  # workloads may have other tenants now
+            self.of_victims.clear()
 
     def _shared_key(self, workload: Workload) -> bytes:
         """What the workload's constraints add to the key of its scope."""

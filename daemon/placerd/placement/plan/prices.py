@@ -6,18 +6,21 @@ is tightened to the true price, as far as room decides that. Both hold until the
 """
 
 from collections.abc import Iterable, Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from placerd.model.expressions import match_of
 from placerd.model.quantities import Amounts
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.cover import Item, cheapest
 from placerd.placement.plan.movability import can_move
 from placerd.placement.sizes import checked_needs
-from placerd.state.columns import Array, Derived, Rows
-from placerd.state.fleet import BOUNDLESS, Fleet
+from placerd.state.columns import Array, Derived, Mask, Rows
+from placerd.state.fleet import BOUNDLESS
+from placerd.state.inventory import Inventory
 from placerd.state.nodes import Node
+from placerd.state.quotas import Account
 from placerd.state.workloads import End, Replica
 
 Price = tuple[int, int]
@@ -55,12 +58,44 @@ def lacking_on(node: Node, needs: Amounts) -> list[int]:
     return [0 if (free := node.free(name)) is None else need - free for name, need in needs]
 
 
-def _below(fleet: Fleet, node: Node, top: int) -> list[Replica]:
-    return [r for r in fleet.replicas_on[node] if r.workload.priority < top and is_evictable(r)]
+class Reach(NamedTuple):
+    """All that some requests could evict: what is below a priority and, if so, what is borrowed."""
+
+    below: int
+    reclaims: bool
+
+    def on(self, inventory: Inventory, node: Node) -> list[Replica]:
+        below, reclaims, tenant_of = *self, inventory.quotas.tenant
+        return [
+            each
+            for each in inventory.fleet.replicas_on[node]
+            if each.workload.priority < below
+            or (reclaims and tenant_of(each.workload).is_borrowing())
+            if is_evictable(each)
+        ]
+
+
+def _holding(inventory: Inventory, accounts: Iterable[Account]) -> Mask:
+    """The nodes with a replica under one of these."""
+    fleet = inventory.fleet
+    found = np.zeros(len(fleet), bool)
+    for quota in filter(None, (account.quota for account in accounts)):
+        tally, _ = inventory.index.tallies(match_of(quota.selector))
+        found |= tally.around(fleet, inventory.domains("node"), fleet.all) > 0
+    return found
+
+
+def _follow_borrowers(inventory: CachedInventory) -> None:
+    """A node's price changes when a tenant on it starts or stops borrowing."""
+    borrowers = {each for each in inventory.quotas.guaranteed if each.is_borrowing()}
+    if flipped := borrowers ^ inventory.priced_borrowers:
+        inventory.priced_borrowers = borrowers
+        for row in np.flatnonzero(_holding(inventory, flipped)).tolist():
+            inventory.fleet.changed.add(row)
 
 
 class _Sums(Derived):
-    """Of what each node holds below a priority: how many, and the sums of two groups of them.
+    """Of what each node holds within reach: how many, and the sums of two groups of them.
 
     The groups are those of the lowest priority there, and all. Each has the least that its highest
     priority could be, its newest, and the total and the largest of each resource.
@@ -68,10 +103,10 @@ class _Sums(Derived):
 
     full_pass_share = 1.0
 
-    def __init__(self, fleet: Fleet, top: int, names: tuple[str, ...]) -> None:
-        super().__init__(fleet.nodes, fleet.changed)
-        self._fleet = fleet
-        self._top = top
+    def __init__(self, inventory: Inventory, reach: Reach, names: tuple[str, ...]) -> None:
+        super().__init__(inventory.fleet.nodes, inventory.fleet.changed)
+        self._inventory = inventory
+        self._reach = reach
         self._names = names
 
     def _of_group(self, level: int, replicas: list[Replica]) -> list[int]:
@@ -82,7 +117,7 @@ class _Sums(Derived):
         return row
 
     def _of(self, node: Node) -> list[int]:
-        replicas = _below(self._fleet, node, self._top)
+        replicas = self._reach.on(self._inventory, node)
         lowest, second, *_ = *sorted({each.workload.priority for each in replicas}), NEVER, NEVER
         first = [each for each in replicas if each.workload.priority == lowest]
         return [len(replicas), *self._of_group(lowest, first), *self._of_group(second, replicas)]
@@ -97,14 +132,19 @@ class Prices(Derived):
 
     full_pass_share = 1.0
 
-    def __init__(self, inventory: CachedInventory, top: int, needs: Amounts, exact: bool) -> None:
+    def __init__(
+        self, inventory: CachedInventory, reach: Reach, needs: Amounts, exact: bool
+    ) -> None:
         self._fleet = fleet = inventory.fleet
         super().__init__(fleet.nodes, fleet.changed)
-        self._top = top
+        self._inventory = inventory
+        self._reach = reach
         self._exact = exact
         self._needs = checked_needs(needs)
         names = tuple([name for name, _ in self._needs])
-        self._sums = inventory.of_victims.obtain((top, names), lambda: _Sums(fleet, top, names))
+        self._sums = inventory.of_victims.obtain(
+            (reach, names), lambda: _Sums(inventory, reach, names)
+        )
 
     def compute(self, rows: Rows) -> tuple[Array, ...]:
         fleet = self._fleet
@@ -126,7 +166,7 @@ class Prices(Derived):
 
     def tighten(self, node: Node) -> Price:
         lacking = tuple(lacking_on(node, self._needs))
-        replicas = newest_first(_below(self._fleet, node, self._top))
+        replicas = newest_first(self._reach.on(self._inventory, node))
         price = NEVER, 0
         for level in sorted({each.workload.priority for each in replicas}):
             below = (each for each in replicas if each.workload.priority <= level)
@@ -143,8 +183,10 @@ def gives_of(replicas: Sequence[Replica], needs: Amounts) -> tuple[int, ...]:
     return tuple([sum([dict(each.booked).get(name, 0) for each in replicas]) for name, _ in needs])
 
 
-def prices(inventory: CachedInventory, top: int, needs: Amounts, exact: bool) -> Prices:
+def prices(inventory: CachedInventory, reach: Reach, needs: Amounts, exact: bool) -> Prices:
+    if reach.reclaims:
+        _follow_borrowers(inventory)
     found = inventory.of_victims.obtain(
-        (top, needs, exact), lambda: Prices(inventory, top, needs, exact)
+        (reach, needs, exact), lambda: Prices(inventory, reach, needs, exact)
     )
     return cast(Prices, found)

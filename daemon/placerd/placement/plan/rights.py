@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 
-from placerd.placement.plan.prices import NEVER, is_evictable
+from placerd.placement.plan.prices import NEVER, Reach, is_evictable
 from placerd.state.inventory import Inventory
 from placerd.state.quotas import Account, Usage, usage_of
 from placerd.state.workloads import Replica, Workload
@@ -39,6 +39,7 @@ class Rights:
         self._is_wary = spared is not None and workload.tenure.was_evicted
         self.reclaims = reclaims
         self.top = NEVER if reclaims else workload.priority
+        self.widest = Reach(workload.priority if workload.spec.preempt else -NEVER, reclaims)
 
     def _guarded(self, victim: Workload) -> Account | None:
         """Its tenant, if that is another one and has a guarantee."""

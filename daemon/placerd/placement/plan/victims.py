@@ -7,7 +7,6 @@ from itertools import chain
 import numpy as np
 
 from placerd.model.cards import Card
-from placerd.model.expressions import match_of
 from placerd.model.quantities import WHOLE
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.reserved import barring_of, held_on
@@ -78,7 +77,7 @@ class Victims:
                 return None
             floor = price_of(flat(units))
         is_open = self._could_take() if among is None else self._could_take() & among
-        priced = prices(self._inventory, self._rights.top, chooser.fit.needs, chooser.fit.exact)
+        priced = prices(self._inventory, self._rights.widest, chooser.fit.needs, chooser.fit.exact)
         levels, keys, is_tight = priced.refresh()
         levels, keys, is_tight = np.where(is_open, levels, NEVER), keys.copy(), is_tight.copy()
         best: tuple[Price, list[Unit]] | None = None
@@ -124,18 +123,7 @@ class Victims:
                 self._has_rivals |= fails
             elif not (code in _LIFTED or checks.is_resource(code)):
                 is_open &= ~fails
-        if not chooser.workload.spec.preempt:
-            is_open &= self._holding_borrowers()
         return is_open
-
-    def _holding_borrowers(self) -> Mask:
-        inventory, fleet = self._inventory, self._chooser.fleet
-        quotas = inventory.quotas
-        found = self._has_rivals.copy()
-        for account in quotas.borrowers(quotas.tenant(self._chooser.workload)):
-            tally, _ = inventory.index.tallies(match_of(quotas.stored[account.name].selector))
-            found |= tally.around(fleet, inventory.domains("node"), fleet.all) > 0
-        return found
 
     def _rivals_at(self, node: Node) -> Iterator[Replica]:
         inventory, workload = self._inventory, self._chooser.workload
