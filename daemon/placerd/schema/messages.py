@@ -133,6 +133,8 @@ def _input(kind: str, home: str) -> Message:
 
 def _with_nulls(model: Json) -> Json:
     """A sender may give null for whatever it may leave out."""
+    if "properties" not in model:  # a choice of words
+        return model
     properties = {
         name: field if name in model.get("required", ()) else _nullable(field)
         for name, field in model["properties"].items()
