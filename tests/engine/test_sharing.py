@@ -245,3 +245,15 @@ def test_reservations_hold_different_room_and_a_gang_holds_one_domain():
     assert [each["reserved"] for each in waiting(sim)] == [["b1", "b2"], ["a1", "a2"], []]
     sim.at(50)
     assert [each["reserved"] for each in waiting(sim)] == [["a1", "a2"], ["b1", "b2"]]
+
+
+def test_a_short_job_backfills_from_behind_a_long_one():
+    sim = fleet("a1")
+    sim.place("first", run_s=100, **CPU[2])
+    sim.place("second", run_s=100, **CPU[2])
+    sim.place("big", wait_s=999, reserve=True, **CPU[4])
+    for name, run_s in ("long", 500), ("longer", 600), ("short", 50):
+        sim.place(name, wait_s=999, run_s=run_s, **CPU[2])
+    sim.send("workload.release", workload="second")
+    assert where(sim, "short") == ["a1"]
+    assert [each["workload"] for each in waiting(sim)] == ["big", "long", "longer"]

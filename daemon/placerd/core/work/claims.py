@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from placerd.core.work.reconciler import Adds, Need, Task
+from placerd.model.spec import Spec
 from placerd.placement.plan.ceilings import most_used
 from placerd.state.inventory import Inventory
 from placerd.state.quotas import NO_STANDING, NOTHING, Account, Standing, Usage, usage_of
@@ -23,6 +24,12 @@ class Claim:
     tasks: set[Task] = field(default_factory=set)
     standing: Standing = NO_STANDING
     is_blocked: bool = False
+    jobs: dict[Task, Spec] = field(default_factory=dict)  # those with a `run_s`
+    shortest: Task | None = None  # of them, if that is known
+
+    def shortest_job(self) -> Spec:
+        self.shortest = self.shortest or min(self.jobs, key=lambda task: self.jobs[task].run_s or 0)
+        return self.jobs[self.shortest]
 
 
 @dataclass(slots=True)
@@ -59,12 +66,11 @@ class Claims:
 
     def join(self, task: Task, wanted: Workload, need: Need) -> Claim:
         inventory, spec = self._inventory, wanted.spec
-        key: Hashable = spec.run_s is None
+        key: Hashable = spec.run_s is None, wanted.name in inventory.workloads
         accounts = inventory.quotas.covering(wanted) if inventory.quotas.stored else ()
         if accounts:
             amounts = need.adds and tuple([tuple(each.items()) for each in need.adds])
-            is_new = wanted.name not in inventory.workloads
-            key = key, accounts, amounts, spec.needs, spec.preempt, spec.preemptible, is_new
+            key = key, accounts, amounts, spec.needs, spec.preempt, spec.preemptible
         if (claim := self._claims.get(key)) is None:
             claim = self._claims[key] = Claim(key, wanted, accounts, need.adds)
             for account in accounts:
@@ -75,10 +81,17 @@ class Claims:
                 claim.standing = inventory.quotas.standing(accounts[0], _more_of(claim))
                 claim.is_blocked = _is_blocked(claim)
         claim.tasks.add(task)
+        if spec.run_s is not None:
+            claim.jobs[task] = spec
+            if claim.shortest and spec.run_s < (claim.jobs[claim.shortest].run_s or 0):
+                claim.shortest = task
         return claim
 
     def leave(self, task: Task, claim: Claim) -> None:
         claim.tasks.remove(task)
+        claim.jobs.pop(task, None)
+        if task == claim.shortest:
+            claim.shortest = None
         if not claim.tasks:
             del self._claims[claim.key]
             for account in claim.accounts:

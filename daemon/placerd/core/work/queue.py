@@ -264,9 +264,11 @@ class Queue:
             self._queue_line(line, now)
             return None
         turn, _, wanted, claim = self._filed[now[-1].task]
-        is_barred = self._is_barred(line, turn.task, wanted)
-        # Those behind it are barred too, unless they may end sooner.
-        line.passed[claim] = None if is_barred and wanted.spec.run_s is None else turn
+        is_barred = are_all_barred = self._is_barred(line, turn.task, wanted)
+        if is_barred and claim.jobs:  # those behind it are barred too, unless they may end sooner
+            soonest = replace(wanted, spec=claim.shortest_job())
+            are_all_barred = self._is_barred(line, turn.task, soonest)
+        line.passed[claim] = None if are_all_barred else turn
         self._queue_line(line, line.next_place())
         return None if is_barred or turn.task in self._sated else turn.task
 
@@ -278,7 +280,7 @@ class Queue:
         if not (inventory.reservations and is_plain) or line.is_hopeful_anywhere:
             return False
         ahead = barring(inventory, wanted)
-        return not any(has_room_beside(node, wanted, ahead) for node in line.hopeful)
+        return not any(has_room_beside(node, line.like, ahead) for node in line.hopeful)
 
     def _may_evict(self, task: Task) -> bool:
         _, _, wanted, claim = self._filed[task]

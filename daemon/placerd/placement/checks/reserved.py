@@ -55,9 +55,9 @@ def held_on(node: Node, reservations: Iterable[Reservation], resource: str) -> i
 def held(nodes: int, reservations: Iterable[Reservation], resource: str) -> Array:
     """As `held_on`, for every node."""
     total = np.zeros(nodes + 1, np.int64)  # the last is for nodes that were removed
-    for each in reservations:
-        if resource in each.amounts:
-            total[each.rows()] += each.amounts[resource]
+    if holding := [each for each in reservations if resource in each.amounts]:
+        rows = np.concatenate([each.rows() for each in holding])
+        np.add.at(total, rows, np.concatenate([each.amounts[resource] for each in holding]))
     return total[:-1]
 
 
