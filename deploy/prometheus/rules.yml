@@ -187,6 +187,28 @@ groups:
           summary: Cell {{ $labels.cell }} keeps evicting replicas, so work is being lost.
           runbook_url: docs/runbook.md#placerdmanyevictions
 
+      - alert: PlacerdManyUnhealthyGpus
+        expr: |
+          sum by (cell) (max by (cell, zone) (placerd_zone_unhealthy_gpus))
+          >= clamp_min(0.05 * sum by (cell) (max by (cell, zone) (placerd_zone_allocatable_gpus)), 3)
+        for: 10m
+        labels: {level: warn}
+        annotations:
+          summary: Cell {{ $labels.cell }} has {{ $value }} unhealthy GPUs.
+          runbook_url: docs/runbook.md#placerdmanyunhealthygpus
+
+      # Stranded GPU does no harm while most of what is free can still be used.
+      - alert: PlacerdGpusStranded
+        expr: |
+          sum by (cell) (max by (cell, zone) (placerd_zone_stranded_gpus))
+          > clamp_min(0.1 * sum by (cell) (max by (cell, zone) (placerd_zone_allocatable_gpus)), 2)
+          > 0.5 * sum by (cell) (max by (cell, zone) (placerd_zone_free_gpus))
+        for: 15m
+        labels: {level: warn}
+        annotations:
+          summary: Cell {{ $labels.cell }} has {{ $value | humanize }} GPUs free that its work cannot use.
+          runbook_url: docs/runbook.md#placerdgpusstranded
+
       # It always fires. Send it to a service that pages when it stops coming.
       - alert: PlacerdDeadMansSwitch
         expr: vector(1)

@@ -22,6 +22,7 @@ def build() -> Dashboard:
         "Sharing": [_sharing()],
         "Nodes": [_nodes()],
         "Capacity and use": [_resource(*each) for each in _RESOURCES],
+        "GPU cards": [_cards()],
     }
     return lay_out("Fleet", "A cell's nodes, how full they are, and what is at risk.", sections)
 
@@ -182,6 +183,27 @@ def _resource(name: str, metric: str, unit: str) -> list[Panel]:
             {"{{zone}}": f"clamp_min({allocatable} - {used}, 0)"},
             unit,
         ),
+    ]
+
+
+def _cards() -> list[Panel]:
+    free, stranded = _by_zone("free_gpus"), _by_zone("stranded_gpus")
+    return [
+        chart(
+            "Free GPU",
+            "On healthy cards of nodes that take replicas. `placerd gpus` shows each card.",
+            {"free": f"sum({free})", "of which stranded": f"sum({stranded})"},
+        ),
+        stack(
+            "Stranded GPU by zone",
+            "Free GPU that one more replica, typical of the cell's, could not use.",
+            {"{{zone}}": stranded},
+        ),
+        stack(
+            "Unhealthy cards by zone",
+            "Cards that are reported unhealthy, or are held and no longer listed.",
+            {"{{zone}}": _by_zone("unhealthy_gpus")},
+        ).decimals(0),
     ]
 
 

@@ -52,6 +52,7 @@ def _add(group: str, function: Callable[..., None], example: str, to: typer.Type
 
 _add("Look", command(look.status), "status")
 _add("Look", command(look.nodes), "nodes --label disk=ssd --pattern 'gpu-*'")
+_add("Look", command(look.gpus), "gpus --label zone=a")
 _add("Look", command(look.workloads), "workloads --node vm-1")
 _add("Look", command(sharing.queue), "queue")
 _add("Look", command(sharing.usage), "usage --by team")

@@ -17,9 +17,13 @@ _MOST_WARNINGS = 20
 def bare_sizes(event: Json) -> Iterator[str]:
     """One for each memory or disk that has no unit, and is too small to be meant in bytes."""
     sizes = {"disk_free": event["disk_free"]} if "disk_free" in event else {}
-    holders = {field: event.get(field) for field in ("needs", "capacity", "limit", "guarantee")}
+    fields = "needs", "gpu", "capacity", "limit", "guarantee"
+    holders = {field: event.get(field) for field in fields}
+    for number, card in enumerate(cards if isinstance(cards := event.get("gpus"), list) else ()):
+        holders[f"gpus.{number}"] = card
     for number, role in enumerate(roles if isinstance(roles := event.get("roles"), list) else ()):
-        holders[f"roles.{number}.needs"] = isinstance(role, dict) and role.get("needs")
+        for field in ("needs", "gpu"):
+            holders[f"roles.{number}.{field}"] = isinstance(role, dict) and role.get(field)
     for field, amounts in holders.items():
         if isinstance(amounts, dict):
             named = ((key, size) for key, size in amounts.items() if key.lower() in _IN_BYTES)

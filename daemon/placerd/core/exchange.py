@@ -129,6 +129,9 @@ class ZoneStats:
     replicas: int = 0
     allocatable: dict[str, float] = field(default_factory=dict)
     used: dict[str, float] = field(default_factory=dict)
+    free_gpus: float = 0
+    stranded_gpus: float = 0
+    unhealthy_gpus: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,8 @@ from collections import Counter
 from placerd.core.exchange import ChangeStats, SharingStats, Stats, ZoneStats
 from placerd.core.risks.kinds import LEVELS
 from placerd.core.state import State
-from placerd.model.quantities import BASIC, GPU, held_per_unit
+from placerd.core.stranded import stranded_gpu
+from placerd.model.quantities import BASIC, GPU, WHOLE, held_per_unit
 from placerd.model.words import RolloutState
 from placerd.state.budgets import Allowance
 from placerd.state.nodes import Node
@@ -26,7 +27,8 @@ def take_stats(state: State) -> Stats:
     by_zone: dict[str | None, list[Node]] = {}
     for node in state.fleet.nodes:
         by_zone.setdefault(node.zone, []).append(node)
-    zones = {zone: _zone_stats(state, nodes) for zone, nodes in by_zone.items()}
+    stranded = stranded_gpu(state)
+    zones = {zone: _zone_stats(state, nodes, stranded) for zone, nodes in by_zone.items()}
     nodes = dict.fromkeys(("online", "offline", "cordoned", "draining"), 0)
     nodes.update(Counter(map(_state_of, state.fleet.nodes)))
     risks = {(kind, level): 0 for kind, levels in LEVELS.items() for level in levels}
@@ -91,7 +93,7 @@ def _standing(budget: Allowance) -> str:
     return "spent" if budget.unavailable == budget.most else "open"
 
 
-def _zone_stats(state: State, nodes: list[Node]) -> ZoneStats:
+def _zone_stats(state: State, nodes: list[Node], stranded: dict[Node, int]) -> ZoneStats:
     stats = ZoneStats(
         len(nodes),
         sum(h.online for h in nodes),
@@ -101,4 +103,8 @@ def _zone_stats(state: State, nodes: list[Node]) -> ZoneStats:
         if reporting := [node for node in nodes if name in node.allocatable]:
             stats.allocatable[name] = sum(node.allocatable[name] for node in reporting) / unit
             stats.used[name] = sum(node.in_use(name) for node in reporting) / unit
+    stats.free_gpus = sum(node.free_gpu for node in nodes if GPU in node.allocatable) / WHOLE
+    stats.stranded_gpus = sum(stranded.get(node, 0) for node in nodes) / WHOLE
+    for cards in filter(None, (node.cards for node in nodes)):
+        stats.unhealthy_gpus += sum(map(cards.is_bad, cards.by_name.keys() | cards.held.keys()))
     return stats

@@ -128,6 +128,8 @@ def test_the_fleet_charts_are_the_truth(shown):
     assert shown("Memory: whole cell") == {"in use": 4 * GI, "allocatable": 5 * 64 * GI}
     assert shown("Disk: share in use by zone") == {"a": 0.05, "b": 0}
     assert shown("GPU: share in use by zone") == {"a": 0.25, "b": 0}
+    assert shown("Free GPU") == {"free": 5, "of which stranded": 0}
+    assert shown("Unhealthy cards by zone") == {"a": 0, "b": 0, "c": 0}
     assert shown("Risks by kind").items() >= {
         ("zone_offline (critical)", 1),
         ("node_offline (warn)", 1),

@@ -39,7 +39,7 @@ def test_the_sample_is_carried_over_whole_and_its_quota_holds_its_job_back():
     imported = Imported(kubernetes, (SAMPLES / "sharing.yaml").read_text())
     assert imported.skipped == []
     [put] = [each for each in imported.events if each["type"] == "quota.put"]
-    assert put["limit"] == {"cpu": 6.5, "memory": 16 * GIB, "nvidia.com/gpu": 2, "replicas": 10}
+    assert put["limit"] == {"cpu": 6.5, "memory": 16 * GIB, "gpu": 2, "replicas": 10}
     made = imported.decision("vision/job/train")
     assert (len(made["placements"]), made["missing"]) == (2, 1)
     assert (made["quota"], made["run_s"]) == ("vision/compute", 3600)

@@ -34,6 +34,10 @@ FOLLOWING = f"placerd_alerts_following{{{ROUTER}}}"
 UNDELIVERED = f"placerd_alerts_delivery_failures_total{{{ROUTER}}}"
 REPLICAS = f"placerd_replicas{{{A}}}"
 EVICTED = f'placerd_evicted_replicas_total{{{A},fate="removed"}}'
+GPUS, FREE_GPUS, STRANDED_GPUS, BAD_GPUS = (
+    f'placerd_zone_{each}_gpus{{{A},zone="z"}}'
+    for each in ("allocatable", "free", "stranded", "unhealthy")
+)
 STALLED, FLAPPING, EXPOSED, STARVED = (
     f'placerd_risks_firing{{{A},kind="{each}",level="warn"}}'
     for each in ("rollout_stalled", "node_flapping", "quorum_in_one_zone", "request_starved")
@@ -48,7 +52,10 @@ HEALTHY = {
     **dict.fromkeys((LEADS_B, HALTED, OUTAGE, REJECTED, LAG, OUTBOX, PAUSED), ZERO),
     **dict.fromkeys((DEAD_LETTERS, FAILURES, UNREACHABLE, UNDELIVERED, HEALINGS), ZERO),
     **dict.fromkeys((STALLED, FLAPPING, EXPOSED, STARVED, EVICTED), ZERO),
+    **dict.fromkeys((STRANDED_GPUS, BAD_GPUS), ZERO),
     REPLICAS: "1000x60",
+    GPUS: "100x60",
+    FREE_GPUS: "20x60",
 }
 # A healthy neighbour must not hide the cell's trouble.
 NEIGHBOUR = {name.replace('"main"', '"other"'): values for name, values in HEALTHY.items()}
@@ -161,8 +168,22 @@ FIRING = [
         19,
         "Cell main keeps evicting replicas, so work is being lost.",
     ),
+    Fires("PlacerdManyUnhealthyGpus", {BAD_GPUS: "8x60"}, 10, "Cell main has 8 unhealthy GPUs."),
+    Fires(
+        "PlacerdGpusStranded",
+        {STRANDED_GPUS: "12.5x60"},
+        15,
+        "Cell main has 12.5 GPUs free that its work cannot use.",
+    ),
 ]
 SILENT = [
+    ("PlacerdManyUnhealthyGpus", "the usual few", {BAD_GPUS: "4x60"}),
+    ("PlacerdManyUnhealthyGpus", "two in a small cell", {BAD_GPUS: "2x60", GPUS: "8x60"}),
+    ("PlacerdManyUnhealthyGpus", "a driver is upgraded", {BAD_GPUS: "8x9 0x50"}),
+    ("PlacerdManyUnhealthyGpus", "no cards", {GPUS: ZERO, FREE_GPUS: ZERO}),
+    ("PlacerdGpusStranded", "plenty is usable", {STRANDED_GPUS: "15x60", FREE_GPUS: "60x60"}),
+    ("PlacerdGpusStranded", "packed full", {STRANDED_GPUS: "5x60", FREE_GPUS: "5x60"}),
+    ("PlacerdGpusStranded", "one node", {STRANDED_GPUS: ONE, FREE_GPUS: ONE, GPUS: "4x60"}),
     ("PlacerdManyStarvedRequests", "two large jobs", {STARVED: "2x60"}),
     ("PlacerdManyEvictions", "one gang takes half the fleet", {EVICTED: "0 500x59"}),
     ("PlacerdManyEvictions", "one in a hundred", {EVICTED: "0+1x60"}),

@@ -47,6 +47,9 @@ async def place(
     cpu: flags.Cpu = None,
     memory: flags.Memory = None,
     disk: flags.Disk = None,
+    gpu: flags.Gpu = None,
+    gpu_model: flags.GpuModels = None,
+    gpu_memory: flags.GpuMemory = None,
     needs: flags.Needs = None,
     selector: flags.Selector = None,
     pattern: flags.Pattern = None,
@@ -85,8 +88,10 @@ async def place(
         raise Failure(BAD_INPUT, "--wait must be a number of seconds")
     if not (rollout_deadline or 0) < float("inf"):
         raise Failure(BAD_INPUT, "--rollout-deadline must be a number of seconds")
-    basic = cpu, memory, disk
-    event = flags.spec_of(screen, replicas, basic, needs, selector, pattern, labels, spread)
+    basic, card = (cpu, memory, disk, gpu), (gpu_model, gpu_memory)
+    event = flags.spec_of(
+        screen, replicas, basic, card, needs, selector, pattern, labels, spread, bool(claim.role)
+    )
     if claim.role and replicas == "1":
         del event["replicas"]
     event |= (claimed := claim.fields())

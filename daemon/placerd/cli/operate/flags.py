@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -39,8 +39,18 @@ Replicas = Annotated[str, typer.Option(metavar="N|all", help="How many; all is o
 Cpu = Annotated[str | None, typer.Option(metavar="CORES", help="For each replica, as 2 or 500m.")]
 Memory = Annotated[str | None, typer.Option(metavar="SIZE", help="For each replica, as 4Gi.")]
 Disk = Annotated[str | None, typer.Option(metavar="SIZE", help="For each replica, as 100Gi.")]
+Gpu = Annotated[
+    str | None, typer.Option(metavar="N", help="For each replica: whole cards, or a share as 0.25.")
+]
+GpuModels = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A model of card that it may use.")
+]
+GpuMemory = Annotated[
+    str | None,
+    typer.Option(metavar="SIZE", help="So much of one card; with --gpu, the least a card has."),
+]
 Needs = Annotated[
-    list[str] | None, typer.Option("--need", metavar="NAME=N", help="Another resource, as gpu=1.")
+    list[str] | None, typer.Option("--need", metavar="NAME=N", help="Another resource, as fpga=1.")
 ]
 Selector = Annotated[
     list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label that its nodes must have.")
@@ -85,27 +95,39 @@ def pairs(flag: str, given: Iterable[str] | None) -> dict[str, str]:
     return found
 
 
+def _card_ask(models: list[str] | None, memory: str | None) -> dict[str, object]:
+    if any("," in model for model in models or ()):
+        raise Failure(BAD_INPUT, "--gpu-model takes one model each time")
+    ask = {"models": models or None, "memory": memory}
+    return {name: value for name, value in ask.items() if value is not None}
+
+
 def spec_of(
     screen: Screen,
     replicas: str,
-    basic: tuple[str | None, str | None, str | None],
+    basic: tuple[str | None, str | None, str | None, str | None],
+    card: tuple[list[str] | None, str | None],
     needs: list[str] | None,
     selector: list[str] | None,
     pattern: str | None,
     labels: list[str] | None,
     spread: list[str] | None,
+    has_roles: bool = False,
 ) -> dict[str, object]:
-    """A request's fields. `basic` is the cpu, memory and disk."""
+    """A request's fields. `basic` is the cpu, memory, disk and gpu; `card` is models and memory."""
     from placerd.cli.slips import bare_sizes
 
-    named = zip(("cpu", "memory", "disk"), basic, strict=True)
+    named = zip(("cpu", "memory", "disk", "gpu"), basic, strict=True)
     amounts = [f"{name}={amount}" for name, amount in named if amount is not None]
-    fields = {
+    fields: dict[str, Any] = {
         "needs": pairs("--need", [*amounts, *(needs or ())]),
+        "gpu": _card_ask(*card),
         "selector": pairs("--selector", selector),
         "labels": pairs("--label", labels),
         "spread": [{"topology": topology} for topology in spread or ()],
     }
+    if fields["gpu"].keys() == {"models"} and not (has_roles or "gpu" in fields["needs"]):
+        raise Failure(BAD_INPUT, "--gpu-model needs an amount: give --gpu or --gpu-memory")
     for slip in bare_sizes(fields):
         screen.warn(slip)
     given = {name: value for name, value in fields.items() if value}

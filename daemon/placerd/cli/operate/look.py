@@ -12,7 +12,7 @@ from placerd.cli.operate.errors import REFUSED
 from placerd.cli.operate.letters import letter_without_data
 from placerd.cli.operate.residents import residents
 from placerd.cli.operate.sources import Source
-from placerd.cli.operate.views import decisions, fleet, words
+from placerd.cli.operate.views import cards, decisions, fleet, words
 from placerd.cli.screen import Json, Screen
 from placerd.model.outputs.changes import LISTS
 from placerd.model.outputs.withheld import without_data
@@ -83,6 +83,16 @@ async def nodes(
     selector = flags.pairs("--label", label)
     answer = await source.ask("query.nodes", selector=selector, pattern=pattern)
     screen.show(answer, partial(fleet.nodes, wide=wide))
+
+
+async def gpus(
+    source: Source, screen: Screen, label: flags.NodeLabels = None, pattern: flags.Pattern = None
+) -> None:
+    """List each node's GPU cards, and who holds them."""
+    selector = flags.pairs("--label", label)
+    answer = await source.ask("query.nodes", selector=selector, pattern=pattern)
+    found = [node for node in answer["nodes"] if node.get("gpus") or node["capacity"].get("gpu")]
+    screen.show(answer | {"nodes": found}, cards.cards)
 
 
 async def workloads(source: Source, screen: Screen, node: flags.OnlyNode = None) -> None:

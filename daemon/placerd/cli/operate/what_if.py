@@ -26,6 +26,9 @@ async def simulate(
     cpu: flags.Cpu = None,
     memory: flags.Memory = None,
     disk: flags.Disk = None,
+    gpu: flags.Gpu = None,
+    gpu_model: flags.GpuModels = None,
+    gpu_memory: flags.GpuMemory = None,
     needs: flags.Needs = None,
     selector: flags.Selector = None,
     pattern: flags.Pattern = None,
@@ -33,9 +36,9 @@ async def simulate(
     spread: flags.Spread = None,
 ) -> int:
     """Say how many more workloads of a shape fit, and where."""
-    basic = cpu, memory, disk
-    spec = flags.spec_of(screen, replicas, basic, needs, selector, pattern, labels, spread)
-    if count is None and "needs" not in spec:
+    basic, card = (cpu, memory, disk, gpu), (gpu_model, gpu_memory)
+    spec = flags.spec_of(screen, replicas, basic, card, needs, selector, pattern, labels, spread)
+    if count is None and not spec.keys() & {"needs", "gpu"}:
         raise Failure(BAD_INPUT, "say what each needs, such as --cpu 2 --memory 4Gi")
     each = spec["replicas"] if isinstance(spec["replicas"], int) else _MOST_REPLICAS
     screen.progress("simulating")

@@ -21,7 +21,7 @@ function isMatch(text) {
 
 const CHECKS = {
   ask: oneOf("fit"),
-  by: oneOf("cpu", "memory", "disk"),
+  by: oneOf("cpu", "memory", "disk", "gpu"),
   count: digits(5),
   lose: oneOf("zone", "region", "provider", "node"),
   match: [isMatch, "a list of expressions"],

@@ -39,8 +39,8 @@ export async function simulate(asked, signal) {
   if (roles.length && (given.length || asked.replicas.trim())) {
     throw new Error("its roles give its replicas and their needs, so leave those empty");
   }
-  const isFree = [{ needs }, ...roles]
-    .flatMap((each) => Object.entries(each.needs ?? {}))
+  const isFree = [{ needs, gpu: spec.gpu }, ...roles]
+    .flatMap((each) => [...Object.entries(each.needs ?? {}), ["memory", each.gpu?.memory]])
     .every(([name, need]) => plainAmount(name, need?.rawJSON ?? String(need ?? 0)) === 0);
   if (isFree && !asked.like) throw new Error("name a workload, or say what each replica needs");
   const copy = {

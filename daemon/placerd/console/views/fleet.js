@@ -5,6 +5,7 @@ import { useLoad } from "../lib/load.js";
 import { Loaded } from "../lib/loaded.js";
 import { matchIn } from "../lib/params.js";
 import { Empty, MatchNotice, Search, Stats, Switch } from "../lib/parts.js";
+import { GpusByDomain } from "./cards.js";
 import { FleetMap, Legend } from "./fleet-map.js";
 import { NodePanel } from "./node.js";
 import { searchable, searchFor } from "./node-search.js";
@@ -15,6 +16,7 @@ const MEASURES = [
   ["cpu", "CPU"],
   ["memory", "Memory"],
   ["disk", "Disk"],
+  ["gpu", "GPU"],
 ];
 
 // A large fleet is a large answer, so it is asked for less often.
@@ -61,12 +63,14 @@ function Nodes({ all, params }) {
       </span>
       <${Legend} />
     </div>
-    <${FleetMap} nodes=${nodes} params=${params} />`;
+    <${FleetMap} nodes=${nodes} params=${params} />
+    ${all.some((node) => node.capacity.gpu) && html`<${GpusByDomain} everyMs=${everyMs({ nodes: all })} />`}`;
 }
 
 function totals(nodes) {
   const sum = (among, of) => among.reduce((total, node) => total + Number(of(node)), 0);
   const flapping = sum(nodes, (node) => node.flapping);
+  const gpu = shareInUse(nodes, "gpu");
   return [
     ["Online", sum(nodes, (node) => node.online)],
     ["Offline", sum(nodes, (node) => !node.online), "bad"],
@@ -77,5 +81,6 @@ function totals(nodes) {
     ["Replicas", sum(nodes, (node) => node.load)],
     ["CPU in use", shareInUse(nodes, "cpu") ?? "unknown"],
     ["Memory in use", shareInUse(nodes, "memory") ?? "unknown"],
+    ...(gpu ? [["GPU in use", gpu]] : []),
   ];
 }

@@ -7,6 +7,7 @@ import { Loaded } from "../lib/loaded.js";
 import { Empty, Facts, Labels, Panel, Resource, WorkloadLink } from "../lib/parts.js";
 import { address } from "../lib/route.js";
 import { onDaemonClock } from "../lib/time.js";
+import { NodeCards } from "./cards.js";
 import { Maintenance } from "./maintenance.js";
 import { stateBadge, statesOf } from "./node-state.js";
 
@@ -66,6 +67,7 @@ function Detail({ node, now, session, onChange }) {
         html`<${Resource} name=${name} allocatable=${node.allocatable[name]} used=${node.used[name] ?? 0} />`,
     )}
     <${Facts} items=${facts} />
+    ${node.gpus && html`<${NodeCards} cards=${node.gpus} />`}
     <h3>Replicas <span class="count">${number(node.load)}</span></h3>
     <${Residents} node=${node.node} />
     <a class="button" href=${address("what-if", { lose: "node", which: node.node })}>What if it is lost?</a>`;

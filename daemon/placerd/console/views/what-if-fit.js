@@ -12,7 +12,7 @@ const NEEDS = {
   cpu: ["CPU each", "such as 500m"],
   memory: ["Memory each", "such as 4Gi"],
   disk: ["Disk each", "such as 100Gi"],
-  gpu: ["GPUs each", "such as 1"],
+  gpu: ["GPUs each", "such as 1 or 0.25"],
 };
 
 function titleOf(asked) {

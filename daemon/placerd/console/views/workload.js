@@ -10,6 +10,7 @@ import { Loaded, useFreshness } from "../lib/loaded.js";
 import { Badge, Empty, Facts, Labels, NodeLink, Notice, Stats } from "../lib/parts.js";
 import { address, amend, here } from "../lib/route.js";
 import { NeedsToken } from "../session.js";
+import { HeldCards } from "./cards.js";
 import { DecisionList, Extent, useDecisions } from "./decisions.js";
 import { stateBadge, statesOf } from "./node-state.js";
 import { Rollout } from "./rollout.js";
@@ -77,6 +78,8 @@ function stateOf({ state, stopped, failed }) {
 function Replicas({ placements }) {
   const [first, more] = useFirst(placements, 12);
   const statesOfNode = useNodeStates(first);
+  const hasCards = placements.some((each) => each.gpus);
+  const heads = ["Replica", "Node", "Zone", "State", "Revision", ...(hasCards ? ["Cards"] : [])];
   const row = (each) => [
     each.role ? `${number(each.replica)} · ${each.role}` : number(each.replica),
     html`<span class="chips">
@@ -89,8 +92,9 @@ function Replicas({ placements }) {
       <${Badge}>${stateOf(each)}<//>${each.message && html`<span class="dim">${each.message}</span>`}
     </span>`,
     String(each.revision),
+    ...(hasCards ? [html`<${HeldCards} cards=${each.gpus} />`] : []),
   ];
-  return html`<${WholeTable} heads=${["Replica", "Node", "Zone", "State", "Revision"]} items=${first} row=${row} />${more}`;
+  return html`<${WholeTable} heads=${heads} items=${first} row=${row} />${more}`;
 }
 
 function Detail({ workload, params, session, onChange }) {
@@ -156,7 +160,7 @@ function Scheduling({ workload, isOpen, session }) {
   const others = Object.entries(spec).filter(([key]) => !SHOWN_APART.includes(key));
   const facts = [
     ["Asks for", roles || count],
-    ["Each needs", !roles && amounts(needs)],
+    ["Each needs", !roles && !(spec.gpu && !Object.keys(needs).length) && amounts(needs)],
     ["Expires", expires && new Date(expires).toLocaleString()],
     ["Labels", Object.keys(labels).length > 0 && html`<${Labels} labels=${labels} />`],
     ["Priority", priority !== 0 && String(priority)],

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from placerd.importers.kubernetes.cards import cards_of
 from placerd.importers.kubernetes.fields import Note
 from placerd.importers.kubernetes.objects import Node, Taint
 from placerd.importers.kubernetes.pod_spec import Toleration
 from placerd.importers.kubernetes.resources import amounts
+from placerd.model.quantities import GPU
 from placerd.model.values import Json
 
 _IMPORTED = {"kubernetes/imported": "true"}
@@ -35,12 +37,15 @@ def heartbeat(node: Node, note: Note) -> Json:
             note(f"the taint {taint}, as a pool cannot merely discourage")
     own = {label_key(key): value for key, value in sorted(node.metadata.labels.items())}
     taints = {f"taint/{taint}": "true" for taint in reserving_taints(node)}
+    capacity = amounts(node.status.offered, note)
+    cards = cards_of(node.metadata.labels, capacity.get(GPU, 0), note)
     return {
         "type": "node.heartbeat",
         "node": node.metadata.name,
         "ready": is_ready(node),
         "labels": failure_domains(node) | own | taints | _IMPORTED,
-        "capacity": amounts(node.status.offered, note),
+        "capacity": capacity,
+        **({"gpus": cards} if cards else {}),
     }
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from placerd.importers.kubernetes.fields import Note, Quantities
 from placerd.importers.kubernetes.objects import PodStatus
 from placerd.importers.kubernetes.pod_spec import Container, PodSpec, Resources
-from placerd.model.quantities import BASIC, as_number, plain
+from placerd.model.quantities import BASIC, GPU, as_number, plain
 from placerd.model.values import Json
 
 _MOST_UNITS = 10**9
+_RENAMED = {"ephemeral-storage": "disk", "nvidia.com/gpu": GPU}
 
 
 def total(parts: Iterable[Quantities]) -> Quantities:
@@ -87,12 +88,12 @@ def amounts(quantities: Quantities, note: Note) -> Json:
     """Rounded up, as Kubernetes does. Huge pages are counted, as their bytes would be too many."""
     result: Json = {}
     for given, quantity in sorted(quantities.items()):
-        name = "disk" if given == "ephemeral-storage" else given
+        name = _RENAMED.get(given, given)
         if name.startswith("hugepages-"):
             quantity /= as_number(name.removeprefix("hugepages-")) or 1
         held = math.ceil(quantity * 1000 if name == "cpu" else quantity)
         if name not in BASIC and held > _MOST_UNITS:
             note(f"the amount of {name} above the limit of 10^9")
             held = _MOST_UNITS
-        result[name] = plain(name, held)
+        result[name] = held if name == GPU else plain(name, held)
     return result

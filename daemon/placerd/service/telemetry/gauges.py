@@ -88,6 +88,9 @@ def _figures(zone: ZoneStats) -> Iterator[tuple[str, str, float]]:
     yield "nodes", "Nodes in the zone.", zone.nodes
     yield "online_nodes", "Online nodes in the zone.", zone.online_nodes
     yield "replicas", "Replicas in the zone.", zone.replicas
+    yield "free_gpus", "GPU that new replicas could be given.", zone.free_gpus
+    yield "stranded_gpus", "Free GPU that a typical replica could not use.", zone.stranded_gpus
+    yield "unhealthy_gpus", "Cards that are unhealthy, or held and gone.", zone.unhealthy_gpus
     for resource, unit in UNITS.items():
         allocatable = zone.allocatable.get(resource, 0)
         yield f"allocatable_{unit}", f"Allocatable {resource} in the zone.", allocatable

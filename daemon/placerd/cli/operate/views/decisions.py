@@ -1,6 +1,6 @@
 """Decisions and acks, whole or on one line."""
 
-from placerd.cli.operate.views import words
+from placerd.cli.operate.views import cards, words
 from placerd.cli.screen import Json, Screen, tinted
 from placerd.model.wording import counted
 
@@ -46,7 +46,7 @@ def summary(screen: Screen, made: Json) -> None:
         label = "nodes" if made["outcome"] == "placed" else "still on"
         nodes = words.nodes_of(made, _MOST_REPLICAS)
         rows.append([label, f"{nodes} ({counted(len(placements), 'replica')})"])
-    rows += _roles(made)
+    rows += _roles(made) + cards.held_rows(made)
     if "quota" in made:
         rows.append(["quota", made["quota"]])
     if "run_s" in made and made["outcome"] == "placed":

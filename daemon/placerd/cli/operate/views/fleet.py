@@ -40,24 +40,18 @@ def _tally(counts: dict[str, int]) -> str:
     return f"{counts['total']:,}" + (f": {', '.join(parts)}" if parts else "")
 
 
-def _node_state(node: Json) -> str:
-    closed = ["draining"] if node["draining"] else ["cordoned"] * node["cordoned"]
-    faults = ["offline"] * (not node["online"]) + ["flapping"] * node["flapping"]
-    return words.state(",".join(faults + closed) or "online")
-
-
 def _load(node: Json) -> str:
     return f"{node['load']:,}" + f" ({node['stopped']:,} stopped)" * bool(node["stopped"])
 
 
 def nodes(screen: Screen, answer: Json, wide: bool) -> None:
     found = answer["nodes"]
-    resources = ["cpu", "memory"]
+    resources = ["cpu", "memory", *["gpu"] * any(node["capacity"].get("gpu") for node in found)]
     if wide:
         resources += sorted({name for n in found for name in n["capacity"]}.difference(resources))
     rows = [
         [
-            *(node["node"], _node_state(node), node["zone"] or "-", _load(node)),
+            *(node["node"], words.node_state(node), node["zone"] or "-", _load(node)),
             *(
                 words.share(r, node["used"].get(r, 0), node["allocatable"].get(r))
                 for r in resources
@@ -132,16 +126,19 @@ def _basic(workload: Json) -> list[str]:
 
 
 def domains(screen: Screen, answer: Json) -> None:
+    found = [(kind, each) for kind in ("provider", "region", "zone") for each in answer[f"{kind}s"]]
+    amounts = {"cpu": ">CPU", "memory": ">MEMORY"}
+    if any(each.get("gpu") for _, each in found):
+        amounts |= {"gpu": ">GPU", "gpu_free": ">FREE", "gpu_stranded": ">STRANDED"}
     rows = [
         [
             *(kind, each["name"]),
             *(f"{each[name]:,}" for name in ("nodes", "online_nodes", "replicas")),
-            *(words.amount(name, each[name]) for name in ("cpu", "memory")),
+            *(words.amount(name, each[name]) for name in amounts),
         ]
-        for kind in ("provider", "region", "zone")
-        for each in answer[f"{kind}s"]
+        for kind, each in found
     ]
-    screen.table(["KIND", "NAME", ">NODES", ">ONLINE", ">REPLICAS", ">CPU", ">MEMORY"], rows)
+    screen.table(["KIND", "NAME", ">NODES", ">ONLINE", ">REPLICAS", *amounts.values()], rows)
     if answer["unlabeled_nodes"] or not rows:
         screen.say(
             f"{counted(answer['unlabeled_nodes'], 'node')} without provider, region or zone."

@@ -65,6 +65,12 @@ def state(text: str, width: int = 0) -> str:
     return tinted(text.ljust(width), colour) if colour else text.ljust(width)
 
 
+def node_state(node: Json) -> str:
+    closed = ["draining"] if node["draining"] else ["cordoned"] * node["cordoned"]
+    faults = ["offline"] * (not node["online"]) + ["flapping"] * node["flapping"]
+    return state(",".join(faults + closed) or "online")
+
+
 def amount(resource: str, value: float | None) -> str:
     if value is None:
         return "?"
