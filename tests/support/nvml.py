@@ -66,7 +66,9 @@ class Library:
 
 
 if __name__ == "__main__":
+    from placerd.agent import nvidia
     from placerd.cli import main
 
-    pynvml.nvmlLib = Library(Path(sys.argv.pop(1)))
+    pynvml.nvmlLib = Library(path := Path(sys.argv.pop(1)))
+    nvidia.PCI_DEVICES = path.parent  # and not this machine's
     main()
