@@ -25,6 +25,7 @@ class Mix(NamedTuple):
 
     shapes: tuple[tuple[Shape, int], ...] = ()  # each with its weight
     prices: tuple[tuple[str, int], ...] = ()  # of the models that requests name, in thousandths
+    worths: tuple[tuple[int, int], ...] = ()  # of the shares of a card, both in thousandths
 
 
 class Demand:

@@ -55,7 +55,7 @@ class Task(NamedTuple):
 
 def read_trace(folder: Path):
     """The nodes, and the tasks in the order in which they were created."""
-    nodes, tasks = _read(folder / NODES_FILE, _node), _read(folder / TASKS_FILE, _task)
+    nodes, tasks = read_rows(folder / NODES_FILE, _node), read_rows(folder / TASKS_FILE, _task)
     return nodes, sorted(tasks, key=lambda task: task.created_s)
 
 
@@ -73,7 +73,7 @@ def _size(row, gpu_column):
     return Size(int(row["cpu_milli"]), int(row["memory_mib"]), int(row[gpu_column]))
 
 
-def _read(path, convert):
+def read_rows(path, convert):
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             rows = csv.DictReader(file, restval="", skipinitialspace=True)

@@ -32,7 +32,7 @@ def demand_record(state: State, name: str) -> Json | None:
         return {"seen": demand.seen}
     if name == "mix":
         shapes = [(_listed(shape), weight) for shape, weight in demand.mix.shapes]
-        return {"shapes": shapes, "prices": demand.mix.prices}
+        return {"shapes": shapes, "prices": demand.mix.prices, "worths": demand.mix.worths}
     weight = demand.tally.get(_shape(orjson.loads(name)))
     return None if weight is None else {"weight": weight}
 
@@ -43,6 +43,7 @@ def load_demand(state: State, name: str, record: Json | None) -> None:
         demand.set_seen(record.get("seen", 0))
     elif name == "mix":
         shapes = [(_shape(listed), weight) for listed, weight in record.get("shapes", ())]
-        demand.set_mix(Mix(tuple(shapes), tuple(map(tuple, record.get("prices", ())))))
+        prices, worths = (tuple(map(tuple, record.get(key, ()))) for key in ("prices", "worths"))
+        demand.set_mix(Mix(tuple(shapes), prices, worths))
     else:
         demand.set_weight(_shape(orjson.loads(name)), record.get("weight"))

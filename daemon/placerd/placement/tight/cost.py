@@ -11,12 +11,13 @@ import numpy as np
 from placerd.model.cards import Card
 from placerd.model.quantities import WHOLE
 from placerd.placement.tight.vacancies import Room
+from placerd.placement.tight.worth import worth_of_rests
 from placerd.state.cards import Want
 from placerd.state.columns import Array
 from placerd.state.demand import Mix
 
 # The weights of the terms, in tenths.
-ONE_MORE, FILL, BALANCE, SCARCITY = 10, 3, 10, 3
+RESTS, ONE_MORE, FILL, BALANCE, SCARCITY = 100, 10, 3, 20, 6
 NEVER = 2 * WHOLE  # more than any card has free
 _MOST_CELLS = 1 << 12  # cards that are costed at once, which bounds the memory taken
 
@@ -48,6 +49,8 @@ class Cost:
         cpu = sum(weight * shape.cpu for shape, weight in sized)
         memory = sum(weight * shape.memory for shape, weight in sized)
         self._per_gpu = cpu / (gpu or 1), memory / (gpu or 1)
+        self._wasted = np.arange(WHOLE + 1) - worth_of_rests(mix.worths)  # of each rest
+        self._wasted[WHOLE] = 0
         prices: dict[str | None, int] = dict(mix.prices)
         self._prices = np.array([prices.get(card.model, 0) for card in kinds], float)
         self._has_prices = bool(prices)
@@ -83,6 +86,7 @@ class Cost:
             if per_gpu:
                 feedable = np.minimum(feedable, has / per_gpu)
         cost = ONE_MORE * stranded + FILL * left + BALANCE * (idle - feedable)
+        cost += RESTS * self._wasted.take(room.free.astype(np.intp)).sum(axis=0)
         if self._has_prices:
             cost -= (self._prices[room.kind] * free).sum(axis=0) * (SCARCITY / WHOLE)
         return cost, stranded

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from placerd.model.quantities import WHOLE
 from placerd.model.spec import Spec
+from placerd.placement.tight.worth import worths_of
 from placerd.state.cards import Want
 from placerd.state.demand import Demand, Mix, Shape, shape_of
 from placerd.state.fleet import Fleet
@@ -39,7 +40,8 @@ def learn(inventory: Inventory, spec: Spec, held: int) -> None:
     is_period_over = seen // PERIOD > before // PERIOD
     if is_period_over or seen.bit_length() > before.bit_length():
         prices = _prices(demand.tally, inventory.fleet)
-        demand.set_mix(Mix(typical(demand.tally), prices))
+        worths = worths_of(_shares(demand.tally, inventory.fleet))
+        demand.set_mix(Mix(typical(demand.tally), prices, worths))
     if is_period_over:
         _fade(demand)
 
@@ -73,6 +75,22 @@ def typical(tally: Mapping[Shape, int]) -> tuple[tuple[Shape, int], ...]:
         memory = sum(shape.memory * weight for shape, weight in members) // total
         merged[Shape(cpu, memory, want)] = total
     return *ranked[:_COMMONEST], *_commonest_first(merged)[:_MOST_MERGED]
+
+
+def _shares(tally: Mapping[Shape, int], fleet: Fleet) -> Counter[int]:
+    """The weight of each share. Memory counts as a share of the commonest card that has so much."""
+    memories = Counter[int]()
+    if not all(shape.want.thousandths for shape in tally):
+        cards = (card for node in fleet.nodes if node.cards for card in node.cards.listed)
+        memories.update(card.memory for card in cards if card.memory)
+    commonest = sorted(memories, key=lambda memory: (-memories[memory], memory))
+    shares = Counter[int]()
+    for (_, _, (share, ask)), weight in tally.items():
+        if not share and (asked := ask.memory):
+            share = asked * WHOLE // next((each for each in commonest if each >= asked), asked)
+        if 0 < share < WHOLE:
+            shares[share] += weight
+    return shares
 
 
 def _prices(tally: Mapping[Shape, int], fleet: Fleet) -> tuple[tuple[str, int], ...]:

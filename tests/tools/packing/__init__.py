@@ -1,0 +1,1 @@
+"""How much of a GPU fleet each strategy hands out, on a public trace."""
