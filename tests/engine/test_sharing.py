@@ -257,3 +257,15 @@ def test_a_short_job_backfills_from_behind_a_long_one():
     sim.send("workload.release", workload="second")
     assert where(sim, "short") == ["a1"]
     assert [each["workload"] for each in waiting(sim)] == ["big", "long", "longer"]
+
+
+def test_waiting_preemptors_start_once_room_and_a_victim_are_enough_and_the_rest_expire():
+    sim = fleet("a1")
+    sim.place("high", priority=9, **CPU[2])
+    sim.place("low", **CPU[2])
+    for name in "first", "second", "third":
+        sim.place(name, labels={"job": name}, priority=5, preempt=True, wait_s=10, **CPU[4])
+    sim.send("workload.release", workload="high")
+    assert (where(sim, "first"), where(sim, "low")) == (["a1"], [])
+    sim.send("clock", time=11)
+    assert waiting(sim) == []

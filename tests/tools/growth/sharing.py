@@ -128,7 +128,7 @@ def quotas_put_and_deleted(size):
     return nodes(100) + held, put + [event("quota.delete", name=each["name"]) for each in put]
 
 
-@scenario(100, is_flat=True)
+@scenario(100)
 def releases_under_one_parent(size):
     """The parent is at its limit, and each of its children has a request that waits."""
     held = [place(f"run{n}", **of_teams(size)(n)) for n in range(2 * size)]
@@ -136,7 +136,7 @@ def releases_under_one_parent(size):
     return nodes(100) + _family(size) + held + waiting, releases(50)
 
 
-@scenario(200, is_flat=True)
+@scenario(200)
 def releases_beside_waiters_all_different(size):
     waiting = [
         place(f"job{n}", needs={"cpu": 1, "memory": f"{1 + n}Mi"}, **of_teams(20)(n), **WAITS)

@@ -23,6 +23,7 @@ from placerd.core.work.lines import (
     place_of,
     turn_of,
 )
+from placerd.core.work.preemptors import Preemptors
 from placerd.core.work.reconciler import Need, Task, Until
 from placerd.model.expressions import matches
 from placerd.model.words import Cause
@@ -31,7 +32,6 @@ from placerd.placement.checks.check import Input
 from placerd.placement.checks.peers import PEER_CHECKS
 from placerd.placement.checks.reserved import barring
 from placerd.placement.choose.caches import CachedInventory
-from placerd.placement.plan.rights import may_preempt
 from placerd.state.match_index import MatchIndex
 from placerd.state.neighbours import own_matches
 from placerd.state.nodes import Node
@@ -69,7 +69,8 @@ class Queue:
         self._entangled_as: dict[Task, Workload] = {}
         self._claims = Claims(inventory)
         self._lines_of: dict[Claim, set[Line]] = {}
-        self._preempting: set[Task] = set()
+        self._preempting = Preemptors(inventory)
+        self.has_spared = False  # a replica that was just evicted, and may be again after an input
         self._gates: dict[str, Gate] = {}
         self.held: dict[Task, str] = {}  # each with the name of its gate
         self._awake: set[Task] = set()
@@ -147,7 +148,7 @@ class Queue:
         line.add(filed.turn, claim)
         self._lines_of.setdefault(claim, set()).add(line)
         if spec.preempt:
-            self._preempting.add(task)
+            self._preempting.add(task, wanted, line)
         for match in own_matches(spec.affinity, spec.spread):
             self._by_match.add_to(match, task)
         if task.node:
@@ -235,6 +236,8 @@ class Queue:
             if task:
                 self._awake.discard(task)
                 self._sated.discard(task)
+                if self._preempting and not self._preempting.is_worth_trying(task):
+                    continue
                 if self._has_room_for_all(self._filed[task].line) or self._may_evict(task):
                     return task
         return None
@@ -334,9 +337,11 @@ class Queue:
         is_budgeted = any(map(inventory.budgets.of, changes.reported))
         is_updated = not changes.created.union(changes.waits).issuperset(changes.workloads)
         is_eased = changes.freed or changes.nodes or changes.unreserved or is_budgeted or is_updated
+        if self.has_spared and changes.workloads:
+            self.has_spared, is_eased = False, True
         if is_eased:
-            preempting = ((task, self._filed[task].wanted) for task in self._preempting)
-            self.wake(task for task, wanted in preempting if may_preempt(inventory, wanted))
+            for tasks in self._preempting.hopeful():
+                self.wake(tasks)
         if is_eased or changes.booked:
             for claim in self._claims.reclaiming():
                 self.wake(claim.tasks)
@@ -389,6 +394,7 @@ class Queue:
         )
         return bool(
             self._volatile
+            or (self.has_spared and self._preempting)
             or self._inventory.quotas.stored
             or (self._gates and self._inventory.budgets.names_over(workload))
             or self._by_match.matching(workload.labels)
