@@ -85,7 +85,7 @@ trace: $(READY) ## Audit a production trace end to end: make trace TRACE=folder
 
 trace-waits: $(READY) ## Replay a trace on a small fleet, and plot its waits: make trace-waits TRACE=folder
 	$(BIN)/pip install --quiet --constraint .ci/pins.txt matplotlib
-	$(BIN)/python -m tests.tools.trace.waits "$(or $(TRACE),$(error give the folder: make trace-waits TRACE=folder))"
+	$(BIN)/python -m tests.tools.trace.waits "$(or $(TRACE),$(error give the folder: make trace-waits TRACE=folder))" $(ARGS)
 
 agreement: $(READY) ## Compare imported clusters with kube-scheduler; ARGS takes --seed and --cases
 	$(BIN)/python -m tests.tools.agreement $(ARGS)
