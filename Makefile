@@ -4,7 +4,7 @@ WORKERS ?= 3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest check-deploy schema fuzz growth bench bench-sync bench-consolidate bench-plan trace trace-waits agreement chaos fleet against pins clean
+.PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest check-deploy schema fuzz growth bench bench-sync bench-consolidate bench-plan bench-packing trace trace-waits agreement chaos fleet against pins clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -79,6 +79,10 @@ bench-plan: $(READY) ## Time plans for 5,000 nodes, and the longest wait of a re
 bench: $(READY) ## Measure placerd beside kube-scheduler, against the goals; ARGS picks scenarios
 	$(BIN)/pip install --quiet --constraint .ci/pins.txt matplotlib
 	$(BIN)/python -m tests.tools.peer $(ARGS)
+
+bench-packing: $(READY) ## Compare tight with pack and FGD, and plot it: make bench-packing TRACE=folder
+	$(BIN)/pip install --quiet --constraint .ci/pins.txt matplotlib
+	$(BIN)/python -m tests.tools.packing "$(or $(TRACE),$(error give the folder: make bench-packing TRACE=folder))" --plot build/packing.svg $(ARGS)
 
 trace: $(READY) ## Audit a production trace end to end: make trace TRACE=folder
 	$(BIN)/python -m tests.tools.trace "$(or $(TRACE),$(error give the folder: make trace TRACE=folder))"

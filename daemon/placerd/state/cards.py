@@ -108,7 +108,10 @@ class Cards:
 
     def free(self, card: Card) -> int:
         """In the units of `size_of`."""
-        return size_of(card) - sum([each.part_of(card) for each in self.held.get(card.name, ())])
+        free = size_of(card)
+        for each in self.held.get(card.name, ()):
+            free -= each.part_of(card)
+        return free
 
     def free_thousandths(self, card: Card) -> int:
         return max(0, self.free(card) // (card.memory or 1)) if card.healthy else 0

@@ -2,11 +2,12 @@
 
 import argparse
 import sys
+from operator import gt
 from pathlib import Path
 from statistics import mean
 
 from tests.tools.packing.plot import plot
-from tests.tools.packing.runs import Run, filling, turning_over, without_gpus
+from tests.tools.packing.runs import Run, filling, rates, turning_over, without_gpus
 from tests.tools.packing.trace import TASK_FILES, read_nodes, read_task_lists
 from tests.tools.trace.alibaba import TraceError
 
@@ -25,29 +26,31 @@ STRATEGIES = "tight", "pack"
 LEAST_RATE = 0.25
 
 
-def fill(nodes, name, tasks, seeds):
-    """The percentages by policy, and the bars that were missed."""
-    by_seed, runs = [], []
-    for seed in seeds:
-        pair = [Run(nodes, strategy) for strategy in STRATEGIES]
-        by_seed.append(filling(pair, tasks, seed))
-        runs.append([(run.answers["placed"], run.seconds["placed"]) for run in pair])
-    results, rates = {}, {}
-    for place, strategy in enumerate(STRATEGIES):
-        results[strategy] = [mean(each[place][when] for each in by_seed) for when in (0, 1)]
-        placed, seconds = map(sum, zip(*(each[place] for each in runs), strict=True))
-        rates[strategy] = placed / seconds
-    missed = []
-    if name in FGD:
-        results["FGD"] = FGD[name]
-        if any(ours <= theirs for ours, theirs in zip(results["tight"], FGD[name], strict=True)):
-            missed.append(f"{name}: tight is not above FGD")
-    if (ratio := rates["tight"] / rates["pack"]) < LEAST_RATE:
-        missed.append(f"{name}: tight has under {LEAST_RATE} of pack's rate")
-    told = [f"{policy} {full:.2f}% and {over:.2f}%" for policy, (full, over) in results.items()]
-    speed = f"{rates['tight']:,.0f} placed a second, {ratio:.2f} of pack's rate"
-    print(f"{name}:", "; ".join([*told, speed]), flush=True)
-    return results, missed
+def fill(nodes, lists, seeds, plot_path):
+    """Yields the bars that were missed."""
+    results = {name: {} for name in lists}
+    for name, found in results.items():
+        for strategy in STRATEGIES:
+            by_seed = [filling(Run(nodes, strategy), lists[name], seed) for seed in seeds]
+            found[strategy] = [*map(mean, zip(*by_seed, strict=True))]
+        if name in FGD:
+            found["FGD"] = FGD[name]
+            if not all(map(gt, found["tight"], FGD[name])):
+                yield f"{name}: tight is not above FGD"
+        told = (f"{policy} {full:.2f}% and {over:.2f}%" for policy, (full, over) in found.items())
+        print(f"{name}:", "; ".join(told), flush=True)
+    if plot_path:
+        plot(results, plot_path)
+
+
+def time_all(nodes, lists):
+    """Yields the bars that were missed."""
+    for name, tasks in lists.items():
+        rate = rates(nodes, tasks)
+        shares = (f"{rate['tight'] / rate[each]:.2f} of {each}" for each in ("plain", "pack"))
+        print(f"{name}: tight places {rate['tight']:,.0f} a second,", ", ".join(shares), flush=True)
+        if rate["tight"] < LEAST_RATE * rate["plain"]:
+            yield f"{name}: tight has under {LEAST_RATE} of the plain rate"
 
 
 def compare(title, measure, nodes, tasks, seeds):
@@ -59,20 +62,18 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(prog="python -m tests.tools.packing", description=__doc__)
     parser.add_argument("folder", type=Path, help="holds cluster-trace-gpu-v2023's CSV files")
     parser.add_argument("--seeds", type=int, choices=range(1, 11), default=3)
-    parser.add_argument("--only", choices=("filling", "ending", "no-gpu"))
+    parser.add_argument("--only", choices=("filling", "rate", "ending", "no-gpu"))
     parser.add_argument("--plot", type=Path, help="where to draw the comparison, as SVG")
     args = parser.parse_args(arguments)
-    seeds, results, missed = range(args.seeds), {}, []
+    seeds, missed = range(args.seeds), []
     try:
         nodes, lists = read_nodes(args.folder), read_task_lists(args.folder)
         if not (nodes and lists and all(any(t.gpu for t in each) for each in lists.values())):
             return f"{args.folder} needs nodes with cards, and {TASK_FILES} that ask for them"
         if args.only in (None, "filling"):
-            for name, tasks in lists.items():
-                results[name], more = fill(nodes, name, tasks, seeds)
-                missed += more
-            if args.plot:
-                plot(results, args.plot)
+            missed += fill(nodes, lists, seeds, args.plot)
+        if args.only in (None, "rate"):
+            missed += time_all(nodes, lists)
         name = "default" if "default" in lists else min(lists)
         if args.only in (None, "ending"):
             compare(f"{name}, tasks that end", turning_over, nodes, lists[name], seeds)

@@ -1,9 +1,9 @@
-"""Three ways to load a fleet. Each booking is checked by the trace's own numbers."""
+"""Ways to load a fleet. Each booking is checked by the trace's own numbers."""
 
 import random
 import time
 from collections import Counter
-from itertools import count
+from itertools import count, islice
 from statistics import mean
 
 import orjson
@@ -19,8 +19,7 @@ class Run:
         self.nodes = {node.name: node for node in nodes}
         self.supply = 1000 * sum(node.cards for node in nodes)
         self.given = 0
-        self.seconds = Counter()  # of the processor, by outcome
-        self.answers = Counter()
+        self.placed = self.seconds = 0  # the processor's time, for those that were placed
         self._engine, self._names = Replay(), map("t{}".format, count())
         self._used, self._running = Counter(), {}
         policy = {"strategy": strategy, "heartbeat_timeout_s": 0}
@@ -41,10 +40,10 @@ class Run:
         answer = orjson.loads(lines[0])
         if answer.get("outcome") not in ("placed", "rejected"):
             raise TraceError(f"{task} was answered {answer}")
-        self.seconds[answer["outcome"]] += seconds
-        self.answers[answer["outcome"]] += 1
         if answer["outcome"] == "rejected":
             return None
+        self.placed += 1
+        self.seconds += seconds
         self._book(name, task, *answer["placements"])
         return name
 
@@ -82,19 +81,32 @@ def _arrivals(tasks, rng):
         yield rng.choice(tasks)
 
 
-def filling(runs, tasks, seed):
-    """The paper's test: tasks never end. For each run, the percentage of GPUs allocated when all
-    of them have been asked for, and at OVERLOAD. Runs take turns, so their times compare."""
-    asked, supply, at_full = 0, runs[0].supply, []
+def filling(run, tasks, seed):
+    """The paper's test: tasks never end. The percentage of GPUs allocated when all of them have
+    been asked for, and at OVERLOAD."""
+    asked = at_full = 0
     for task in _arrivals(tasks, random.Random(seed)):
-        if asked + task.gpu > OVERLOAD * supply:
+        if asked + task.gpu > OVERLOAD * run.supply:
             break
-        for run in runs:
-            run.place(task)
-        if asked < supply:
-            at_full = [run.percent for run in runs]
+        run.place(task)
+        if asked < run.supply:
+            at_full = run.percent
         asked += task.gpu
-    return [(full, run.percent) for full, run in zip(at_full, runs, strict=True)]
+    return at_full, run.percent
+
+
+def rates(nodes, tasks):
+    """Placements for each second of the processor, until all GPUs have been asked for. Plain is
+    the same tasks with no GPU, under spread. The three take turns, so that their times compare."""
+    runs = {"tight": Run(nodes, "tight"), "pack": Run(nodes, "pack"), "plain": Run(nodes, "spread")}
+    arrivals, asked = _arrivals(tasks, random.Random(0)), 0
+    while asked < runs["tight"].supply:
+        turn = [*islice(arrivals, 128)]
+        asked += sum(task.gpu for task in turn)
+        for name, run in runs.items():
+            for task in turn:
+                run.place(task.without_gpu() if name == "plain" else task)
+    return {name: run.placed / run.seconds for name, run in runs.items()}
 
 
 def turning_over(run, tasks, seed, turns=3):
@@ -125,6 +137,6 @@ def without_gpus(run, tasks, seed):
         asked += task.cpu
         if asked > cpu:
             break
-        if run.place(task._replace(cards=0, share=0, models=())):
+        if run.place(task.without_gpu()):
             given += task.cpu
     return 100 * given / cpu

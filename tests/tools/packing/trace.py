@@ -31,6 +31,9 @@ class Task(NamedTuple):
     def gpu(self):
         return self.cards * self.share
 
+    def without_gpu(self):
+        return Task(self.cpu, self.memory, 0, 0)
+
     def request(self, name):
         needs = _size(self) | {"gpu": self.gpu / 1000}
         event = {"type": "workload.place", "id": name, "workload": name, "needs": needs}

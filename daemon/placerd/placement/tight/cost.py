@@ -37,6 +37,10 @@ class Cost:
         self._parts = np.clip(np.floor(parts), 1, NEVER).astype(np.float32)
         self._parts[:, 0] = NEVER  # no card
         self._cards = np.array([[want.cards] for want in wants], np.float32)
+        is_by_share = all(want.thousandths for want in wants)  # so alike on every card
+        self._each = (
+            np.array([[want.thousandths] for want in wants], float) if is_by_share else None
+        )
         self._want_of = np.array([wants.index(shape.want) for shape in shapes])
         self._weights = np.array([weight for _, weight in mix.shapes], float)
         self._total = self._weights.sum()
@@ -72,14 +76,14 @@ class Cost:
         on_card = np.floor(free / parts)
         by_cards = np.floor(on_card.sum(axis=1) / self._cards)
         usable = (np.minimum(on_card, 1) * free).sum(axis=1)
-        each = parts.min(axis=1) * self._cards
+        each = parts.min(axis=1) * self._cards if self._each is None else self._each
 
         # With half a unit more, a node that has none left still feeds a need of 0.
         cpu, memory = room.cpu + 0.5, room.memory + 0.5
         fed = np.floor(np.minimum(cpu / self._cpu, memory / self._memory))
-        count = np.minimum(by_cards[self._want_of], fed)  # by shape and vacancy
-        stranded = idle - self._mean(np.minimum(count, 1) * usable[self._want_of])
-        left = idle - self._mean(count * each[self._want_of])
+        count = np.minimum(by_cards.take(self._want_of, 0), fed)  # by shape and vacancy
+        stranded = idle - self._mean(np.minimum(count, 1) * usable.take(self._want_of, 0))
+        left = idle - self._mean(count * each.take(self._want_of, 0))
 
         feedable = idle
         for has, per_gpu in zip(room[:2], self._per_gpu, strict=True):
@@ -88,7 +92,7 @@ class Cost:
         cost = ONE_MORE * stranded + FILL * left + BALANCE * (idle - feedable)
         cost += RESTS * self._wasted.take(room.free.astype(np.intp)).sum(axis=0)
         if self._has_prices:
-            cost -= (self._prices[room.kind] * free).sum(axis=0) * (SCARCITY / WHOLE)
+            cost -= (self._prices.take(room.kind) * free).sum(axis=0) * (SCARCITY / WHOLE)
         return cost, stranded
 
     def _mean(self, by_shape: Array) -> Array:

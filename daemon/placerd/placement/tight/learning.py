@@ -11,10 +11,11 @@ from placerd.state.demand import Demand, Mix, Shape, shape_of
 from placerd.state.fleet import Fleet
 from placerd.state.inventory import Inventory
 
-PERIOD = 256  # replicas between two mixes; until then, one is made each time that they double
+PERIOD = 1024  # replicas between two mixes; until then, one is made each time that they double
 _MOST_OF_A_REQUEST = 32  # so that one large workload does not drown the rest
 _ONE = 256  # the weight of a replica that was just asked for
-_FADING = 16  # each period takes this part of every weight
+_FADING = 4  # each period takes this part of every weight
+_LEAST_WEIGHT = 16
 _MOST_TALLIED = 512
 _COMMONEST = 32
 _MOST_MERGED = 16
@@ -48,7 +49,7 @@ def learn(inventory: Inventory, spec: Spec, held: int) -> None:
 
 def _fade(demand: Demand) -> None:
     for place, (shape, weight) in enumerate(_commonest_first(demand.tally)):
-        is_kept = place < _MOST_TALLIED and weight >= _FADING
+        is_kept = place < _MOST_TALLIED and weight >= _LEAST_WEIGHT
         demand.set_weight(shape, weight - weight // _FADING if is_kept else None)
 
 

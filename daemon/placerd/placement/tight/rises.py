@@ -5,7 +5,7 @@ import numpy as np
 from placerd.model.cards import Card
 from placerd.model.template import Template
 from placerd.placement.tight.cost import NEVER, Cost, part_of
-from placerd.placement.tight.vacancies import Room, Vacancies, open_cards
+from placerd.placement.tight.vacancies import Room, Vacancies
 from placerd.state.cards import Holding, Want
 from placerd.state.columns import Array, Recent
 from placerd.state.demand import Demand, Mix
@@ -45,14 +45,15 @@ class _Table:
 
     def _work_out(self, numbers: Array, room: Room) -> None:
         count = len(numbers)
-        places, firsts, taken = np.arange(count), np.zeros(count, np.intp), None
         if self._want:
-            places, firsts, taken = self._ways(room.take(numbers), self._want.cards)
+            free, kind = room.free.take(numbers, axis=1), room.kind.take(numbers, axis=1)
+            places, firsts, taken = self._ways(free, kind, self._want.cards)
+        else:
+            places, firsts, taken = np.arange(count), np.zeros(count, np.intp), np.zeros(1)
         both = room.take(np.concatenate([numbers, numbers[places]]))
         both.cpu[count:] = np.maximum(both.cpu[count:] - self._cpu, 0)
         both.memory[count:] = np.maximum(both.memory[count:] - self._memory, 0)
-        if taken is not None:
-            both.free[:, count:] -= taken
+        both.free[:, count:] -= taken
         cost, stranded = self._cost.of(both)
         rises = np.rint(cost[count:] - cost[places])  # so that near equals go by the fullest
         order = np.lexsort([rises, places])
@@ -65,15 +66,19 @@ class _Table:
         self.rise[numbers], self.first[numbers] = rises[best], firsts[best]
         self.stranded[:, numbers] = stranded[places], stranded[count + best]
 
-    def _ways(self, room: Room, cards: int) -> tuple[Array, Array, Array]:
+    def _ways(self, free: Array, kind: Array, cards: int) -> tuple[Array, Array, Array]:
         """Each way to take cards: of which vacancy, from which card on, and how much of each."""
-        free, kind = room.free, room.kind
         parts = self._parts[kind]
         fits = free >= parts
-        order = fits.cumsum(axis=0)
-        starts = fits & (order <= order[-1] - (cards - 1))
+        starts = fits.copy()
         starts[1:] &= (free[1:] != free[:-1]) | (kind[1:] != kind[:-1])
-        places, firsts = starts.T.nonzero()
+        if cards == 1:
+            places, firsts = starts.T.nonzero()
+            taken = np.zeros((len(free), len(places)))
+            taken[firsts, np.arange(len(places))] = parts[firsts, places]
+            return places, firsts, taken
+        order = fits.cumsum(axis=0)
+        places, firsts = (starts & (order <= order[-1] - (cards - 1))).T.nonzero()
         since = order[:, places] - order[firsts, places]
         return places, firsts, (parts * fits)[:, places] * ((since >= 0) & (since < cards))
 
@@ -102,15 +107,14 @@ class Rises:
         assert want
         assert cards
         table, number = self._entry(ask, node)
-        rests = open_cards(cards)[table.first.item(number) :]
-        fitting = [
-            card
-            for _, card in rests
-            if want.ask.allows(card) and cards.free(card) >= want.part_of(card)
-        ]
-        if len(fitting) < want.cards:
+        rests = self.vacancies.rests[node.row][table.first.item(number) :]
+        fitting = [card for rest, card in rests if rest >= part_of(want, card)][: want.cards]
+        # A float may not tell a card that lacks one byte.
+        if len(fitting) < want.cards or cards.free(fitting[0]) < want.part_of(fitting[0]):
             return None
-        return want.holding(sorted(fitting[: want.cards], key=cards.listed.index))
+        if want.cards > 1:
+            fitting.sort(key=cards.listed.index)
+        return want.holding(fitting)
 
     def _entry(self, ask: Ask, node: Node) -> tuple[_Table, int]:
         number = self.vacancies.refresh()[0].item(node.row)

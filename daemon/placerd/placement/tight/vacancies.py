@@ -13,6 +13,8 @@ from placerd.state.nodes import Node
 _SPARE = 4096  # vacancies that no node has now are kept, as another may soon come to them
 _BLANK = Card(name="")
 
+Rests = list[tuple[float, Card]]
+
 
 class Room(NamedTuple):
     """Some vacancies. The last axis of each array runs over them, and the first over cards."""
@@ -26,7 +28,7 @@ class Room(NamedTuple):
         return Room(*[each.take(places, axis=-1) for each in self])
 
 
-def open_cards(cards: Cards) -> list[tuple[float, Card]]:
+def _open_cards(cards: Cards) -> Rests:
     """Each with the thousandths that are free, in an order that is the same on like nodes."""
     rests = [(cards.free(card) / (card.memory or 1), card) for card in cards.listed if card.healthy]
     rests = [each for each in rests if each[0] > 0]
@@ -44,6 +46,7 @@ class Vacancies(Derived):
     def _start_again(self) -> None:
         self.kinds = [_BLANK]  # a card of each model and memory; a new list when numbers change
         self._kind_numbers: dict[tuple[str | None, int | None], int] = {}
+        self.rests: dict[int, Rests] = {}  # by row
         self._numbers: dict[tuple[object, ...], int] = {(): 0}
         self.room = Room(np.zeros(64), np.zeros(64), np.zeros((1, 64)), np.zeros((1, 64), np.intp))
 
@@ -61,7 +64,8 @@ class Vacancies(Derived):
             self.columns[0][row] = self._number(nodes[row])
 
     def _number(self, node: Node) -> int:
-        if not (node.cards and (rests := open_cards(node.cards))):
+        rests = self.rests[node.row] = _open_cards(node.cards) if node.cards else []
+        if not rests:
             return 0
         free = tuple([rest for rest, _ in rests])
         kind = tuple([self._kind(card) for _, card in rests])
