@@ -1,11 +1,13 @@
 """Every hint is true, and on plain requests none could ask for more."""
 
 from collections import Counter
+from random import Random
 
 from tests.properties.engine import Engine
 from tests.properties.reference.values import amounts
 from tests.properties.scenarios import Scenario, large_fleet, small_fleet, tangled_fleet
 from tests.properties.seeds import for_scenarios
+from tests.support.stories.sharing import sharing_story
 
 
 def changed(request, change):
@@ -23,8 +25,7 @@ def assert_true(engine, history, request, change):
     other = Engine()
     for event in history:
         other.send(event)
-    caused = other.send(change | {"id": "hinted"})
-    assert caused[0]["outcome"] == "applied"
+    assert other.answer(change | {"id": "hinted"})["outcome"] == "applied", change
     assert outcome(other, request) == "placed", (request, change)
 
 
@@ -33,8 +34,9 @@ def rejections(events):
     engine = Engine()
     for position, event in enumerate(events, 1):
         for output in engine.send(event):
-            if event["type"] == "workload.place" and output["outcome"] == "rejected":
-                changes = [hint["change"] for hint in output["hints"]]
+            is_answer = event["type"] == "workload.place" and output["request"] == event["id"]
+            if is_answer and output["outcome"] == "rejected":
+                changes = [hint["change"] for hint in output.get("hints", ())]
                 yield engine, events[:position], event, changes
 
 
@@ -53,6 +55,24 @@ def test_applying_a_hint_places_the_workload():
 
     assert {"needs", "replicas", "min_replicas", "node", "selector", "nodes"} <= seen.keys()
     assert {"affinity", "spread", "exact", "target"} <= seen.keys()
+
+
+def test_so_does_a_hint_to_preempt_to_raise_a_limit_or_to_backfill():
+    unmet = {"preempt", "limit", "run_s"}
+    for seed in range(200):
+        for engine, history, request, changes in rejections(impatient(Random(seed))):
+            for change in changes:
+                assert_true(engine, history, request, change)
+                unmet -= change.keys()
+        if not unmet:
+            break
+    assert not unmet
+
+
+def impatient(random):
+    """Only requests that reserve wait, so that the others are rejected."""
+    events = sharing_story(random)
+    return [{k: v for k, v in e.items() if k != "wait_s" or "reserve" in e} for e in events]
 
 
 def plain_requests(random):

@@ -13,14 +13,15 @@ from placerd.core.records.tables import TABLES
 from tests.properties.scenarios import large_fleet, small_fleet
 from tests.properties.seeds import for_scenarios
 from tests.support.stories.changes import change_story
+from tests.support.stories.sharing import sharing_story
 
 QUESTIONS = ["query.nodes", "query.workloads", "query.domains", "query.rules", "query.risks"]
 UNCOMPARED = {"cell": None, "ids": None}  # a rejection uses up a seq and an id
 
 
-def timed_changes(random):
+def timed(story, random):
     events, time = [], 1
-    for event in change_story(random):
+    for event in story(random):
         time = event.get("time", time)
         if event["type"] != "clock":
             events.append({k: v for k, v in event.items() if k != "generation"} | {"time": time})
@@ -32,9 +33,10 @@ FLEETS = pytest.mark.parametrize(
     [
         (20, partial(small_fleet, lifecycle=True)),
         (2, partial(large_fleet, lifecycle=True)),
-        (6, timed_changes),
+        (6, partial(timed, change_story)),
+        (2, partial(timed, sharing_story)),
     ],
-    ids=["small", "large", "changes"],
+    ids=["small", "large", "changes", "sharing"],
 )
 
 

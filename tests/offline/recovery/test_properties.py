@@ -16,11 +16,12 @@ from tests.properties.lifecycle.stories import story
 from tests.properties.seeds import EFFORT
 from tests.support import heartbeat, place
 from tests.support.stories.changes import change_story
+from tests.support.stories.sharing import sharing_story
 from tests.support.stories.whole_sets import WholeSets
 
 # What follows from a node's silences, which no topic records.
 TIMED = {"silent": False, "returns_ms": (), "flapping": False}
-SEEDS = range(int(9 * EFFORT))
+SEEDS = range(int(10 * EFFORT))
 
 
 def lived(seed):
@@ -31,7 +32,8 @@ def lived(seed):
 def _world_of(seed):
     """A story with repeated requests, reused ids and invalid events among the rest."""
     random, world, asked = Random(seed), World(), []
-    for event in (change_story if seed % 3 == 2 else story)(random):
+    teller = sharing_story if seed % 10 == 9 else change_story if seed % 3 == 2 else story
+    for event in teller(random):
         world.send(event)
         asked += [event] * ("id" in event)
         if asked and random.random() < 0.2:
@@ -149,6 +151,10 @@ def sizes(cell):
     return {(e.workload.name, e.number, e.end, e.node.name): e.template.needs for e in ends}
 
 
+def tenures(cell):
+    return {name: each.tenure[:2] for name, each in cell.state.workloads.items()}
+
+
 def definitions(cell):
     workloads = cell.state.workloads.items()
     return {name: (w.spec.spelt_min_replicas, *_meant(w)) for name, w in workloads}
@@ -195,6 +201,7 @@ def test_with_every_output_the_same_room_is_booked_and_each_difference_is_named(
     for truth, world, losses in recoveries(seed, cut):
         cell, true = world.cell, truth.cell
         assert sizes(cell) == sizes(true)
+        assert cut is not whole or tenures(cell) == tenures(true)
         unknown = losses.get(Loss.SPEC, {})
         assert differing(definitions(cell), definitions(true)) <= unknown.keys()
         assert not any(cell.state.workloads[name].spec.movable for name in unknown)
@@ -210,7 +217,7 @@ def test_with_every_output_the_same_room_is_booked_and_each_difference_is_named(
             assert cell.state.policy.pause_moves
         else:
             assert cell.state.policy == true.state.policy
-            for table in ("pools", "rules", "profiles"):
+            for table in ("pools", "rules", "profiles", "quotas"):
                 assert world.records[table] == truth.records[table]
         if cut is whole:
             for node in true.state.fleet.nodes if not named else ():

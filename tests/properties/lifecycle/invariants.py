@@ -110,6 +110,7 @@ def _plain_risks(cell, nodes, workloads):
         down = [each for each in workload["placements"] if not _is_running(each, state, offline)]
         if workload["missing"] or down:
             is_grave = _is_grave(workload, state.spec, down, cordoned)
+            is_grave = is_grave and state.spec.run_s is None
             yield f"replicas_missing/{workload['workload']}", "critical" if is_grave else "warn"
         if (workload["rollout"] or {}).get("state") == "halted":
             yield f"rollout_stalled/{workload['workload']}", "warn"

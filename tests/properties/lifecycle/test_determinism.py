@@ -12,11 +12,12 @@ from tests.properties.lifecycle.drivers import Daemon, Replayed
 from tests.properties.lifecycle.stories import story
 from tests.properties.seeds import EFFORT
 from tests.support.stories.changes import change_story
+from tests.support.stories.sharing import sharing_story
 
 
 def digest_of(seed):
     replayed, daemon, answers = Replayed(), Daemon(), []
-    for event in (change_story if seed % 4 == 3 else story)(Random(seed)):
+    for event in (story, story, sharing_story, change_story)[seed % 4](Random(seed)):
         replayed.send(event)
         daemon.send(event)
         if event["type"] == "clock":

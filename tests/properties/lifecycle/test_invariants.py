@@ -9,20 +9,27 @@ from tests.properties.lifecycle.invariants import booked, check_cell, check_surv
 from tests.properties.lifecycle.stories import Story, plain_story, story
 from tests.properties.seeds import for_scenarios
 from tests.support.stories.changes import change_story
+from tests.support.stories.sharing import sharing_story
 
 FOLLOW_UPS = ("wait", "drain", "node_loss", "fleet", "rebalance", "handover", "retry")
-FOLLOW_UPS += ("rollout", "move")
+FOLLOW_UPS += ("rollout", "move", "preempted", "completed")
 OF_CHANGE = ("rollout", "move", "rollout_stalled", "node_flapping", "quorum_in_one_zone")
+OF_SHARING = ("preempted", "completed", "quota_exceeded", "request_starved")
 
 
 def check_replay(events):
-    run, clocks = Replayed(), Clocks()
+    run, clocks, pinned = Replayed(), Clocks(), set()
     for event in events:
         before = booked(run.ledger)
         outputs = run.send(event)
         check_cell(run.cell, run.ledger)
         clocks.check(event, outputs, run.cell, run.ledger)
-        if "pin" not in event:
+        if "pin" in event:
+            pinned.add(event["workload"])
+        is_pin = "pin" in event or (
+            event["type"] == "workload.revert" and event["workload"] in pinned
+        )
+        if not is_pin:
             _check_nothing_overbooked(run.cell, booked(run.ledger), before)
     return run.ledger.seen
 
@@ -57,6 +64,10 @@ def test_a_replay_agrees_with_a_fresh_calculation_after_every_event():
     for_scenarios(5, change_story, check_replay)
 
 
+def test_so_does_a_shared_fleet():
+    for_scenarios(3, sharing_story, check_replay)
+
+
 def test_that_holds_for_every_kind_of_risk_and_every_cause():
     kinds = LEVELS.keys() - {"topic_misconfigured"}  # which no event can raise
     unmet = {(kind, state) for kind in kinds for state in ("firing", "resolved")}
@@ -69,6 +80,8 @@ def test_that_holds_for_every_kind_of_risk_and_every_cause():
             unmet -= check_replay(events).keys()
         if any(each[0] in OF_CHANGE for each in unmet):
             unmet -= check_replay(change_story(Random(seed))).keys()
+        if any(each[0] in OF_SHARING for each in unmet):
+            unmet -= check_replay(sharing_story(Random(seed))).keys()
         if not unmet:
             break
     assert not unmet, "the stories are too tame"
@@ -82,3 +95,7 @@ def test_a_zone_is_unsurvivable_just_when_query_fail_says_so():
 def test_short_slices_lost_commits_and_takeovers_change_none_of_that():
     for_scenarios(12, story, check_daemon)
     for_scenarios(6, change_story, check_daemon)
+
+
+def test_nor_on_a_shared_fleet():
+    for_scenarios(3, sharing_story, check_daemon)

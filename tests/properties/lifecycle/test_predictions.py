@@ -10,6 +10,7 @@ from tests.properties.lifecycle.ledger import cell_from, nodes_by_replica
 from tests.properties.lifecycle.stories import story
 from tests.properties.seeds import for_scenarios
 from tests.support.stories.changes import change_story
+from tests.support.stories.sharing import sharing_story
 
 A_DAY_MS = 86_400_000
 
@@ -158,6 +159,10 @@ def check_idle_heartbeats(events):
 def test_a_dry_run_predicts_the_real_one_and_changes_nothing():
     for_scenarios(10, partial(without_generations, story), check_dry_runs)
     for_scenarios(5, partial(without_generations, change_story), check_dry_runs)
+
+
+def test_so_it_does_on_a_shared_fleet():
+    for_scenarios(2, partial(without_generations, sharing_story), check_dry_runs)
 
 
 def test_a_second_rebalance_moves_nothing():

@@ -15,6 +15,7 @@ from tests.properties.lifecycle.ledger import new_cell
 from tests.properties.lifecycle.stories import Story, plain_story, story
 from tests.properties.seeds import EFFORT
 from tests.support.stories.changes import change_story
+from tests.support.stories.sharing import sharing_story
 
 
 class Rush(Story):
@@ -68,6 +69,13 @@ def batch_of(events, limits):
     return records, others, sorted(risks, key=lambda risk: risk["key"])
 
 
+def asked_twice(events):
+    for event in events:
+        yield event
+        if event["type"] == "workload.place" and "wait_s" not in event:
+            yield event | {"id": f"{event['id']}-again"}
+
+
 def stories():
     tight = Limits(remembered_ids=4, waiting_requests=2, workloads=12, replicas=14)
     for seed in range(int(14 * EFFORT)):
@@ -77,6 +85,8 @@ def stories():
         yield Rush(Random(f"tight {seed}")).events(60), tight
         if seed % 3 == 0:
             yield change_story(Random(seed)), Limits()
+        if seed % 6 == 0:
+            yield list(asked_twice(sharing_story(Random(seed)))), Limits()
 
 
 def count_shortcuts(monkeypatch):

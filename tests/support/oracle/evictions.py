@@ -56,7 +56,10 @@ def protections(fleet, eviction):
     for victim in eviction.victims:
         if why := rights.protection(victim):
             yield Complaint("protected", f"{victim} was evicted, but {why}")
-    for tenant in rights.overdrawn(units_of(eviction.victims)):
+    # A quota that covers the evictor too may come to borrow by its first replicas.
+    meanwhile = Rights(fleet, with_all(eviction.step.after, eviction.victims), spec, reclaims)
+    units = units_of(eviction.victims)
+    for tenant in sorted({*rights.overdrawn(units)} & {*meanwhile.overdrawn(units)}):
         yield Complaint("protected", f"{spec.name} took more from {tenant} than that had borrowed")
     yield from budgets.stopping(fleet, eviction.after, eviction.victims)
 

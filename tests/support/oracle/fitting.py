@@ -120,7 +120,7 @@ class Fitting:
 
         def may_go(victim):
             is_anchor = any(term.matches(victim.spec) for term in followed)
-            is_spared = victim.replica in self._spared or (is_anchor and not self._want.is_asked)
+            is_spared = (is_anchor or victim.replica in self._spared) and not self._want.is_asked
             return not (is_spared or self._rights.protection(victim))
 
         return [unit for unit in units_of(replicas_in(self._layout)) if all(map(may_go, unit))]

@@ -37,6 +37,7 @@ class Oracle:
         self.jobs = Jobs(self.fleet)
         self.queue = Queue(self.fleet, self.jobs, self.health)
         self.firing = set()
+        self._has_new_input = False  # since the last decision
         self._preempted = []  # decisions, until that of the workload for which they made way
         self._followed = set()  # the reverts and restarts that have had their first decision
         self._busy_s = 0  # when a command or a decision last came
@@ -56,7 +57,7 @@ class Oracle:
         time_s = max(self.fleet.now_s, seconds(event.get("time") or 0))
         published = [output for output in outputs if "seq" in output]
         timed = [output for output in published if seconds(output["time"]) < time_s]
-        self.queue.spared.clear()
+        self._has_new_input = True
         self.jobs.reported.clear()
         complaints = self._read_all(timed)
         self._set_clock(time_s)
@@ -139,6 +140,11 @@ class Oracle:
 
     def _follow(self, decision):
         """Victims leave, then the decision is booked, and then victims that move arrive."""
+        is_release = decision["outcome"] == "released" and decision["workload"] in self.layout
+        is_change = is_release or decision.get("generation", inf) >= decision["seq"]
+        if self._has_new_input and is_change:
+            self._has_new_input = False
+            self.queue.spared.clear()
         name, before = decision["workload"], self.layout
         preempted, self._preempted = self._preempted, []
         victims = list(evictions.victims_in(before, preempted))
@@ -191,7 +197,9 @@ class Oracle:
     def _check_eviction(self, eviction, decision):
         yield from evictions.listing(eviction, decision)
         yield from evictions.protections(self.fleet, eviction)
-        yield from evictions.needless(self.fleet, eviction)
+        # An update must fit as it will be once rolled out, which no output shows yet.
+        if not (decision["request"] and decision.get("rollout")):
+            yield from evictions.needless(self.fleet, eviction)
         if not eviction.step.is_request or decision["cause"] == "wait":
             yield from evictions.followers(self.fleet, eviction)
         for victim in eviction.victims if self.fleet.sees_heartbeats else ():
@@ -333,8 +341,7 @@ class Oracle:
 
     def _set_clock(self, time_s):
         was_braked = self._watch_brake()
-        if time_s > self.fleet.now_s:  # what a timer sets off is new input
-            self.queue.spared.clear()
+        self._has_new_input |= time_s > self.fleet.now_s  # for a timer
         self.fleet.now_s = max(self.fleet.now_s, time_s)
         if was_braked:
             self._braked_s = self.fleet.now_s

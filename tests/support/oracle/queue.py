@@ -28,7 +28,7 @@ class Queue:
         self._jobs = jobs
         self._health = health
         self.waits = {}
-        self.spared = set()  # evicted since the last input
+        self.spared = set()  # evicted since the last input that changed a workload
         self._intrusions = []  # which count if the room turns out to be still held
 
     def begin(self, spec, seq):

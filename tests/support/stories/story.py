@@ -112,7 +112,8 @@ class Story:
         if self._random.random() < 0.08:
             del labels[self._pick(["zone", "rack"])]
         capacity = {"cpu": self._pick([4, 4, 8, 8, 16]), "memory": "16Gi", "disk": "100Gi"}
-        if self._random.random() < 0.3:
+        known = self._fleet.nodes.get(name)  # cards that are lost have stories of their own
+        if self._random.random() < 0.3 or (known and "gpu" in known.capacity):
             capacity["gpu"] = 2
         self.tell({"type": "node.heartbeat", "node": name, "labels": labels, "capacity": capacity})
 

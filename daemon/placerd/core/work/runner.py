@@ -62,6 +62,7 @@ class Runner:
         other = Runner(self._state, liveness or self._liveness.fork(), self._on_failure)
         for name in self.queue.tasks:
             other._sort(name, wake=False)
+        other.queue.has_spared = self.queue.has_spared
         for task, until in self.queue.until.items():
             other.queue.sleep(task, until)
         for task, budget in self.queue.held.items():
@@ -121,8 +122,9 @@ class Runner:
             self.catch_up()
             if is_enough():
                 break
-        if not self.is_busy:
+        if self._work.spared and not self.is_busy:
             self._work.spared.clear()
+            self.queue.has_spared = True
 
     def catch_up(self) -> None:
         liveness = self._liveness

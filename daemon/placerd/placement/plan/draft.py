@@ -119,6 +119,16 @@ class Draft:
         self.lift(replica)
         return self.put_back(replica, **changes)
 
+    def run_on(self, replica: Replica, former: Replica) -> None:
+        """One that was lifted and then given its own node again has not been placed anew."""
+        self.change(
+            replica,
+            status=former.status,
+            revision=former.revision,
+            since_ms=former.since_ms,
+            generation=former.generation,
+        )
+
     def restart(self, replica: Replica, **changes: object) -> Replica:
         """Have it started again where it is, on its workload's revision."""
         workload = replica.workload

@@ -154,13 +154,15 @@ def _update(
     if verdict.placed and rolls:
         displaced = update.displaced()
         if displaced or is_new_revision or before.rollout:
-            finished = Finished(dict(workload.replicas), displaced)
+            finished = Finished(dict(workload.replicas), displaced | update.stayed_by_evicting())
             inventory.log.undo_to(mark)  # with any evictions, which each step makes for itself
             found = verdict.warnings
             verdict = roll(
                 draft, workload, ask, versions, intent, finished, explain, ceilings, make_room
             )
             verdict.warnings = found
+            if verdict.placed:  # those that wait their turn count at their old size
+                verdict = _over_quota(update.filler) or verdict
     if not verdict.placed:
         return verdict
     if len(older_in_use(inventory, workload)) > limits.OLDER_REVISIONS:
@@ -185,14 +187,20 @@ def _at_once(draft: Draft, workload: Workload, update: Update) -> Verdict:
     if objection := update.place_the_rest():
         return objection
     filler = update.filler
-    if filler.ceilings and spec.pin is None and filler.ceilings.excess():
-        if filler.make_room:  # what stays has grown
-            filler.make_room(filler, None, None)
-        if excess := filler.ceilings.excess():
-            return Verdict(False, excess.why, reason=Reason.QUOTA, quota=excess.account.name)
+    if objection := _over_quota(filler):  # what stays has grown
+        return objection
     if len(workload.replicas) < workload.fewest:
         return _stuck(filler)
     return _placed(update.filler, update.overridden)
+
+
+def _over_quota(filler: Filler) -> Verdict | None:
+    if filler.ceilings and filler.chooser.workload.spec.pin is None and filler.ceilings.excess():
+        if filler.make_room:
+            filler.make_room(filler, None, None)
+        if excess := filler.ceilings.excess():
+            return Verdict(False, excess.why, reason=Reason.QUOTA, quota=excess.account.name)
+    return None
 
 
 def _past_the_limit(draft: Draft, workload: Workload) -> Verdict | None:

@@ -207,6 +207,8 @@ class Stepper:
                     draft.lift(placed)
                     draft.hand_over(replica)
                     draft.add(workload, replica.number, placed.node)
+                elif placed and (placed.node, placed.revision) == (replica.node, replica.revision):
+                    draft.run_on(placed, replica)
                 if not placed or draft.verify([replica]):
                     return -1, False
                 draft.keep()

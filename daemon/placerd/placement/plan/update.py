@@ -211,6 +211,8 @@ class Update:
                 self.filler.place(replica.number)
         for number in workload.old_ends.keys() - workload.replicas.keys():
             self._draft.remove(workload.old_ends[number])
+        if self.filler.make_room:
+            self._let_run_on()
         if not spec.movable and (former := self._first_moved()):
             why = f"replica {former.number} would have to leave {former.node.name}"
             return Verdict(
@@ -218,6 +220,15 @@ class Update:
             )
         self._restart()
         return None
+
+    def stayed_by_evicting(self) -> set[int]:
+        held = self._workload.replicas
+        moving = self._moving if self.filler.make_room else ()
+        return {n for n in moving if n in held and held[n].node is self._before[n].node}
+
+    def _let_run_on(self) -> None:
+        for number in self.stayed_by_evicting():
+            self._draft.run_on(self._workload.replicas[number], self._before[number])
 
     def _first_moved(self) -> Replica | None:
         """Of the replicas that are no longer where they were, other than by scaling down."""
