@@ -29,7 +29,7 @@ def refusal(tmp_path, content):
 def test_the_first_format_opens_whole():
     with reading(RELEASED) as backup:
         tables = {table for records in backup.records() for table in records}
-    later = {"replicas", "budgets", "retired", "history", "marks", "quotas"}
+    later = {"replicas", "budgets", "retired", "history", "marks", "quotas", "demand", "plan"}
     assert set(TABLES) - tables == later
     assert backup.header[:2] == ("main", 1)
     assert backup.ending.positions["requests"][0][0] == 2
