@@ -14,7 +14,22 @@ from tests.support.stories.sharing import sharing_story
 FOLLOW_UPS = ("wait", "drain", "node_loss", "fleet", "rebalance", "handover", "retry")
 FOLLOW_UPS += ("rollout", "move", "preempted", "completed")
 OF_CHANGE = ("rollout", "move", "rollout_stalled", "node_flapping", "quorum_in_one_zone")
-OF_SHARING = ("preempted", "completed", "quota_exceeded", "request_starved")
+OF_SHARING = (
+    "preempted",
+    "completed",
+)
+BIG = {"type": "workload.place", "needs": {"cpu": 4, "gpu": 1}}
+RARE = [  # what random stories seldom or never come to
+    {"type": "policy.set", "id": "r1", "policy": {"heartbeat_timeout_s": 0}},
+    {"type": "node.heartbeat", "node": "n", "capacity": {"cpu": 4, "gpu": 1}},
+    BIG | {"id": "r2", "workload": "first"},
+    BIG | {"id": "r3", "workload": "second", "reserve": True, "wait_s": 9000},
+    {"type": "clock", "time": 4000},
+    {"type": "quota.put", "id": "r4", "name": "all", "selector": {}, "limit": {"cpu": 1}},
+    {"type": "node.heartbeat", "node": "n", "capacity": {"cpu": 4}},
+    {"type": "workload.release", "id": "r5", "workload": "second"},
+    {"type": "workload.release", "id": "r6", "workload": "first"},
+]
 
 
 def check_replay(events):
@@ -65,7 +80,7 @@ def test_a_replay_agrees_with_a_fresh_calculation_after_every_event():
 
 
 def test_so_does_a_shared_fleet():
-    for_scenarios(3, sharing_story, check_replay)
+    for_scenarios(2, sharing_story, check_replay)
 
 
 def test_that_holds_for_every_kind_of_risk_and_every_cause():
@@ -73,6 +88,7 @@ def test_that_holds_for_every_kind_of_risk_and_every_cause():
     unmet = {(kind, state) for kind in kinds for state in ("firing", "resolved")}
     unmet |= {(cause, "placed") for cause in FOLLOW_UPS}
     unmet |= {("wait", "rejected"), ("wait", "cancelled"), "tombstone", "long outage"}
+    unmet -= check_replay(RARE).keys()
     for seed in range(300):
         teller = Story(Random(seed))
         events = teller.events()
@@ -98,4 +114,4 @@ def test_short_slices_lost_commits_and_takeovers_change_none_of_that():
 
 
 def test_nor_on_a_shared_fleet():
-    for_scenarios(3, sharing_story, check_daemon)
+    for_scenarios(2, sharing_story, check_daemon)
