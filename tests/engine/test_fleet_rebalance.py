@@ -218,3 +218,25 @@ def test_a_bad_command_says_why(fields, outcome, error):
     assert ack["outcome"] == outcome
     assert error in ack["error"]
     assert progress(sim) is None
+
+
+def test_the_rests_of_two_cards_do_not_take_a_share():
+    sim = fleet()
+    for node in ("g1", "g2"):
+        sim.beat(node, capacity={"cpu": 8, "memory": "64Gi", "gpu": 2})
+    sim.place("held", needs={"gpu": 0.7}, replicas=2, target="g1", movable=False)
+    sim.place("infer", needs={"gpu": 0.5}, target="g2")
+    assert rebalance(sim)["moves"] == []
+    sim.place("infer", needs={"gpu": 0.3})
+    assert (where(sim, "infer"), rebalance(sim)["emptied"]) == (["g2"], ["g2"])
+    assert tally(sim) == ("done", 1, 0, 0)
+
+
+def test_a_plan_leaves_reserved_room_alone():
+    sim = fleet("a1", cpu=8)
+    join(sim, "a2", 2)
+    put(sim, "local", "a1", 4, movable=False)
+    put(sim, "web", "a2", 2)
+    assert rebalance(sim, dry_run=True)["emptied"] == ["a2"]
+    assert sim.place("big", needs={"cpu": 8}, wait_s=600, reserve=True)["outcome"] == "waiting"
+    assert rebalance(sim)["moves"] == []

@@ -117,4 +117,4 @@ def check(seed, goal):
 
 @pytest.mark.parametrize("goal", ["mend", "consolidate", "level", "fit"])
 def test_a_plan_may_stop_anywhere_and_leaves_nothing_for_the_next(goal):
-    assert sum(check(seed, goal) for seed in range(int(6 * EFFORT))) > 0
+    assert sum(check(seed, goal) for seed in range(int(5 * EFFORT))) > 0

@@ -106,6 +106,8 @@ async def test_every_command_and_report_takes_effect(client):
         client.uncordon("c"),
         client.drain("c", max_moves=1),
         client.rebalance("pinned"),
+        client.rebalance_fleet("level", nodes=["c"], max_moves=5, id="levelling"),
+        client.cancel_plan(),
         client.release("fpga"),
         client.remove_node("c"),
         client.put_pool("p", nodes=["c"], only_for={"team": "x"}),
@@ -117,6 +119,8 @@ async def test_every_command_and_report_takes_effect(client):
     ):
         answer = await call
         assert answer.ok, answer
+    progress = await client.plan_progress()
+    assert (progress.request, progress.goal, progress.state) == ("levelling", "level", "done")
 
 
 async def test_a_rollout_is_typed_and_can_be_steered(client):

@@ -154,3 +154,31 @@ def test_a_server_that_is_down_is_named():
         address = f"127.0.0.1:{unheard.getsockname()[1]}"
         assert address in placerd("status --http", address, status=3).stderr
         assert address in placerd("cordon a --kafka", address, status=3).stderr
+
+
+def test_a_plan_for_the_fleet_is_shown_confirmed_and_followed(cell, monkeypatch):
+    daemon = cell.start_leader()
+    for name, value in {"KAFKA": cell.servers.kafka, "HTTP": daemon.address}.items():
+        monkeypatch.setenv(f"PLACERD_{name}", value)
+    monkeypatch.setenv("PLACERD_CELL", cell.name)
+    cell_file = """
+- {type: policy.set, policy: {heartbeat_timeout_s: 0}}
+- {type: node.heartbeat, node: n1, capacity: {cpu: 8, memory: 8Gi}}
+- {type: node.heartbeat, node: n2, capacity: {cpu: 8, memory: 8Gi}}
+- {type: workload.place, workload: local, needs: {cpu: 1}, pin: n1}
+- {type: workload.place, workload: vm, needs: {cpu: 1}, replicas: 3, target: n2, handover: true}
+"""
+    placerd("apply -f -", stdin=cell_file)
+    command = "rebalance --fleet --goal consolidate"
+    declined = placerd(command, stdin="", status=1)
+    assert "The plan has 3 moves, and empties 1 node: n2." in rows(declined)
+    assert daemon.ask("query.plan")["rebalance"] is None
+
+    held = rows(placerd(f"{command} --deadline 0.6", stdin="y\n", status=5))
+    assert held[-1] == "running 2 of 3 moves made; it waits, as earlier handovers have yet to end"
+    wait_until(lambda: b"rebalance_moves_left 1" in daemon.request("/metrics")[1], "the metric")
+    assert "fleet.cancel ends it" in placerd(f"{command} --yes", status=1).stdout
+    started = {"type": "replica.status", "workload": "vm", "replica": 0, "state": "started"}
+    cell.send("heartbeats", started | {"node": "n1"})
+    assert rows(placerd("rebalance --fleet --follow"))[-1] == "done 3 of 3 moves made"
+    assert "Note: no plan is running." in rows(placerd("rebalance --fleet --cancel"))

@@ -87,9 +87,7 @@ def main():
         f"placerd emptied {emptied} nodes; CP-SAT proved the optimum of {totals['proven']} fleets"
     )
     print(f"{emptied / totals['found']:.1%} of the {totals['found']} that CP-SAT found")
-    print(
-        f"{emptied / totals['bound']:.1%} of its upper bound of {totals['bound']}; the bar is {BAR:.0%}"
-    )
+    print(f"{emptied / totals['bound']:.1%} of its upper bound of {totals['bound']}; bar {BAR:.0%}")
     return emptied < BAR * totals["bound"]
 
 

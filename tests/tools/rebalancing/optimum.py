@@ -1,8 +1,8 @@
 """The most nodes that can be empty, by CP-SAT. It runs in an environment of its own, as OR-Tools
 needs another protobuf than the tests do: a problem on standard input, and the answer on its output.
 
-The rules are the contract's. A node is emptied wholly or keeps all that it has, and no workload ends
-in fewer zones or with less of its preferred affinity.
+The rules are the contract's. A node is emptied wholly or keeps all that it has, and no workload
+ends in fewer zones or with less of its preferred affinity.
 """
 
 import json

@@ -81,8 +81,8 @@ def measure(leader, goal, max_moves, **more):
         batches.append(seconds)
     progress = leader.cell.state.progress
     print(
-        f"{goal:12} max_moves {max_moves:6,}: {progress.moved:5,} moved, {progress.dropped} dropped,"
-        f" {len(ack['emptied'])} emptied; planned in {planning:.2f} s, done in {sum(batches):.2f} s;"
+        f"{goal:12} up to {max_moves:6,}: {progress.moved:5,} moved, {progress.dropped} dropped,"
+        f" {len(ack['emptied'])} emptied; plan in {planning:.2f} s, done in {sum(batches):.2f} s;"
         f" longest wait {max(batches):.2f} s, later {max(batches[1:], default=0):.2f} s",
         flush=True,
     )
@@ -106,7 +106,8 @@ def main():
     _, [answer] = leader.batch(waiting | {"workload": "big", "replicas": whole + 8})
     assert answer["outcome"] == "waiting"
     taken.append(measure(leader, "fit", sizes[0], workload="big"))
-    assert "big" in leader.cell.state.workloads or leader.batch()[1]
+    leader.cell.settle(lambda: False)
+    assert "big" in leader.cell.state.workloads
     return max(taken) > BAR_S
 
 
