@@ -21,12 +21,13 @@ OF_SHARING = (
 BIG = {"type": "workload.place", "needs": {"cpu": 4, "gpu": 1}}
 RARE = [  # what random stories seldom or never come to
     {"type": "policy.set", "id": "r1", "policy": {"heartbeat_timeout_s": 0}},
-    {"type": "node.heartbeat", "node": "n", "capacity": {"cpu": 4, "gpu": 1}},
+    {"type": "node.heartbeat", "node": "n", "capacity": {"cpu": 4}, "gpus": [{"name": "g"}]},
     BIG | {"id": "r2", "workload": "first"},
     BIG | {"id": "r3", "workload": "second", "reserve": True, "wait_s": 9000},
     {"type": "clock", "time": 4000},
     {"type": "quota.put", "id": "r4", "name": "all", "selector": {}, "limit": {"cpu": 1}},
-    {"type": "node.heartbeat", "node": "n", "capacity": {"cpu": 4}},
+    {"type": "node.heartbeat", "node": "n", "gpus": [{"name": "g", "healthy": False}]},
+    {"type": "node.heartbeat", "node": "n", "gpus": [{"name": "g"}]},
     {"type": "workload.release", "id": "r5", "workload": "second"},
     {"type": "workload.release", "id": "r6", "workload": "first"},
 ]
