@@ -34,7 +34,7 @@ FLEETS = pytest.mark.parametrize(
         (20, partial(small_fleet, lifecycle=True)),
         (2, partial(large_fleet, lifecycle=True)),
         (6, partial(timed, change_story)),
-        (1, partial(timed, sharing_story)),
+        (2, partial(timed, sharing_story)),
     ],
     ids=["small", "large", "changes", "sharing"],
 )
