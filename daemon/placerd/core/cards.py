@@ -5,7 +5,7 @@ from placerd.core.state import State
 from placerd.model.cards import Card
 from placerd.model.quantities import GPU, WHOLE
 from placerd.model.words import Cause
-from placerd.placement.plan.draft import Draft
+from placerd.placement.plan.draft import Draft, Plan
 from placerd.placement.plan.movability import in_drain_order
 from placerd.state.cards import Holding
 from placerd.state.nodes import Node, NodeDescription
@@ -41,6 +41,11 @@ def _positions(old: NodeDescription, new: NodeDescription) -> dict[str, str]:
 
 
 def seat(state: State, node: Node, old: NodeDescription) -> None:
+    plan = _seat(state, node, old)
+    decisions.announce_plan(state, plan, f"the cards of {node.name} are now known by name")
+
+
+def _seat(state: State, node: Node, old: NodeDescription) -> Plan:
     """Give cards to replicas that hold GPUs only by number or by count. None is restarted."""
     renamed = _positions(old, node.description)
     is_count = node.description.capacity.get(GPU, 0) > 0 and not node.description.cards
@@ -59,12 +64,11 @@ def seat(state: State, node: Node, old: NodeDescription) -> None:
             if gpus != replica.gpus:
                 draft.change(replica, gpus=gpus)
                 state.set_generation(replica.workload, replica.workload.generation)  # to store it
-        plan = draft.commit()
-    decisions.announce_plan(state, plan, f"the cards of {node.name} are now known by name")
+        return draft.commit()
 
 
 def seat_all(state: State) -> None:
-    """For a state that was stored when GPUs were only counted."""
+    """For a state that was stored when GPUs were only counted. An upgrade announces nothing."""
     for node in state.fleet.sorted_nodes():
         if node.cards and GPU in node.used and not node.cards.held:
-            seat(state, node, node.description)
+            _seat(state, node, node.description)

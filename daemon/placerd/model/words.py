@@ -25,6 +25,9 @@ class Cause(StrEnum):
     FLEET = auto()
 
 
+PUBLISHED_CAUSES = tuple(each for each in Cause if each not in (Cause.CARD_LOSS, Cause.RESERVATION))
+
+
 class Outcome(StrEnum):
     PLACED = auto()
     REJECTED = auto()

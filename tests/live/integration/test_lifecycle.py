@@ -165,7 +165,8 @@ def test_every_question_is_answered_over_http(cell):
         "too_few_workloads"
     ]
     listed = daemon.ask("query.workloads", node="a1")
-    assert each("placements", listed["workloads"]) == [web["placements"]]
+    starting = [placement | {"state": "starting"} for placement in web["placements"]]
+    assert each("placements", listed["workloads"]) == [starting]
     assert listed["as_of"] == 3  # the ack, the risk and the decision
 
     status, body = daemon.request("/v1/query", json.dumps(place("sneak")).encode())

@@ -10,7 +10,7 @@ from placerd.core.cell import Cell
 from placerd.core.exchange import Input, TopicFault
 from placerd.core.risks.kinds import LEVELS
 from placerd.model.catalogue import EVENTS, QUESTIONS
-from placerd.model.words import Cause
+from placerd.model.words import PUBLISHED_CAUSES
 from placerd.schema.messages import answer_name
 from placerd.schema.shapes import OUTPUTS
 from tests.engine.test_cases import CASES
@@ -96,7 +96,7 @@ def test_real_events_and_outputs_of_every_kind_fit_and_have_no_undescribed_field
         witness.watch(events_in(path.read_text("utf-8")))
     witness.watch(RARE, topic_faults=[TopicFault("placerd.main.risks", "is weak", "mend it")])
     witness.watch(FENCED)
-    wanted = {*EVENTS, *OUTPUTS, *map(answer_name, QUESTIONS), *Cause, *LEVELS}
+    wanted = {*EVENTS, *OUTPUTS, *map(answer_name, QUESTIONS), *PUBLISHED_CAUSES, *LEVELS}
     wanted |= {("decision", o) for o in ("placed", "rejected", "waiting", "cancelled", "released")}
     wanted |= {(name, "invalid") for name in ("decision", "preview", "ack", "query.nodes.answer")}
     wanted |= {("preview", "placed"), ("ack", "applied"), ("ack", "rejected")}

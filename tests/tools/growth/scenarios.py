@@ -308,6 +308,15 @@ def unmarking(size):
     return nodes(100) + singles(size, sync={"set": "s"}), unmark
 
 
+@scenario(300)
+def consolidating(size):
+    return nodes(size) + singles(2 * size), [
+        event("fleet.rebalance", goal="consolidate"),
+        event("query.plan"),
+        event("fleet.cancel"),
+    ]
+
+
 def _question(kind, fields=lambda size: {}):
     def make(size):
         rules = [

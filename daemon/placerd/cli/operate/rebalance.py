@@ -40,7 +40,13 @@ async def rebalance(
     ] = False,
     fleet: Annotated[bool, _switch("--fleet", "Show a plan, ask, and follow it.")] = False,
     goal: Annotated[
-        Goal | None, typer.Option(help="What for.", show_default="mend", rich_help_panel=_OF_FLEET)
+        Goal | None,
+        typer.Option(
+            metavar="GOAL",
+            help=f"One of {', '.join(Goal)}.",
+            show_default="mend",
+            rich_help_panel=_OF_FLEET,
+        ),
     ] = None,
     zone: flags.Zones = None,
     label: flags.NodeLabels = None,

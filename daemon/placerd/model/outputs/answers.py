@@ -12,6 +12,7 @@ from placerd.model.outputs.parts import (
     Move,
     Moving,
     Placement,
+    PublishedCause,
     Revision,
     RevisionContent,
     RiskState,
@@ -19,7 +20,7 @@ from placerd.model.outputs.parts import (
     Tally,
     Time,
 )
-from placerd.model.words import Cause, Goal
+from placerd.model.words import Goal
 
 
 class Answer(TypedDict):
@@ -279,7 +280,7 @@ class PastChange(Authored):
 
     seq: Tally
     time: Time
-    cause: Cause
+    cause: PublishedCause
     why: str
     moves: list[Move]
     removed: list[Placement]

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NotRequired
 
 import orjson
-from pydantic import Field, GetPydanticSchema
+from pydantic import Field, GetPydanticSchema, WithJsonSchema
 from typing_extensions import TypedDict
 
 from placerd.model.policy import Strategy
-from placerd.model.words import Level, RolloutState
+from placerd.model.words import PUBLISHED_CAUSES, Cause, Level, RolloutState
 
 
 def described_as(shape: Any) -> GetPydanticSchema:
@@ -19,6 +19,9 @@ def described_as(shape: Any) -> GetPydanticSchema:
 Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 Tally = Annotated[int, Field(ge=0)]
 Revision = Annotated[int, Field(ge=1)]
+PublishedCause = Annotated[
+    Cause, WithJsonSchema({"type": "string", "enum": [*map(str, PUBLISHED_CAUSES)]})
+]
 _UNITS = Field(description="In cores, bytes and units.")
 Amounts = Annotated[dict[str, float], _UNITS]
 EncodedAmounts = Annotated[orjson.Fragment, described_as(dict[str, float]), _UNITS]

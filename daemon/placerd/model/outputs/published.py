@@ -15,6 +15,7 @@ from placerd.model.outputs.parts import (
     Hint,
     Move,
     Placement,
+    PublishedCause,
     Revision,
     RevisionContent,
     RiskState,
@@ -45,7 +46,7 @@ class Ruling(Authored, Findings, Stamp):
     request: str | None
     """The id that this answers; null if nobody asked."""
     workload: str
-    cause: Cause
+    cause: PublishedCause
     outcome: DecisionOutcome
     generation: Tally
     """The `seq` that last changed the set or the spec; 0 if the workload does not exist."""

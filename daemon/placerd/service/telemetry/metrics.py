@@ -21,7 +21,7 @@ from prometheus_client.utils import floatToGoString
 
 from placerd.core.exchange import Output
 from placerd.model.quantities import BASIC
-from placerd.model.words import Cause, Reason
+from placerd.model.words import PUBLISHED_CAUSES, Cause, Reason
 from placerd.placement.checks import catalogue as checks
 
 LATENCY_BUCKETS_S = (
@@ -100,7 +100,7 @@ class Metrics:
         """A series that first appears at 1 has no rate, so its first burst would not be charted."""
         for reason in (*checks.NAMES.values(), *BASIC, *Reason):
             self._rejections.labels(reason)
-        for cause in set(Cause) - {Cause.EXPIRED, Cause.RESERVATION}:
+        for cause in set(PUBLISHED_CAUSES) - {Cause.EXPIRED}:
             self._decisions.labels("placed", cause)
         for cause in (Cause.COMPLETED, Cause.EXPIRED):
             self._decisions.labels("released", cause)
