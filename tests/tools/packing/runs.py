@@ -109,9 +109,9 @@ def rates(nodes, tasks):
     return {name: run.placed / run.seconds for name, run in runs.items()}
 
 
-def turning_over(run, tasks, seed, turns=3):
+def turning_over(run, tasks, seed):
     """Tasks that ask for all the GPUs are alive, and each arrival ends random ones to keep it so.
-    The mean percentage allocated, once they have all been replaced once."""
+    The mean percentage allocated while the fleet is asked for a third time over."""
     rng = random.Random(seed)
     alive, asked, total, samples = [], 0, 0, []
     for task in _arrivals(tasks, rng):
@@ -124,7 +124,7 @@ def turning_over(run, tasks, seed, turns=3):
         alive.append((task.gpu, run.place(task)))
         if total > 2 * run.supply:
             samples.append(run.percent)
-        if total > (1 + turns) * run.supply:
+        if total > 3 * run.supply:
             break
     return mean(samples)
 
