@@ -60,6 +60,7 @@ def test_domains_sum_what_was_reported():
         "disk_free": 3 * GI,
         "gpu": 0,
         "gpu_free": 0,
+        "gpu_stranded": 0,
         "unverified_nodes": 1,
     }
     names = [[each["name"] for each in answer[kind]] for kind in ("providers", "regions", "zones")]

@@ -231,7 +231,8 @@ def test_held_room_outlives_a_leader_names_its_holder_and_opens_when_that_is_can
     answer = sim.place("small", wait_s=999, **CPU[1])
     assert "room is held for big" in answer["why"]
     assert {"type": "workload.place", "run_s": 100} in [hint["change"] for hint in answer["hints"]]
-    assert sim.place("job", run_s=100, **CPU[3])["outcome"] == "rejected"
+    assert sim.place("job", run_s=100, dry_run=True, **CPU[3])["outcome"] == "placed"
+    assert sim.place("job", **CPU[3])["outcome"] == "rejected"
     sim.send("workload.release", workload="big")
     assert where(sim, "small") == ["a1"]
 

@@ -36,11 +36,13 @@ class DaemonProcess:
                 stderr=log,
             )
 
-    def request(self, path, body=None):
+    def request(self, path, body=None, token=None):
         """The status and the body, or (None, b"") while nothing listens."""
         assert self.process.poll() is None, f"the daemon has exited:\n{self.log_file.read_text()}"
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        request = urllib.request.Request(f"http://{self.address}{path}", body, headers)
         try:
-            with WITHOUT_PROXIES.open(f"http://{self.address}{path}", body, timeout=60) as reply:
+            with WITHOUT_PROXIES.open(request, timeout=60) as reply:
                 return reply.status, reply.read()
         except urllib.error.HTTPError as refusal:
             with refusal:
@@ -64,8 +66,9 @@ class DaemonProcess:
     def wait_for_problem(self, problem):
         return wait_until(lambda: self.health()["problems"].get(problem), f"problem {problem}")
 
-    def ask(self, kind, **fields):
-        status, body = self.request("/v1/query", json.dumps({"type": kind} | fields).encode())
+    def ask(self, kind, token=None, **fields):
+        question = json.dumps({"type": kind} | fields).encode()
+        status, body = self.request("/v1/query", question, token)
         assert status == 200, body
         return json.loads(body)
 

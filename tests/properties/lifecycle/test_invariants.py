@@ -43,7 +43,7 @@ def check_replay(events):
         if "pin" in event:
             pinned.add(event["workload"])
         is_pin = "pin" in event or (
-            event["type"] == "workload.revert" and event["workload"] in pinned
+            event["type"] in ("workload.revert", "workload.scale") and event["workload"] in pinned
         )
         if not is_pin:
             _check_nothing_overbooked(run.cell, booked(run.ledger), before)
