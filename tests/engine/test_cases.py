@@ -24,7 +24,6 @@ def test_every_folder_has_cases():
         "packing",
         "safe-change",
         "sharing",
-        "packing",
     }
 
 
