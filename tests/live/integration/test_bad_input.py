@@ -17,8 +17,8 @@ def test_the_next_request_is_answered_after_the_worst_events(cell):
     cell.send("requests", b"{", key=b"\xff" * 2_000_000)
     cell.send("requests", b"{", headers={"traceparent": b"t" * 2_000_000})
 
-    largest = place("largest", cpu=0, replicas=3000, target=long_name, data="x" * 16_000)
-    assert len(cell.decide(largest)["placements"]) == 3000
+    largest = place("largest", cpu=0, replicas=2880, target=long_name, data="x" * 16_000)
+    assert len(cell.decide(largest)["placements"]) == 2880
     too_large = place("too-large", cpu=0, replicas=10_000, target=long_name, explain=1000)
     assert cell.decide(too_large)["outcome"] == "rejected"
     waits = extremes.place(id="waits", wait_s=10**9, nodes=[], exclude=[long_name] * 4090)

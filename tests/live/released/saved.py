@@ -23,7 +23,7 @@ HERE = Path(__file__).parent
 RELEASES = sorted(path.parent for path in HERE.glob("*/redis.tsv"))
 CELL = "released"
 _PREFIX = f"placerd:{{{CELL}}}"
-_TOKEN = "the-token-that-shows-each-workloads-data"
+TOKEN = "the-token-that-shows-each-workloads-data"
 _LEASE = f"{_PREFIX}:lease"
 
 
@@ -100,14 +100,14 @@ def answers_before_leading(cell, questions, **settings):
     A leader acts at once on the time that has passed, whereas a standby shows the state as saved.
     """
     cell.redis.set(_LEASE, "someone else")
-    daemon = cell.start(token=_TOKEN, **settings).wait_for_role("standby")
+    daemon = cell.start(token=TOKEN, **settings).wait_for_role("standby")
     answers = [ask(daemon, question) for question in questions]
     cell.redis.delete(_LEASE)
     return daemon.wait_for_role("leader"), answers
 
 
 def ask(daemon, question):
-    return daemon.ask(question["type"], _TOKEN, **question)
+    return daemon.ask(question["type"], TOKEN, **question)
 
 
 def answers_to_repeats(cell, inputs):
