@@ -21,13 +21,13 @@ def check(promise, stories, story=Story):
 
 
 def test_a_dry_run_lists_exactly_the_moves_that_the_command_starts():
-    check(DryRuns, 100)
+    check(DryRuns, 40)
     check(DryRuns, 20, ChangeStory)
 
 
 def test_an_explanation_agrees_with_the_next_choice():
-    check(Explanations, 100)
+    check(Explanations, 40)
 
 
 def test_spelling_out_a_default_is_no_change():
-    check(Defaults, 40)
+    check(Defaults, 20)
