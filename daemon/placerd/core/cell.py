@@ -7,7 +7,7 @@ from placerd.core import cards, step
 from placerd.core.exchange import Batch, Input, Limits, OnFailure, Records, Stats, TopicFault
 from placerd.core.handlers.dead_letters import as_invalid
 from placerd.core.queries import questions
-from placerd.core.records.tables import changed_records, load_records
+from placerd.core.records.tables import batch_records, load_records
 from placerd.core.risks.survey import survey_zones
 from placerd.core.scheduler import Scheduler
 from placerd.core.state import Risk, State
@@ -70,7 +70,7 @@ class Cell:
         state = self.state
         reported = self._scheduler.assessor.reported_nodes if self._scheduler else ()
         # A successor must see the reading that a risk rests on, or it would resolve that risk.
-        records = changed_records(state, state.log.changes, sorted(self._saving.union(reported)))
+        records = batch_records(state, sorted(self._saving.union(reported)))
         return Batch(records, list(state.outputs))
 
     def commit(self) -> None:
@@ -79,10 +79,12 @@ class Cell:
         self._saving.clear()
         self.state.log.changes.clear()
         self.state.outputs.clear()
+        self.state.ready.clear()
 
     def rollback(self) -> None:
         """Undo the batch. The cell must `lead` again before it decides anything."""
         self.state.log.undo_to(0)
+        self.state.ready.clear()
         self.state.unsaved_readings.update(dict.fromkeys(self._saving))
         self._saving.clear()
         self._scheduler = None

@@ -11,6 +11,7 @@ from placerd.state.undo import Kind, UndoLog
 
 OUTCOMES = tuple(Outcome)  # up to eight, as they are packed into three bits
 _ENCODED = [outcome.encode() for outcome in OUTCOMES]
+_RECORD = b"%d %x %b"
 _DIGEST = (1 << 64) - 1
 _REQUEST_ID = Kind.REQUEST_ID  # looking up a member is slow
 UNKNOWN_CONTENT = 0  # the digest of a request that a recovery knew only by its answer
@@ -55,10 +56,26 @@ class RequestIds:
 
     def remember(self, request_id: str, seq: int, digest: int, outcome: Outcome) -> None:
         self._log.change(_REQUEST_ID, request_id, None, _pack(seq, digest, outcome), self._set)
-        # Two at a time works off the excess after the limit was lowered, without a pause.
-        if (excess := len(self._packed) - self._most) <= 0:
-            return
-        for _ in range(min(2, excess)):
+        self.forget_oldest(1)
+
+    def remember_all(
+        self, bodies: Mapping[str, bytes], first_seq: int, outcome: Outcome
+    ) -> dict[str, bytes | None]:
+        """New ids that were answered in a row. Gives their records, and forgets none."""
+        code = OUTCOMES.index(outcome)
+        packed, word = self._packed, _ENCODED[code]
+        records: dict[str, bytes | None] = {}
+        self._log.note_all(_REQUEST_ID, bodies, None, self._set)
+        self._oldest_first += bodies
+        for seq, (request_id, body) in enumerate(bodies.items(), first_seq):
+            content = digest(body)
+            packed[request_id] = (seq << 64 | content) << 3 | code
+            records[request_id] = _RECORD % (seq, content, word)
+        return records
+
+    def forget_oldest(self, newcomers: int) -> None:
+        """Two for each works off the excess after the limit was lowered, without a pause."""
+        for _ in range(min(2 * newcomers, len(self._packed) - self._most)):
             oldest = self._oldest_first[0]
             self._log.change(_REQUEST_ID, oldest, self._packed[oldest], None, self._set)
 
@@ -89,7 +106,7 @@ class RequestIds:
     def encode(self, request_id: str) -> bytes | None:
         if (packed := self._packed.get(request_id)) is None:
             return None
-        return b"%d %x %b" % (packed >> 67, packed >> 3 & _DIGEST, _ENCODED[packed & 7])
+        return _RECORD % (packed >> 67, packed >> 3 & _DIGEST, _ENCODED[packed & 7])
 
     def load(self, records: Mapping[str, bytes | None]) -> None:
         """Take stored records: in any order before `sort`, and from the journal after it."""

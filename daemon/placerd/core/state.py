@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from placerd.core.exchange import Limits, Output
+from placerd.core.exchange import Limits, Output, Records
 from placerd.core.request_ids import RequestIds
 from placerd.model.events.requests import Place
 from placerd.model.outputs.parts import (
@@ -17,6 +17,7 @@ from placerd.model.values import encoded
 from placerd.model.wording import ASK_FOR_CHANGES
 from placerd.model.words import Level
 from placerd.placement.choose.caches import CachedInventory
+from placerd.placement.plan.express import Express
 from placerd.placement.plan.rejections import Rejections
 from placerd.placement.plugins import Plugins
 from placerd.state.fleet_plan import Progress, Route
@@ -81,6 +82,14 @@ class Risk(NamedTuple):
         return Risk(self.kind, self.subject, self.level, "", {}, {}, self.since_ms, now_ms)
 
 
+class Ready(NamedTuple):
+    """The records of a stretch of the undo log, as they were at its end."""
+
+    start: int
+    stop: int
+    records: Records
+
+
 class State(CachedInventory):
     def __init__(self, name: str, limits: Limits, plugins: Plugins) -> None:
         super().__init__(plugins)
@@ -90,6 +99,8 @@ class State(CachedInventory):
         self.outputs: list[Output] = []
         self.ids = RequestIds(self.log, limits.remembered_ids)
         self.rejections = Rejections(self)
+        self.express = Express(self)
+        self.ready: list[Ready] = []
         self.waits: dict[str, Wait] = {}  # by workload
         self.history: dict[str, dict[int, bytes]] = {}  # by workload, then seq; see `history`
         self.lost: set[Node] = set()  # not stored: each leader listens for itself
@@ -112,6 +123,12 @@ class State(CachedInventory):
 
     def publish(self, output: Output) -> None:
         self.log.change(Kind.OUTPUT, output, False, True, self._set_published)
+
+    def publish_all(self, outputs: list[Output]) -> None:
+        """None is a tombstone."""
+        self.log.note_all(Kind.OUTPUT, outputs, False, self._set_published)
+        self.outputs += outputs
+        self.seq += len(outputs)
 
     def put_wait(self, workload: str, wait: Wait | None) -> None:
         self.log.change(Kind.WAIT, workload, self.waits.get(workload), wait, self._set_wait)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TypeGuard
 
-from placerd.core import requests
+from placerd.core import express, requests
 from placerd.core.exchange import Input
 from placerd.core.handlers.dead_letters import as_invalid, refuse
 from placerd.core.handlers.replica_status import changes_only_a_state
@@ -39,6 +39,10 @@ def take(scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[
             _take_one(scheduler, records[taken], follows_up=False)
             is_owed = True
             taken += 1
+        elif express.may_take(scheduler.state, event) and (
+            booked := _take_express(scheduler, records[taken:], out_of_time)
+        ):
+            taken += booked
         elif _may_join_run(scheduler.state, event):
             taken += _take_run(scheduler, records[taken:], out_of_time)
         else:
@@ -79,6 +83,27 @@ def _follow_up(scheduler: Scheduler, was_busy: bool) -> None:
     scheduler.settle_briefly(0 if was_busy else _STEPS_AFTER_AN_EVENT)
 
 
+def _take_express(
+    scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[], bool]
+) -> int:
+    """How many it took. What it fails at is left to the long way, which says why."""
+    log, runner = scheduler.state.log, scheduler.runner
+    was_busy = runner.is_busy
+    runner.catch_up()  # so that the run's own can be passed over
+    mark = log.mark()
+    try:
+        taken, is_quiet = express.take(scheduler, records, out_of_time)
+    except Exception as error:
+        log.undo_to(mark)
+        scheduler.on_failure("a run of usual requests", error)
+        return 0
+    if is_quiet:
+        runner.feed.skip_from(mark)
+    else:
+        _follow_up(scheduler, was_busy)
+    return taken
+
+
 def _take_run(
     scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[], bool]
 ) -> int:
@@ -94,11 +119,14 @@ def _take_run(
     run: dict[str, Decided] = {}
     is_quiet = True
     is_left = False
+    may_yield = not express.may_take(state, records[0].event)  # or it has just been refused
     place = 0
     try:
         for place, record in enumerate(records):
             request = record.event
             if place and not _may_join_run(state, request):
+                break
+            if may_yield and express.may_take(state, request):
                 break
             assert type(request) is Place
             if request.id in run:

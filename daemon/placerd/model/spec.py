@@ -1,9 +1,9 @@
 """What a workload asks of its nodes."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, field, fields, replace
-from itertools import accumulate, repeat
-from operator import attrgetter, call
+from dataclasses import dataclass, field, fields, make_dataclass, replace
+from itertools import accumulate
+from operator import attrgetter
 from typing import Annotated, Any, Literal, NamedTuple, cast
 
 from pydantic import Field
@@ -272,12 +272,12 @@ class Spec(Demands):
 
     def with_needs(self, needs: Amounts, text: bytes) -> "Spec":
         """Many specs differ only in size, and copying one is far quicker than reading another."""
-        spec = object.__new__(Spec)
-        any(map(call, _SLOTS, repeat(spec), _values_of(self)))
-        object.__setattr__(spec, "needs", needs)
-        object.__setattr__(spec, "text", text)
-        object.__setattr__(spec, "template", self.template.sized(needs, self.exact))
-        return spec
+        spec = _Unfrozen(*_values_of(self))
+        spec.needs = needs
+        spec.text = text
+        spec.template = self.template.sized(needs, self.exact)
+        spec.__class__ = Spec
+        return cast(Spec, spec)
 
     def _check_effort(self) -> None:
         """Each of these entries is judged again for each replica."""
@@ -359,5 +359,16 @@ _SPELT = {"min_replicas": "spelt_min_replicas", "alert": "highest_alert"}
 _MEANT = [_SPELT.get(each.name, each.name) for each in fields(Spec) if each.compare]
 _meaning_of = attrgetter(*_MEANT)
 _all_but_count = attrgetter(*(name for name in _MEANT if not name.endswith("replicas")))
-_values_of = attrgetter(*(each.name for each in fields(Spec)))
-_SLOTS = [getattr(Spec, each.name).__set__ for each in fields(Spec)]
+_NAMES = [each.name for each in fields(Spec)]
+_values_of = attrgetter(*_NAMES)
+_Unfrozen: Any = type(
+    "Unfrozen",
+    (Spec,),
+    {
+        "__slots__": (),
+        "__init__": vars(make_dataclass("Fields", _NAMES))["__init__"],
+        "__setattr__": object.__setattr__,
+        "__delattr__": object.__delattr__,
+    },
+)
+"""A spec while it is copied: setting a frozen field costs ten times as much."""

@@ -22,6 +22,11 @@ def checked_needs(needs: Amounts) -> Amounts:
     return tuple((_NO_NEEDS | dict(needs)).items())
 
 
+def ranked_needs(needs: Amounts) -> Amounts:
+    """Those that have a part in headroom."""
+    return tuple([pair for pair in checked_needs(needs) if pair[1] or pair[0] != "disk"])
+
+
 class Size:
     """One size of replica, ready for arithmetic on columns."""
 
@@ -29,8 +34,7 @@ class Size:
 
     def __init__(self, needs: Amounts, exact: bool) -> None:
         self.exact = exact
-        checked = checked_needs(needs)
-        self.ranked = [(name, np.array(need)) for name, need in checked if need or name != "disk"]
+        self.ranked = [(name, np.array(need)) for name, need in ranked_needs(needs)]
 
     def headroom(self, fleet: Fleet, rows: Rows) -> Array:
         """The permille left of each node's tightest resource; negative where it does not fit."""

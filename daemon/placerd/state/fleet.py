@@ -10,7 +10,7 @@ from placerd.model.quantities import BASIC
 from placerd.state.card_columns import CardColumns
 from placerd.state.cards import Cards
 from placerd.state.columns import Array, ChangeLog, Coded, Mask, PerNode, Recent, Rows
-from placerd.state.nodes import Node, Reading
+from placerd.state.nodes import MEASURED, Node, Reading
 from placerd.state.workloads import End, Replica
 
 BOUNDLESS = np.iinfo(np.int64).max // 1000
@@ -37,6 +37,7 @@ class Resource:
     """One resource's columns, laid out so that unknown amounts need no test of their own."""
 
     __slots__ = (
+        "_is_sum",
         "allocatable",
         "capacity",
         "cells",
@@ -49,6 +50,7 @@ class Resource:
 
     def __init__(self, name: str, rows: int) -> None:
         self.name = name
+        self._is_sum = name not in MEASURED
         self.overdrawn: set[Node] = set()  # seldom any, and then a need of 0 fits everywhere
         self.capacity = np.zeros(rows, np.int64)  # BOUNDLESS when unknown
         self.largest = np.zeros(rows, np.int64)  # the largest need that would fit if it were empty
@@ -71,7 +73,12 @@ class Resource:
         name = self.name
         row = node.row
         rooms, frees, _ = self.cells
-        free = node.free(name)
+        allocatable = node.allocatable.get(name)
+        free: int | None
+        if allocatable and self._is_sum:
+            free = allocatable - node.used.get(name, 0)
+        else:
+            free = node.free(name)
         if free is not None and free < 0:
             free = -1
             self.overdrawn.add(node)
@@ -82,7 +89,7 @@ class Resource:
         else:
             capacity = node.description.capacity.get(name, 0)
             rooms[row] = free if free < capacity else capacity
-            frees[row] = free if node.allocatable.get(name) else BOUNDLESS
+            frees[row] = free if allocatable else BOUNDLESS
 
 
 class Traits(NamedTuple):

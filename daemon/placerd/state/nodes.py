@@ -12,7 +12,7 @@ from placerd.state.cards import Cards, numbered
 
 FAILURE_DOMAINS = ("zone", "region", "provider")
 
-_MEASURED = "disk", GPU  # whose use is not simply the sum of the bookings
+MEASURED = {"disk", GPU}  # whose use is not simply the sum of the bookings
 _DEFAULT_POLICY = Policy()
 _YEAR_MS = 365 * 86_400_000
 
@@ -161,11 +161,11 @@ class Node:
             self._size()
 
     def in_use(self, resource: str) -> int:
+        if resource not in MEASURED:
+            return self.used.get(resource, 0)
         if resource == "disk":
             return self.disk_in_use(self.reading.disk_free, self.unwritten_disk)
-        return self.used.get(resource, 0) - (
-            self.cards.astray if self.cards and resource == GPU else 0
-        )
+        return self.used.get(resource, 0) - (self.cards.astray if self.cards else 0)
 
     def disk_in_use(self, disk_free: int | None, unwritten: int) -> int:
         booked = self.used.get("disk", 0)
@@ -179,7 +179,7 @@ class Node:
         if allocatable is None:
             return None if resource in BASIC else -self.in_use(resource)
         return allocatable - (
-            self.in_use(resource) if resource in _MEASURED else self.used.get(resource, 0)
+            self.in_use(resource) if resource in MEASURED else self.used.get(resource, 0)
         )
 
     @property

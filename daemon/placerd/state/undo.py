@@ -1,8 +1,9 @@
 """The one mechanism behind all-or-nothing requests, dry runs, simulations and lost commits."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum, auto
+from itertools import repeat
 from typing import Any, TypeVar
 
 K = TypeVar("K")
@@ -49,6 +50,12 @@ class UndoLog:
     def change(self, kind: Kind, key: K, old: V, new: V, setter: Callable[[K, V], None]) -> None:
         self.changes.append((kind, key, old, setter))
         setter(key, new)
+
+    def note_all(
+        self, kind: Kind, keys: Iterable[K], old: V, setter: Callable[[K, V], None]
+    ) -> None:
+        """For a caller that makes these changes itself, all at once."""
+        self.changes += zip(repeat(kind), keys, repeat(old), repeat(setter))
 
     def mark(self) -> int:
         return len(self.changes)

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import groupby
 from random import Random
 
-from placerd.core import decisions, step
+from placerd.core import decisions, express, step
 from placerd.core.exchange import Limits, read_ahead
 from placerd.core.risks.dirty_set import DirtySet
 from placerd.placement.choose import fit_cache
@@ -116,6 +116,7 @@ def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
     quick = [batch_of(*each) for each in told]
     assert min(taken.values()) > 10
 
+    monkeypatch.setattr(express, "may_take", lambda *_: False)
     monkeypatch.setattr(step, "_may_join_run", lambda *_: False)
     monkeypatch.setattr(step, "_is_inert", lambda *_: False)
     monkeypatch.setattr(DirtySet, "_sound", lambda *_: set())
@@ -143,7 +144,7 @@ def test_a_fault_in_a_run_costs_only_its_own_request(monkeypatch):
     leader, decision = new_cell(), decisions.decision
     leader.lead(0)
     monkeypatch.setattr(decisions, "decision", fussy)
-    places = [{"type": "workload.place", "id": name, "workload": name} for name in "abc"]
+    places = [{"type": "workload.place", "id": n, "workload": n, "replicas": 2} for n in "abc"]
     records = [as_input(e, 1) for e in ({"type": "node.heartbeat", "node": "n"}, *places)]
     assert leader.handle_all(records, never) == 4
     outcomes = [output.outcome for output in leader.batch().outputs if output.type == "decision"]

@@ -150,6 +150,25 @@ def changed_records(state: State, changes: Sequence[Change], readings: Iterable[
     }
 
 
+def batch_records(state: State, readings: Iterable[str]) -> Records:
+    """As `changed_records` for the whole log, but those that are ready are not encoded again."""
+    changes = state.log.changes
+    records: Records = {}
+    others: list[Change] = []
+    place = 0
+    for start, stop, ready in state.ready:
+        others += changes[place:start]
+        place = stop
+        _merge(records, ready)
+    _merge(records, changed_records(state, others + changes[place:], readings))
+    return {table: records[table] for table in TABLES if table in records}
+
+
+def _merge(records: Records, later: Records) -> None:
+    for table, rows in later.items():
+        records.setdefault(table, {}).update(rows)
+
+
 def load_records(state: State, records: Records) -> list[Change]:
     """Set each record. Until the cell is loaded whole, they may be from different moments."""
     if unknown := records.keys() - TABLES:

@@ -97,3 +97,19 @@ def with_failures(
     # One less than ELIGIBLE wraps around to the top, so the least is then the first.
     first: NDArray[np.uint8] = np.minimum(first_failed - _ONE, failed - _ONE) + _ONE
     return first
+
+
+def counted(first_failed: NDArray[np.uint8]) -> dict[int, int]:
+    """How many nodes each check refused, in the order of the checks."""
+    counts: dict[int, int] = {}
+    if not (left := np.count_nonzero(first_failed)):
+        return counts
+    # Few checks refuse anything, and a comparison is far cheaper than a histogram.
+    while left:
+        check = first_failed.item(first_failed.argmax())
+        is_refused = first_failed == AS_ARRAYS[check]
+        counts[check] = count = int(np.count_nonzero(is_refused))
+        left -= count
+        if left:
+            first_failed = first_failed * ~is_refused
+    return dict(reversed(counts.items()))

@@ -37,6 +37,7 @@ class CachedInventory(Site):
     def __init__(self, plugins: Plugins) -> None:
         super().__init__()
         self.plugins = plugins
+        self.settings_changed = 0
         self._scopes: Recent[Scope] = Recent(96)
         self._fits: Recent[FitCache] = Recent(96)
         self._applied: Recent[Applied] = Recent(96)
@@ -59,6 +60,7 @@ class CachedInventory(Site):
 
     def _set_setting(self, key: tuple[type, str], command: Any) -> None:
         super()._set_setting(key, command)
+        self.settings_changed += 1
         self._scopes.clear()  # a key may hold only a setting's name
         self._fits.clear()
         if key[0] is Quota:  # workloads may have other tenants now

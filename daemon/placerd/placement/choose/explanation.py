@@ -1,5 +1,6 @@
 """The explanation of one choice: how many nodes each check refused, the closest ones, and why."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -9,7 +10,7 @@ from placerd.model.outputs.parts import (
     Dimension,
     Findings,
 )
-from placerd.model.policy import Policy
+from placerd.model.policy import Policy, Strategy
 from placerd.model.quantities import BASIC, GPU, plain, plain_of
 from placerd.model.wording import UNTIMED, counted, listed
 from placerd.model.words import Reason
@@ -43,7 +44,7 @@ class Explanation:
         self._chooser = chooser
         self._node = node = choice.node
         self._nodes = len(choice.reason)
-        self._refused = _refusals(choice.reason)
+        self._refused = checks.counted(choice.reason)
         self._told: tuple[str, Findings] | None = None
         self.rejection_label = ""
         if node is None:
@@ -152,23 +153,24 @@ def _in_use(fit: FitCache, node: Node) -> dict[str, int]:
     return in_use
 
 
-def _fields(
-    fit: FitCache, refused: dict[int, int], nodes: int, policy: Policy, details: list[Considered]
-) -> Findings:
+def tally(check_name: Callable[[int], str], refused: dict[int, int], nodes: int) -> Findings:
     rejected: dict[str, int] = {}
     is_blocked = False
     for check, count in refused.items():
-        name = fit.check_name(check)
+        name = check_name(check)
         rejected[name] = rejected.get(name, 0) + count
         nodes -= count
         is_blocked |= checks.is_resource(check) or check == checks.CARDS
-    return {
-        "eligible": nodes,
-        "rejected": rejected,
-        "capacity_blocked": is_blocked,
-        "considered": details,
-        "policy": policy.node_keys,
-    }
+    return {"eligible": nodes, "rejected": rejected, "capacity_blocked": is_blocked}
+
+
+def _fields(
+    fit: FitCache, refused: dict[int, int], nodes: int, policy: Policy, details: list[Considered]
+) -> Findings:
+    findings = tally(fit.check_name, refused, nodes)
+    findings["considered"] = details
+    findings["policy"] = policy.node_keys
+    return findings
 
 
 @lru_cache(maxsize=4096)
@@ -261,22 +263,6 @@ def _holders(chooser: Chooser, choice: Choice) -> str:
     return listed(sorted(each.wanted.name for each in barring))
 
 
-def _refusals(reason: Array) -> dict[int, int]:
-    """How many nodes each check refused, in the order of the checks."""
-    counts: dict[int, int] = {}
-    if not (left := np.count_nonzero(reason)):
-        return counts
-    # Few checks refuse anything, and a comparison is far cheaper than a histogram.
-    while left:
-        check = reason.item(reason.argmax())
-        is_refused = reason == checks.AS_ARRAYS[check]
-        counts[check] = count = int(np.count_nonzero(is_refused))
-        left -= count
-        if left:
-            reason = reason * ~is_refused
-    return dict(reversed(counts.items()))
-
-
 def _least(columns: list[Array], count: int) -> Array:
     """The places of the `count` least rows, comparing the last column first."""
     if count > 1:
@@ -286,19 +272,27 @@ def _least(columns: list[Array], count: int) -> Array:
 
 
 def _why_chosen(node: Node, merits: tuple[str, ...], eligible: int, headroom: int | None) -> str:
-    name = node.name
+    strategy = node.policy.strategy
+    if eligible == 1 or not merits:
+        return f"{node.name} {why_best(strategy, eligible, headroom)}"
+    first, last = listed(merits, most=9), _last_merit(strategy, headroom)
+    return f"of {eligible:,} eligible nodes, {node.name} {first}; among its equals it {last}"
+
+
+@lru_cache(maxsize=1024)
+def why_best(strategy: Strategy, eligible: int, headroom: int | None) -> str:
+    """What is said of a node that no rank has told apart."""
     if eligible == 1:
-        return f"{name} is the only eligible node"
+        return "is the only eligible node"
+    return f"{_last_merit(strategy, headroom)} of {eligible:,} eligible nodes"
+
+
+def _last_merit(strategy: Strategy, headroom: int | None) -> str:
     if headroom is None:
-        last = "comes first by load and name"
-    elif node.policy.strategy != "spread":
-        last = f"is the tightest fit ({headroom / 10}% left)"
-    else:
-        last = f"keeps the most headroom ({headroom / 10}%)"
-    if not merits:
-        return f"{name} {last} of {eligible:,} eligible nodes"
-    first = listed(merits, most=9)
-    return f"of {eligible:,} eligible nodes, {name} {first}; among its equals it {last}"
+        return "comes first by load and name"
+    if strategy != "spread":
+        return f"is the tightest fit ({headroom / 10}% left)"
+    return f"keeps the most headroom ({headroom / 10}%)"
 
 
 def _what_it_strands(before: int, after: int) -> str:

@@ -9,6 +9,7 @@ from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.check import STEADY
 from placerd.placement.checks.room import fits_when_empty
 from placerd.placement.checks.site import Site
+from placerd.placement.choose.front import Front
 from placerd.placement.choose.scope import Scope
 from placerd.placement.sizes import NO_HEADROOM, Size, checked_needs, slots
 from placerd.placement.tight.rises import ask_of
@@ -16,6 +17,7 @@ from placerd.state.cards import want_of
 from placerd.state.columns import Array, Derived, Mask, Rows
 from placerd.state.domains import Domains
 from placerd.state.fleet import TIE_BREAK_BITS
+from placerd.state.nodes import Node
 from placerd.state.workloads import Workload
 
 REFUSED = 0
@@ -28,6 +30,15 @@ _PACK_KEYS = np.array([*range(NO_HEADROOM, 0, -1), 0], np.int64) << TIE_BREAK_BI
 _KEYS_BY_PACKING = _SPREAD_KEYS.tolist(), _PACK_KEYS.tolist()
 
 _FEW_ROWS = 28  # up to here, a Python loop costs less than the calls into NumPy
+_LEAST_FOR_A_FRONT = 16_000  # nodes; with fewer, it is as quick to look at every key
+_FRONT = 1024
+
+
+def headroom_in(key: int, node: Node) -> int | None:
+    """None if it is null, or the node is refused."""
+    if not (upper := key >> TIE_BREAK_BITS):
+        return None
+    return upper - 1 if node.policy.strategy == "spread" else NO_HEADROOM - upper
 
 
 class FitCache(Derived):
@@ -61,6 +72,8 @@ class FitCache(Derived):
         self._cells: tuple[Any, ...] = ()
         self._described_position = -1
         self._is_narrow = True
+        self._front: Front | None = None
+        self._refused: dict[int, int] | None = None  # until a node's first failed check changes
         self._slots = -1, 0
         self._viable: dict[str, tuple[int, object, Mask]] = {}
 
@@ -73,8 +86,11 @@ class FitCache(Derived):
         if position == self._position:
             return self.columns
         changed = self.log.since(self._position)
+        if self._front and not (changed and self._front.add(changed)):
+            self._front = None
         if not (changed and len(changed) <= _FEW_ROWS and self._only_room_changed()):
             self._cells = ()
+            self._refused = None
             self.catch_up(changed)
             self._described_position = fleet.described.position
         elif len(self._size.ranked) == 2:
@@ -84,14 +100,31 @@ class FitCache(Derived):
         self._position = position
         return self.columns
 
+    def best(self) -> tuple[int, dict[int, int]]:
+        """The row with the highest key, and how many nodes each check refused."""
+        reason, key = self.refresh()
+        if self._refused is None:
+            self._refused = checks.counted(reason)
+        row = self._front and self._front.best(key)
+        if row is None:
+            row = int(key.argmax())
+            self._front = Front(key, _FRONT) if len(key) >= _LEAST_FOR_A_FRONT else None
+        return row, self._refused
+
+    @property
+    def checks_only_room(self) -> bool:
+        """Whether, until a node is described anew, no other check can change its answer."""
+        fleet = self._fleet
+        applying = [checks.CODES[c] for c, what in self._checks if c.applies(fleet, what)]
+        return applying == [checks.ROOM] and self.scope.log is fleet.described
+
     def _only_room_changed(self) -> bool:
         """Whether room for the ranked resources is all that there is to judge again."""
         fleet = self._fleet
         if self._described_position != fleet.described.position:
             return False
         if not self._cells:
-            applying = [checks.CODES[c] for c, what in self._checks if c.applies(fleet, what)]
-            if applying != [checks.ROOM] or self.scope.log is not fleet.described:
+            if not self.checks_only_room:
                 return False
             self._cells = self._take_cells()
             self._is_narrow = bool(self.scope.first_failed.any())
@@ -119,7 +152,9 @@ class FitCache(Derived):
                 left = (free[row] - need) * 1000 // allocatable[row]
                 if left < least:
                     least = left
-            reasons[row] = reason
+            if reasons[row] != reason:
+                reasons[row] = reason
+                self._refused = None
             keys[row] = REFUSED if reason else _KEYS_BY_PACKING[packs[row]][least] + tie_breaks[row]
 
     def _judge_rows_by_cpu_and_memory(self, rows: list[int]) -> None:
@@ -132,16 +167,21 @@ class FitCache(Derived):
         vitals = self._fleet.vitals
         if self._is_narrow:  # only a new description can bring a node into scope
             rows = [row for row in rows if not first_failed[row]]
+        may_be_refused = self._refused != {}
         for row in rows:
             cpu_room, cpu_free, cpus, room, free, whole, packs, tie_break = vitals[row]
             if cpu_room < cpu or room < memory:
+                may_be_refused = True
                 reasons[row] = checks.ROOM if cpu_room < cpu else checks.ROOM + 1
                 keys[row] = REFUSED
+                self._refused = None
                 continue
             least = (cpu_free - cpu_permille) // cpus
             if (left := (free - memory_permille) // whole) < least:
                 least = left
-            reasons[row] = 0
+            if may_be_refused and reasons[row]:
+                reasons[row] = 0
+                self._refused = None
             keys[row] = _KEYS_BY_PACKING[packs][least if least < NO_HEADROOM else -1] + tie_break
 
     def compute(self, rows: Rows) -> tuple[Array, ...]:

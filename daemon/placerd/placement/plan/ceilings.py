@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from placerd.model.events.commands import Quota
 from placerd.model.quantities import readable
 from placerd.placement.plan.verify import Step
 from placerd.state.inventory import Inventory
@@ -86,6 +87,15 @@ def _is_firm_under(inventory: Inventory, workload: Workload | None, tenant: Acco
     if workload is None or workload.spec.preemptible:
         return False
     return inventory.quotas.tenant(workload) is tenant
+
+
+def above_max_priority(inventory: Inventory, ask: Workload) -> Quota | None:
+    """The first quota that does not allow its priority."""
+    for account in inventory.quotas.covering(ask):
+        quota = account.quota
+        if quota and quota.max_priority is not None and ask.priority > quota.max_priority:
+            return quota
+    return None
 
 
 def ceilings_of(inventory: Inventory, ask: Workload) -> Ceilings | None:

@@ -9,7 +9,7 @@ from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.plan import spelling, warnings
 from placerd.placement.plan.arranging import arrange
-from placerd.placement.plan.ceilings import Ceilings
+from placerd.placement.plan.ceilings import Ceilings, above_max_priority
 from placerd.placement.plan.counts import finds_no_room, missing, most_replicas, top_up
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.filler import Filler, MakeRoom
@@ -43,7 +43,7 @@ def place(
         return refusal(Reason.UNKNOWN_NODE, why + other_accents(unknown[0], nodes))
     ceilings = None
     if inventory.quotas.stored:
-        if too_high := _above_max_priority(inventory, ask):
+        if too_high := _too_high(inventory, ask):
             return too_high
         ceilings = Ceilings(inventory, ask)
     if intent.evicts and (spec.preempt or inventory.quotas.guaranteed):
@@ -57,14 +57,13 @@ def place(
     return verdict
 
 
-def _above_max_priority(inventory: CachedInventory, ask: Workload) -> Verdict | None:
-    for quota in filter(None, (account.quota for account in inventory.quotas.covering(ask))):
-        if quota.max_priority is not None and ask.priority > quota.max_priority:
-            why = f"its priority is above the max_priority of the quota {quota.name}"
-            verdict = refusal(Reason.QUOTA, f"{why}, {quota.max_priority}")
-            verdict.quota = quota.name
-            return verdict
-    return None
+def _too_high(inventory: CachedInventory, ask: Workload) -> Verdict | None:
+    if not (quota := above_max_priority(inventory, ask)):
+        return None
+    why = f"its priority is above the max_priority of the quota {quota.name}"
+    verdict = refusal(Reason.QUOTA, f"{why}, {quota.max_priority}")
+    verdict.quota = quota.name
+    return verdict
 
 
 def _evicting_if_need_be(

@@ -1,0 +1,163 @@
+"""Answering a run of the usual requests: each books one replica of a new workload.
+
+Their answers and records are filled into templates. A property test holds them equal, byte for
+byte, to those of `requests`, which takes every request that this does not.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple, cast
+
+from orjson import dumps
+
+from placerd.core.exchange import STATE_FORMAT, Input, Output
+from placerd.core.scheduler import Scheduler
+from placerd.core.state import Ready, State
+from placerd.model.events.requests import Place
+from placerd.model.quantities import plain, plain_amounts
+from placerd.model.times import rfc3339
+from placerd.model.values import encoded
+from placerd.model.words import Cause, Outcome
+from placerd.placement.choose.explanation import tally, why_best
+from placerd.placement.plan.draft import Draft
+from placerd.placement.plan.express import Booked, has_only, is_usual
+from placerd.state.workloads import Workload
+
+_OF_WORKLOAD = "workload", "spec", "labels", "data", "priority", "owner"
+_has_usual_fields = has_only(Place, {"id", *_OF_WORKLOAD, "actor", "reason", "wait_s", "reserve"})
+_REQUEST = Cause.REQUEST  # looking up a member is slow
+_PLACED = Outcome.PLACED
+_as_output = partial(tuple.__new__, Output)  # which enters no Python function
+
+_ANSWER = (
+    b'{"type":"decision","seq":%d,"time":%b,"request":%b,"workload":%b,"cause":"request",'
+    b'"outcome":"placed","generation":%d,'
+    b'"placements":[{"replica":0,"node":%b,"zone":%b,"revision":1}],'
+    b'"moves":[],"removed":[],"missing":0,"why":%b,"hints":[],"warnings":[],'
+    b'"needs":%b%b,"revision":1%b,%b,"considered":[{"node":%b,"eligible":true,"unverified":false,'
+    b'"headroom_permille":%d,"load":%d,"dimensions":[%b]}],"policy":%b%b}'
+)
+_DIMENSION = b'{"name":%b,"allocatable":%b,"requested":%b,"need":%b,"free":%b,"shortfall":0}'
+_ORIGIN = b'[%d,%b,"request",%b,%b%b]'
+_RECORD = (
+    b'{"spec":%b%b,"generation":%d,'
+    b'"replicas":[{"number":0,"node":%b,"since_ms":%d,"generation":%d}],'
+    b'"origin":%b%b,"format":' + b"%d}" % STATE_FORMAT
+)
+
+
+class Run(NamedTuple):
+    taken: int
+    is_quiet: bool = True  # it is known to set nothing off
+
+
+def may_take(state: State, event: object) -> bool:
+    return (
+        type(event) is Place
+        and _has_usual_fields(event)
+        and is_usual(event.spec)
+        and event.workload not in state.workloads
+        and event.workload not in state.waits
+        and event.id not in state.ids
+    )
+
+
+def take(scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[], bool]) -> Run:
+    """Take the first of these, if any. After an exception the caller undoes what has changed."""
+    state = scheduler.state
+    limits = state.limits
+    room = min(limits.workloads - len(state.workloads), limits.replicas - state.fleet.replicas)
+    if room <= 0 or not state.express.is_open():
+        return Run(0)
+    changes = state.log.changes
+    start = len(changes)
+    book, depends_on_arrival = state.express.book, scheduler.runner.depends_on_arrival
+    run: dict[str, Booked] = {}
+    is_quiet = True
+    with Draft(state, _REQUEST) as draft:
+        for record in records[:room]:
+            request = cast(Place, record.event)
+            if run and (not may_take(state, request) or request.id in run or out_of_time()):
+                break
+            mark = len(changes)
+            workload = Workload.asked_by(request)
+            if (booked := book(draft, workload)) is None:
+                state.log.undo_to(mark)
+                break
+            run[request.id] = booked
+            if depends_on_arrival(workload):
+                is_quiet = False
+                break
+        draft.keep()
+    if run:
+        _answer(state, records, [*run.values()], start)
+    return Run(len(run), is_quiet)
+
+
+def _answer(state: State, records: Sequence[Input], run: list[Booked], start: int) -> None:
+    now_ms, seq, nodes = state.now_ms, state.seq, len(state.fleet)
+    time = dumps(rfc3339(now_ms))
+    outputs = []
+    stored: dict[str, bytes | None] = {}
+    bodies = {}
+    last_refused = None
+    for record, booked in zip(records, run, strict=False):
+        request = cast(Place, record.event)
+        replica, size, headroom, refused, check_name, load, in_use = booked
+        workload, node = replica.workload, replica.node
+        seq += 1
+        workload.generation = replica.generation = seq  # an undo would discard them whole
+        if refused or refused != last_refused:
+            last_refused, counts = refused, tally(check_name, refused, nodes)
+            eligible, findings = counts["eligible"], dumps(counts)[1:-1]
+        if not size.text:
+            size.text = encoded(plain_amounts(request.spec.needs))
+        limits = map(node.allocatable.get, size.resources)
+        dimensions = b",".join(map(_dimension, size.resources, size.amounts, limits, in_use))
+        name, request_id = dumps(node.name), dumps(request.id)
+        why = dumps(f"{node.name} {why_best(node.policy.strategy, eligible, headroom)}")
+        data = b',"data":' + request.data if request.data else b""
+        kept = b',"labels":' + dumps(request.labels) + data if request.labels else data
+        if request.priority:
+            kept += b',"priority":%d' % request.priority
+        owner = author = said = b""
+        if request.owner is not None:
+            workload.owner = request.owner
+            owner = b',"owner":' + dumps(request.owner)
+        if request.actor is not None or request.reason is not None:
+            author, said = _author(request)
+        terms = owner + b',"on_node_loss":"replace"' if request.spec.is_fenced else owner
+        value = _ANSWER % (
+            seq, time, request_id, dumps(request.workload), seq, name, dumps(node.zone), why,
+            size.text, data, terms, findings, name, headroom, load, dimensions,
+            dumps(node.policy.node_keys), author,
+        )  # fmt: skip
+        workload.origin = origin = _ORIGIN % (seq, time, why, request_id, said)
+        text = request.spec.text
+        stored[request.workload] = _RECORD % (text, kept, seq, name, now_ms, seq, origin, owner)
+        bodies[request.id] = request.body
+        asked_ms = record.time_ms if record.time_ms < now_ms else now_ms
+        key, trace = request.workload.encode(), record.traceparent
+        outputs.append(
+            ("decisions", key, value, seq, trace, "decision", _PLACED, _REQUEST, "", asked_ms, None)
+        )
+    remembered = state.ids.remember_all(bodies, state.seq + 1, _PLACED)
+    state.publish_all([*map(_as_output, outputs)])
+    ready = Ready(start, len(state.log.changes), {"workloads": stored, "ids": remembered})
+    state.ids.forget_oldest(len(run))
+    state.ready.append(ready)
+
+
+@lru_cache(maxsize=8192)
+def _dimension(name: str, need: int, allocatable: int, used: int) -> bytes:
+    """Nodes of one model fill up alike, so these recur."""
+    amounts = allocatable, used, need, allocatable - used
+    return _DIMENSION % (dumps(name), *[dumps(plain(name, amount)) for amount in amounts])
+
+
+def _author(request: Place) -> tuple[bytes, bytes]:
+    """As the answer has it, and as the history does."""
+    actor, reason = dumps(request.actor), dumps(request.reason)
+    in_answer = b"" if request.actor is None else b',"actor":' + actor
+    in_answer += b"" if request.reason is None else b',"reason":' + reason
+    return in_answer, b",%b,%b" % (actor, reason)

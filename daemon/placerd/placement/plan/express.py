@@ -1,0 +1,185 @@
+"""Booking a new workload of one replica, where no rank but headroom tells the nodes apart.
+
+Most requests are such. This gives what `request.place` would, from the same checks and caches, and
+leaves to it whatever does not simply fit.
+"""
+
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import fields
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from placerd.model.quantities import Amounts
+from placerd.model.spec import Spec
+from placerd.model.stored import default_of
+from placerd.placement.checks import catalogue as checks
+from placerd.placement.checks.peer_view import Peers
+from placerd.placement.checks.peers import PEER_CHECKS
+from placerd.placement.choose.caches import CachedInventory
+from placerd.placement.choose.chooser import Chooser
+from placerd.placement.choose.fit_cache import REFUSED, FitCache, headroom_in
+from placerd.placement.choose.shares import Shares
+from placerd.placement.plan.ceilings import Ceilings, above_max_priority
+from placerd.placement.plan.draft import Draft
+from placerd.placement.plan.spelling import is_on_no_node
+from placerd.placement.sizes import ranked_needs
+from placerd.state.quotas import usage_of
+from placerd.state.workloads import Replica, Workload
+
+_MOST_SIZES = 2048
+_MOST_FITS = 96
+_ROWS_FOR_A_PASS = 128  # judging one row again costs as much as a pass over so many
+_LEAST_BEHIND = 28
+_PEER_CHECKS = [(check.asks, check.refuses, checks.CODES[check]) for check in PEER_CHECKS]
+
+
+def has_only(model: type, names: Collection[str]) -> Callable[[Any], bool]:
+    """Tests whether all other fields have their defaults, so a new one turns this path off."""
+    others = [each for each in fields(model) if each.compare and each.name not in names]
+    values_of = attrgetter(*(each.name for each in others))
+    defaults = tuple(map(default_of, others))
+    return lambda value: bool(values_of(value) == defaults)
+
+
+_OF_PLACE = "needs", "selector", "affinity", "spread", "preemptible"
+_OF_LATER = "on_node_loss", "fence", "movable", "handover", "handover_timeout_s", "alert"
+_has_usual_fields = has_only(Spec, {*_OF_PLACE, *_OF_LATER})
+
+
+def is_usual(spec: Spec) -> bool:
+    constraints = spec.template.constraints
+    is_ranked = constraints.node_affinity or constraints.wishes
+    return not is_ranked and _has_usual_fields(spec) and spec.text.isascii()
+
+
+class Size:
+    """One size of replica, within one scope."""
+
+    __slots__ = ("amounts", "asked_at", "fit", "is_ranked", "is_usual", "resources", "text")
+
+    def __init__(self, needs: Amounts) -> None:
+        self.resources, self.amounts = zip(*ranked_needs(needs), strict=False)
+        self.is_usual = len(needs) == len(self.resources) == 2  # cpu and memory
+        self.asked_at: int | None = None  # in the fleet's log of changes
+        self.fit: FitCache | None = None
+        self.is_ranked = False  # by more than headroom
+        self.text = b""  # filled in by whoever writes the answers
+
+
+class _Scope:
+    __slots__ = ("check_name", "shares", "sizes")
+
+    def __init__(self) -> None:
+        self.sizes: dict[Amounts, Size] = {}
+        self.shares: Shares | None = None
+        self.check_name: Callable[[int], str] = str
+
+
+Booked = tuple[Replica, Size, int, dict[int, int], Callable[[int], str], int, list[int]]
+"""A replica, its size and its headroom; how many nodes each check refused, and the checks' names;
+and its node's load and use of each of the size's resources, before it came."""
+
+
+class Express:
+    def __init__(self, inventory: CachedInventory) -> None:
+        self._inventory = inventory
+        self._fleet = inventory.fleet
+        self._scopes: dict[Hashable, _Scope] = {}
+        self._version: object = None
+        self._sizes = self._fits = 0
+        self._is_open = False
+        self._most_behind = 0  # rows, beyond which a size's cache is not worth bringing up to date
+
+    def is_open(self) -> bool:
+        """Ask before each run of bookings."""
+        inventory, fleet = self._inventory, self._fleet
+        version = fleet.described.position, inventory.settings_changed
+        if version != self._version or self._sizes > _MOST_SIZES or self._fits > _MOST_FITS:
+            self._version = version
+            self._scopes.clear()
+            self._sizes = self._fits = 0
+            is_plain = "default" not in inventory.profiles and not fleet.traits().is_tight
+            self._is_open = is_plain and bool(fleet.nodes)
+            self._most_behind = max(_LEAST_BEHIND, len(fleet) // _ROWS_FOR_A_PASS)
+        return self._is_open
+
+    def book(self, draft: Draft, ask: Workload) -> Booked | None:
+        """For a spec that `is_usual`. After None, the caller undoes what has changed."""
+        inventory, fleet, spec = self._inventory, self._fleet, ask.spec
+        if inventory.quotas.stored and (
+            above_max_priority(inventory, ask)
+            or Ceilings(inventory, ask).excess(usage_of(spec.needs))
+        ):
+            return None
+        for topology in spec.template.constraints.topologies:
+            if is_on_no_node(fleet, topology):
+                return None
+        inventory.put_workload(ask.name, ask)
+        is_shared = not (inventory.rules.stored or inventory.pools.any_reserves)
+        key = spec.selector if is_shared else inventory.scope_key(ask)
+        scope = self._scopes.get(key) or self._scopes.setdefault(key, _Scope())
+        if (size := scope.sizes.get(spec.needs)) is None:
+            size = scope.sizes[spec.needs] = Size(spec.needs)
+            self._sizes += 1
+        asked = [
+            (refuses, what, code)
+            for asks, refuses, code in _PEER_CHECKS
+            if (what := asks(inventory, ask)) is not None
+        ]
+        position, asked_at = fleet.changed.position, size.asked_at
+        size.asked_at = position
+        is_rare = asked_at is None or position - asked_at > self._most_behind
+        if is_rare and not asked and (found := self._in_one_pass(scope, size)):
+            row, headroom, refused = found
+            node, check_name = fleet.nodes[row], scope.check_name
+        else:
+            fit = size.fit or self._fit(scope, size, ask)
+            if size.is_ranked:
+                return None
+            best, refused = self._apart(fit, ask, asked) if asked else fit.best()
+            node, check_name = fleet.nodes[best], fit.check_name
+            if (left := headroom_in(fit.columns[1].item(best), node)) is None or best < 0:
+                return None
+            headroom = left
+        load = node.load
+        in_use = [*map(node.in_use, size.resources)]
+        return draft.add(ask, 0, node), size, headroom, refused, check_name, load, in_use
+
+    def _in_one_pass(self, scope: _Scope, size: Size) -> tuple[int, int, dict[int, int]] | None:
+        if scope.shares and size.is_usual and not self._fleet.disk.overdrawn:
+            return scope.shares.best(*size.amounts)
+        return None
+
+    def _fit(self, scope: _Scope, size: Size, ask: Workload) -> FitCache:
+        chooser = Chooser(self._inventory, ask)
+        fit = size.fit = chooser.fit
+        self._fits += 1
+        size.is_ranked = bool(chooser.ranks() or fit.want)
+        is_spread = not (size.is_ranked or self._fleet.traits().packs)
+        if is_spread and not scope.shares and size.is_usual and fit.checks_only_room:
+            scope.shares = Shares(self._fleet, fit.scope)
+            scope.check_name = fit.check_name
+        return fit
+
+    def _apart(
+        self, fit: FitCache, ask: Workload, asked: list[tuple[Any, Any, int]]
+    ) -> tuple[int, dict[int, int]]:
+        """As `fit.best`, with the checks of other replicas. The row is -1 if none is eligible."""
+        row, refused = fit.best()
+        reason, key = fit.columns
+        peers = Peers(self._inventory, ask, fit.viable)
+        rows = slice(0, len(key))
+        masks = [(code, m) for refuses, what, code in asked for m in refuses(peers, what, rows)]
+        if len(masks) == 1 and not refused:
+            code, reason = masks[0]
+            refused = {code: count} if (count := int(np.count_nonzero(reason))) else refused
+        elif masks:
+            for code, fails in masks:
+                reason = checks.with_failures(reason, code, fails)
+            refused = checks.counted(reason)
+        if reason[row]:
+            key = key * np.logical_not(reason)
+            row = int(key.argmax())
+        return -1 if key[row] == REFUSED else row, refused

@@ -1,0 +1,232 @@
+"""The express path gives the bytes of the long way, in every output and record."""
+
+import json
+from collections import Counter
+from dataclasses import fields
+from itertools import count
+from random import Random
+
+import pytest
+
+from placerd.core import express
+from placerd.core.exchange import Limits
+from placerd.model.events.requests import Place
+from placerd.model.spec import Spec
+from placerd.placement.choose import fit_cache
+from placerd.placement.choose.shares import Shares
+from placerd.placement.plan.express import Express
+from tests.properties.lifecycle.drivers import never
+from tests.properties.lifecycle.ledger import new_cell
+from tests.properties.lifecycle.test_shortcuts import as_input, batch_of
+from tests.properties.seeds import EFFORT
+
+AWKWARD = ["", "", "", ' "é\\', "/ü"]
+
+
+class Flood:
+    """Bursts of the usual requests, among a little of all that could make them unusual."""
+
+    def __init__(self, random):
+        self.random, self.pick = random, random.choice
+        self.nodes = [f"n{n}{self.pick(AWKWARD)}" for n in range(self.pick([1, 4, 12, 60, 300]))]
+        self.models = [self.capacity() for _ in range(self.pick([1, 3, 20]))]
+        self.sizes = [self.needs() for _ in range(self.pick([1, 4, 20, 200]))]
+        self.oddness = self.pick([0, 0, 0.3, 1])
+        self.numbers = count()
+        self.placed = ["nothing"]
+
+    def some(self, **options):
+        is_given = {name: self.random.random() < chance for name, (chance, _) in options.items()}
+        return {name: self.pick(options[name][1]) for name in options if is_given[name]}
+
+    def capacity(self):
+        cpu = self.pick([2, 7, 16, 96, 999_983])
+        memory = self.pick([cpu << 28, (cpu << 28) + 1, 48 << 30, 511 << 40])
+        return {"cpu": cpu, "memory": memory, "disk": "200Gi"} | self.some(fpga=(0.3, [4]))
+
+    def needs(self):
+        cpu = self.pick([100, 250, 1000, self.random.randint(1, 3000)])
+        memory = self.pick([1 << 28, 1 << 30, self.random.randint(1, 1 << 31)])
+        usual = {"cpu": f"{cpu}m", "memory": memory}
+        others = [{}, {"cpu": 1}, usual | {"disk": "30Gi"}, usual | {"fpga": 1}, {"gpu": 1}]
+        return self.pick([usual] * 30 + others)
+
+    def heartbeat(self, node):
+        labels = self.some(zone=(0.97, ["a", "b", "c", 'd"']), region=(0.1, ["r"]), ssd=(0.6, "y"))
+        capacity = self.pick([{}] * (self.random.random() < 0.004 * self.oddness) or self.models)
+        return {"type": "node.heartbeat", "node": node, "labels": labels, "capacity": capacity}
+
+    def constraints(self):
+        group = {"group": f"g{self.random.randrange(6)}"}
+        match = [{"key": "group", "values": [group["group"]]}]
+        topology = self.pick(["zone", "zone", "zone", "node", "rack"])
+        entry = {"required": self.random.random() < 0.9, "match": match}
+        spread = {"topology": topology} | self.some(selector=(0.9, [group]), max=(0.2, [3]))
+        kinds = [
+            *({}, {}, {"selector": {"ssd": "y"}}, {"spread": [spread]}),
+            {"affinity": [entry | {"kind": "workload-anti"}]},
+            {"affinity": [entry | {"kind": "workload-anti", "topology": topology}]},
+            {"affinity": [entry | {"kind": "workload-anti"}], "spread": [spread]},
+            *[{"affinity": [entry | {"kind": "workload", "topology": "zone"}]}]
+            * (self.oddness > 0),
+        ]
+        labels = self.pick([group, group | {"team": 'x"é'}, {"team": "y"}, {}])
+        return self.pick(kinds) | {"labels": labels} if self.random.random() < 0.6 else {}
+
+    def burst(self):
+        shared = self.constraints()
+        for _ in range(self.pick([1, 5, 40])):
+            self.placed.append(name := f"w{next(self.numbers)}{self.pick(AWKWARD)}")
+            request = {"type": "workload.place", "workload": name, "needs": self.pick(self.sizes)}
+            yield (request | shared) | self.some(
+                data=(0.1, [{"z": None, "a": 'é"'}, 0, "", []]),
+                owner=(0.1, ['o"']),
+                actor=(0.1, ["me", ""]),
+                reason=(0.1, ["a\nb\x7f\u2028"]),
+                priority=(0.1, [-1, 0, 5]),
+                wait_s=(0.05 * self.oddness, [60]),
+                reserve=(0.3, [True]),
+                on_node_loss=(0.2, ["replace"]),
+                fence=(0.1, [False]),
+                movable=(0.05, [False]),
+                preemptible=(0.05, [False]),
+                handover=(0.05, [True]),
+                alert=(0.05, ["info"]),
+                replicas=(0.03, [1, 2]),
+                exact=(0.01 * self.oddness, [True]),
+            )
+
+    def change(self):
+        node, name = self.pick(self.nodes), self.pick(self.placed)
+        coming = [f"w{len(self.placed) + step}" for step in range(4)]
+        usual = [
+            {"type": "workload.release", "workload": name},
+            {"type": "workload.place", "workload": name, "needs": self.pick(self.sizes)},
+            {"type": f"node.{self.pick(['cordon', 'uncordon'])}", "node": node},
+            {"type": "node.heartbeat", "node": node, "disk_free": self.pick(["1Gi", "150Gi"])},
+            {"type": "node.heartbeat", "node": node, "running": []},
+            {"type": "replica.status", "node": node, "workload": name, "replica": 0}
+            | {"state": "started"},
+            self.heartbeat(self.pick([node, f"late{len(self.placed)}"])),
+        ]
+        pool = {"type": "pool.put", "name": "p", "selector": {"zone": "a"}}
+        quota = {"type": "quota.put", "name": self.pick("qr")}
+        quota["selector"] = self.pick([{}, {"team": "y"}])
+        odd = [
+            {"type": "policy.set", "policy": {"strategy": self.pick(["pack", "spread", "tight"])}},
+            {"type": "policy.set", "policy": {"cpu_overcommit_percent": self.pick([50, 300])}},
+            {"type": "policy.set", "policy": {"reject_unknown": True}},
+            pool | {"policy": {"strategy": "pack"}},
+            pool | {"only_for": {"team": ["y"]}},
+            quota | {"limit": {"replicas": len(self.placed)}, "max_priority": 3},
+            quota | {"guarantee": {"cpu": 4}},
+            {"type": "rule.put", "name": "k", "workloads": coming}
+            | {"kind": self.pick(["apart", "together"])},
+            {"type": "rule.put", "name": "k", "workloads": coming, "kind": "node", "nodes": [node]},
+            {"type": "budget.put", "name": "b", "selector": {"team": "y"}, "max_unavailable": 1},
+            {"type": "node.remove", "node": node},
+        ]
+        return self.pick(odd if self.random.random() < 0.4 * self.oddness else usual)
+
+    def events(self):
+        told = [*map(self.heartbeat, self.nodes)]
+        for second in range(14):
+            told += *self.burst(), *(self.change() for _ in range(self.pick([0, 1, 3])))
+            told += [{"type": "clock", "time": second}] * (self.random.random() < 0.4)
+        asked = (event for event in told if event["type"] not in NO_ID)
+        for number, event in enumerate(asked):
+            event["id"] = f"r{number - (self.random.random() < 0.01)}{self.pick(AWKWARD)}"
+        return told
+
+
+NO_ID = "node.heartbeat", "replica.status", "clock"
+
+
+def counting(monkeypatch, seen, owner, name):
+    def counted(*arguments):
+        result = original(*arguments)
+        seen[name, result is not None] += 1
+        return result
+
+    original = getattr(owner, name)
+    monkeypatch.setattr(owner, name, counted)
+
+
+def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
+    small = Limits(remembered_ids=9, workloads=90, replicas=95)
+    seeds = range(int(40 * EFFORT))
+    told = [(Flood(Random(seed)).events(), Limits() if seed % 5 else small) for seed in seeds]
+    seen = Counter()
+    for owner, name in (Express, "book"), (Express, "_apart"), (Shares, "best"):
+        counting(monkeypatch, seen, owner, name)
+    monkeypatch.setattr(fit_cache, "_LEAST_FOR_A_FRONT", 40)
+    monkeypatch.setattr(fit_cache, "_FRONT", 8)
+    quick = [batch_of(*each) for each in told]
+    assert seen["book", True] > 2000 and len(seen) == 5 and min(seen.values()) > 5
+
+    monkeypatch.setattr(express, "may_take", lambda *_: False)
+    monkeypatch.setattr(fit_cache, "_FEW_ROWS", 0)
+    for batch, each in zip(quick, told, strict=True):
+        assert batch_of(*each) == batch
+
+
+def led(*events):
+    cell = new_cell()
+    cell.lead(0)
+    records = [as_input(event, 1) for event in events]
+    assert cell.handle_all(records, never) == len(records)
+    return cell
+
+
+def node(name, memory=1 << 40):
+    return {"type": "node.heartbeat", "node": name, "capacity": {"cpu": 1000, "memory": memory}}
+
+
+def place(name, memory=1):
+    needs = {"cpu": "1m", "memory": memory}
+    return {"type": "workload.place", "id": name, "workload": name, "needs": needs}
+
+
+def test_a_node_that_misses_a_permille_by_one_byte_does_not_win_by_its_name():
+    cell = led(node("a", 10**12 - 1), node("b", 10**12), node("c"), place("first"))
+    cell.handle(as_input({"type": "node.cordon", "id": "c", "node": "c"}, 1))
+    cell.handle(as_input({"type": "workload.release", "id": "r", "workload": "first"}, 1))
+    cell.handle(as_input(place("seen"), 1))
+    cell.handle(as_input({"type": "workload.release", "id": "s", "workload": "seen"}, 1))
+    cell.handle(as_input(place("w", 10**11), 1))
+    answer = json.loads(cell.batch().outputs[-1].value)
+    assert (answer["placements"][0]["node"], answer["considered"][0]["headroom_permille"]) == (
+        "b",
+        900,
+    )
+
+
+def test_a_batch_that_is_rolled_back_leaves_nothing():
+    cell = led(node("n"))
+    cell.commit()
+    records = [as_input(place(name), 1) for name in "abc"]
+    cell.handle_all(records, never)
+    first = cell.batch()
+    cell.rollback()
+    cell.lead(0)
+    assert not (cell.state.workloads or cell.seq or "a" in cell.state.ids or any(cell.batch()))
+    cell.handle_all(records, never)
+    assert cell.batch() == first
+
+
+def test_a_fault_is_counted_and_the_long_way_answers(monkeypatch):
+    expected = led(node("n"), place("a"), place("b")).batch()
+    monkeypatch.setattr(express, "_dimension", None)
+    cell = led(node("n"), place("a"), place("b"))
+    assert cell.batch() == expected and len(cell.failures) == 1
+
+
+@pytest.mark.parametrize(
+    "unusual",
+    [{"dry_run": True}, {"explain": 2}, {"changes_only": True}, {"run_s": 9}, {"prefer": "n"}],
+)
+def test_a_field_that_is_not_listed_turns_it_off(unusual):
+    assert unusual.keys() < {each.name for model in (Place, Spec) for each in fields(model)}
+    state = led(node("n")).state
+    assert express.may_take(state, as_input(place("a"), 1).event)
+    assert not express.may_take(state, as_input(place("a") | unusual, 1).event)
