@@ -56,6 +56,7 @@ class Quota:
 class Fleet:
     def __init__(self, sees_heartbeats):
         self.sees_heartbeats = sees_heartbeats
+        self.reported_offline = set()  # by risks, as of the last decision; only without heartbeats
         self.nodes = {}
         self.pools = {}
         self.rules = {}

@@ -114,6 +114,9 @@ class Oracle:
             self._preempted.append(output)
             return []
         complaints = [] if self._continues_run(output) and not self._preempted else self.finish()
+        if not self.fleet.sees_heartbeats:
+            keys = (key.partition("/") for key in self.firing)
+            self.fleet.reported_offline = {node for kind, _, node in keys if kind == "node_offline"}
         self._set_clock(seconds(output.get("time", 0)))
         self._busy_s = self.fleet.now_s
         if output["type"] == "ack":

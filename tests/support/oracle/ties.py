@@ -111,7 +111,8 @@ def followers(plan):
     ):
         return
     for booking, term, had in stranded(plan.fleet, plan.baseline, plan.after):
-        lost = [anchor for anchor in had if plan.fleet.is_offline(anchor.node)]
+        reported = plan.fleet.reported_offline
+        lost = [each for each in had if plan.fleet.is_offline(each.node) or each.node in reported]
         if booking in plan.arrived or any(map(plan.is_replacement, lost)):
             continue
         is_due_to_go = booking.spec.is_all and plan.fleet.nodes[booking.node].drained

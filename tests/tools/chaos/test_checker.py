@@ -178,3 +178,12 @@ def test_a_final_state_is_compared_with_the_history_as_of_its_seq():
 
 def test_a_node_that_fell_silent_must_be_noticed():
     assert findings([], [], dead={"b"}) == {"death_unnoticed"}
+
+
+def test_an_anchor_may_leave_its_follower_only_from_a_node_that_is_reported_offline():
+    events = [ask("x", on_node_loss="replace", **DB), ask("y", **CLINGY)]
+    before = [placed("x", "a"), placed("y", "a")]
+    replaced = placed("x", "b", request=None, cause="node_loss")
+    resolved = OFFLINE | {"state": "resolved"}
+    assert findings(events, [*before, OFFLINE, replaced, resolved], healthy=set()) == set()
+    assert findings(events, [*before, OFFLINE, resolved, replaced], healthy=set()) == {"stranded"}

@@ -105,7 +105,7 @@ class FitCache(Derived):
         reason, key = self.refresh()
         if self._refused is None:
             self._refused = checks.counted(reason)
-        row = self._front and self._front.best(key)
+        row = self._front.best(key) if self._front else None
         if row is None:
             row = int(key.argmax())
             self._front = Front(key, _FRONT) if len(key) >= _LEAST_FOR_A_FRONT else None
