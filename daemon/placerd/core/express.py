@@ -6,7 +6,7 @@ byte, to those of `requests`, which takes every request that this does not.
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 from orjson import dumps
 
@@ -16,11 +16,11 @@ from placerd.core.state import Ready, State
 from placerd.model.events.requests import Place
 from placerd.model.quantities import plain, plain_amounts
 from placerd.model.times import rfc3339
-from placerd.model.values import encoded
+from placerd.model.values import encoded, has_only
 from placerd.model.words import Cause, Outcome
 from placerd.placement.choose.explanation import tally, why_best
 from placerd.placement.plan.draft import Draft
-from placerd.placement.plan.express import Booked, has_only, is_usual
+from placerd.placement.plan.express import Booked
 from placerd.state.workloads import Workload
 
 _OF_WORKLOAD = "workload", "spec", "labels", "data", "priority", "owner"
@@ -54,8 +54,8 @@ class Run(NamedTuple):
 def may_take(state: State, event: object) -> bool:
     return (
         type(event) is Place
+        and event.spec.is_usual
         and _has_usual_fields(event)
-        and is_usual(event.spec)
         and event.workload not in state.workloads
         and event.workload not in state.waits
         and event.id not in state.ids
@@ -76,7 +76,7 @@ def take(scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[
     is_quiet = True
     with Draft(state, _REQUEST) as draft:
         for record in records[:room]:
-            request = cast(Place, record.event)
+            request: Any = record.event
             if run and (not may_take(state, request) or request.id in run or out_of_time()):
                 break
             mark = len(changes)
@@ -101,8 +101,8 @@ def _answer(state: State, records: Sequence[Input], run: list[Booked], start: in
     stored: dict[str, bytes | None] = {}
     bodies = {}
     last_refused = None
-    for record, booked in zip(records, run, strict=False):
-        request = cast(Place, record.event)
+    request: Any
+    for (_, _, _, _, time_ms, _, trace, request, _), booked in zip(records, run, strict=False):
         replica, size, headroom, refused, check_name, load, in_use = booked
         workload, node = replica.workload, replica.node
         seq += 1
@@ -136,8 +136,8 @@ def _answer(state: State, records: Sequence[Input], run: list[Booked], start: in
         text = request.spec.text
         stored[request.workload] = _RECORD % (text, kept, seq, name, now_ms, seq, origin, owner)
         bodies[request.id] = request.body
-        asked_ms = record.time_ms if record.time_ms < now_ms else now_ms
-        key, trace = request.workload.encode(), record.traceparent
+        asked_ms = time_ms if time_ms < now_ms else now_ms
+        key = request.workload.encode()
         outputs.append(
             ("decisions", key, value, seq, trace, "decision", _PLACED, _REQUEST, "", asked_ms, None)
         )

@@ -29,6 +29,7 @@ from placerd.model.values import (
     Seconds,
     Stored,
     encoded,
+    has_only,
     is_name,
     read_by,
 )
@@ -207,6 +208,7 @@ class Spec(Demands):
         init=False, default=None, compare=False, repr=False
     )
     part: Annotated[Any, *_Derived] = field(init=False, default=None, compare=False, repr=False)
+    is_usual: bool = field(init=False, default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.roles:
@@ -223,6 +225,9 @@ class Spec(Demands):
         key = encoded([_constraints_of(self), self.part and tuple(self.part)])
         constraints = Constraints(key, self.affinity, self.spread)
         object.__setattr__(self, "template", template_of(constraints, self.needs, self.exact))
+        is_ranked = constraints.node_affinity or constraints.wishes
+        is_usual = not is_ranked and _has_usual_fields(self) and key.isascii()
+        object.__setattr__(self, "is_usual", is_usual)
         if self.roles:
             object.__setattr__(self, "replicas", sum(role.replicas for role in self.roles))
             object.__setattr__(
@@ -354,6 +359,11 @@ def _both(first: tuple[Affinity, ...], second: tuple[Affinity, ...]) -> tuple[Af
     )
     return *joined, *(entry for entry in (*first, *second) if not _required((entry,)))
 
+
+_OF_PLACING = "needs", "selector", "affinity", "spread", "preemptible"
+_OF_LATER = "on_node_loss", "fence", "movable", "handover", "handover_timeout_s", "alert"
+_has_usual_fields = has_only(Spec, {*_OF_PLACING, *_OF_LATER})
+"""Those that the express path knows. It takes one replica, which only headroom ranks."""
 
 _SPELT = {"min_replicas": "spelt_min_replicas", "alert": "highest_alert"}
 _MEANT = [_SPELT.get(each.name, each.name) for each in fields(Spec) if each.compare]

@@ -1,7 +1,9 @@
 """The kinds of value that events are made of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import fields
 from functools import lru_cache, partial
+from operator import attrgetter
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import orjson
@@ -26,6 +28,14 @@ def encoded(value: object, sort_keys: bool = False) -> bytes:
 
 def is_name(value: object) -> bool:
     return type(value) is str and 0 < len(value) <= limits.NAME_CHARACTERS and value.isprintable()
+
+
+def has_only(model: type, names: Collection[str]) -> Callable[[Any], bool]:
+    """Tests whether all other fields have their defaults, so that a new one counts as unknown."""
+    others = [each for each in fields(model) if each.compare and each.name not in names]
+    values_of = attrgetter(*(each.name for each in others))
+    defaults = tuple([each.default for each in others])
+    return lambda value: values_of(value) == defaults
 
 
 def _name(value: Any) -> Any:

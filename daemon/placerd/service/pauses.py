@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from time import perf_counter
 
 _LONG_S = 0.003
-_YOUNG_OBJECTS = 5000  # more than a batch keeps alive, so most die before they are ever walked
+_YOUNG_OBJECTS = 30_000  # far more than a batch keeps alive, so most die before they are walked
 
 
 @contextmanager
 def short_collections() -> Iterator[None]:
-    """Once a full collection has become slow, exempt its survivors from later ones.
+    """Once a collection has become slow, exempt its survivors from later ones.
 
     Reference counts still free them. The cell leaves no garbage in cycles, so little can leak.
     """
@@ -21,7 +21,7 @@ def short_collections() -> Iterator[None]:
         nonlocal started
         if phase == "start":
             started = perf_counter()
-        elif info["generation"] and perf_counter() - started > _LONG_S:
+        elif perf_counter() - started > _LONG_S:
             gc.freeze()
 
     thresholds = gc.get_threshold()

@@ -111,31 +111,9 @@ class _Residents(dict[Node, set[Replica]]):
         return set()
 
 
-class _Vitals(dict[int, tuple[int, ...]]):
-    """Rows that were read since they last changed, as tuples, which unpack faster than columns:
-    for cpu and then memory its room, a thousand times its free amount and its allocatable
-    one; whether it packs; and its tie-break."""
-
-    def __init__(self, fleet: "Fleet") -> None:
-        self._fleet = fleet
-
-    def __missing__(self, row: int) -> tuple[int, ...]:
-        if len(self) > _MOST_VITALS:
-            self.clear()
-        fleet = self._fleet
-        cpu_room, cpu_free, cpus = fleet.cpu.cells
-        room, free, whole = fleet.memory.cells
-        found = self[row] = (
-            cpu_room[row],
-            cpu_free[row] * 1000,
-            cpus[row],
-            room[row],
-            free[row] * 1000,
-            whole[row],
-            fleet.packs.item(row),
-            fleet.tie_breaks().item(row),
-        )
-        return found
+Vitals = tuple[int, int, int, int, int, int, int, int]
+"""One row as a tuple, which unpacks faster than columns are read: for cpu and then memory its room,
+a thousand times its free amount and its allocatable one; whether it packs; and its tie-break."""
 
 
 class Fleet:
@@ -146,7 +124,8 @@ class Fleet:
         self.by_name: dict[str, Node] = {}
         self.replicas_on = _Residents()
         self.old_ends_on = _Residents()
-        self.vitals = _Vitals(self)
+        self.vitals: list[Vitals | None] = []  # of rows that were read since they last changed
+        self._vitals_read: list[int] = []
         self.described = ChangeLog()  # labels, capacity, facts, state or policy changed
         self.changed = ChangeLog()  # that, or bookings or readings
         self.cards = CardColumns(self.nodes, self.changed)
@@ -186,6 +165,7 @@ class Fleet:
             self._allocate(2 * len(self.nodes))
         node.row = len(self.nodes)
         self.nodes.append(node)
+        self.vitals.append(None)
         self.by_name[node.name] = node
         self.replicas_on[node] = set()
         self.old_ends_on[node] = set()
@@ -202,6 +182,8 @@ class Fleet:
         if last is not node:
             last.row, self.nodes[node.row] = node.row, last
             self._write(last)
+        self._forget_vitals()
+        self.vitals.pop()
         for resource in self._resources.values():
             resource.overdrawn.discard(node)
         node.row = -1
@@ -220,7 +202,7 @@ class Fleet:
 
     def _write(self, node: Node) -> None:
         row = node.row
-        self.vitals.pop(row, None)
+        self.vitals[row] = None
         self.load[row] = node.load
         self.cordoned[row] = node.description.cordoned
         self.offline[row] = not node.steady
@@ -235,7 +217,7 @@ class Fleet:
         node = replica.node
         row = node.row
         template = replica.template
-        self.vitals.pop(row, None)
+        self.vitals[row] = None
         residents = self.old_ends_on if replica.end is _OLD else self.replicas_on
         if sign > 0:
             residents[node].add(replica)
@@ -262,6 +244,30 @@ class Fleet:
             if self.exact_replicas == sign:  # the first makes the `exact` check apply to all
                 self.described.add(row)
         self.changed.add(row)
+
+    def read_vitals(self, row: int) -> Vitals:
+        tie_breaks = self.tie_breaks()
+        if len(self._vitals_read) > _MOST_VITALS:
+            self._forget_vitals()
+        self._vitals_read.append(row)
+        cpu_room, cpu_free, cpus = self.cpu.cells
+        room, free, whole = self.memory.cells
+        found = self.vitals[row] = (
+            cpu_room[row],
+            cpu_free[row] * 1000,
+            cpus[row],
+            room[row],
+            free[row] * 1000,
+            whole[row],
+            1 if self.packs.item(row) else 0,  # a bool is slower as an index
+            tie_breaks.item(row),
+        )
+        return found
+
+    def _forget_vitals(self) -> None:
+        for row in self._vitals_read:
+            self.vitals[row] = None
+        self._vitals_read.clear()
 
     def bookings_on(self, node: Node) -> tuple[Replica, ...]:
         return *self.replicas_on[node], *self.old_ends_on[node]
@@ -313,7 +319,7 @@ class Fleet:
     def tie_breaks(self) -> Array:
         """Higher for lower load, then for the lower name. When it is a new array, columns moved."""
         if self._tie_breaks is None:
-            self.vitals.clear()
+            self._forget_vitals()
             loads = self.load[self.all] << _LOAD_SHIFT
             self._tie_breaks = _BEST_TIE_BREAK - loads - self.name_order()
         return self._tie_breaks

@@ -164,12 +164,13 @@ class FitCache(Derived):
         memory = self.checked["memory"]
         cpu_permille = cpu * 1000
         memory_permille = memory * 1000
-        vitals = self._fleet.vitals
+        vitals, read = self._fleet.vitals, self._fleet.read_vitals
+        by_packing, null = _KEYS_BY_PACKING, NO_HEADROOM
         if self._is_narrow:  # only a new description can bring a node into scope
             rows = [row for row in rows if not first_failed[row]]
-        may_be_refused = self._refused != {}
+        may_be_refused = self._refused is None or bool(self._refused)
         for row in rows:
-            cpu_room, cpu_free, cpus, room, free, whole, packs, tie_break = vitals[row]
+            cpu_room, cpu_free, cpus, room, free, whole, packs, tie_break = vitals[row] or read(row)
             if cpu_room < cpu or room < memory:
                 may_be_refused = True
                 reasons[row] = checks.ROOM if cpu_room < cpu else checks.ROOM + 1
@@ -182,7 +183,7 @@ class FitCache(Derived):
             if may_be_refused and reasons[row]:
                 reasons[row] = 0
                 self._refused = None
-            keys[row] = _KEYS_BY_PACKING[packs][least if least < NO_HEADROOM else -1] + tie_break
+            keys[row] = by_packing[packs][least if least < null else null] + tie_break
 
     def compute(self, rows: Rows) -> tuple[Array, ...]:
         fleet = self._fleet

@@ -44,7 +44,7 @@ class Shares(Derived):
         cpu_shares, _, memory_shares, _ = self.columns
         for row in changed:
             if self._in_scope[row]:
-                cpu_room, cpu_free, cpus, room, free, whole, _, _ = self._fleet.vitals[row]
+                cpu_room, cpu_free, cpus, room, free, whole, _, _ = self._fleet.read_vitals(row)
                 cpu_shares[row] = cpu_free / cpus
                 memory_shares[row] = free / whole
                 self._least_cpu = min(self._least_cpu, cpu_room)
@@ -63,7 +63,7 @@ class Shares(Derived):
         headroom = int(most + _ERROR)  # no node keeps more
         rows = (left >= headroom - _ERROR).nonzero()[0]  # with every node that keeps as much
         row = rows.item(self._fleet.tie_breaks().take(rows).argmax())
-        _, cpu_free, cpus, _, free, whole, _, _ = self._fleet.vitals[row]
+        _, cpu_free, cpus, _, free, whole, _, _ = self._fleet.read_vitals(row)
         exact = min((cpu_free - cpu * 1000) // cpus, (free - memory * 1000) // whole)
         return (row, headroom, refused) if exact == headroom else None
 

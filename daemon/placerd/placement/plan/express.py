@@ -4,16 +4,12 @@ Most requests are such. This gives what `request.place` would, from the same che
 leaves to it whatever does not simply fit.
 """
 
-from collections.abc import Callable, Collection, Hashable
-from dataclasses import fields
-from operator import attrgetter
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
 from placerd.model.quantities import Amounts
-from placerd.model.spec import Spec
-from placerd.model.stored import default_of
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.peer_view import Peers
 from placerd.placement.checks.peers import PEER_CHECKS
@@ -33,25 +29,6 @@ _MOST_FITS = 96
 _ROWS_FOR_A_PASS = 128  # judging one row again costs as much as a pass over so many
 _LEAST_BEHIND = 28
 _PEER_CHECKS = [(check.asks, check.refuses, checks.CODES[check]) for check in PEER_CHECKS]
-
-
-def has_only(model: type, names: Collection[str]) -> Callable[[Any], bool]:
-    """Tests whether all other fields have their defaults, so a new one turns this path off."""
-    others = [each for each in fields(model) if each.compare and each.name not in names]
-    values_of = attrgetter(*(each.name for each in others))
-    defaults = tuple(map(default_of, others))
-    return lambda value: bool(values_of(value) == defaults)
-
-
-_OF_PLACE = "needs", "selector", "affinity", "spread", "preemptible"
-_OF_LATER = "on_node_loss", "fence", "movable", "handover", "handover_timeout_s", "alert"
-_has_usual_fields = has_only(Spec, {*_OF_PLACE, *_OF_LATER})
-
-
-def is_usual(spec: Spec) -> bool:
-    constraints = spec.template.constraints
-    is_ranked = constraints.node_affinity or constraints.wishes
-    return not is_ranked and _has_usual_fields(spec) and spec.text.isascii()
 
 
 class Size:
@@ -144,7 +121,10 @@ class Express:
                 return None
             headroom = left
         load = node.load
-        in_use = [*map(node.in_use, size.resources)]
+        if size.is_usual:
+            in_use = [node.used.get("cpu", 0), node.used.get("memory", 0)]
+        else:
+            in_use = [*map(node.in_use, size.resources)]
         return draft.add(ask, 0, node), size, headroom, refused, check_name, load, in_use
 
     def _in_one_pass(self, scope: _Scope, size: Size) -> tuple[int, int, dict[int, int]] | None:
