@@ -12,9 +12,9 @@ from placerd.core import express
 from placerd.core.exchange import Limits
 from placerd.model.events.requests import Place
 from placerd.model.spec import Spec
-from placerd.placement.choose import fit_cache
+from placerd.placement.choose import board, fit_cache, front
 from placerd.placement.choose.shares import Shares
-from placerd.placement.plan.express import Express
+from placerd.placement.plan import express as booking
 from tests.properties.lifecycle.drivers import never
 from tests.properties.lifecycle.ledger import new_cell
 from tests.properties.lifecycle.test_shortcuts import as_input, batch_of
@@ -139,13 +139,16 @@ class Flood:
         return told
 
 
+FEWER = (board, "_MOST_SIZES", 6), (board, "_FEW_ROWS", 5), (booking, "_LATELY", 9)
+WATCHED = [(booking.Express, "book"), (booking, "_among_peers"), (board.Board, "add")]
+WATCHED += (Shares, "best"), (front.Front, "best"), (fit_cache.FitCache, "best")
 NO_ID = "node.heartbeat", "replica.status", "clock"
 
 
 def counting(monkeypatch, seen, owner, name):
     def counted(*arguments):
         result = original(*arguments)
-        seen[name, result is not None] += 1
+        seen[owner, name, result is not None] += 1
         return result
 
     original = getattr(owner, name)
@@ -157,12 +160,12 @@ def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
     seeds = range(int(40 * EFFORT))
     told = [(Flood(Random(seed)).events(), Limits() if seed % 5 else small) for seed in seeds]
     seen = Counter()
-    for owner, name in (Express, "book"), (Express, "_apart"), (Shares, "best"):
+    for owner, name in WATCHED:
         counting(monkeypatch, seen, owner, name)
-    monkeypatch.setattr(fit_cache, "_LEAST_FOR_A_FRONT", 40)
-    monkeypatch.setattr(fit_cache, "_FRONT", 8)
+    for module, name, few in (front, "LEAST_NODES", 40), (front, "_SIZE", 8), *FEWER:
+        monkeypatch.setattr(module, name, few)
     quick = [batch_of(*each) for each in told]
-    assert seen["book", True] > 2000 and len(seen) == 5 and min(seen.values()) > 5
+    assert seen[booking.Express, "book", True] > 2000 and len(seen) == 10 and min(seen.values()) > 5
 
     monkeypatch.setattr(express, "may_take", lambda *_: False)
     monkeypatch.setattr(fit_cache, "_FEW_ROWS", 0)

@@ -9,7 +9,6 @@ from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.check import STEADY
 from placerd.placement.checks.room import fits_when_empty
 from placerd.placement.checks.site import Site
-from placerd.placement.choose.front import Front
 from placerd.placement.choose.scope import Scope
 from placerd.placement.sizes import NO_HEADROOM, Size, checked_needs, slots
 from placerd.placement.tight.rises import ask_of
@@ -25,13 +24,11 @@ _PLAIN_CHECKS = {checks.EXACT, checks.UNVERIFIED, checks.ROOM}
 
 # A node's key packs headroom, load and name into one integer, so that the best node is one argmax.
 # These give its upper part for each headroom, with null last under either strategy.
-_SPREAD_KEYS = np.array([*range(1, NO_HEADROOM + 1), 0], np.int64) << TIE_BREAK_BITS
-_PACK_KEYS = np.array([*range(NO_HEADROOM, 0, -1), 0], np.int64) << TIE_BREAK_BITS
-_KEYS_BY_PACKING = _SPREAD_KEYS.tolist(), _PACK_KEYS.tolist()
+SPREAD_KEYS = np.array([*range(1, NO_HEADROOM + 1), 0], np.int64) << TIE_BREAK_BITS
+PACK_KEYS = np.array([*range(NO_HEADROOM, 0, -1), 0], np.int64) << TIE_BREAK_BITS
+_KEYS_BY_PACKING = SPREAD_KEYS.tolist(), PACK_KEYS.tolist()
 
 _FEW_ROWS = 28  # up to here, a Python loop costs less than the calls into NumPy
-_LEAST_FOR_A_FRONT = 16_000  # nodes; with fewer, it is as quick to look at every key
-_FRONT = 1024
 
 
 def headroom_in(key: int, node: Node) -> int | None:
@@ -72,7 +69,6 @@ class FitCache(Derived):
         self._cells: tuple[Any, ...] = ()
         self._described_position = -1
         self._is_narrow = True
-        self._front: Front | None = None
         self._refused: dict[int, int] | None = None  # until a node's first failed check changes
         self._slots = -1, 0
         self._viable: dict[str, tuple[int, object, Mask]] = {}
@@ -86,8 +82,6 @@ class FitCache(Derived):
         if position == self._position:
             return self.columns
         changed = self.log.since(self._position)
-        if self._front and not (changed and self._front.add(changed)):
-            self._front = None
         if not (changed and len(changed) <= _FEW_ROWS and self._only_room_changed()):
             self._cells = ()
             self._refused = None
@@ -105,11 +99,7 @@ class FitCache(Derived):
         reason, key = self.refresh()
         if self._refused is None:
             self._refused = checks.counted(reason)
-        row = self._front.best(key) if self._front else None
-        if row is None:
-            row = int(key.argmax())
-            self._front = Front(key, _FRONT) if len(key) >= _LEAST_FOR_A_FRONT else None
-        return row, self._refused
+        return int(key.argmax()), self._refused
 
     @property
     def checks_only_room(self) -> bool:
@@ -192,9 +182,9 @@ class FitCache(Derived):
             if np.count_nonzero(fails):
                 reason = checks.with_failures(reason, check, fails)
         left = self._size.headroom(fleet, rows)
-        key = _SPREAD_KEYS.take(left, mode="clip")
+        key = SPREAD_KEYS.take(left, mode="clip")
         if fleet.traits().packs:
-            key = np.where(fleet.packs[rows], _PACK_KEYS.take(left, mode="clip"), key)
+            key = np.where(fleet.packs[rows], PACK_KEYS.take(left, mode="clip"), key)
         key += fleet.tie_breaks()[rows]
         if np.count_nonzero(reason):
             key *= np.logical_not(reason)

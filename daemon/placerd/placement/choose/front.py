@@ -1,33 +1,35 @@
-"""The few rows of a large fleet among which the highest key must be."""
+"""Finding the highest key of a large fleet among a few rows."""
 
 from array import array
 
 import numpy as np
 
-from placerd.state.columns import Array
+from placerd.state.columns import Array, ChangeLog
+
+LEAST_NODES = 16_000  # with fewer, it is quicker to look at every key
+_SIZE = 1024
 
 
 class Front:
-    """Every row that is not in it has a key below `_floor`."""
+    """The rows whose keys reached a floor, and all that have changed since. No other does."""
 
-    __slots__ = ("_floor", "_most", "_rows")
+    __slots__ = ("_floor", "_log", "_most", "_position", "_rows")
 
-    def __init__(self, keys: Array, size: int) -> None:
-        """It takes about `size` rows, as judged by a sample."""
-        stride = size // 32 | 1  # odd, as fleets are often built in pairs
+    def __init__(self, keys: Array, log: ChangeLog) -> None:
+        stride = _SIZE // 32 | 1  # odd, as fleets are often built in pairs
         sample = np.sort(keys[::stride])
-        self._floor = max(1, sample.item(max(0, len(sample) - size // stride)))
+        self._floor = max(1, sample.item(max(0, len(sample) - _SIZE // stride)))
         self._rows = array("q", np.flatnonzero(keys >= self._floor).tobytes())
-        self._most = len(self._rows) + size
-
-    def add(self, changed: list[int]) -> bool:
-        """Whether it is still worth keeping."""
-        self._rows.extend(changed)
-        return len(self._rows) <= self._most
+        self._most = len(self._rows) + _SIZE
+        self._log = log
+        self._position = log.position
 
     def best(self, keys: Array) -> int | None:
-        """None if it may be another row."""
-        if not self._rows:
+        """None once it is of no more use."""
+        changed = self._log.since(self._position)
+        self._position = self._log.position
+        if changed is None or not 0 < len(self._rows) + len(changed) <= self._most:
             return None
+        self._rows.extend(changed)
         row = self._rows[keys.take(self._rows).argmax()]
         return row if keys.item(row) >= self._floor else None

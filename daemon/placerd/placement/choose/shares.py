@@ -14,15 +14,15 @@ _FEW_ROWS = 32
 class Shares(Derived):
     """For cpu and then memory, each node's free permille, and the permille that one unit takes.
 
-    It holds while no node is described anew, all are under `spread`, and only cpu and memory can
+    It holds while no node joins or leaves, all are under `spread`, and only cpu and memory can
     refuse one that is in scope.
     """
 
     def __init__(self, fleet: Fleet, scope: Scope) -> None:
         super().__init__(fleet.nodes, fleet.changed)
         self._fleet = fleet
-        self._in_scope = scope.first_failed == 0
-        self._out_of_scope = checks.counted(scope.first_failed)
+        self._scope = scope
+        self._described_position = -1
         self._least_cpu = self._least_memory = BOUNDLESS  # no node in scope has less room
 
     def compute(self, rows: Rows) -> tuple[Array, ...]:
@@ -38,7 +38,12 @@ class Shares(Derived):
         return tuple([column.astype(np.float32) for column in columns])
 
     def catch_up(self, changed: list[int] | None) -> None:
-        if changed is None or len(changed) > _FEW_ROWS:
+        is_described_anew = self._described_position != self._fleet.described.position
+        if is_described_anew:
+            self._described_position = self._fleet.described.position
+            self._in_scope = self._scope.first_failed == 0
+            self._out_of_scope = checks.counted(self._scope.first_failed)
+        if is_described_anew or changed is None or len(changed) > _FEW_ROWS:
             super().catch_up(changed)
             return
         cpu_shares, _, memory_shares, _ = self.columns

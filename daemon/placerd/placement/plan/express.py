@@ -13,43 +13,47 @@ from placerd.model.quantities import Amounts
 from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.peer_view import Peers
 from placerd.placement.checks.peers import PEER_CHECKS
+from placerd.placement.choose.board import Board, Slot
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
-from placerd.placement.choose.fit_cache import REFUSED, FitCache, headroom_in
+from placerd.placement.choose.fit_cache import FitCache, headroom_in
 from placerd.placement.choose.shares import Shares
 from placerd.placement.plan.ceilings import Ceilings, above_max_priority
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.spelling import is_on_no_node
 from placerd.placement.sizes import ranked_needs
+from placerd.state.columns import Array
 from placerd.state.quotas import usage_of
 from placerd.state.workloads import Replica, Workload
 
 _MOST_SIZES = 2048
-_MOST_FITS = 96
-_ROWS_FOR_A_PASS = 128  # judging one row again costs as much as a pass over so many
-_LEAST_BEHIND = 28
+_MOST_FITS = 128
+_LATELY = 256  # changes to the fleet
 _PEER_CHECKS = [(check.asks, check.refuses, checks.CODES[check]) for check in PEER_CHECKS]
 
 
 class Size:
     """One size of replica, within one scope."""
 
-    __slots__ = ("amounts", "asked_at", "fit", "is_ranked", "is_usual", "resources", "text")
+    __slots__ = ("amounts", "asked_at", "fit", "is_usual", "resources", "slot", "text")
 
     def __init__(self, needs: Amounts) -> None:
         self.resources, self.amounts = zip(*ranked_needs(needs), strict=False)
         self.is_usual = len(needs) == len(self.resources) == 2  # cpu and memory
         self.asked_at: int | None = None  # in the fleet's log of changes
-        self.fit: FitCache | None = None
-        self.is_ranked = False  # by more than headroom
+        self.fit: FitCache | None = None  # once it is known that only headroom ranks it
+        self.slot: Slot | None = None
         self.text = b""  # filled in by whoever writes the answers
 
 
 class _Scope:
-    __slots__ = ("check_name", "shares", "sizes")
+    """It has a board, and under `spread` shares, once a size is found that they can judge."""
+
+    __slots__ = ("board", "check_name", "shares", "sizes")
 
     def __init__(self) -> None:
         self.sizes: dict[Amounts, Size] = {}
+        self.board: Board | None = None
         self.shares: Shares | None = None
         self.check_name: Callable[[int], str] = str
 
@@ -57,6 +61,8 @@ class _Scope:
 Booked = tuple[Replica, Size, int, dict[int, int], Callable[[int], str], int, list[int]]
 """A replica, its size and its headroom; how many nodes each check refused, and the checks' names;
 and its node's load and use of each of the size's resources, before it came."""
+
+_Asked = list[tuple[Any, Any, int]]
 
 
 class Express:
@@ -67,19 +73,19 @@ class Express:
         self._version: object = None
         self._sizes = self._fits = 0
         self._is_open = False
-        self._most_behind = 0  # rows, beyond which a size's cache is not worth bringing up to date
 
     def is_open(self) -> bool:
         """Ask before each run of bookings."""
         inventory, fleet = self._inventory, self._fleet
-        version = fleet.described.position, inventory.settings_changed
+        traits = fleet.traits()
+        members = len(fleet.nodes), fleet.removals
+        version = inventory.settings_changed, members, traits, fleet.exact_replicas > 0
         if version != self._version or self._sizes > _MOST_SIZES or self._fits > _MOST_FITS:
             self._version = version
             self._scopes.clear()
             self._sizes = self._fits = 0
-            is_plain = "default" not in inventory.profiles and not fleet.traits().is_tight
+            is_plain = "default" not in inventory.profiles and not traits.is_tight
             self._is_open = is_plain and bool(fleet.nodes)
-            self._most_behind = max(_LEAST_BEHIND, len(fleet) // _ROWS_FOR_A_PASS)
         return self._is_open
 
     def book(self, draft: Draft, ask: Workload) -> Booked | None:
@@ -100,26 +106,29 @@ class Express:
         if (size := scope.sizes.get(spec.needs)) is None:
             size = scope.sizes[spec.needs] = Size(spec.needs)
             self._sizes += 1
-        asked = [
-            (refuses, what, code)
-            for asks, refuses, code in _PEER_CHECKS
-            if (what := asks(inventory, ask)) is not None
-        ]
-        position, asked_at = fleet.changed.position, size.asked_at
-        size.asked_at = position
-        is_rare = asked_at is None or position - asked_at > self._most_behind
-        if is_rare and not asked and (found := self._in_one_pass(scope, size)):
+        asked: _Asked = []
+        for asks, refuses, code in _PEER_CHECKS:
+            if (what := asks(inventory, ask)) is not None:
+                asked.append((refuses, what, code))
+        if not (size.slot or asked) and (found := self._in_one_pass(scope, size)):
             row, headroom, refused = found
             node, check_name = fleet.nodes[row], scope.check_name
-        else:
-            fit = size.fit or self._fit(scope, size, ask)
-            if size.is_ranked:
-                return None
-            best, refused = self._apart(fit, ask, asked) if asked else fit.best()
-            node, check_name = fleet.nodes[best], fit.check_name
-            if (left := headroom_in(fit.columns[1].item(best), node)) is None or best < 0:
+        elif fit := size.fit or self._fit(scope, size, ask):
+            if scope.board and (slot := size.slot):
+                row, refused = scope.board.best(slot)
+                reason, keys = slot.reason, slot.key
+            else:
+                row, refused = fit.best()
+                reason, keys = fit.columns
+            if asked:
+                peers = Peers(inventory, ask, fit.viable)
+                row, refused, keys = _among_peers(peers, asked, row, refused, reason, keys)
+            node, check_name = fleet.nodes[row], fit.check_name
+            if (left := headroom_in(keys.item(row), node)) is None:
                 return None
             headroom = left
+        else:
+            return None
         load = node.load
         if size.is_usual:
             in_use = [node.used.get("cpu", 0), node.used.get("memory", 0)]
@@ -128,38 +137,45 @@ class Express:
         return draft.add(ask, 0, node), size, headroom, refused, check_name, load, in_use
 
     def _in_one_pass(self, scope: _Scope, size: Size) -> tuple[int, int, dict[int, int]] | None:
-        if scope.shares and size.is_usual and not self._fleet.disk.overdrawn:
+        """For a size that has not been asked for lately, or that the board has no room for."""
+        position, asked_at = self._fleet.changed.position, size.asked_at
+        size.asked_at = position
+        is_rare = size.fit or asked_at is None or position - asked_at > _LATELY
+        if is_rare and scope.shares and size.is_usual and not self._fleet.disk.overdrawn:
             return scope.shares.best(*size.amounts)
         return None
 
-    def _fit(self, scope: _Scope, size: Size, ask: Workload) -> FitCache:
+    def _fit(self, scope: _Scope, size: Size, ask: Workload) -> FitCache | None:
         chooser = Chooser(self._inventory, ask)
-        fit = size.fit = chooser.fit
+        fit = chooser.fit
+        if chooser.ranks() or fit.want:
+            return None
+        size.fit = fit
         self._fits += 1
-        size.is_ranked = bool(chooser.ranks() or fit.want)
-        is_spread = not (size.is_ranked or self._fleet.traits().packs)
-        if is_spread and not scope.shares and size.is_usual and fit.checks_only_room:
-            scope.shares = Shares(self._fleet, fit.scope)
-            scope.check_name = fit.check_name
+        if size.is_usual and fit.checks_only_room:
+            if scope.board is None:
+                scope.board = Board(self._fleet, fit.scope)
+                scope.check_name = fit.check_name
+                if not self._fleet.traits().packs:
+                    scope.shares = Shares(self._fleet, fit.scope)
+            size.slot = scope.board.add(fit)
         return fit
 
-    def _apart(
-        self, fit: FitCache, ask: Workload, asked: list[tuple[Any, Any, int]]
-    ) -> tuple[int, dict[int, int]]:
-        """As `fit.best`, with the checks of other replicas. The row is -1 if none is eligible."""
-        row, refused = fit.best()
-        reason, key = fit.columns
-        peers = Peers(self._inventory, ask, fit.viable)
-        rows = slice(0, len(key))
-        masks = [(code, m) for refuses, what, code in asked for m in refuses(peers, what, rows)]
-        if len(masks) == 1 and not refused:
-            code, reason = masks[0]
-            refused = {code: count} if (count := int(np.count_nonzero(reason))) else refused
-        elif masks:
-            for code, fails in masks:
-                reason = checks.with_failures(reason, code, fails)
-            refused = checks.counted(reason)
-        if reason[row]:
-            key = key * np.logical_not(reason)
-            row = int(key.argmax())
-        return -1 if key[row] == REFUSED else row, refused
+
+def _among_peers(
+    peers: Peers, asked: _Asked, row: int, refused: dict[int, int], reason: Array, keys: Array
+) -> tuple[int, dict[int, int], Array]:
+    """The best row, the counts and the keys, once the checks of other replicas are laid over."""
+    rows = slice(0, len(keys))
+    masks = [(code, mask) for refuses, what, code in asked for mask in refuses(peers, what, rows)]
+    if len(masks) == 1 and not refused:
+        code, reason = masks[0]
+        refused = {code: count} if (count := int(np.count_nonzero(reason))) else refused
+    elif masks:
+        for code, fails in masks:
+            reason = checks.with_failures(reason, code, fails)
+        refused = checks.counted(reason)
+    if reason[row]:
+        keys = keys * np.logical_not(reason)
+        row = int(keys.argmax())
+    return row, refused, keys

@@ -1,0 +1,122 @@
+"""What the fit caches of many sizes would hold, side by side, so that a booking is judged once."""
+
+import numpy as np
+
+from placerd.placement.checks import catalogue as checks
+from placerd.placement.choose import front
+from placerd.placement.choose.fit_cache import PACK_KEYS, SPREAD_KEYS, FitCache
+from placerd.placement.choose.scope import Scope
+from placerd.placement.sizes import NO_HEADROOM
+from placerd.state.columns import Array
+from placerd.state.fleet import Fleet
+
+_MOST_SIZES = 96
+_MOST_CELLS = 4_000_000
+_MOST_PARTS = 4096
+_FEW_ROWS = 256
+_KEYS = SPREAD_KEYS, PACK_KEYS
+
+_Part = tuple[Array, Array | None]
+"""For each size, the permille of one resource that would be left; and its check, if any fails."""
+
+
+class Slot:
+    """One size's row of the board."""
+
+    __slots__ = ("fit", "front", "is_current", "key", "reason", "refused")
+
+    def __init__(self, fit: FitCache, reason: Array, key: Array) -> None:
+        self.fit = fit
+        self.reason = reason
+        self.key = key
+        self.is_current = False
+        self.refused: dict[int, int] | None = None
+        self.front: front.Front | None = None
+
+
+class Board:
+    """For sizes of cpu and memory alone, while only room is checked and no node joins or leaves."""
+
+    def __init__(self, fleet: Fleet, scope: Scope) -> None:
+        self._fleet = fleet
+        self._log = fleet.changed
+        self._position = fleet.changed.position
+        self._scope = scope
+        shape = min(_MOST_SIZES, _MOST_CELLS // len(fleet)), len(fleet)
+        self._all_reasons = np.zeros(shape, np.uint8)
+        self._all_keys = np.zeros(shape, np.int64)  # only those in use take memory
+        self._slots: list[Slot] = []
+        self._parts: dict[tuple[int, int, int, int], _Part] = {}
+        self._has_refused = np.zeros(len(fleet), bool)
+        self._most_changed = max(_FEW_ROWS, len(fleet) // 16)
+        self._is_large = len(fleet) >= front.LEAST_NODES
+
+    def add(self, fit: FitCache) -> Slot | None:
+        if (count := len(self._slots)) == len(self._all_keys):
+            return None
+        self._slots.append(slot := Slot(fit, self._all_reasons[count], self._all_keys[count]))
+        self._reasons = self._all_reasons[: count + 1].T
+        self._keys = self._all_keys[: count + 1].T
+        self._needs = np.array([[need for _, need in each.fit.needs] for each in self._slots]).T
+        self._parts.clear()
+        return slot
+
+    def best(self, slot: Slot) -> tuple[int, dict[int, int]]:
+        """As `FitCache.best`."""
+        log = self._log
+        if log.position != self._position:
+            changed = log.since(self._position)
+            self._position = log.position
+            if changed is None or len(changed) > self._most_changed:
+                for each in self._slots:
+                    each.is_current = False
+            else:
+                for row in changed:
+                    self._judge(row)
+        if not slot.is_current:
+            slot.reason[:], slot.key[:] = slot.fit.compute(self._fleet.all)
+            self._has_refused |= slot.reason != 0
+            slot.is_current, slot.refused, slot.front = True, None, None
+        if slot.refused is None:
+            slot.refused = checks.counted(slot.reason)
+        if not (slot.front and (best := slot.front.best(slot.key)) is not None):
+            best = int(slot.key.argmax())
+            slot.front = front.Front(slot.key, log) if self._is_large else None
+        return best, slot.refused
+
+    def _judge(self, row: int) -> None:
+        fleet, parts = self._fleet, self._parts
+        cpu_room, cpu_free, cpus, room, free, whole, packs, tie_break = fleet.read_vitals(row)
+        key = 0, cpu_room, cpu_free, cpus
+        cpu_left, lacks_cpu = parts.get(key) or self._part(key)
+        key = 1, room, free, whole
+        memory_left, lacks_memory = parts.get(key) or self._part(key)
+        keys = self._keys[row]
+        np.add(_KEYS[packs].take(np.minimum(cpu_left, memory_left)), tie_break, keys)
+        out_of_scope = self._scope.first_failed.item(row)
+        is_overdrawn = fleet.nodes[row] in fleet.disk.overdrawn
+        is_refused = out_of_scope or is_overdrawn or not (lacks_cpu is lacks_memory is None)
+        if is_refused or self._has_refused[row]:
+            reasons = np.full(len(keys), out_of_scope, np.uint8)
+            for later in lacks_cpu, lacks_memory, (checks.ROOM + 2) * is_overdrawn:
+                if later is not None:
+                    np.copyto(reasons, later, where=reasons == 0)
+            keys *= reasons == 0
+            self._has_refused[row] = is_refused
+            for place in (reasons != self._reasons[row]).nonzero()[0].tolist():
+                self._slots[place].refused = None
+            self._reasons[row] = reasons
+
+    def _part(self, key: tuple[int, int, int, int]) -> _Part:
+        """Nodes of one model fill up alike, so these recur."""
+        if len(self._parts) > _MOST_PARTS:
+            self._parts.clear()
+        resource, room, free, whole = key
+        needs = self._needs[resource]
+        left = np.minimum((free - needs * 1000) // whole, NO_HEADROOM)
+        lacks = needs > room
+        part: _Part = left, None
+        if np.count_nonzero(lacks):
+            part = left * ~lacks, lacks * checks.AS_ARRAYS[checks.ROOM + resource]
+        self._parts[key] = part
+        return part
