@@ -157,8 +157,8 @@ async def _memory(rig: Rig, seconds: int) -> Figures:
 
 
 async def large(run: Run) -> Figures:
-    """Ten times the nodes, with ten replicas on each."""
-    nodes = 10 * run.nodes
+    """Twenty times the nodes, with ten replicas on each."""
+    nodes = 20 * run.nodes
     async with Rig.open(run.kafka, nodes) as rig:
         run.say(f"placing {10 * nodes:,} replicas on {nodes:,} nodes")
         await rig.fill(shapes.plain, 10 * nodes)

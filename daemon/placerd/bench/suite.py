@@ -45,7 +45,7 @@ _RATES = {
     "quotas": "Plain, under 100 quotas",
     "churn": "Place and release, 85% full",
     "rejected": "Full, all rejected with hints",
-    "large": "Plain, on ten times the nodes",
+    "large": "Plain, on twenty times the nodes",
 }
 _LATENCIES = {
     "idle_ms": "One request at a time",

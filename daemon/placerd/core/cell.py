@@ -8,7 +8,7 @@ from placerd.core.exchange import Batch, Input, Limits, OnFailure, Records, Stat
 from placerd.core.handlers.dead_letters import as_invalid
 from placerd.core.queries import questions
 from placerd.core.records.tables import batch_records, load_records
-from placerd.core.risks.survey import survey_zones
+from placerd.core.risks.survey import finds_nothing, survey_zones
 from placerd.core.scheduler import Scheduler
 from placerd.core.state import Risk, State
 from placerd.core.stats import take_stats
@@ -124,6 +124,10 @@ class Cell:
     def survey_failed(self) -> None:
         if self._scheduler:
             self._scheduler.assessor.dirty.is_survey_due = True
+
+    def needs_survey(self) -> bool:
+        """False if it is quickly shown that `survey` would give nothing."""
+        return not finds_nothing(self.state, self._lost())
 
     def survey(self) -> Json:
         """Rehearse the loss of each zone, for `accept_survey`. It changes nothing, but is slow."""

@@ -116,7 +116,7 @@ class Limits:
     remembered_ids: int = 1_000_000
     waiting_requests: int = 10_000
     nodes: int = 200_000
-    workloads: int = 1_000_000
+    workloads: int = 2_000_000
     replicas: int = 5_000_000
 
 

@@ -14,20 +14,22 @@ from placerd.core.exchange import STATE_FORMAT, Input, Output
 from placerd.core.scheduler import Scheduler
 from placerd.core.state import Ready, State
 from placerd.model.events.requests import Place
-from placerd.model.quantities import plain, plain_amounts
+from placerd.model.quantities import plain_amounts, plain_of
 from placerd.model.times import rfc3339
 from placerd.model.values import encoded, has_only
 from placerd.model.words import Cause, Outcome
 from placerd.placement.choose.explanation import tally, why_best
 from placerd.placement.plan.draft import Draft
-from placerd.placement.plan.express import Booked
-from placerd.state.workloads import Workload
+from placerd.placement.plan.express import Booked, Size
+from placerd.state.workloads import Replica, Workload
 
 _OF_WORKLOAD = "workload", "spec", "labels", "data", "priority", "owner"
 _has_usual_fields = has_only(Place, {"id", *_OF_WORKLOAD, "actor", "reason", "wait_s", "reserve"})
 _REQUEST = Cause.REQUEST  # looking up a member is slow
 _PLACED = Outcome.PLACED
 _as_output = partial(tuple.__new__, Output)  # which enters no Python function
+
+_MOST_FINDINGS = 32
 
 _ANSWER = (
     b'{"type":"decision","seq":%d,"time":%b,"request":%b,"workload":%b,"cause":"request",'
@@ -47,7 +49,7 @@ _RECORD = (
 
 
 class Run(NamedTuple):
-    taken: int
+    newcomers: list[Replica]
     is_quiet: bool = True  # it is known to set nothing off
 
 
@@ -68,7 +70,7 @@ def take(scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[
     limits = state.limits
     room = min(limits.workloads - len(state.workloads), limits.replicas - state.fleet.replicas)
     if room <= 0 or not state.express.is_open():
-        return Run(0)
+        return Run([])
     changes = state.log.changes
     start = len(changes)
     book, depends_on_arrival = state.express.book, scheduler.runner.depends_on_arrival
@@ -91,7 +93,7 @@ def take(scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[
         draft.keep()
     if run:
         _answer(state, records, [*run.values()], start)
-    return Run(len(run), is_quiet)
+    return Run([booked[0] for booked in run.values()], is_quiet)
 
 
 def _answer(state: State, records: Sequence[Input], run: list[Booked], start: int) -> None:
@@ -100,16 +102,14 @@ def _answer(state: State, records: Sequence[Input], run: list[Booked], start: in
     outputs = []
     stored: dict[str, bytes | None] = {}
     bodies = {}
-    last_refused = None
     request: Any
     for (_, _, _, _, time_ms, _, trace, request, _), booked in zip(records, run, strict=False):
         replica, size, headroom, refused, check_name, load, in_use = booked
         workload, node = replica.workload, replica.node
         seq += 1
         workload.generation = replica.generation = seq  # an undo would discard them whole
-        if refused or refused != last_refused:
-            last_refused, counts = refused, tally(check_name, refused, nodes)
-            eligible, findings = counts["eligible"], dumps(counts)[1:-1]
+        counts = (*refused.items(),) if refused else ()
+        eligible, findings = size.findings.get(counts) or _findings(size, check_name, counts, nodes)
         if not size.text:
             size.text = encoded(plain_amounts(request.spec.needs))
         limits = map(node.allocatable.get, size.resources)
@@ -148,11 +148,22 @@ def _answer(state: State, records: Sequence[Input], run: list[Booked], start: in
     state.ready.append(ready)
 
 
+def _findings(
+    size: Size, check_name: Callable[[int], str], counts: tuple[tuple[int, int], ...], nodes: int
+) -> tuple[int, bytes]:
+    if len(size.findings) > _MOST_FINDINGS:
+        size.findings.clear()
+    findings = tally(check_name, dict(counts), nodes)
+    found = size.findings[counts] = findings["eligible"], dumps(findings)[1:-1]
+    return found
+
+
 @lru_cache(maxsize=8192)
 def _dimension(name: str, need: int, allocatable: int, used: int) -> bytes:
     """Nodes of one model fill up alike, so these recur."""
-    amounts = allocatable, used, need, allocatable - used
-    return _DIMENSION % (dumps(name), *[dumps(plain(name, amount)) for amount in amounts])
+    show = plain_of(name)
+    limit, free = dumps(show(allocatable)), dumps(show(allocatable - used))
+    return _DIMENSION % (dumps(name), limit, dumps(show(used)), dumps(show(need)), free)
 
 
 def _author(request: Place) -> tuple[bytes, bytes]:

@@ -1,6 +1,6 @@
 """What only a deciding cell keeps. All of it is derived from the state, and none is undone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 
 from placerd.core.changes import Feed
@@ -12,6 +12,7 @@ from placerd.core.risks.rule import Scene, Surroundings
 from placerd.core.state import State
 from placerd.core.timers import Alarms
 from placerd.core.work.runner import Runner
+from placerd.state.workloads import Replica
 
 
 class Scheduler:
@@ -62,9 +63,19 @@ class Scheduler:
             dirty.is_survey_due = True
         dirty.is_cell |= self.state.policy.pause_moves  # any task may be one that it holds back
 
-    def assess(self, out_of_time: Callable[[], bool]) -> bool:
+    def read_changes(self) -> None:
+        """Have every reader of the undo log come to its end."""
         self.runner.catch_up()
         self._mark_dirty()
+
+    def pass_over(self, mark: int, newcomers: Sequence[Replica]) -> None:
+        """All since `mark` is the coming of these, which sets nothing off."""
+        self.runner.feed.skip_from(mark)
+        if self.assessor.dirty.pass_over(newcomers):
+            self._risk_feed.skip_from(mark)
+
+    def assess(self, out_of_time: Callable[[], bool]) -> bool:
+        self.read_changes()
         return self.assessor.assess(out_of_time, is_settled=not self.runner.is_busy)
 
     def is_survey_due(self) -> bool:
@@ -75,8 +86,7 @@ class Scheduler:
 
     def end_batch(self) -> None:
         """Read the last of the undo log, which is about to be emptied."""
-        self.runner.catch_up()
-        self._mark_dirty()
+        self.read_changes()
         self.runner.feed.rewind()
         self._risk_feed.rewind()
         self.assessor.reported_nodes.clear()

@@ -87,21 +87,21 @@ def _take_express(
     scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[], bool]
 ) -> int:
     """How many it took. What it fails at is left to the long way, which says why."""
-    log, runner = scheduler.state.log, scheduler.runner
-    was_busy = runner.is_busy
-    runner.catch_up()  # so that the run's own can be passed over
+    log = scheduler.state.log
+    was_busy = scheduler.runner.is_busy
+    scheduler.read_changes()  # so that the run's own can be passed over
     mark = log.mark()
     try:
-        taken, is_quiet = express.take(scheduler, records, out_of_time)
+        newcomers, is_quiet = express.take(scheduler, records, out_of_time)
     except Exception as error:
         log.undo_to(mark)
         scheduler.on_failure("a run of usual requests", error)
         return 0
-    if is_quiet:
-        runner.feed.skip_from(mark)
-    else:
+    if not is_quiet:
         _follow_up(scheduler, was_busy)
-    return taken
+    elif newcomers:
+        scheduler.pass_over(mark, newcomers)
+    return len(newcomers)
 
 
 def _take_run(

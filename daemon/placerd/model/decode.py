@@ -16,10 +16,11 @@ from placerd.model.errors import Invalid, from_validation, nearest, shown
 from placerd.model.events.base import Event
 from placerd.model.events.commands import Rule
 from placerd.model.events.reports import Heartbeat
+from placerd.model.events.requests import Place
 from placerd.model.outlines import outline_of, with_plain_wholes
 from placerd.model.spec import Selection, Spec
 from placerd.model.template import SHARED_BYTES
-from placerd.model.values import Json, encoded, read_needs
+from placerd.model.values import Json, encoded, is_name, read_labels, read_needs
 
 T = TypeVar("T")
 
@@ -59,6 +60,9 @@ def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
     if len(body) > limits.EVENT_BYTES:  # it may be stored like this, and must then load again
         raise Invalid("the event is over the limit of 1 MiB once its numbers are written in full")
     del given["type"]
+    if kind == Place.TYPE and (usual := _usual_place(given)):
+        usual.body = body
+        return usual
     if topic == "requests" and (privileged := needs_control(given)):
         raise Invalid("is allowed only on the control topic", privileged)
     try:
@@ -74,6 +78,19 @@ def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
         event.unknown = tuple([name[: limits.NAME_CHARACTERS] for name in unknown])
         event.slip = _slip(event.unknown, _HEARTBEAT_FIELDS.difference(given))
     return event
+
+
+def _usual_place(given: Json) -> Place | None:
+    """A sound request that has only names, labels and a spec for any topic, read the short way."""
+    spec = given.copy()
+    request_id, workload = spec.pop("id", None), spec.pop("workload", None)
+    labels = spec.pop("labels") if "labels" in spec else {}
+    if not (_BESIDE_SPEC.isdisjoint(spec) and is_name(request_id) and is_name(workload)):
+        return None
+    try:
+        return Place(read_spec(spec), read_labels(labels), id=request_id, workload=workload)
+    except Invalid:  # the long way says why
+        return None
 
 
 @lru_cache(maxsize=256)
@@ -169,6 +186,7 @@ def wire_fields(model: type) -> frozenset[str]:
 
 
 _HEARTBEAT_FIELDS = wire_fields(Heartbeat)
+_BESIDE_SPEC = wire_fields(Place) | {"pin", "all_pools"}
 
 
 @cache

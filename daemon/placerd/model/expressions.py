@@ -63,6 +63,11 @@ class Expression:
         return self.op in ("NotIn", "DoesNotExist")
 
     @property
+    def is_one_label(self) -> bool:
+        """Whether it holds for one value alone, as most do."""
+        return self.op == "In" and len(self.values) == 1
+
+    @property
     def is_measured(self) -> bool:
         """Whether it reads something that changes with most heartbeats."""
         return self.field is not None and self.field.startswith(MEASURED_FIELDS)

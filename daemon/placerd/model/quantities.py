@@ -81,7 +81,7 @@ def _most(resource: str) -> tuple[int, str]:
     return _MOST.get(resource, _MOST_OF_OTHERS)
 
 
-@lru_cache(maxsize=4096, typed=True)
+@lru_cache(maxsize=16384, typed=True)
 def _parsed(resource: str, value: str | float) -> int:
     if (ratio := _ratio(value)) is None:
         raise Invalid(f"{shown(value)} is not a quantity; write one like 2, '500m' or '4Gi'")

@@ -1,6 +1,7 @@
 """The kinds of value that events are made of."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import fields
 from functools import lru_cache, partial
 from operator import attrgetter
@@ -79,7 +80,7 @@ def read_map(value: object, read: Callable[[Any], T], most: int) -> dict[str, T]
     return result
 
 
-def _labels(value: object) -> dict[str, str]:
+def read_labels(value: object) -> dict[str, str]:
     return read_map(value, _label_value, limits.LABELS)
 
 
@@ -88,7 +89,7 @@ def _node_labels(value: object) -> dict[str, str]:
 
 
 def _label_pairs(value: object) -> tuple[tuple[str, str], ...]:
-    return tuple(sorted(_labels(value).items()))
+    return tuple(sorted(read_labels(value).items()))
 
 
 def _capacity(value: object) -> dict[str, int]:
@@ -112,6 +113,9 @@ def _any_needs(value: object) -> Amounts:
 
 @lru_cache(maxsize=1024)
 def _usual_needs(cpu: str, memory: str) -> Amounts:
+    with suppress(Invalid):  # which is then told with its field
+        if (cores := amount("cpu", cpu)) and (size := amount("memory", memory)):
+            return ("cpu", cores), ("memory", size)
     return _any_needs({"cpu": cpu, "memory": memory})
 
 
@@ -162,7 +166,7 @@ _AMOUNTS_SCHEMA = _map_schema(_QUANTITY_SCHEMA, limits.RESOURCES)
 Name = Annotated[str, *read_by(_name, NAME_SCHEMA)]
 Text = Annotated[str, Field(strict=True, max_length=limits.NAME_CHARACTERS)]
 LabelValue = Annotated[str, *read_by(_label_value, _TEXT_SCHEMA), Stored(json_text)]
-Labels = Annotated[dict[str, str], *read_by(_labels, _LABELS_SCHEMA), Stored(_as_texts)]
+Labels = Annotated[dict[str, str], *read_by(read_labels, _LABELS_SCHEMA), Stored(_as_texts)]
 NodeLabels = Annotated[
     dict[str, str], *read_by(_node_labels, _map_schema(_TEXT_SCHEMA, limits.NODE_LABELS))
 ]

@@ -9,6 +9,7 @@ from placerd.state.fleet import Fleet
 from placerd.state.nodes import Node
 
 _FEW_NODES = 64
+_FEWEST_KEPT = 8  # nodes, of a tally whose sums are kept
 _FEW_DOMAINS = 16
 _MOST_TOPOLOGIES = 8
 _KEPT_BYTES = 1 << 20
@@ -43,6 +44,11 @@ class Domains:
 
     def number(self, node: Node) -> int:
         return node.row + 1 if self._codes is None else self._codes.item(node.row)
+
+    @property
+    def numbers(self) -> Sequence[int]:
+        """As `number`, by row."""
+        return range(1, self.count) if self._codes is None else self._codes.data
 
     def to_nodes(self, by_domain: Array, rows: Rows) -> Array:
         """Each row's value of something that is known for each domain."""
@@ -100,27 +106,27 @@ class Tally:
         """A new array with the count in each domain, less that of `but`."""
         if but is not None:
             return self.in_domains(fleet, domains) - but.in_domains(fleet, domains)
+        if domains.is_per_node or len(self.by_node) <= _FEWEST_KEPT:
+            return self._sum(fleet, domains)
+        if self._sums is None or len(self._sums) > _MOST_TOPOLOGIES:
+            self._sums = {}
+        known = self._sums.get(domains.topology)
+        if known is None or known[0] is not domains:
+            known = self._sums[domains.topology] = domains, self._sum(fleet, domains)
+        return known[1].copy()
+
+    def _sum(self, fleet: Fleet, domains: Domains) -> Array:
         if not self.is_short:
-            return self._long_in_domains(fleet, domains)
+            return domains.sums(self._as_column(fleet))
         counts = np.zeros(domains.count, np.int32)
         cells = counts.data  # which adds in less than half of NumPy's time
         for node, count in self.by_node.items():
             cells[domains.number(node)] += count
         return counts
 
-    def _long_in_domains(self, fleet: Fleet, domains: Domains) -> Array:
-        if domains.is_per_node:
-            return domains.sums(self._as_column(fleet))
-        if self._sums is None or len(self._sums) > _MOST_TOPOLOGIES:
-            self._sums = {}
-        known = self._sums.get(domains.topology)
-        if known is None or known[0] is not domains:
-            known = self._sums[domains.topology] = domains, domains.sums(self._as_column(fleet))
-        return known[1].copy()
-
     def around(self, fleet: Fleet, domains: Domains, rows: Rows) -> Array:
         """A new array with the count in each row's domain."""
-        if domains.is_per_node and not self.is_short:
+        if domains.is_per_node and len(self.by_node) > _FEWEST_KEPT:
             return self._as_column(fleet)[rows].astype(np.int64)
         return domains.to_nodes(self.in_domains(fleet, domains), rows).astype(np.int64, copy=False)
 

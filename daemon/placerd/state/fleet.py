@@ -149,6 +149,7 @@ class Fleet:
 
     def _allocate(self, rows: int) -> None:
         self.load = np.zeros(rows, np.int64)
+        self._load_cells = self.load.data
         self.cordoned = np.zeros(rows, bool)
         self.offline = np.zeros(rows, bool)  # or flapping
         self.taken_whole = np.zeros(rows, bool)
@@ -231,13 +232,13 @@ class Fleet:
         node.count(needs, template.exact, sign)
         self.replicas += sign
         if self._tie_breaks is not None:
-            self._tie_breaks[row] = self._tie_breaks.item(row) - (sign << _LOAD_SHIFT)
+            self._tie_break_cells[row] -= sign << _LOAD_SHIFT
         for name, need in needs:
             if name == "disk" and _may_be_unwritten(replica, node.reading):
                 node.unwritten_disk += sign * need
             if resource := self._resources.get(name):
                 resource.write_free(node)
-        self.load[row] = node.load
+        self._load_cells[row] = node.load
         if template.exact:
             self.exact_replicas += sign
             self._write(node)
@@ -322,6 +323,7 @@ class Fleet:
             self._forget_vitals()
             loads = self.load[self.all] << _LOAD_SHIFT
             self._tie_breaks = _BEST_TIE_BREAK - loads - self.name_order()
+            self._tie_break_cells = self._tie_breaks.data
         return self._tie_breaks
 
     def traits(self) -> Traits:

@@ -65,6 +65,7 @@ class Inventory:
         self.rules = RuleBook()
         self.profiles: dict[str, Profile] = {}
         self.workloads: dict[str, Workload] = {}
+        self.specs: dict[bytes, int] = {}  # how many workloads have each, by its text
         self.set_back: set[Workload] = set()  # those that have setbacks
         self.failed: dict[Workload, set[Replica]] = {}  # those that failed and keep their place
         self.budgets = Budgets()
@@ -278,6 +279,8 @@ class Inventory:
             self._enrol(workload)
 
     def _enrol(self, workload: Workload) -> None:
+        text = workload.spec.text
+        self.specs[text] = self.specs.get(text, 0) + 1
         if self.budgets.stored:
             self.budgets.enrol(workload)
         if self.quotas.stored:
@@ -291,6 +294,7 @@ class Inventory:
             self._priorities[workload.priority] += 1
 
     def _strike(self, workload: Workload) -> None:
+        put(self.specs, workload.spec.text, self.specs[workload.spec.text] - 1 or None)
         self.budgets.strike(workload)
         self.quotas.strike(workload)
         self.jobs.discard(workload)

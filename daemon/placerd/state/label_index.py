@@ -54,6 +54,20 @@ class LabelIndex:
         """The workloads that have this label, by its value."""
         return self._labelled.get(key, {})
 
+    def rows_of_few(self, key: str | None, value: str) -> list[int] | None:
+        """The row of each replica with this label, unless they are many."""
+        by_value = self._labelled.get(key or "")
+        workloads = by_value and by_value.get(value)
+        if workloads and len(workloads) > _CHEAP:
+            return None
+        rows: list[int] = []
+        for workload in workloads or ():
+            if len(rows) + len(workload.replicas) > _CHEAP:
+                return None
+            for replica in workload.replicas.values():
+                rows.append(replica.node.row)
+        return rows
+
     def count(self, replica: Replica, sign: int) -> None:
         """Add a replica, or with a `sign` of -1 take it away."""
         workload = replica.workload
@@ -125,7 +139,7 @@ class LabelIndex:
         if self._kept.entries and (kept := self._kept.get(match)):
             return kept
         test = match[0]
-        if len(match) == 1 and test.op == "In" and len(test.values) == 1:  # the usual match
+        if len(match) == 1 and test.is_one_label:
             tally, visited = _tally(
                 self._labelled.get(test.key or "", {}).get(test.values[0], ()), ()
             )

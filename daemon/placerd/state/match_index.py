@@ -71,7 +71,7 @@ class MatchIndex(Generic[V]):
 
     def _anchors(self, match: Match) -> list[_Anchor]:
         """The least crowded place for `match`, so a label that all share does not gather all."""
-        if len(match) == 1 and match[0].op == "In" and len(match[0].values) == 1:
+        if len(match) == 1 and match[0].is_one_label:
             return [(match[0].key, match[0].values[0])]
         by_value: list[list[_Anchor]] = [
             [(test.key, value) for value in dict.fromkeys(test.values)]

@@ -28,6 +28,7 @@ async def test_a_survey_whose_fork_failed_is_tried_again(monkeypatch):
     leading = SimpleNamespace(_context=context, _settings=context.settings)
     batches = SimpleNamespace(survey_results=[])
     cell = fleet("a1", "b1", sim=Led()).cell
+    cell.needs_survey = lambda: True
     surveying = asyncio.create_task(term.Term._survey(leading, cell, batches))
     async with asyncio.timeout(60):
         while not batches.survey_results:  # noqa: ASYNC110

@@ -10,9 +10,12 @@ import pytest
 
 from placerd.core import express
 from placerd.core.exchange import Limits
+from placerd.core.risks.dirty_set import DirtySet
+from placerd.model import decode
 from placerd.model.events.requests import Place
 from placerd.model.spec import Spec
 from placerd.placement.choose import board, fit_cache, front
+from placerd.placement.choose.overlay import Overlay
 from placerd.placement.choose.shares import Shares
 from placerd.placement.plan import express as booking
 from tests.properties.lifecycle.drivers import never
@@ -140,8 +143,9 @@ class Flood:
 
 
 FEWER = (board, "_MOST_SIZES", 6), (board, "_FEW_ROWS", 5), (booking, "_LATELY", 9)
-WATCHED = [(booking.Express, "book"), (booking, "_among_peers"), (board.Board, "add")]
+WATCHED = [(booking.Express, "book"), (board.Board, "add")]
 WATCHED += (Shares, "best"), (front.Front, "best"), (fit_cache.FitCache, "best")
+WATCHED += (Overlay, "_apart"), (Overlay, "_spread")
 NO_ID = "node.heartbeat", "replica.status", "clock"
 
 
@@ -165,10 +169,12 @@ def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
     for module, name, few in (front, "LEAST_NODES", 40), (front, "_SIZE", 8), *FEWER:
         monkeypatch.setattr(module, name, few)
     quick = [batch_of(*each) for each in told]
-    assert seen[booking.Express, "book", True] > 2000 and len(seen) == 10 and min(seen.values()) > 5
+    assert seen[booking.Express, "book", True] > 2000 and len(seen) == 13 and min(seen.values()) > 5
 
     monkeypatch.setattr(express, "may_take", lambda *_: False)
     monkeypatch.setattr(fit_cache, "_FEW_ROWS", 0)
+    monkeypatch.setattr(decode, "_usual_place", lambda _: None)
+    monkeypatch.setattr(DirtySet, "_sound_among", lambda *_: [])
     for batch, each in zip(quick, told, strict=True):
         assert batch_of(*each) == batch
 

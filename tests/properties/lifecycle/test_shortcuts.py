@@ -119,7 +119,7 @@ def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
     monkeypatch.setattr(express, "may_take", lambda *_: False)
     monkeypatch.setattr(step, "_may_join_run", lambda *_: False)
     monkeypatch.setattr(step, "_is_inert", lambda *_: False)
-    monkeypatch.setattr(DirtySet, "_sound", lambda *_: set())
+    monkeypatch.setattr(DirtySet, "_sound_among", lambda *_: [])
     monkeypatch.setattr(Rejections, "_rests_on_spec_alone", lambda *_: False)
     monkeypatch.setattr(fit_cache, "_FEW_ROWS", 0)
     for batch, each in zip(quick, told, strict=True):

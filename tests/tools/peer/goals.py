@@ -28,10 +28,10 @@ _PLAIN = "plain_per_s"
 _IDLE = "peer.plain.idle_create_to_bound_{}_ms"
 # What, the figure, what it is divided by, the bar that it must reach, and the aim.
 _FLOORS = (
-    ("Plain / kube-scheduler", _PLAIN, "peer.plain.pods_per_s", 15, 40),
-    ("Zone spread / kube-scheduler", "spread_per_s", "peer.spread.pods_per_s", 25, 60),
-    ("Host anti-affinity / kube-scheduler", "anti_per_s", "peer.anti.pods_per_s", 25, 60),
-    ("Every size different / plain", "all_different_per_s", _PLAIN, 0.5, 0.8),
+    ("Plain / kube-scheduler", _PLAIN, "peer.plain.pods_per_s", 25, 40),
+    ("Zone spread / kube-scheduler", "spread_per_s", "peer.spread.pods_per_s", 40, 80),
+    ("Host anti-affinity / kube-scheduler", "anti_per_s", "peer.anti.pods_per_s", 40, 80),
+    ("Every size different / plain", "all_different_per_s", _PLAIN, 0.65, 0.85),
     ("All rejected with hints / plain", "rejected_per_s", "rejected_base_per_s", 1 / 3, 1),
     ("Beside 2,000 readings a second / plain", "readings_per_s", _PLAIN, 0.7, 0.9),
     ("With a report for each placement / plain", "reports_per_s", "reports_base_per_s", 0.7, 0.9),
@@ -39,14 +39,14 @@ _FLOORS = (
     ("Preempting / kube-scheduler", "preempting_per_s", "peer_preempting.pods_per_s", 10, 40),
     ("Under 100 quotas / under none", "quotas_per_s", "quotas_base_per_s", 0.8, 0.95),
     ("Churn at 85% full / plain", "churn_per_s", "churn_base_per_s", 0.7, 1),
-    ("Ten times the nodes / plain", "large_per_s", "large_base_per_s", 0.5, 0.8),
+    ("Twenty times the nodes / plain", "large_per_s", "large_base_per_s", 0.6, 0.8),
     ("Plain / the same without the copy", "with_copy_per_s", "without_copy_per_s", 0.85, 0.95),
 )
 _CEILINGS = (
     ("Idle p50 / kube-scheduler", "idle_ms.p50", _IDLE.format("p50"), 1, 0.5),
     ("Idle p99 / kube-scheduler", "idle_ms.p99", _IDLE.format("p99"), 1, 0.5),
-    ("p99 at half rate / idle p99", "paced_ms.p99", "idle_ms.p99", 10, 3),
-    ("Memory at ten times the nodes / 1 GiB", "daemon_mib", 1024, 2, 1),
+    ("p99 at half rate / idle p99", "paced_ms.p99", "idle_ms.p99", 5, 3),
+    ("Memory at twenty times the nodes / 1 GiB", "daemon_mib", 1024, 2.5, 2),
     ("5,000 waiting calls / 200 MiB", "assignments_mib", 200, 1, 0.5),
     ("100 times the replicas / the cost before", "many_replicas_us", "few_replicas_us", 2, 2),
     ("A release, ten times the queue: fleet full", "full_many_us", "full_few_us", 2, 1),

@@ -1,6 +1,6 @@
 """From what changed to the subjects whose risks may have changed with it."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
 from placerd.core.changes import Changes
 from placerd.core.risks.kinds.nodes import OF_NODE
@@ -17,6 +17,7 @@ from placerd.state.rules.book import UNTIED
 from placerd.state.spread_index import Alike
 from placerd.state.workloads import Replica, Workload
 
+_MOST_VIEWS = 1024
 _SPARE_NEWCOMERS = all(rule.spares_newcomers for rules in (OF_WORKLOAD, OF_NODE) for rule in rules)
 
 
@@ -44,6 +45,7 @@ class DirtySet:
         self._watchers = Watchers(state, (w for rule in OF_WORKLOAD for w in rule.watches))
         self._measured: set[str] = set()
         self._untracked: set[str] = set()  # sound newcomers that would have watched the fleet
+        self._sees_all: dict[Hashable, bool] = {}  # by scope, size and topology; see _skews_none
         self._mark_all()
         self.add_subjects(state.firing)  # which may be gone
         self.rules.update(state.rules.stored)
@@ -63,7 +65,7 @@ class DirtySet:
 
     def notice(self, changes: Changes) -> None:
         sound = self._sound(changes)
-        self._notice_quotas(changes)
+        self._notice_quotas()
         self.workloads.update(changes.workloads.keys() - sound)
         self._notice_bookings(changes, sound)
         self.workloads.update(self._watchers.entangled_with(changes))
@@ -76,14 +78,11 @@ class DirtySet:
         if changes.settings:
             self._notice_settings(changes)
 
-    def _notice_quotas(self, changes: Changes) -> None:
+    def _notice_quotas(self) -> None:
         state = self._state
         touched = state.quotas.touched
         self.quotas.update(a.name for a in touched if a.name in state.firing or a.over_limit())
         touched.clear()
-        if Quota in changes.settings:
-            self.quotas.update(changes.quota_names)
-            self.workloads.update(state.waits, state.firing.keys() & state.workloads.keys())
 
     def _notice_bookings(self, changes: Changes, sound: set[str]) -> None:
         index = self._state.index
@@ -109,6 +108,9 @@ class DirtySet:
             *filter(None, map(state.pools.by_name.get, changes.pool_names)),
         ):
             self._notice_pool(pool)
+        if Quota in changes.settings:
+            self.quotas.update(changes.quota_names)
+            self.workloads.update(state.waits, state.firing.keys() & state.workloads.keys())
         if Policy in changes.settings:
             self.nodes.update(state.fleet.by_name)
             self.is_cell = True
@@ -135,54 +137,68 @@ class DirtySet:
 
         Most requests are such. Whatever harms one later is a change of its own.
         """
+        unmoved = changes.created.difference([replica.workload.name for replica in changes.freed])
+        newcomers = [replica for replica in changes.booked if replica.workload.name in unmoved]
+        return set(self._sound_among(newcomers, bool(changes.nodes or changes.settings)))
+
+    def pass_over(self, newcomers: Sequence[Replica]) -> bool:
+        """Notice that these have come, if all are sound. Their changes need then not be read."""
+        if self._watchers.has_entangled or len(self._sound_among(newcomers)) < len(newcomers):
+            return False
+        self._notice_quotas()
+        self._watchers.room_changed()
+        self.is_survey_due = True
+        return True
+
+    def _sound_among(self, newcomers: Iterable[Replica], has_changed: bool = False) -> list[str]:
+        """`has_changed` says that the nodes or settings may have, since they were placed."""
         state = self._state
         if state.index.following or not _SPARE_NEWCOMERS:  # a newcomer can mend another's breach
-            return set()
-        unmoved = changes.created.difference([replica.workload.name for replica in changes.freed])
-        sound = set()
-        sees_all: dict[Hashable, bool] = {}
-        for replica in changes.booked:
+            return []
+        sound = []
+        rules, spreads = state.rules, state.index.spreads
+        for replica in newcomers:
             workload = replica.workload
             template = replica.template
             if (
-                workload.name in unmoved
-                and workload.spec.replicas == 1
+                workload.spec.replicas == 1
                 and not (replica.pinned or template.exact or template.node_affinity)
                 and replica.node.reading.running is None
-                and state.rules.ties(workload.name) is UNTIED
-                and (
-                    not state.index.spreads.by_selector
-                    or self._skews_none(workload, changes, sees_all)
-                )
+                and (not rules.stored or rules.ties(workload.name) is UNTIED)
+                and (not spreads.by_selector or self._skews_none(workload, has_changed))
             ):
-                sound.add(workload.name)
+                sound.append(workload.name)
                 if template.spread:
                     self._untracked.add(workload.name)
         return sound
 
-    def _skews_none(
-        self, workload: Workload, changes: Changes, sees_all: dict[Hashable, bool]
-    ) -> bool:
+    def _skews_none(self, workload: Workload, has_changed: bool) -> bool:
         """Having passed its own spreads it passes others just like them, unless it has no node in
         a domain that they count as the emptiest."""
         state = self._state
         if not state.index.spreads.counts_only_as_it_does(workload):
             return False
-        for spread in workload.spec.spread:
-            if changes.nodes or changes.settings or state.pools.any_reserves:
+        spec = workload.spec
+        for spread in spec.spread:
+            if has_changed or state.pools.any_reserves:
                 return False
-            key = workload.spec.template.fit_key, spread.topology
-            if key not in sees_all:
+            scope = spec.selector if spec.is_usual else spec.template.constraints.key
+            key = scope, spec.needs, spread.topology
+            if (sees_all := self._sees_all.get(key)) is None:
                 fleet = state.fleet
                 domains = state.domains(spread.topology)
                 is_open = domains.sums(~(fleet.cordoned | fleet.offline)[fleet.all]) > 0
-                sees_all[key] = bool((is_open == state.viable(workload, domains))[1:].all())
-            if not sees_all[key]:
+                sees_all = bool((is_open == state.viable(workload, domains))[1:].all())
+                if len(self._sees_all) > _MOST_VIEWS:
+                    self._sees_all.clear()
+                self._sees_all[key] = sees_all
+            if not sees_all:
                 return False
         return True
 
     def _fleet_changed(self) -> None:
         self._watchers.nodes_changed()
+        self._sees_all.clear()
         self.workloads |= self._untracked
         self._untracked.clear()
 

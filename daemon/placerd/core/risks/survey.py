@@ -5,6 +5,9 @@ from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
+import orjson
+
 from placerd.core.exchange import OnFailure
 from placerd.core.risks.rule import MOST_NAMED
 from placerd.core.risks.stranding import would_be_stranded
@@ -12,6 +15,7 @@ from placerd.core.state import State
 from placerd.core.work.rehearsal import losing, why_stranded
 from placerd.core.work.runner import Runner
 from placerd.model.quantities import Amounts, in_order
+from placerd.model.stored import load_spec
 from placerd.model.values import Json
 from placerd.placement.applied import PluginError
 from placerd.placement.checks.check import Input
@@ -25,6 +29,18 @@ from placerd.state.rules.book import UNTIED
 from placerd.state.workloads import Workload
 
 _OF_NODES = {Input.NODE, Input.READINGS, Input.ROOM}
+_FEW_SPECS = 64
+
+
+def finds_nothing(state: State, lost: Collection[Node]) -> bool:
+    """True if the survey's result is known to be empty, at a cost that no workload adds to."""
+    has_ties = _do_labels_matter(state) or state.rules.stored or state.set_back
+    if has_ties or len(state.specs) > _FEW_SPECS:
+        return False
+    asks = [Workload(load_spec(orjson.loads(text)), name="") for text in state.specs]
+    movers = [*filter(can_move, asks)]
+    zones = state.domains("zone").names
+    return not movers or _surely_survived(state, movers, movers, lost).issuperset(zones[1:])
 
 
 def survey_zones(state: State, lost: Collection[Node], on_failure: OnFailure) -> Json:
@@ -46,7 +62,7 @@ def _stranded(
     kinds = [alike for alike in _by_kind(state, residents) if can_move(alike[0])]
     may_leave = [alike for alike in kinds if state.scope(alike[0]).open_domains("zone") - {zone}]
     movers = [alike[0] for alike in kinds]
-    if not may_leave or _surely_fit(state, nodes, movers, [alike[0] for alike in may_leave], lost):
+    if not may_leave or zone in _surely_survived(state, movers, [a[0] for a in may_leave], lost):
         return None
     at_stake = {workload.name: workload for alike in may_leave for workload in alike}
     certain: set[str] = set()
@@ -72,11 +88,15 @@ def _stranded(
         return (names, why_stranded(runner, names[0])) if names else None
 
 
+def _do_labels_matter(state: State) -> bool:
+    index = state.index
+    is_bound = index.following or index.avoiding or index.spreads.by_selector
+    return bool(is_bound or state.pools.any_reserves or state.profiles)
+
+
 def _by_kind(state: State, workloads: Iterable[Workload]) -> Iterable[list[Workload]]:
     """The workloads, in groups of which each would be judged like the first."""
-    index = state.index
-    bound = index.following or index.avoiding or index.spreads.by_selector
-    labels_matter = bound or state.pools.any_reserves or state.profiles
+    labels_matter = _do_labels_matter(state)
     kinds: dict[Hashable, list[Workload]] = defaultdict(list)
     is_alike: dict[bytes, bool] = {}
     for workload in workloads:
@@ -97,31 +117,31 @@ def _needs_only_room(state: State, workload: Workload) -> bool:
     return chooser.is_room_only and not (workload.setbacks or is_depended_on(state, workload))
 
 
-def _surely_fit(
-    state: State,
-    nodes: list[Node],
-    movers: list[Workload],
-    at_stake: Collection[Workload],
-    lost: Collection[Node],
-) -> bool:
-    """Whether there would be room even if every replica were as large as the largest.
+def _surely_survived(
+    state: State, movers: list[Workload], at_stake: Collection[Workload], lost: Collection[Node]
+) -> set[str | None]:
+    """The zones for whose replicas there would be room even if each were as large as the largest.
 
     Each move uses at most one such slot, so then no order of moves can strand a replica.
     """
     if any(w.spec.exact for w in movers) or not all(_needs_only_room(state, w) for w in movers):
-        return False
+        return set()
     largest: dict[str, int] = {}
     for name, need in {pair for workload in movers for pair in workload.spec.needs}:
         largest[name] = max(need, largest.get(name, 0))
     needs = tuple((name, largest[name]) for name in in_order(largest))
-    count = sum(node.load for node in {*nodes, *lost})
-    room = slots(state.fleet, needs, count) * ~state.fleet.among(nodes)
+    fleet, zones = state.fleet, state.domains("zone")
+    is_lost = fleet.among(node for node in lost if node.row >= 0)
+    load = fleet.load[fleet.all]
+    moving = zones.sums(load * ~is_lost) + load[is_lost].sum()
+    room = slots(fleet, needs, fleet.replicas)
+    is_sure = np.ones(zones.count, bool)
     for workload in {state.scope_key(workload): workload for workload in at_stake}.values():
         reason = FitCache(state, state.scope(workload), _sized(workload, needs)).refresh()[0]
-        if room[reason == 0].sum() < count:
-            return False
-    return True
+        by_zone = zones.sums(room * (reason == 0))
+        is_sure &= by_zone.sum() - by_zone >= moving
+    return {zones.names[number] for number in np.flatnonzero(is_sure).tolist()}
 
 
 def _sized(workload: Workload, needs: Amounts) -> Workload:
-    return replace(workload, spec=replace(workload.spec, needs=needs))
+    return replace(workload, spec=workload.spec.with_needs(needs, b""))

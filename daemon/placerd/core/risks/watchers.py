@@ -59,6 +59,10 @@ class Watchers:
             if watch.follows_room:
                 self.stale.update(((watch, key), None) for key in groups)
 
+    @property
+    def has_entangled(self) -> bool:
+        return bool(self._entangled_as)
+
     def entangled_with(self, changes: Changes) -> Iterable[str]:
         """A node's labels decide where its replicas count, so any node concerns them all."""
         if changes.nodes or changes.settings:

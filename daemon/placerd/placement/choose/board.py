@@ -61,7 +61,7 @@ class Board:
         self._parts.clear()
         return slot
 
-    def best(self, slot: Slot) -> tuple[int, dict[int, int]]:
+    def best(self, slot: Slot) -> tuple[int, int, dict[int, int]]:
         """As `FitCache.best`."""
         log = self._log
         if log.position != self._position:
@@ -77,12 +77,12 @@ class Board:
             slot.reason[:], slot.key[:] = slot.fit.compute(self._fleet.all)
             self._has_refused |= slot.reason != 0
             slot.is_current, slot.refused, slot.front = True, None, None
-        if slot.refused is None:
+        if slot.refused is None:  # a new object whenever a node's first failed check has changed
             slot.refused = checks.counted(slot.reason)
         if not (slot.front and (best := slot.front.best(slot.key)) is not None):
             best = int(slot.key.argmax())
             slot.front = front.Front(slot.key, log) if self._is_large else None
-        return best, slot.refused
+        return best, slot.key.item(best), slot.refused
 
     def _judge(self, row: int) -> None:
         fleet, parts = self._fleet, self._parts

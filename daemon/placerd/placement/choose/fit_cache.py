@@ -94,12 +94,13 @@ class FitCache(Derived):
         self._position = position
         return self.columns
 
-    def best(self) -> tuple[int, dict[int, int]]:
-        """The row with the highest key, and how many nodes each check refused."""
+    def best(self) -> tuple[int, int, dict[int, int]]:
+        """The row with the highest key, that key, and how many nodes each check refused."""
         reason, key = self.refresh()
         if self._refused is None:
             self._refused = checks.counted(reason)
-        return int(key.argmax()), self._refused
+        row = int(key.argmax())
+        return row, key.item(row), self._refused
 
     @property
     def checks_only_room(self) -> bool:

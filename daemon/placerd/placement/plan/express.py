@@ -5,37 +5,41 @@ leaves to it whatever does not simply fit.
 """
 
 from collections.abc import Callable, Hashable
-from typing import Any
-
-import numpy as np
 
 from placerd.model.quantities import Amounts
-from placerd.placement.checks import catalogue as checks
-from placerd.placement.checks.peer_view import Peers
-from placerd.placement.checks.peers import PEER_CHECKS
 from placerd.placement.choose.board import Board, Slot
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.fit_cache import FitCache, headroom_in
+from placerd.placement.choose.overlay import Overlay, asked_of
 from placerd.placement.choose.shares import Shares
 from placerd.placement.plan.ceilings import Ceilings, above_max_priority
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.spelling import is_on_no_node
 from placerd.placement.sizes import ranked_needs
-from placerd.state.columns import Array
 from placerd.state.quotas import usage_of
 from placerd.state.workloads import Replica, Workload
 
 _MOST_SIZES = 2048
 _MOST_FITS = 128
 _LATELY = 256  # changes to the fleet
-_PEER_CHECKS = [(check.asks, check.refuses, checks.CODES[check]) for check in PEER_CHECKS]
 
 
 class Size:
     """One size of replica, within one scope."""
 
-    __slots__ = ("amounts", "asked_at", "fit", "is_usual", "resources", "slot", "text")
+    __slots__ = (
+        "amounts",
+        "asked_at",
+        "findings",
+        "fit",
+        "is_usual",
+        "overlay",
+        "resources",
+        "slot",
+        "text",
+    )
+    overlay: Overlay  # comes with `fit`
 
     def __init__(self, needs: Amounts) -> None:
         self.resources, self.amounts = zip(*ranked_needs(needs), strict=False)
@@ -43,7 +47,9 @@ class Size:
         self.asked_at: int | None = None  # in the fleet's log of changes
         self.fit: FitCache | None = None  # once it is known that only headroom ranks it
         self.slot: Slot | None = None
-        self.text = b""  # filled in by whoever writes the answers
+        # These are filled in by whoever writes the answers.
+        self.text = b""
+        self.findings: dict[Hashable, tuple[int, bytes]] = {}
 
 
 class _Scope:
@@ -61,8 +67,6 @@ class _Scope:
 Booked = tuple[Replica, Size, int, dict[int, int], Callable[[int], str], int, list[int]]
 """A replica, its size and its headroom; how many nodes each check refused, and the checks' names;
 and its node's load and use of each of the size's resources, before it came."""
-
-_Asked = list[tuple[Any, Any, int]]
 
 
 class Express:
@@ -106,25 +110,20 @@ class Express:
         if (size := scope.sizes.get(spec.needs)) is None:
             size = scope.sizes[spec.needs] = Size(spec.needs)
             self._sizes += 1
-        asked: _Asked = []
-        for asks, refuses, code in _PEER_CHECKS:
-            if (what := asks(inventory, ask)) is not None:
-                asked.append((refuses, what, code))
+        asked = asked_of(inventory, ask)
         if not (size.slot or asked) and (found := self._in_one_pass(scope, size)):
             row, headroom, refused = found
             node, check_name = fleet.nodes[row], scope.check_name
         elif fit := size.fit or self._fit(scope, size, ask):
             if scope.board and (slot := size.slot):
-                row, refused = scope.board.best(slot)
+                best = scope.board.best(slot)
                 reason, keys = slot.reason, slot.key
             else:
-                row, refused = fit.best()
+                best = fit.best()
                 reason, keys = fit.columns
-            if asked:
-                peers = Peers(inventory, ask, fit.viable)
-                row, refused, keys = _among_peers(peers, asked, row, refused, reason, keys)
+            row, top, refused = size.overlay.best(ask, asked, best, reason, keys) if asked else best
             node, check_name = fleet.nodes[row], fit.check_name
-            if (left := headroom_in(keys.item(row), node)) is None:
+            if (left := headroom_in(top, node)) is None:
                 return None
             headroom = left
         else:
@@ -150,7 +149,7 @@ class Express:
         fit = chooser.fit
         if chooser.ranks() or fit.want:
             return None
-        size.fit = fit
+        size.fit, size.overlay = fit, Overlay(self._inventory, fit)
         self._fits += 1
         if size.is_usual and fit.checks_only_room:
             if scope.board is None:
@@ -160,22 +159,3 @@ class Express:
                     scope.shares = Shares(self._fleet, fit.scope)
             size.slot = scope.board.add(fit)
         return fit
-
-
-def _among_peers(
-    peers: Peers, asked: _Asked, row: int, refused: dict[int, int], reason: Array, keys: Array
-) -> tuple[int, dict[int, int], Array]:
-    """The best row, the counts and the keys, once the checks of other replicas are laid over."""
-    rows = slice(0, len(keys))
-    masks = [(code, mask) for refuses, what, code in asked for mask in refuses(peers, what, rows)]
-    if len(masks) == 1 and not refused:
-        code, reason = masks[0]
-        refused = {code: count} if (count := int(np.count_nonzero(reason))) else refused
-    elif masks:
-        for code, fails in masks:
-            reason = checks.with_failures(reason, code, fails)
-        refused = checks.counted(reason)
-    if reason[row]:
-        keys = keys * np.logical_not(reason)
-        row = int(keys.argmax())
-    return row, refused, keys

@@ -155,9 +155,10 @@ class Term:
                     if not cell.survey_due():
                         continue
                     cell.begin_survey()
-                    snapshot = Snapshot(cell.survey)
-                result = await snapshot.result(self._settings.simulation_timeout_s)
-                batches.survey_results.append(orjson.loads(result))
+                    snapshot = Snapshot(cell.survey) if cell.needs_survey() else None
+                timeout_s = self._settings.simulation_timeout_s
+                result = orjson.loads(await snapshot.result(timeout_s)) if snapshot else {}
+                batches.survey_results.append(result)
             except SnapshotFailed as error:
                 cell.survey_failed()
                 self._context.report_failure("the survey of zone losses", error)
