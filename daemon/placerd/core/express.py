@@ -14,7 +14,7 @@ from placerd.core.exchange import STATE_FORMAT, Input, Output
 from placerd.core.scheduler import Scheduler
 from placerd.core.state import Ready, State
 from placerd.model.events.requests import Place
-from placerd.model.quantities import plain_amounts, plain_of
+from placerd.model.quantities import plain, plain_amounts, plain_of
 from placerd.model.times import rfc3339
 from placerd.model.values import encoded, has_only
 from placerd.model.words import Cause, Outcome
@@ -40,6 +40,9 @@ _ANSWER = (
     b'"headroom_permille":%d,"load":%d,"dimensions":[%b]}],"policy":%b%b}'
 )
 _DIMENSION = b'{"name":%b,"allocatable":%b,"requested":%b,"need":%b,"free":%b,"shortfall":0}'
+_CPU_AND_MEMORY = b",".join(
+    [_DIMENSION % (b'"cpu"', *[b"%b"] * 4), _DIMENSION % (b'"memory"', *[b"%d"] * 4)]
+)
 _ORIGIN = b'[%d,%b,"request",%b,%b%b]'
 _RECORD = (
     b'{"spec":%b%b,"generation":%d,'
@@ -110,10 +113,17 @@ def _answer(state: State, records: Sequence[Input], run: list[Booked], start: in
         workload.generation = replica.generation = seq  # an undo would discard them whole
         counts = (*refused.items(),) if refused else ()
         eligible, findings = size.findings.get(counts) or _findings(size, check_name, counts, nodes)
-        if not size.text:
-            size.text = encoded(plain_amounts(request.spec.needs))
-        limits = map(node.allocatable.get, size.resources)
-        dimensions = b",".join(map(_dimension, size.resources, size.amounts, limits, in_use))
+        size.text = size.text or _needs(size, request)
+        if size.is_usual:
+            cpus, memory = node.allocatable["cpu"], node.allocatable["memory"]
+            (cpu_need, need), (cpu_used, used) = size.amounts, in_use
+            dimensions = _CPU_AND_MEMORY % (
+                _cores(cpus), _cores(cpu_used), _cores(cpu_need), _cores(cpus - cpu_used),
+                memory, used, need, memory - used,
+            )  # fmt: skip
+        else:
+            limits = map(node.allocatable.__getitem__, size.resources)
+            dimensions = b",".join(map(_dimension, size.resources, size.amounts, limits, in_use))
         name, request_id = dumps(node.name), dumps(request.id)
         why = dumps(f"{node.name} {why_best(node.policy.strategy, eligible, headroom)}")
         data = b',"data":' + request.data if request.data else b""
@@ -158,9 +168,18 @@ def _findings(
     return found
 
 
-@lru_cache(maxsize=8192)
+def _needs(size: Size, request: Place) -> bytes:
+    if size.is_usual:
+        return b'{"cpu":%b,"memory":%d}' % (_cores(size.amounts[0]), size.amounts[1])
+    return encoded(plain_amounts(request.spec.needs))
+
+
+@lru_cache(maxsize=16384)
+def _cores(held: int) -> bytes:
+    return encoded(plain("cpu", held))
+
+
 def _dimension(name: str, need: int, allocatable: int, used: int) -> bytes:
-    """Nodes of one model fill up alike, so these recur."""
     show = plain_of(name)
     limit, free = dumps(show(allocatable)), dumps(show(allocatable - used))
     return _DIMENSION % (dumps(name), limit, dumps(show(used)), dumps(show(need)), free)

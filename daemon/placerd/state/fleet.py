@@ -154,6 +154,7 @@ class Fleet:
         self.offline = np.zeros(rows, bool)  # or flapping
         self.taken_whole = np.zeros(rows, bool)
         self.packs = np.zeros(rows, bool)
+        self._packs_cells = self.packs.view(np.uint8).data  # a bool is slower as an index
         self.is_tight = np.zeros(rows, bool)
         self.rejects_unknown = np.zeros(rows, bool)
         self._resources = {name: Resource(name, rows) for name in BASIC}
@@ -246,24 +247,29 @@ class Fleet:
                 self.described.add(row)
         self.changed.add(row)
 
-    def read_vitals(self, row: int) -> Vitals:
-        tie_breaks = self.tie_breaks()
+    def keep_vitals(self, row: int) -> Vitals:
+        found = self.read_vitals(row)
         if len(self._vitals_read) > _MOST_VITALS:
             self._forget_vitals()
         self._vitals_read.append(row)
+        self.vitals[row] = found
+        return found
+
+    def read_vitals(self, row: int) -> Vitals:
+        if self._tie_breaks is None:
+            self.tie_breaks()
         cpu_room, cpu_free, cpus = self.cpu.cells
         room, free, whole = self.memory.cells
-        found = self.vitals[row] = (
+        return (
             cpu_room[row],
             cpu_free[row] * 1000,
             cpus[row],
             room[row],
             free[row] * 1000,
             whole[row],
-            1 if self.packs.item(row) else 0,  # a bool is slower as an index
-            tie_breaks.item(row),
+            self._packs_cells[row],
+            self._tie_break_cells[row],
         )
-        return found
 
     def _forget_vitals(self) -> None:
         for row in self._vitals_read:

@@ -6,6 +6,7 @@ Redis's unpacker predates the binary type, hence raw strings throughout.
 
 from collections.abc import Iterable, Mapping
 from itertools import chain
+from operator import itemgetter
 from typing import Any, cast
 
 import msgpack
@@ -16,12 +17,15 @@ from placerd.core.exchange import Output, Records
 StoredPositions = Mapping[str, Mapping[int, tuple[int, int | None]]]
 """Input topic, then partition, then the next offset and the time of the record before it."""
 
+_STORED = itemgetter(slice(5))
+
 
 def pack_records(records: Records) -> bytes:
     """For each table: its name, its written keys and values in turn, and its deleted keys."""
     tables = []
     for name, rows in records.items():
-        deleted = [key for key, value in rows.items() if value is None]
+        has_deleted = not all(rows.values())
+        deleted = [key for key, value in rows.items() if value is None] if has_deleted else []
         written = [row for row in rows.items() if row[1] is not None] if deleted else rows.items()
         tables.append((name, list(chain.from_iterable(written)), deleted))
     return _pack(tables)
@@ -36,7 +40,7 @@ def unpack_records(packed: bytes) -> Records:
 
 
 def pack_outputs(outputs: Iterable[Output]) -> bytes:
-    return _pack([output[:5] for output in outputs])
+    return _pack([*map(_STORED, outputs)])
 
 
 def unpack_outputs(packed: bytes) -> list[Output]:

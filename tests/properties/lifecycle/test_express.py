@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from placerd.core import express
+from placerd.core import express, requests
 from placerd.core.exchange import Limits
 from placerd.core.risks.dirty_set import DirtySet
 from placerd.model import decode
@@ -163,6 +163,7 @@ def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
     small = Limits(remembered_ids=9, workloads=90, replicas=95)
     seeds = range(int(40 * EFFORT))
     told = [(Flood(Random(seed)).events(), Limits() if seed % 5 else small) for seed in seeds]
+    monkeypatch.setattr(requests, "hints", lambda *_: [])  # only the long way rejects
     seen = Counter()
     for owner, name in WATCHED:
         counting(monkeypatch, seen, owner, name)
@@ -225,7 +226,7 @@ def test_a_batch_that_is_rolled_back_leaves_nothing():
 
 def test_a_fault_is_counted_and_the_long_way_answers(monkeypatch):
     expected = led(node("n"), place("a"), place("b")).batch()
-    monkeypatch.setattr(express, "_dimension", None)
+    monkeypatch.setattr(express, "_cores", None)
     cell = led(node("n"), place("a"), place("b"))
     assert cell.batch() == expected and len(cell.failures) == 1
 

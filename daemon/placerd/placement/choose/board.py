@@ -47,7 +47,9 @@ class Board:
         self._all_keys = np.zeros(shape, np.int64)  # only those in use take memory
         self._slots: list[Slot] = []
         self._parts: dict[tuple[int, int, int, int], _Part] = {}
-        self._has_refused = np.zeros(len(fleet), bool)
+        self._any_refused = np.zeros(len(fleet), bool)  # whether a node may be, for some size
+        self._has_refused = self._any_refused.data
+        self._described_position = -1
         self._most_changed = max(_FEW_ROWS, len(fleet) // 16)
         self._is_large = len(fleet) >= front.LEAST_NODES
 
@@ -67,6 +69,9 @@ class Board:
         if log.position != self._position:
             changed = log.since(self._position)
             self._position = log.position
+            if self._described_position != self._fleet.described.position:
+                self._described_position = self._fleet.described.position
+                self._first_failed = self._scope.first_failed.data
             if changed is None or len(changed) > self._most_changed:
                 for each in self._slots:
                     each.is_current = False
@@ -75,7 +80,7 @@ class Board:
                     self._judge(row)
         if not slot.is_current:
             slot.reason[:], slot.key[:] = slot.fit.compute(self._fleet.all)
-            self._has_refused |= slot.reason != 0
+            self._any_refused |= slot.reason != 0
             slot.is_current, slot.refused, slot.front = True, None, None
         if slot.refused is None:  # a new object whenever a node's first failed check has changed
             slot.refused = checks.counted(slot.reason)
@@ -93,8 +98,9 @@ class Board:
         memory_left, lacks_memory = parts.get(key) or self._part(key)
         keys = self._keys[row]
         np.add(_KEYS[packs].take(np.minimum(cpu_left, memory_left)), tie_break, keys)
-        out_of_scope = self._scope.first_failed.item(row)
-        is_overdrawn = fleet.nodes[row] in fleet.disk.overdrawn
+        out_of_scope = self._first_failed[row]
+        overdrawn = fleet.disk.overdrawn
+        is_overdrawn = fleet.nodes[row] in overdrawn if overdrawn else False
         is_refused = out_of_scope or is_overdrawn or not (lacks_cpu is lacks_memory is None)
         if is_refused or self._has_refused[row]:
             reasons = np.full(len(keys), out_of_scope, np.uint8)
@@ -102,7 +108,7 @@ class Board:
                 if later is not None:
                     np.copyto(reasons, later, where=reasons == 0)
             keys *= reasons == 0
-            self._has_refused[row] = is_refused
+            self._has_refused[row] = bool(is_refused)
             for place in (reasons != self._reasons[row]).nonzero()[0].tolist():
                 self._slots[place].refused = None
             self._reasons[row] = reasons

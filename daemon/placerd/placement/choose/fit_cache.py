@@ -155,7 +155,7 @@ class FitCache(Derived):
         memory = self.checked["memory"]
         cpu_permille = cpu * 1000
         memory_permille = memory * 1000
-        vitals, read = self._fleet.vitals, self._fleet.read_vitals
+        vitals, read = self._fleet.vitals, self._fleet.keep_vitals
         by_packing, null = _KEYS_BY_PACKING, NO_HEADROOM
         if self._is_narrow:  # only a new description can bring a node into scope
             rows = [row for row in rows if not first_failed[row]]

@@ -42,8 +42,9 @@ class Size:
     overlay: Overlay  # comes with `fit`
 
     def __init__(self, needs: Amounts) -> None:
-        self.resources, self.amounts = zip(*ranked_needs(needs), strict=False)
-        self.is_usual = len(needs) == len(self.resources) == 2  # cpu and memory
+        self.is_usual = len(needs) == 2 and needs[1][0] == "memory"  # and so cpu
+        ranked = needs if self.is_usual else ranked_needs(needs)
+        self.resources, self.amounts = zip(*ranked, strict=False)
         self.asked_at: int | None = None  # in the fleet's log of changes
         self.fit: FitCache | None = None  # once it is known that only headroom ranks it
         self.slot: Slot | None = None

@@ -6,6 +6,7 @@ from collections import Counter as Tally
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
+from operator import attrgetter
 
 from prometheus_client import (
     CollectorRegistry,
@@ -30,6 +31,7 @@ LATENCY_BUCKETS_S = (
 )
 WORK_BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 SIZE_BUCKETS = (1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500)
+_COUNTED_BY = attrgetter("type", "outcome", "cause", "reason")
 
 
 class LatencyHistogram(Collector):
@@ -114,7 +116,7 @@ class Metrics:
     def count_committed(self, outputs: Sequence[Output]) -> int:
         """Count a batch's outputs, and return how many are dead letters."""
         dead_letters = 0
-        tally = Tally([o[5:9] for o in outputs])
+        tally = Tally(map(_COUNTED_BY, outputs))
         if any(cause == Cause.PREEMPTED for _, _, cause, _ in tally):
             self._count_evictions(outputs)
         for (kind, outcome, cause, reason), count in tally.items():
