@@ -65,14 +65,20 @@ class Rig:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, kafka: KafkaServer, nodes: int) -> AsyncIterator[Self]:
-        """With a new Redis, whose log rewrites would otherwise carry the cells measured before."""
+    async def open(
+        cls, kafka: KafkaServer, nodes: int, redis: RedisServer | None = None
+    ) -> AsyncIterator[Self]:
+        """By default with a new Redis, as log rewrites would carry the cells measured before."""
         async with AsyncExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="placerd-")))
-            redis = stack.enter_context(RedisServer(folder / "redis"))
+            redis = redis or stack.enter_context(RedisServer(folder / "redis"))
             rig = cls(Servers(kafka, redis), nodes, folder, stack)
             await rig._connect()
             yield rig
+
+    @property
+    def cell(self) -> str:
+        return self._cell
 
     def start_daemon(self) -> DaemonProcess:
         daemon = DaemonProcess(self.servers, self._cell, self._folder)
