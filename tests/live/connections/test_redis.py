@@ -15,6 +15,7 @@ from tests import CHECKOUT
 from tests.live.connections.passwords import RIGHT, WRONG, assert_discreet, password_file
 from tests.support import LiveCell, heartbeat, place, wait_until
 from tests.support.api import assignments
+from tests.support.redis_cluster import RedisCluster
 from tests.support.sentinel import NAME, SentinelRedis, SentinelServer
 
 MANUAL = (CHECKOUT / "docs/configuration.md").read_text()
@@ -142,15 +143,15 @@ async def test_a_refusal_names_its_cause_and_no_password(authority, stranger, tm
 
 
 def test_two_cells_live_on_two_nodes_of_a_cluster_and_one_moves(servers, authority, tmp_path):
+    def make(kind, folder, config):
+        return secured(kind, folder, config, authority, "*")
+
     with ExitStack() as stack:
-        nodes, admins = start_cluster(stack, tmp_path, authority)
+        cluster = stack.enter_context(RedisCluster(tmp_path, 2, make, as_admin(authority)))
+        nodes, admins = cluster.nodes, cluster.admins
         cells = [stack.enter_context(LiveCell(servers, each.folder)) for each in nodes]
         slots = [admins[0].execute_command("CLUSTER KEYSLOT", each.keys.lease) for each in cells]
-        for client, slot in zip(admins, slots, strict=True):
-            client.execute_command("CLUSTER ADDSLOTS", slot)
-        admins[0].execute_command(
-            "CLUSTER MEET", HOST, nodes[1].port, nodes[1].config["cluster-port"]
-        )
+        cluster.form([[slot] for slot in slots])
         seeds = f"{HOST}:{free_port()},{HOST}:{nodes[0].port}"  # one is down, and one is not listed
         options = query(authority, password_file=password_file(tmp_path))
         for cell in cells:
@@ -172,22 +173,6 @@ def test_two_cells_live_on_two_nodes_of_a_cluster_and_one_moves(servers, authori
         servers.kafka_server.freeze()
         stack.callback(servers.kafka_server.thaw)
         assert promise() == 0  # only the copy in Kafka would show a leader on another primary
-
-
-def start_cluster(stack, folder, authority):
-    nodes, admins = [], []
-    for number in range(2):
-        config = {
-            "cluster-enabled": "yes",
-            "cluster-port": free_port(),
-            "cluster-require-full-coverage": "no",
-            "cluster-allow-replica-migration": "no",  # or a node with no slot left turns replica
-        }
-        node = secured(RedisServer, folder / str(number), config, authority, "*")
-        nodes.append(stack.enter_context(node))
-        admins.append(stack.enter_context(admin(node, authority)))
-        admins[-1].execute_command("CLUSTER SET-CONFIG-EPOCH", number + 1)
-    return nodes, admins
 
 
 def move_slot(slot, source, target, port):
