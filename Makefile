@@ -5,6 +5,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 
 .PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest check-deploy schema fuzz growth bench bench-sync bench-consolidate bench-plan bench-packing trace trace-waits agreement chaos fleet against pins clean
+.PHONY: bench-cells
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -75,6 +76,9 @@ bench-consolidate: $(READY) ## Compare the nodes that consolidate empties with C
 
 bench-plan: $(READY) ## Time plans for 5,000 nodes, and the longest wait of a request meanwhile
 	$(BIN)/python -m tests.tools.rebalancing.scale $(ARGS)
+
+bench-cells: $(READY) ## Cost four cells against one, and size a million nodes; ARGS takes --small
+	$(BIN)/python -m tests.tools.cells $(ARGS)
 
 bench: $(READY) ## Measure placerd beside kube-scheduler, against the goals; ARGS picks scenarios
 	$(BIN)/pip install --quiet --constraint .ci/pins.txt matplotlib
