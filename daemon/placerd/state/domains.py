@@ -12,7 +12,7 @@ _FEW_NODES = 64
 _FEWEST_KEPT = 8  # nodes, of a tally whose sums are kept
 _FEW_DOMAINS = 16
 _MOST_TOPOLOGIES = 8
-_KEPT_BYTES = 1 << 20
+_KEPT_BYTES = 4 << 20
 
 
 class Domains:
@@ -58,13 +58,22 @@ class Domains:
         """As `to_nodes`, but read-only: a few zones are refused in few ways, which are kept."""
         if self._codes is None or self.count > _FEW_DOMAINS:
             return self.to_nodes(domains, rows)
-        key = domains.tobytes()
-        if (mask := self._masks.get(key)) is None:
+        return self._kept((~domains).tobytes())[rows]
+
+    def nodes_outside(self, domains: bytes) -> Mask:
+        """The nodes of all but some domains, which are given as a byte for each. Read-only."""
+        if self._codes is None or self.count > _FEW_DOMAINS:
+            return self.to_nodes(~np.frombuffer(domains, bool), slice(None))
+        return self._kept(domains)
+
+    def _kept(self, others: bytes) -> Mask:
+        if (mask := self._masks.get(others)) is None:
+            assert self._codes is not None
             if len(self._masks) * len(self._codes) > _KEPT_BYTES:
                 self._masks.clear()
-            mask = self._masks[key] = domains.take(self._codes)
+            mask = self._masks[others] = (~np.frombuffer(others, bool)).take(self._codes)
             mask.flags.writeable = False
-        return mask[rows]
+        return mask
 
     def sums(self, by_node: Array) -> Array:
         """Each domain's total of something that is known for each node."""

@@ -96,11 +96,19 @@ class FitCache(Derived):
 
     def best(self) -> tuple[int, int, dict[int, int]]:
         """The row with the highest key, that key, and how many nodes each check refused."""
-        reason, key = self.refresh()
+        reason, keys = self.refresh()
         if self._refused is None:
             self._refused = checks.counted(reason)
-        row = int(key.argmax())
-        return row, key.item(row), self._refused
+        row = int(keys.argmax())
+        return row, keys.item(row), self._refused
+
+    @property
+    def keys(self) -> Array:
+        return self.columns[1]
+
+    @property
+    def reason(self) -> Array:
+        return self.columns[0]
 
     @property
     def checks_only_room(self) -> bool:

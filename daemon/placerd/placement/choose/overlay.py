@@ -11,6 +11,7 @@ from placerd.placement.checks import catalogue as checks
 from placerd.placement.checks.peer_view import Peers
 from placerd.placement.checks.peers import PEER_CHECKS
 from placerd.placement.checks.site import Site
+from placerd.placement.choose.board import Slot
 from placerd.placement.choose.fit_cache import FitCache
 from placerd.state.columns import Array, Mask, Rows
 from placerd.state.domains import Domains
@@ -35,30 +36,32 @@ def asked_of(site: Site, workload: Workload) -> Asked:
 class Overlay:
     """For one size. The two usual checks are judged without a mask, in small groups."""
 
-    __slots__ = ("_counted", "_eligible", "_fit", "_site", "_viable")
+    __slots__ = ("_counted", "_eligible", "_fit", "_judged", "_site", "_viable")
 
-    def __init__(self, site: Site, fit: FitCache) -> None:
+    def __init__(self, site: Site, fit: FitCache, judged: FitCache | Slot) -> None:
+        self._judged = judged
         self._site = site
         self._fit = fit
         self._counted: tuple[Domains, dict[int, int]] | None = None
         self._eligible: list[int] = []  # in each of those domains, while those counts stand
         self._viable: list[int] = []
 
-    def best(self, ask: Workload, asked: Asked, best: Best, reason: Array, keys: Array) -> Best:
+    def best(self, ask: Workload, asked: Asked, best: Best) -> Best:
         """`best` is that of the cached checks."""
+        reason = self._judged.reason
         if len(asked) == 1 and not self._site.old_ends.workloads:
             _, what, code = asked[0]
             if code == checks.ANTI_AFFINITY and (found := self._apart(ask, what, best, reason)):
                 return found
-            if code == checks.SPREAD and (found := self._spread(ask, what, best, reason, keys)):
+            if code == checks.SPREAD and (found := self._spread(ask, what, best, reason)):
                 return found
         peers = Peers(self._site, ask, self._fit.viable)
         for refuses, what, code in asked:
-            for fails in refuses(peers, what, slice(0, len(keys))):
+            for fails in refuses(peers, what, slice(0, len(reason))):
                 reason = checks.with_failures(reason, code, fails)
         if not reason[best[0]]:
             return best[0], best[1], checks.counted(reason)
-        return _best_among(keys, np.logical_not(reason), checks.counted(reason))
+        return self._best_among(np.logical_not(reason), checks.counted(reason))
 
     def _apart(
         self, ask: Workload, entries: tuple[Affinity, ...], best: Best, reason: Array
@@ -85,7 +88,7 @@ class Overlay:
         return row, key, refused | {checks.ANTI_AFFINITY: count} if count else refused
 
     def _spread(
-        self, ask: Workload, spreads: tuple[Spread, ...], best: Best, reason: Array, keys: Array
+        self, ask: Workload, spreads: tuple[Spread, ...], best: Best, reason: Array
     ) -> Best | None:
         spread = spreads[0]
         if len(spreads) > 1 or spread.max or not spread.max_skew or len(spread.selector or ()) != 1:
@@ -111,15 +114,14 @@ class Overlay:
         if ask.labels.get(label) == value:
             most -= 1
         held[0] = most + 1  # a node that is in no domain
-        is_full = [*map(most.__lt__, held)]
+        is_full = bytes(map(most.__lt__, held))
         if count := sum(compress(self._eligible, is_full)):
             refused = refused | {checks.SPREAD: count}
         if not is_full[number[row]]:
             return row, key, refused
-        return _best_among(keys, domains.nodes_in(np.logical_not(is_full), slice(None)), refused)
+        return self._best_among(domains.nodes_outside(is_full), refused)
 
-
-def _best_among(keys: Array, nodes: Mask, refused: dict[int, int]) -> Best:
-    keys = keys * nodes
-    row = int(keys.argmax())
-    return row, keys.item(row), refused
+    def _best_among(self, nodes: Mask, refused: dict[int, int]) -> Best:
+        keys = self._judged.keys * nodes
+        row = int(keys.argmax())
+        return row, keys.item(row), refused

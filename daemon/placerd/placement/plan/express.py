@@ -116,13 +116,8 @@ class Express:
             row, headroom, refused = found
             node, check_name = fleet.nodes[row], scope.check_name
         elif fit := size.fit or self._fit(scope, size, ask):
-            if scope.board and (slot := size.slot):
-                best = scope.board.best(slot)
-                reason, keys = slot.reason, slot.key
-            else:
-                best = fit.best()
-                reason, keys = fit.columns
-            row, top, refused = size.overlay.best(ask, asked, best, reason, keys) if asked else best
+            best = scope.board.best(size.slot) if scope.board and size.slot else fit.best()
+            row, top, refused = size.overlay.best(ask, asked, best) if asked else best
             node, check_name = fleet.nodes[row], fit.check_name
             if (left := headroom_in(top, node)) is None:
                 return None
@@ -150,7 +145,7 @@ class Express:
         fit = chooser.fit
         if chooser.ranks() or fit.want:
             return None
-        size.fit, size.overlay = fit, Overlay(self._inventory, fit)
+        size.fit = fit
         self._fits += 1
         if size.is_usual and fit.checks_only_room:
             if scope.board is None:
@@ -159,4 +154,5 @@ class Express:
                 if not self._fleet.traits().packs:
                     scope.shares = Shares(self._fleet, fit.scope)
             size.slot = scope.board.add(fit)
+        size.overlay = Overlay(self._inventory, fit, size.slot or fit)
         return fit
