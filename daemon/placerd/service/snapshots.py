@@ -2,10 +2,13 @@
 
 import asyncio
 import gc
+import logging
 import os
 import signal
 import socket
+import sys
 import threading
+import warnings
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -26,7 +29,13 @@ class Snapshot:
             self._channel, childs_end = socket.socketpair()
         except OSError as error:
             raise SnapshotFailed(f"cannot open a socket: {error}") from error
-        with childs_end:
+        with childs_end, warnings.catch_warnings():
+            # Python warns that another thread may hold a lock which the child needs. The engine's
+            # is idle between batches, and only it and this one touch the cell and the metrics.
+            # The others look up names, reap children and export spans, which the child never does.
+            # malloc, logging, OpenBLAS and OpenTelemetry renew their own locks at a fork. That
+            # leaves standard error, which the child opens again.
+            warnings.filterwarnings("ignore", ".* is multi-threaded", DeprecationWarning)
             try:
                 self.pid = os.fork()
             except OSError as error:
@@ -76,8 +85,18 @@ def _leave_parent(channel: socket.socket) -> None:
         signal.signal(number, signal.SIG_DFL)
     os.closerange(3, channel.fileno())
     os.closerange(channel.fileno() + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
+    _reopen_standard_error()
     os.nice(NICENESS)
     threading.Thread(target=_exit_with_parent, args=(channel,), daemon=True).start()
+
+
+def _reopen_standard_error() -> None:
+    """A thread that was logging at the fork has left the old stream's buffer locked for ever."""
+    inherited = sys.stderr
+    sys.stderr = os.fdopen(2, "w", buffering=1, errors="backslashreplace", closefd=False)
+    for handler in logging.root.handlers:
+        if isinstance(handler, logging.StreamHandler) and handler.stream is inherited:
+            handler.stream = sys.stderr  # setStream would flush the old one
 
 
 def _exit_with_parent(channel: socket.socket) -> None:

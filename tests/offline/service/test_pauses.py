@@ -14,3 +14,13 @@ def test_what_survives_a_slow_collection_is_not_walked_again(monkeypatch):
     gc.unfreeze()
     assert any(found is survivor for found in gc.get_objects())
     assert (gc.get_threshold(), gc.callbacks) == before
+
+
+def test_the_collectors_own_runs_leave_little_of_a_growing_heap_to_walk(monkeypatch):
+    monkeypatch.setattr(pauses, "_LONG_S", 0)
+    with pauses.short_collections():
+        gc.collect()
+        grown = [[] for _ in range(300_000)]
+        left_to_walk = len(gc.get_objects())
+    gc.unfreeze()
+    assert left_to_walk < len(grown) / 10

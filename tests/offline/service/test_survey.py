@@ -3,12 +3,8 @@ import errno
 import os
 from types import SimpleNamespace
 
-import pytest
-
 from placerd.service.leading import term
 from tests.engine.lifecycle import Led, fleet
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 
 async def test_a_survey_whose_fork_failed_is_tried_again(monkeypatch):
