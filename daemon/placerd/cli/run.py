@@ -1,5 +1,6 @@
 """`placerd run`: the daemon."""
 
+import gc
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -32,12 +33,14 @@ def run(
     assignments: Assignments = None,
 ) -> None:
     """Run the daemon. Flags win over PLACERD_* variables, and those over the file."""
+    gc.disable()  # importing leaves no garbage, and looking for it takes a fifth of the start
     import uvloop
 
     from placerd.placement.applied import PluginError
     from placerd.service.settings import SettingsError, load_settings
     from placerd.service.telemetry.logs import configure_logging, mask
 
+    gc.enable()
     named = {"kafka": kafka, "redis": redis, "cell": cell, "http": http}
     named |= {"log_level": log_level, "log_format": log_format}
     try:
