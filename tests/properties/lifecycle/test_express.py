@@ -159,6 +159,7 @@ def counting(monkeypatch, seen, owner, name):
     monkeypatch.setattr(owner, name, counted)
 
 
+@pytest.mark.stories
 def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
     small = Limits(remembered_ids=9, workloads=90, replicas=95)
     seeds = range(int(40 * EFFORT))

@@ -5,6 +5,8 @@ from collections import Counter
 from itertools import groupby
 from random import Random
 
+import pytest
+
 from placerd.core import decisions, express, step
 from placerd.core.exchange import Limits, read_ahead
 from placerd.core.risks.dirty_set import DirtySet
@@ -111,6 +113,7 @@ def count_shortcuts(monkeypatch):
     return taken
 
 
+@pytest.mark.stories
 def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
     told, taken = list(stories()), count_shortcuts(monkeypatch)
     quick = [batch_of(*each) for each in told]
