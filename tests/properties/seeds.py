@@ -25,6 +25,11 @@ def examples(count, **more):
     )
 
 
+def seeds_below(end, first):
+    """For a search that stops once it has met everything. `first` only shortens it."""
+    return list(dict.fromkeys([*first, *range(end)]))
+
+
 def for_scenarios(count, make, check):
     """Calls `check(events)` for `count` lists of events from `make(random)`."""
 

@@ -6,7 +6,7 @@ from random import Random
 from tests.properties.engine import Engine
 from tests.properties.reference.values import amounts
 from tests.properties.scenarios import Scenario, large_fleet, small_fleet, tangled_fleet
-from tests.properties.seeds import for_scenarios
+from tests.properties.seeds import for_scenarios, seeds_below
 from tests.support.stories.sharing import sharing_story
 
 
@@ -59,7 +59,7 @@ def test_applying_a_hint_places_the_workload():
 
 def test_so_does_a_hint_to_preempt_to_raise_a_limit_or_to_backfill():
     unmet = {"preempt", "limit", "run_s"}
-    for seed in range(200):
+    for seed in seeds_below(200, first=[11, 10, 7, 2]):
         for engine, history, request, changes in rejections(impatient(Random(seed))):
             for change in changes:
                 assert_true(engine, history, request, change)

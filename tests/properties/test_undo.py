@@ -33,8 +33,8 @@ FLEETS = pytest.mark.parametrize(
     [
         (20, partial(small_fleet, lifecycle=True)),
         (2, partial(large_fleet, lifecycle=True)),
-        (6, partial(timed, change_story)),
-        (2, partial(timed, sharing_story)),
+        pytest.param(6, partial(timed, change_story), marks=pytest.mark.stories),
+        pytest.param(2, partial(timed, sharing_story), marks=pytest.mark.stories),
     ],
     ids=["small", "large", "changes", "sharing"],
 )

@@ -15,7 +15,8 @@ from placerd.schema.messages import answer_name
 from placerd.schema.shapes import OUTPUTS
 from tests.engine.test_cases import CASES
 from tests.offline.schema.published import strict_validator, validator
-from tests.properties.lifecycle.stories import story
+from tests.properties.lifecycle.stories import EVENTFUL, story
+from tests.properties.seeds import seeds_below
 from tests.support.scenario import Sim
 
 PLACE = {"type": "workload.place", "id": "r", "workload": "web"}
@@ -100,7 +101,7 @@ def test_real_events_and_outputs_of_every_kind_fit_and_have_no_undescribed_field
     wanted |= {("decision", o) for o in ("placed", "rejected", "waiting", "cancelled", "released")}
     wanted |= {(name, "invalid") for name in ("decision", "preview", "ack", "query.nodes.answer")}
     wanted |= {("preview", "placed"), ("ack", "applied"), ("ack", "rejected")}
-    for seed in range(100):
+    for seed in seeds_below(100, EVENTFUL):
         witness.watch([*story(Random(seed)), *({"type": q} for q in QUESTIONS)], thorough=False)
         if wanted <= witness.met:
             break

@@ -164,6 +164,9 @@ class Story(Scenario):
         return {"type": "clock", "time": self.time_s}
 
 
+EVENTFUL = (36, 13, 32, 62, 21, 22)  # seeds whose stories raise the rarest risks
+
+
 def story(random):
     return Story(random).events()
 

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from random import Random
 
+import pytest
+
 from tests import CHECKOUT
 from tests.properties.lifecycle.drivers import Daemon, Replayed
 from tests.properties.lifecycle.stories import story
@@ -35,6 +37,7 @@ def digests():
     return [line for seed in range(int(4 * EFFORT)) for line in digest_of(seed)]
 
 
+@pytest.mark.stories
 def test_other_processes_and_hash_seeds_give_the_same_outputs():
     here = digests()
     for hash_seed in ("1", "2"):

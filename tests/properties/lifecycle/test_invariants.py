@@ -2,12 +2,14 @@
 
 from random import Random
 
+import pytest
+
 from placerd.core.risks.kinds import LEVELS
 from tests.properties.lifecycle.clocks import Clocks
 from tests.properties.lifecycle.drivers import Daemon, Replayed, ask
 from tests.properties.lifecycle.invariants import booked, check_cell, check_survey, is_over
-from tests.properties.lifecycle.stories import Story, plain_story, story
-from tests.properties.seeds import for_scenarios
+from tests.properties.lifecycle.stories import EVENTFUL, Story, plain_story, story
+from tests.properties.seeds import for_scenarios, seeds_below
 from tests.support.stories.changes import change_story
 from tests.support.stories.sharing import sharing_story
 
@@ -75,6 +77,7 @@ def check_daemon(events):
                 assert ask(daemon.standby, kind) == ask(daemon.cell, kind)
 
 
+@pytest.mark.stories
 def test_a_replay_agrees_with_a_fresh_calculation_after_every_event():
     for_scenarios(8, story, check_replay)
     for_scenarios(5, change_story, check_replay)
@@ -90,15 +93,16 @@ def test_that_holds_for_every_kind_of_risk_and_every_cause():
     unmet |= {(cause, "placed") for cause in FOLLOW_UPS}
     unmet |= {("wait", "rejected"), ("wait", "cancelled"), "tombstone", "long outage"}
     unmet -= check_replay(RARE).keys()
-    for seed in range(300):
+    rounds = (seeds_below(300, first) for first in (EVENTFUL, [11, 3], [0]))
+    for seed, of_change, of_sharing in zip(*rounds, strict=True):
         teller = Story(Random(seed))
         events = teller.events()
         if unmet & teller.replay.ledger.seen.keys():
             unmet -= check_replay(events).keys()
         if any(each[0] in OF_CHANGE for each in unmet):
-            unmet -= check_replay(change_story(Random(seed))).keys()
+            unmet -= check_replay(change_story(Random(of_change))).keys()
         if any(each[0] in OF_SHARING for each in unmet):
-            unmet -= check_replay(sharing_story(Random(seed))).keys()
+            unmet -= check_replay(sharing_story(Random(of_sharing))).keys()
         if not unmet:
             break
     assert not unmet, "the stories are too tame"
@@ -109,10 +113,12 @@ def test_a_zone_is_unsurvivable_just_when_query_fail_says_so():
     for_scenarios(12, plain_story, check_surveys)
 
 
+@pytest.mark.stories
 def test_short_slices_lost_commits_and_takeovers_change_none_of_that():
     for_scenarios(12, story, check_daemon)
     for_scenarios(6, change_story, check_daemon)
 
 
+@pytest.mark.stories
 def test_nor_on_a_shared_fleet():
     for_scenarios(2, sharing_story, check_daemon)

@@ -4,6 +4,8 @@ import json
 from functools import partial
 from random import Random
 
+import pytest
+
 from tests.properties.lifecycle.drivers import PARTITIONS, Replayed, ask, drain_outputs, handle
 from tests.properties.lifecycle.invariants import successor
 from tests.properties.lifecycle.ledger import cell_from, nodes_by_replica
@@ -161,6 +163,7 @@ def test_a_dry_run_predicts_the_real_one_and_changes_nothing():
     for_scenarios(5, partial(without_generations, change_story), check_dry_runs)
 
 
+@pytest.mark.stories
 def test_so_it_does_on_a_shared_fleet():
     for_scenarios(2, partial(without_generations, sharing_story), check_dry_runs)
 
@@ -173,6 +176,7 @@ def test_query_simulate_predicts_real_requests():
     for_scenarios(8, story, check_simulations)
 
 
+@pytest.mark.stories
 def test_query_fail_predicts_what_losing_the_nodes_does():
     for_scenarios(15, story, check_failures)
 

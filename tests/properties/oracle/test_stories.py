@@ -24,9 +24,13 @@ def test_a_seed_always_tells_the_same_story():
 
 
 def test_stories_reach_every_cause_of_a_decision():
-    outputs = [each for seed in range(40) for step in play(seed).steps for each in step.outputs]
-    causes = {output["cause"] for output in outputs if output.get("outcome") == "placed"}
-    assert causes >= {"request", "wait", "drain", "node_loss", "fleet", "handover", "retry"}
+    unmet = {"request", "wait", "drain", "node_loss", "fleet", "handover", "retry"}
+    for seed in range(40):
+        for step in play(seed).steps:
+            unmet -= {each["cause"] for each in step.outputs if each.get("outcome") == "placed"}
+        if not unmet:
+            break
+    assert not unmet
 
 
 def test_stories_of_change_reach_every_turn_of_a_rollout():
