@@ -3,8 +3,11 @@ PYTHON ?= python3
 WORKERS ?= 3
 BIN := .venv/bin
 READY := .venv/.ready
+NEWEST := build/newest
+# The tests start placerd hundreds of times, and each start would compile it anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest check-deploy schema fuzz growth bench bench-sync bench-consolidate bench-plan bench-packing trace trace-waits agreement chaos fleet against pins clean
+.PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest test-newest check-deploy schema fuzz growth bench bench-sync bench-consolidate bench-plan bench-packing trace trace-waits agreement chaos fleet against pins clean
 .PHONY: bench-cells
 
 help: ## List the targets
@@ -13,7 +16,7 @@ help: ## List the targets
 $(READY): pyproject.toml .ci/pins.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("placerd needs Python 3.11 or later: make PYTHON=python3.11 ...")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint .ci/pins.txt --editable '.[local,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint .ci/pins.txt --editable '.[local,dev]'
 	@touch $@
 
 demo: $(READY) ## Tell a short story on real Kafka and Redis
@@ -23,10 +26,10 @@ dev: $(READY) ## Run Kafka, Redis and the daemon until Ctrl-C
 	@$(BIN)/placerd dev
 
 test: $(READY) ## Run the tests; ARGS goes to pytest
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 test-engine: $(READY) ## Run the engine's tests alone, in about a minute
-	$(BIN)/pytest --numprocesses 2 tests/engine tests/properties -m "not stories" $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/engine tests/properties -m "not stories" $(ARGS)
 
 soak: $(READY) ## Check 10,000 random stories against the oracle; ARGS takes --first and --check
 	$(BIN)/python -m tests.tools.soak --stories $(or $(STORIES),10000) $(ARGS)
@@ -47,10 +50,23 @@ dashboards: $(READY) ## Generate grafana/dashboards from grafana/generator
 	$(BIN)/python -m grafana.generator
 
 test-install: $(READY) ## Install HEAD as a wheel and from git, and run the demo from each
-	$(BIN)/pytest -m install
+	$(BIN)/pytest -m install tests/live/integration/test_packaging.py
 
 test-lowest: $(READY) ## Run the daemon on the lowest version of each dependency; needs Python 3.11
 	$(BIN)/pytest -m lowest tests/live/integration/test_lowest.py
+
+$(NEWEST)/.ready: $(READY) deploy/Dockerfile
+	$(BIN)/python -m tests.live.deploy.python -m venv --clear --without-pip $(NEWEST)
+	$(BIN)/pip --python $(NEWEST) install --quiet --no-compile --only-binary :all: --constraint .ci/pins.txt \
+		--editable '.[local,otel]' confluent-kafka hypothesis jsonschema pytest pytest-asyncio pytest-xdist
+	@touch $@
+
+ON_NEWEST ?= tests/engine/test_cases.py tests/engine/test_stored_events.py tests/engine/test_bad_input.py \
+	tests/offline/commands/test_help.py tests/offline/schema/test_documents.py tests/offline/service \
+	tests/live/integration/test_warnings.py
+
+test-newest: $(NEWEST)/.ready ## Run a sample of the tests on the image's Python; ON_NEWEST names others
+	$(NEWEST)/bin/pytest $(ON_NEWEST)
 
 check-deploy: $(READY) ## Check deploy/ as far as can be done without a container engine
 	$(BIN)/pytest -m deploy tests/live/deploy

@@ -1,5 +1,6 @@
 # Build from the repository's root: docker build -f deploy/Dockerfile -t placerd .
-ARG PYTHON_IMAGE=python:3.11-slim
+# Any other base should also be built with profile-guided optimisation.
+ARG PYTHON_IMAGE=python:3.14-slim
 
 FROM ${PYTHON_IMAGE} AS build
 WORKDIR /src
@@ -7,7 +8,7 @@ COPY pyproject.toml README.md .ci/pins.txt ./
 COPY consumers consumers
 COPY daemon daemon
 RUN python -m venv /opt/placerd \
-    && /opt/placerd/bin/pip install --no-cache-dir --constraint pins.txt '.[otel]'
+    && /opt/placerd/bin/pip install --no-cache-dir --only-binary :all: --constraint pins.txt '.[otel]'
 
 FROM ${PYTHON_IMAGE}
 COPY --from=build /opt/placerd /opt/placerd
