@@ -188,7 +188,7 @@ class LiveCell:
                 "bootstrap.servers": self._bootstrap,
                 "group.id": "unused",
                 "enable.auto.commit": False,
-                "fetch.wait.max.ms": 20,
+                "fetch.wait.max.ms": 100,
             }
         )
         names = [self.topic(each) for each in OUTPUT_TOPICS]

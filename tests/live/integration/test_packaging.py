@@ -31,19 +31,33 @@ def from_wheel(folder):
     return wheel.as_uri()
 
 
+@pytest.fixture(scope="module")
+def shared_venv(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("venv")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    return folder
+
+
+@pytest.fixture
+def venv(shared_venv):
+    """Without placerd. The first install brings its dependencies, and the next finds them."""
+    yield shared_venv
+    subprocess.run([*PIP, "--python", shared_venv, "uninstall", "--yes", "placerd"], check=True)
+
+
 @pytest.mark.install
 @pytest.mark.parametrize("source", [from_wheel, from_git])
-def test_an_install_runs_the_demo_and_the_example_outside_the_checkout(source, tmp_path):
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    path = os.pathsep.join([str(tmp_path / "venv" / "bin"), *os.get_exec_path()])
+def test_an_install_runs_the_demo_and_the_example_outside_the_checkout(source, venv, tmp_path):
+    path = os.pathsep.join([str(venv / "bin"), *os.get_exec_path()])
     environment = os.environ | {"PATH": path, "PYTHONPATH": "", "COLUMNS": "80"}
 
     def run(*command):
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
 
     pins = CHECKOUT / ".ci" / "pins.txt"
-    run("pip", "install", "--no-compile", "-c", pins, f"placerd[local] @ {source(tmp_path)}")
-    assert run("sh", "-c", "command -v placerd").startswith(str(tmp_path))
-    assert list(tmp_path.glob("venv/lib/*/site-packages/placerd/console/vendor/preact.LICENSE"))
+    wanted = f"placerd[local] @ {source(tmp_path)}"
+    run(*PIP, "--python", venv, "install", "--no-compile", "-c", pins, wanted)
+    assert run("sh", "-c", "command -v placerd").startswith(str(venv))
+    assert list(venv.glob("lib/*/site-packages/placerd/console/vendor/preact.LICENSE"))
     assert_story_told(run("placerd", "demo"))
     assert '"outcome":"placed"' in run("sh", "-c", "placerd example | placerd replay -")
