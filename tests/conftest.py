@@ -35,7 +35,7 @@ def pytest_collection_modifyitems(items):
         return [item for top in tops for item in items if top in item.path.parents]
 
     starts = _starts(under("offline", "properties", "engine"), by=1)
-    starts |= _starts(under("tools", "live"), by=0.7)
+    starts |= _starts(under("tools", "live"), by=0.55)
     items.sort(key=lambda item: (starts.get(_group_of(item), 0), _group_of(item)))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group_of(item)))
