@@ -58,7 +58,7 @@ test-lowest: $(READY) ## Run the daemon on the lowest version of each dependency
 $(NEWEST)/.ready: $(READY) deploy/Dockerfile
 	$(BIN)/python -m tests.live.deploy.python -m venv --clear --without-pip $(NEWEST)
 	$(BIN)/pip --python $(NEWEST) install --quiet --no-compile --only-binary :all: --constraint .ci/pins.txt \
-		--editable '.[local,otel]' confluent-kafka hypothesis jsonschema pytest pytest-asyncio pytest-xdist
+		--editable '.[gpu,local,otel]' confluent-kafka hypothesis jsonschema pytest pytest-asyncio pytest-xdist
 	@touch $@
 
 ON_NEWEST ?= tests/engine/test_cases.py tests/engine/test_stored_events.py tests/engine/test_bad_input.py \
