@@ -3,12 +3,14 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from itertools import islice
+from itertools import chain, islice
+from operator import attrgetter
 from time import perf_counter, time_ns
 from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from aiokafka.errors import OffsetOutOfRangeError
 
+from placerd_consumers.bare import keep_records_bare
 from placerd_consumers.compression import refusal_in
 from placerd_consumers.connection import Connection, assign_paused
 from placerd_consumers.topics import InputTopic
@@ -25,6 +27,7 @@ BUFFER_RECORDS = 4000
 BUFFER_BYTES = 8 << 20
 DECODED_TOGETHER = 64
 _LOG_APPEND_TIME = 1
+_KEY, _VALUE, _HEADERS = map(attrgetter, ("key", "value", "headers"))
 
 
 class Position(NamedTuple):
@@ -66,6 +69,7 @@ class TopicConsumer(Generic[T]):
         self.positions: dict[int, Position] = {}
         self._connection = connection
         self._consumer = consumer
+        keep_records_bare(consumer)
         self._topic = topic
         self._decode = decode
         self._fetches: deque[_Fetch] = deque()
@@ -161,10 +165,9 @@ class TopicConsumer(Generic[T]):
             ) from error
 
     def _hold(self, partition: int, records: Any, end: int) -> None:
-        size = sum([each.serialized_value_size + each.serialized_key_size for each in records])
-        size += sum(
-            [len(key) + len(value or b"") for each in records for key, value in each.headers]
-        )
+        size = sum(map(len, filter(None, chain(map(_KEY, records), map(_VALUE, records)))))
+        headers = chain.from_iterable(map(_HEADERS, records))
+        size += sum([len(key) + len(value or b"") for key, value in headers])
         self._fetches.append(_Fetch(partition, deque(records), end, size, deque()))
         self._fetched_records += len(records)
         self._fetched_bytes += size
@@ -215,15 +218,14 @@ class TopicConsumer(Generic[T]):
 
     def _decode_more(self, fetch: _Fetch) -> None:
         done = len(fetch.decoded)
-        fetch.decoded.extend(
-            map(self._decoded, islice(fetch.records, done, done + DECODED_TOGETHER))
-        )
-
-    def _decoded(self, each: Any) -> T:
-        trace = traceparent_in(each.headers) if each.headers else None
-        # Any other timestamp is from the sender's clock.
-        time_ms = each.timestamp if each.timestamp_type == _LOG_APPEND_TIME else time_ns() // 10**6
-        value = refusal_in(each.headers) if each.value is None else each.value
-        return self._decode(
-            value, self._topic, each.partition, each.offset, time_ms, each.key, trace
-        )
+        decode, topic, partition = self._decode, self._topic, fetch.partition
+        for each in islice(fetch.records, done, done + DECODED_TOGETHER):
+            trace = traceparent_in(headers) if (headers := each.headers) else None
+            # Any other timestamp is from the sender's clock.
+            is_brokers = each.timestamp_type == _LOG_APPEND_TIME
+            time_ms = each.timestamp if is_brokers else time_ns() // 10**6
+            if (value := each.value) is None:
+                value = refusal_in(headers)
+            fetch.decoded.append(
+                decode(value, topic, partition, each.offset, time_ms, each.key, trace)
+            )

@@ -66,7 +66,8 @@ def read_ahead(
             event = decode(parse(value), value, topic)
         except Exception as error:
             event = error
-    return Input(value, topic, partition, offset, time_ms, key, traceparent, event)
+    fields = value, topic, partition, offset, time_ms, key, traceparent, event, None
+    return tuple.__new__(Input, fields)  # which enters no Python function
 
 
 class Steps(NamedTuple):

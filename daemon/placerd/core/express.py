@@ -14,6 +14,7 @@ from placerd.core.exchange import STATE_FORMAT, Input, Output
 from placerd.core.scheduler import Scheduler
 from placerd.core.state import Ready, State
 from placerd.model.events.requests import Place
+from placerd.model.policy import Strategy
 from placerd.model.quantities import plain, plain_amounts, plain_of
 from placerd.model.times import rfc3339
 from placerd.model.values import encoded, has_only
@@ -108,7 +109,7 @@ def _answer(state: State, records: Sequence[Input], run: list[Booked], start: in
     request: Any
     for (_, _, _, _, time_ms, _, trace, request, _), booked in zip(records, run, strict=False):
         replica, size, headroom, refused, check_name, load, in_use = booked
-        workload, node = replica.workload, replica.node
+        workload, node, spec = replica.workload, replica.node, request.spec
         seq += 1
         workload.generation = replica.generation = seq  # an undo would discard them whole
         counts = (*refused.items(),) if refused else ()
@@ -125,7 +126,8 @@ def _answer(state: State, records: Sequence[Input], run: list[Booked], start: in
             limits = map(node.allocatable.__getitem__, size.resources)
             dimensions = b",".join(map(_dimension, size.resources, size.amounts, limits, in_use))
         name, request_id = dumps(node.name), dumps(request.id)
-        why = dumps(f"{node.name} {why_best(node.policy.strategy, eligible, headroom)}")
+        policy = node.policy
+        why = name[:-1] + _rest_of_why(policy.strategy, eligible, headroom)
         data = b',"data":' + request.data if request.data else b""
         kept = b',"labels":' + dumps(request.labels) + data if request.labels else data
         if request.priority:
@@ -136,15 +138,14 @@ def _answer(state: State, records: Sequence[Input], run: list[Booked], start: in
             owner = b',"owner":' + dumps(request.owner)
         if request.actor is not None or request.reason is not None:
             author, said = _author(request)
-        terms = owner + b',"on_node_loss":"replace"' if request.spec.is_fenced else owner
+        terms = owner + b',"on_node_loss":"replace"' if spec.is_fenced else owner
         value = _ANSWER % (
             seq, time, request_id, dumps(request.workload), seq, name, dumps(node.zone), why,
             size.text, data, terms, findings, name, headroom, load, dimensions,
-            dumps(node.policy.node_keys), author,
+            dumps(policy.node_keys), author,
         )  # fmt: skip
         workload.origin = origin = _ORIGIN % (seq, time, why, request_id, said)
-        text = request.spec.text
-        stored[request.workload] = _RECORD % (text, kept, seq, name, now_ms, seq, origin, owner)
+        stored[workload.name] = _RECORD % (spec.text, kept, seq, name, now_ms, seq, origin, owner)
         bodies[request.id] = request.body
         asked_ms = time_ms if time_ms < now_ms else now_ms
         key = request.workload.encode()
@@ -172,6 +173,11 @@ def _needs(size: Size, request: Place) -> bytes:
     if size.is_usual:
         return b'{"cpu":%b,"memory":%d}' % (_cores(size.amounts[0]), size.amounts[1])
     return encoded(plain_amounts(request.spec.needs))
+
+
+@lru_cache(maxsize=1024)
+def _rest_of_why(strategy: Strategy, eligible: int, headroom: int) -> bytes:
+    return encoded(f" {why_best(strategy, eligible, headroom)}")[1:]
 
 
 @lru_cache(maxsize=16384)

@@ -28,6 +28,8 @@ PARTS: dict[str, type] = {"spec": Spec, "selection": Selection, "rule": Rule}
 """Fields of an event whose own fields stand beside the event's on the wire."""
 
 _OPAQUE = ("data", "facts", "args")  # the sender's own JSON, in which null is a value
+_MOST_SHARED = 4096
+_shared_specs: dict[bytes, Spec] = {}  # by text
 
 
 def parse(value: bytes | None) -> Json:
@@ -125,7 +127,14 @@ def read_event(value: bytes) -> Event:
 def read_spec(given: Json) -> Spec:
     """The spec with these fields. Equal ones that arrive close together are one object."""
     text = orjson.dumps(given, option=orjson.OPT_SORT_KEYS)
-    return _spec(text) if len(text) > SHARED_BYTES else _shared_spec(text)
+    if spec := _shared_specs.get(text):
+        return spec
+    spec = _spec(given, bytes(memoryview(text)))  # orjson's own result holds 4 KiB
+    if len(text) <= SHARED_BYTES:
+        if len(_shared_specs) >= _MOST_SHARED:
+            _shared_specs.clear()
+        _shared_specs[spec.text] = spec
+    return spec
 
 
 def rescaled(spec: Spec, replicas: int) -> Spec:
@@ -136,24 +145,20 @@ def rescaled(spec: Spec, replicas: int) -> Spec:
     return read_spec(given)
 
 
-def _spec(text: bytes) -> Spec:
-    given = orjson.loads(text)
-    text = bytes(memoryview(text))  # orjson's own result holds 4 KiB
+def _spec(given: Json, text: bytes) -> Spec:
     if given.get("roles"):
         for name in sorted(given.keys() & {"replicas", "min_replicas", "needs"}):
             raise Invalid("cannot be used with roles, each of which has its own", name)
     if "needs" not in given:
-        spec = _validated(Spec, given, beside=_reader("workload.place").own)
+        spec = _validated(Spec, orjson.loads(text), beside=_reader("workload.place").own)
         object.__setattr__(spec, "text", text)
         return spec
+    given = given.copy()
     try:
         needs = read_needs(given.pop("needs"))
     except Invalid as error:
         raise Invalid(error.problem, f"needs.{error.field}" if error.field else "needs") from None
     return read_spec(given).with_needs(needs, text)
-
-
-_shared_spec = lru_cache(maxsize=1024)(_spec)
 
 
 class _Reader(NamedTuple):

@@ -14,7 +14,7 @@ from placerd.model.cards import CardAsk
 from placerd.model.errors import Invalid, shown
 from placerd.model.expressions import Affinity, Spread, check_size
 from placerd.model.quantities import Amounts
-from placerd.model.template import Constraints, Template, template_of
+from placerd.model.template import Constraints, Template
 from placerd.model.values import (
     CLOSED,
     NAME_SCHEMA,
@@ -224,7 +224,7 @@ class Spec(Demands):
     def derive(self) -> None:
         key = encoded([_constraints_of(self), self.part and tuple(self.part)])
         constraints = Constraints(key, self.affinity, self.spread)
-        object.__setattr__(self, "template", template_of(constraints, self.needs, self.exact))
+        object.__setattr__(self, "template", Template(constraints, self.needs, self.exact))
         is_ranked = constraints.node_affinity or constraints.wishes
         is_usual = not is_ranked and _has_usual_fields(self) and key.isascii()
         object.__setattr__(self, "is_usual", is_usual)
@@ -280,7 +280,7 @@ class Spec(Demands):
         spec = _Unfrozen(*_values_of(self))
         spec.needs = needs
         spec.text = text
-        spec.template = self.template.sized(needs, self.exact)
+        spec.template = self.template.sized(needs, self.exact, is_shared=text is self.text)
         spec.__class__ = Spec
         return cast(Spec, spec)
 

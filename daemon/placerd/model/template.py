@@ -6,7 +6,7 @@ from typing import Final
 
 from placerd.model.expressions import Affinity, Spread
 from placerd.model.quantities import Amounts
-from placerd.model.values import encoded
+from placerd.model.values import LabelPairs, encoded
 
 SHARED_BYTES = 4096
 """Nothing longer than this, as JSON, is kept for the sake of sharing it."""
@@ -33,24 +33,38 @@ class Constraints:
     def __init__(
         self, key: bytes, affinity: tuple[Affinity, ...], spread: tuple[Spread, ...]
     ) -> None:
-        required = [entry for entry in affinity if entry.required]
         self.key: Final = key
         self.affinity: Final = affinity
         self.spread: Final = spread
-        self.node_affinity: Final = tuple([entry for entry in affinity if entry.kind == "node"])
-        self.peer_affinity: Final = tuple([entry for entry in affinity if entry.kind != "node"])
-        self.wishes: Final = tuple([entry for entry in self.peer_affinity if not entry.required])
-        self.follows: Final = tuple([entry for entry in required if entry.kind == "workload"])
-        self.avoids: Final = tuple([entry for entry in required if entry.kind == "workload-anti"])
-        self.selectors: Final = tuple({s.selector for s in spread if s.selector is not None})
+        self.node_affinity: tuple[Affinity, ...] = ()
+        self.peer_affinity: tuple[Affinity, ...] = ()
+        self.wishes: tuple[Affinity, ...] = ()
+        self.follows: tuple[Affinity, ...] = ()
+        self.avoids: tuple[Affinity, ...] = ()
+        self.selectors: tuple[LabelPairs, ...] = ()
+        self.topologies: tuple[str, ...] = ()
         self.spread_key: Final = encoded(spread) if spread else b""
-        counted: list[Affinity | Spread] = [*spread, *self.peer_affinity]
-        self.topologies: Final = [entry.topology for entry in counted]
+        for limit in spread:
+            self.topologies += (limit.topology,)
+            if limit.selector is not None and limit.selector not in self.selectors:
+                self.selectors += (limit.selector,)
+        for entry in affinity:
+            if entry.kind == "node":
+                self.node_affinity += (entry,)
+                continue
+            self.peer_affinity += (entry,)
+            self.topologies += (entry.topology,)
+            if not entry.required:
+                self.wishes += (entry,)
+            elif entry.kind == "workload":
+                self.follows += (entry,)
+            else:
+                self.avoids += (entry,)
         self.scope_key = b""  # filled in by the caches, on first use
 
 
 class Template:
-    """Get one from `template_of`, which shares those that are in use. Compare them by `key`."""
+    """Compare them by `key`."""
 
     __slots__ = (
         "affinity",
@@ -85,10 +99,15 @@ class Template:
                 return need
         return 0
 
-    def sized(self, needs: Amounts, exact: bool) -> "Template":
-        """This one with another size, such as for a replica that has not grown yet."""
-        is_same = needs == self.needs and exact == self.exact
-        return self if is_same else template_of(self.constraints, needs, exact)
+    def sized(self, needs: Amounts, exact: bool, is_shared: bool = True) -> "Template":
+        """This one with another size, such as for a replica that has not grown yet.
+
+        One for a new spec need not be shared, as the spec is.
+        """
+        if needs == self.needs and exact == self.exact:
+            return self
+        is_shared = is_shared and len(self.constraints.key) <= SHARED_BYTES
+        return (_shared if is_shared else Template)(self.constraints, needs, exact)
 
     @property
     def is_measured(self) -> bool:
@@ -97,7 +116,3 @@ class Template:
 
 
 _shared = lru_cache(maxsize=1024)(Template)
-
-
-def template_of(constraints: Constraints, needs: Amounts, exact: bool) -> Template:
-    return (Template if len(constraints.key) > SHARED_BYTES else _shared)(constraints, needs, exact)

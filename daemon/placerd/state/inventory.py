@@ -59,12 +59,12 @@ class Inventory:
         self.policy = Policy()
         self.fleet = Fleet()
         self.demand = Demand(self.log)
-        self.index = LabelIndex()
+        self.workloads: dict[str, Workload] = {}
+        self.index = LabelIndex(self.workloads.values)
         self.old_ends = OldEnds()
         self.pools = Pools()
         self.rules = RuleBook()
         self.profiles: dict[str, Profile] = {}
-        self.workloads: dict[str, Workload] = {}
         self.specs: dict[bytes, int] = {}  # how many workloads have each, by its text
         self.set_back: set[Workload] = set()  # those that have setbacks
         self.failed: dict[Workload, set[Replica]] = {}  # those that failed and keep their place

@@ -1,6 +1,6 @@
 """Where the replicas with certain labels are, and whose required affinity concerns a workload."""
 
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from itertools import chain
 
 from placerd.model.expressions import Affinity, Expression, Match, matches
@@ -22,10 +22,11 @@ Holders = dict[str, tuple[Affinity, Tally]]
 class LabelIndex:
     """Label indexes in both directions, so that no request scans all workloads."""
 
-    def __init__(self) -> None:
+    def __init__(self, everyone: Callable[[], Iterable[Workload]]) -> None:
         self._labelled: dict[str, dict[str, set[Workload]]] = {}
         self._kept: MatchIndex[Tally] = MatchIndex()
-        self._everyone = Tally()
+        self._all = everyone
+        self._everyone: Tally | None = None  # until it is asked for
         self.spreads = SpreadIndex()
         self._own: dict[Workload, Tally] = {}
         self._most_own = _MOST_OWN
@@ -36,7 +37,11 @@ class LabelIndex:
         if workload.spec.spread:
             self.spreads.enrol(workload)
         for key, value in workload.labels.items():
-            self._labelled.setdefault(key, {}).setdefault(value, set()).add(workload)
+            by_value = self._labelled.get(key) or self._labelled.setdefault(key, {})
+            if alike := by_value.get(value):
+                alike.add(workload)
+            else:
+                by_value[value] = {workload}
 
     def strike(self, workload: Workload) -> None:
         self._own.pop(workload, None)
@@ -71,7 +76,8 @@ class LabelIndex:
     def count(self, replica: Replica, sign: int) -> None:
         """Add a replica, or with a `sign` of -1 take it away."""
         workload = replica.workload
-        self._everyone.add(replica.node, sign)
+        if self._everyone:
+            self._everyone.add(replica.node, sign)
         if workload in self._own:
             self._own[workload].add(replica.node, sign)
         if self._kept.entries:
@@ -135,6 +141,7 @@ class LabelIndex:
 
     def _positive(self, match: Match) -> Tally:
         if not match:
+            self._everyone = self._everyone or _tally(self._all(), ())[0]
             return self._everyone
         if self._kept.entries and (kept := self._kept.get(match)):
             return kept

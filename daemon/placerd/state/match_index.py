@@ -1,6 +1,6 @@
 """From a workload's labels to the matches that hold for it, without trying every match."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import repeat
 from typing import Generic, TypeVar
 
@@ -59,9 +59,9 @@ class MatchIndex(Generic[V]):
         if not self.entries:
             return []
         found = []
-        anchors: list[_Anchor] = [*labels.items()]
+        anchors: Iterable[_Anchor] = labels.items()
         if self._by_key_or_none:
-            anchors += (None, None), *zip(labels, repeat(None))
+            anchors = *anchors, (None, None), *zip(labels, repeat(None))
         for anchor in anchors:
             if filed := self._filed.get(anchor):
                 for match, value in filed.items():

@@ -19,17 +19,17 @@ class SpreadIndex:
 
     def enrol(self, workload: Workload) -> None:
         template = workload.spec.template
+        kind = template.constraints.spread_key
         for selector in template.constraints.selectors:
-            if selector not in self.by_selector:
-                self.by_selector[selector] = {}
-                self._kinds[selector] = {}
+            if by_template := self.by_selector.get(selector):
+                by_template.setdefault(template.key, {})[workload] = None
+                kinds = self._kinds[selector]
+                kinds[kind] = kinds.get(kind, 0) + 1
+            else:
+                self.by_selector[selector] = {template.key: {workload: None}}
+                self._kinds[selector] = {kind: 1}
                 label = min(selector, key=self._crowd, default=None)
                 self._filed.setdefault(label, set()).add(selector)
-            self.by_selector[selector].setdefault(template.key, {})[workload] = None
-            kinds = self._kinds[selector]
-            kinds[template.constraints.spread_key] = (
-                kinds.get(template.constraints.spread_key, 0) + 1
-            )
 
     def _crowd(self, label: _Label) -> int:
         return len(self._filed.get(label, ()))

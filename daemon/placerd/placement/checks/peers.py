@@ -125,7 +125,7 @@ def _leaving_followers(peers: Peers, move: Move, rows: Rows) -> Iterator[Mask]:
 def _aversions(site: Site, workload: Workload) -> Entries | None:
     """Its own entries. It is asked with none if those of others concern it."""
     entries = workload.spec.template.avoids
-    if entries or (site.index.avoiding.entries and site.index.repelling(workload.labels)):
+    if entries or (site.index.avoiding.entries and site.index.avoiding.matching(workload.labels)):
         return entries
     return () if site.old_ends.workloads and site.old_ends.repelling(workload.labels) else None
 

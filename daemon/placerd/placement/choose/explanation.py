@@ -279,7 +279,6 @@ def _why_chosen(node: Node, merits: tuple[str, ...], eligible: int, headroom: in
     return f"of {eligible:,} eligible nodes, {node.name} {first}; among its equals it {last}"
 
 
-@lru_cache(maxsize=1024)
 def why_best(strategy: Strategy, eligible: int, headroom: int | None) -> str:
     """What is said of a node that no rank has told apart."""
     if eligible == 1:
