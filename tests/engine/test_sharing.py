@@ -270,3 +270,17 @@ def test_waiting_preemptors_start_once_room_and_a_victim_are_enough_and_the_rest
     assert (where(sim, "first"), where(sim, "low")) == (["a1"], [])
     sim.send("clock", time=11)
     assert waiting(sim) == []
+
+
+def test_a_gang_stays_with_its_anchors_until_their_budget_lets_them_all_go():
+    sim = fleet("a1")
+    db = {"labels": {"app": "db"}, "replicas": 2}
+    match = [{"key": "app", "values": ["db"]}]
+    near = [{"kind": "workload", "required": True, "topology": "zone", "match": match}]
+    sim.place("db", **db, max_unavailable=1)
+    start(sim, "db")
+    sim.place("train", gang=True, labels=db["labels"], affinity=near)
+    join(sim, "a2")
+    assert not follow_ups(sim.send("node.drain", node="a1"))
+    sim.place("db", **db, max_unavailable=2)
+    assert (where(sim, "db"), where(sim, "train")) == (["a2", "a2"], ["a2"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.properties.oracle.history import DB, REPLACE, History, decision, near
+from tests.properties.oracle.history import DB, REPLACE, History, decision, near, risk
 
 X, Y = {"team": "x"}, {"team": "y"}
 
@@ -142,6 +142,16 @@ def test_a_gang_is_whole_or_given_up(cell):
     cell.lose("b1")
     assert cell.undone() == {"stuck"}
     assert not cell.clock(200, decision("train", "- -", "node_loss"))
+
+
+@pytest.mark.parametrize(("most", "kinds"), [(1, set()), (2, {"stuck"})])
+def test_a_gang_waits_with_the_replicas_that_it_is_tied_to(cell, most, kinds):
+    cell.place("db", "a1 a1", labels=DB, max_unavailable=most)
+    for replica in 0, 1:
+        cell.report("db", "a1", "started", replica=replica)
+    cell.place("train", "a1", gang=True, labels=DB, affinity=near(topology="zone"))
+    cell.command("node.drain", risk("drain_blocked/a1"), node="a1")
+    assert cell.undone() == kinds
 
 
 def test_within_holds_when_placed_and_when_moved(cell):

@@ -50,12 +50,16 @@ def is_free(fleet, end):
     return end.state in ("unhealthy", "failed") or end.is_stopped or fleet.is_offline(end.node)
 
 
-def _is_excused(plan, end):
-    node = plan.fleet.nodes[end.node]
-    causes = plan.causes[end.spec.name]
+def leaves_free(fleet, end):
+    """Whether a drain or a replacement of this end ignores its budgets."""
+    node = fleet.nodes[end.node]
     is_forced = node.drained and node.drain.get("force")
-    is_fleeing = plan.fleet.is_flapping(end.node) and end.spec.is_replaced
-    return bool(causes & {"drain", "node_loss"}) and (is_forced or is_fleeing)
+    return is_forced or (fleet.is_flapping(end.node) and end.spec.is_replaced)
+
+
+def _is_excused(plan, end):
+    causes = plan.causes[end.spec.name]
+    return bool(causes & {"drain", "node_loss"}) and leaves_free(plan.fleet, end)
 
 
 def _is_disrupted(plan, booking):

@@ -1,5 +1,7 @@
 """What a cell at rest has left undone. Each complaint shows a plan that would have done it."""
 
+from functools import reduce
+
 from tests.support.oracle import budgets, nodes, quotas, ties
 from tests.support.oracle.bookings import ends_in, find, replicas_in, with_end
 from tests.support.oracle.plan import Complaint, Plan
@@ -41,9 +43,12 @@ class Progress:
     def _is_on_closed_node(self, booking):
         return booking.node in self._drained or self._fleet.is_down(booking.node)
 
+    def _leaving(self):
+        return [each for each in replicas_in(self._layout) if self._is_on_closed_node(each)]
+
     def moves(self, most_movers):
         """Drains and replacements."""
-        leaving = [each for each in replicas_in(self._layout) if self._is_on_closed_node(each)]
+        leaving = self._leaving()
         tried = set()
         for booking in filter(self._is_due, leaving):
             for movers in self._plans_for(booking, leaving):
@@ -55,19 +60,24 @@ class Progress:
     def _plans_for(self, booking, leaving):
         """The sets of replicas that this one would have to move with."""
         spec = booking.spec
-        # An "all" workload never moves, and anchors its followers on the other nodes too.
-        others = [each for each in leaving if not self._is_mere_agent(each.spec)]
-        tied = ties.tied_to(self._fleet, spec, list({each.spec for each in others}))
-        if len(tied) == 1 and not ties.are_tied(self._fleet, spec, spec):
+        if not (movers := self._tied_to(spec, leaving)):
             yield [booking]
             return
-        movers = [each for each in others if each.spec.name in tied]
         if all(map(self._is_due, movers)):
             yield movers
         is_anchor_only = not spec.near and not self._fleet.group(spec.name)
         followers = [each for each in movers if each.spec.near]
         if self._is_lost(booking) and is_anchor_only and not any(map(self._is_due, followers)):
             yield [booking]  # node loss replaces an anchor whose followers stay, regardless
+
+    def _tied_to(self, spec, leaving):
+        """Those of them that a chain of ties leads to, with its own; empty if it has no tie."""
+        # An "all" workload never moves, and anchors its followers on the other nodes too.
+        others = [each for each in leaving if not self._is_mere_agent(each.spec)]
+        tied = ties.tied_to(self._fleet, spec, list({each.spec for each in others}))
+        if len(tied) == 1 and not ties.are_tied(self._fleet, spec, spec):
+            return []
+        return [each for each in others if each.spec.name in tied]
 
     def _is_mere_agent(self, spec):
         return spec.is_all and not spec.near and not self._fleet.group(spec.name)
@@ -92,8 +102,16 @@ class Progress:
             is_broken = any(map(self._is_lost, replicas))
             if is_broken and not any(budgets.stopping(self._fleet, emptied, replicas)):
                 yield Complaint("stuck", f"the broken gang {workload.spec.name} keeps its room")
-            else:
+            elif not self._waits_with_its_ties(workload.spec):
                 yield from self._try("stuck", replicas)
+
+    def _waits_with_its_ties(self, spec):
+        """Tied replicas that cannot move within their budgets do not move, in a gang or not."""
+        tied = [each for each in self._tied_to(spec, self._leaving()) if self._is_due(each)]
+        stopped = [each for each in tied if not each.spec.handover]
+        after = reduce(with_end, (e._replace(state="starting") for e in stopped), self._layout)
+        costly = [each for each in stopped if not budgets.leaves_free(self._fleet, each)]
+        return any(budgets.stopping(self._fleet, after, costly))
 
     def gatherings(self, splits):
         for split in splits:
