@@ -55,7 +55,7 @@ def test_the_sample_is_carried_over_whole_and_its_quota_holds_its_job_back():
         (job(parallelism=2, completions=10), 2, "completions beyond"),
         (job(parallelism=3, suspend=True, activeDeadlineSeconds=5), 0, None),
         (job(backoffLimit=6), 1, "backoffLimit"),
-        (job(activeDeadlineSeconds=None), 1, "that it is a job"),
+        (job(activeDeadlineSeconds=None), 1, None),
         (job(replicas=3), 1, "which a Job does not have"),
         (job(DONE), None, "has finished"),
         (job({"succeeded": 2}, completions=2), None, "has finished"),
@@ -76,6 +76,21 @@ def test_a_job_waits_for_room_and_goes_when_its_replicas_have_completed():
     report = {"type": "replica.status", "node": "a", "workload": JOB, "replica": 0}
     imported.send(report | {"state": "completed"})
     assert (imported.decision(JOB)["cause"], imported.workloads()) == ("completed", {})
+
+
+@pytest.mark.parametrize(
+    ("objects", "names"),
+    [
+        ([job(activeDeadlineSeconds=None)], [JOB]),
+        ([job(activeDeadlineSeconds=None), its_pod("x"), its_pod("y")], [JOB, "default/y"]),
+        ([job(DONE), its_pod("x")], ["default/x"]),
+        ([its_pod("x")], ["default/x"]),
+    ],
+)
+def test_a_job_with_no_deadline_and_a_pod_of_one_are_jobs_of_the_longest_time(objects, names):
+    imported = run(node("a"), pod("service", nodeName="a"), *objects)
+    times = {name: imported.decision(name).get("run_s") for name in imported.workloads()}
+    assert times == dict.fromkeys(names, 10**9) | {"default/service": None}
 
 
 def test_a_running_job_is_adopted_and_a_manifest_does_not_undo_its_progress():

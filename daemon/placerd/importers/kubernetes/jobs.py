@@ -22,23 +22,30 @@ def of_job(found: Found[Controller], job: Job, pods: Pods) -> list[Workload]:
     is_emptied = spec.completions is None and status.succeeded > 0 and not pods
     if status.has_ended or is_complete or is_emptied or deadline_s == 0:
         note("a Job that has finished")
-        return [*map(of_pod, pods)]
+        return of_its_pods(pods)
     count = _count(spec, status.succeeded, len(pods), note)
     running = [of_pod(pod) for pod in sorted(pods, key=lambda pod: pod.object.metadata.name)]
-    kept, surplus = running[:count], running[count:]
-    wanted = of_template(found, job, count)
-    if deadline_s:
-        wanted.options["run_s"] = min(deadline_s, limits.SECONDS)
-        if kept:
-            note("how long it has run; its activeDeadlineSeconds start again when it is applied")
-    else:
-        note("that it is a job; that takes a run_s, so give it activeDeadlineSeconds")
+    kept, surplus = running[:count], [*map(_as_job, running[count:])]
+    wanted = _as_job(of_template(found, job, count), deadline_s)
+    if deadline_s and kept:
+        note("how long it has run; its activeDeadlineSeconds start again when it is applied")
     if not kept:
         wanted.options["wait_s"] = min(deadline_s or YEAR_S, YEAR_S)
         return [*surplus, wanted]
     adopted = wanted.adopting(dict(enumerate(kept)))
     grown = replace(adopted, count=count, fewest=wanted.fewest, is_running=False)
     return [*surplus, adopted, *[grown] * (count > len(kept))]
+
+
+def of_its_pods(pods: Pods) -> list[Workload]:
+    """Those of a Job that is no workload itself."""
+    return [_as_job(of_pod(pod)) for pod in pods]
+
+
+def _as_job(workload: Workload, deadline_s: int | None = None) -> Workload:
+    """Without a `run_s`, an agent would start it again each time that it has succeeded."""
+    run_s = min(deadline_s or limits.SECONDS, limits.SECONDS)
+    return replace(workload, options=workload.options | {"run_s": run_s})
 
 
 def _count(spec: JobSpec, succeeded: int, running: int, note: Note) -> int:

@@ -28,7 +28,10 @@ def workloads_of(objects: Objects) -> list[Workload]:
             owned[_owner_of(pod.object)].append(pod)
     owners = [*_of_controllers(objects, owned), *_of_machines(objects, owned)]
     for name, pods in owned.items():
-        alone += _of_daemon_pods(name, pods) if "/daemonset/" in name else map(of_pod, pods)
+        if "/daemonset/" in name:
+            alone += _of_daemon_pods(name, pods)
+        else:
+            alone += jobs.of_its_pods(pods) if "/job/" in name else map(of_pod, pods)
     return alone + owners
 
 
