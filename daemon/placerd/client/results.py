@@ -63,6 +63,12 @@ class Rollout:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class AutoReverted:
+    revision: int
+    why: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Budget:
     """A budget that covers a workload, counted over all that it covers."""
 
@@ -254,6 +260,8 @@ class Workload(_Revised):
     budgets: tuple[Budget, ...] = ()
     reverts_to: int | None = None
     """The revision that a revert would go back to."""
+    auto_reverted: AutoReverted | None = None
+    """The last update, if `auto_revert` gave it up."""
     priority: int = 0
     changes_only: bool = False
     completed: int = 0

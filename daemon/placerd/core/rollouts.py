@@ -13,7 +13,7 @@ from placerd.placement.plan.revisions import Intent
 from placerd.placement.plan.rolled_update import progress, revive
 from placerd.placement.plan.rollout import Stepper, pace_of, updated
 from placerd.placement.plan.update import forgive
-from placerd.state.workloads import Replica, Workload
+from placerd.state.workloads import Replica, Reverted, Workload
 
 
 def is_its_own(replica: Replica) -> bool:
@@ -37,10 +37,13 @@ def revert_if_asked(state: State, workload: Workload) -> None:
     """After a halt. A revert that halts stays so, or two bad specs would take turns for ever."""
     rollout = workload.versions.rollout
     if rollout and pace_of(workload).auto_revert and not rollout.is_revert:
-        why = f"revision {workload.versions.revision} is reverted, as {rollout.why}"
+        given_up = Reverted(workload.versions.revision, rollout.why or "")
+        why = f"revision {given_up.revision} is reverted, as {given_up.why}"
         if refused := revert(state, workload, rollout.author, why):
             why = f"{rollout.why}; it could not be reverted, as {refused}"
             state.set_rollout(workload, rollout._replace(why=why))
+        else:
+            state.set_reverted(workload, given_up)
 
 
 def revert(state: State, workload: Workload, author: Author | None, why: str) -> str | None:
@@ -97,6 +100,7 @@ def promote(state: State, workload: Workload, author: Author) -> str | None:
     )
     with Draft(state, Cause.ROLLOUT) as draft:
         state.set_rollout(workload, resumed)
+        state.set_reverted(workload, None)
         forgive(state, workload)
         stepper = Stepper(state, workload)
         stepper.advance()

@@ -47,12 +47,13 @@ def _versions_in(decision: Json, old: Workload | None) -> Versions:
         for number, content in decision.get("revisions", {}).items()
     }
     is_same_spec = decision["request"] is None and "reverted" not in decision
-    fallback = before.fallback if is_same_spec and revision == before.revision else None
+    kept = before if is_same_spec and revision == before.revision else Versions()
     rollout = None
     if (progress := decision.get("rollout")) and progress["updated"] < progress["replicas"]:
         why = "the cell was recovered while it was under way"
         rollout = Rollout(RolloutState.HALTED, None, 0, time_of(decision), why=why)
-    return Versions(revision, max(before.highest, revision, *older), older, fallback, rollout)
+    highest = max(before.highest, revision, *older)
+    return Versions(revision, highest, older, kept.fallback, rollout, kept.reverted)
 
 
 def _tenure_in(decision: Json, old: Workload | None) -> Tenure:

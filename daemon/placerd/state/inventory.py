@@ -31,6 +31,7 @@ from placerd.state.workloads import (
     Phase,
     Rebalancing,
     Replica,
+    Reverted,
     Rollout,
     Setback,
     Setbacks,
@@ -167,6 +168,9 @@ class Inventory:
 
     def set_rollout(self, workload: Workload, rollout: Rollout | None) -> None:
         self.set_versions(workload, workload.versions._replace(rollout=rollout))
+
+    def set_reverted(self, workload: Workload, reverted: Reverted | None) -> None:
+        self.set_versions(workload, workload.versions._replace(reverted=reverted))
 
     def set_rebalancing(self, workload: Workload, rebalancing: Rebalancing | None) -> None:
         if rebalancing != (old := workload.rebalancing):

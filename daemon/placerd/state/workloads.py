@@ -103,12 +103,20 @@ class Fallback(NamedTuple):
     revision: int
 
 
+class Reverted(NamedTuple):
+    """A rollout that `auto_revert` gave up."""
+
+    revision: int
+    why: str  # it halted
+
+
 class Versions(NamedTuple):
     revision: int = 1
     highest: int = 1  # a revert lowers the revision, and no number is used twice
     older: Mapping[int, Content] = MappingProxyType({})  # at least those that some replica runs
     fallback: Fallback | None = None
     rollout: Rollout | None = None
+    reverted: Reverted | None = None  # until a person has acted on the workload
 
 
 FIRST_VERSION = Versions()

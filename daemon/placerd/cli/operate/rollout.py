@@ -107,12 +107,24 @@ class _Follower:
         revision = workload["revision"]
         if self._wanted not in (None, revision):
             raise Failure(REFUSED, f"{self._name} has revision {revision}, not {self._wanted}")
+        if (lost := workload.get("auto_reverted")) and self._wanted in (None, lost["revision"]):
+            raise Failure(REFUSED, *self._auto_revert(workload))
         if revision < self._highest:
             raise Failure(REFUSED, f"revision {self._highest} was reverted to {revision}")
         self._highest = revision
         self._screen.progress(f"following {self._name}; Ctrl-C leaves the rollout running")
         rollout: Json | None = workload["rollout"]
         return rollout
+
+    def _auto_revert(self, workload: Json) -> list[str]:
+        lost, revision, back = workload["auto_reverted"], workload["revision"], workload["rollout"]
+        lines = [f"the update to revision {lost['revision']} was reverted, as {lost['why']}"]
+        if back and back["state"] == "halted":
+            lines.append(f"the revert has halted too: {back['why']}")
+        elif back and revision != lost["revision"]:
+            name = words.arguments([self._name])
+            lines.append(f"To follow it back: placerd rollout status --revision {revision} {name}")
+        return lines
 
     async def _canaries_serve(self, workload: Json) -> bool:
         """A pause begins when they are told to start, which is too early to promote them."""

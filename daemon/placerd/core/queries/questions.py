@@ -244,6 +244,8 @@ def _health(state: State, workload: Workload) -> answers.Health:
         "available": workload.available,
         "rollout": rollout_progress(state, workload),
     }
+    if reverted := workload.versions.reverted:
+        health["auto_reverted"] = {"revision": reverted.revision, "why": reverted.why}
     if completed := len(workload.tenure.completed):
         health["completed"] = completed
     if workload.tenure.placed_ms is not None:

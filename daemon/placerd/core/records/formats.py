@@ -25,6 +25,7 @@ from placerd.state.workloads import (
     Phase,
     Rebalancing,
     Replica,
+    Reverted,
     Rollout,
     Setback,
     Status,
@@ -129,7 +130,7 @@ def _definition_record(workload: Workload) -> Json:
 
 
 def _versions_record(versions: Versions) -> Json:
-    revision, highest, older, fallback, rollout = versions
+    revision, highest, older, fallback, rollout, reverted = versions
     return {
         "revision": revision,
         "highest": highest,
@@ -145,6 +146,7 @@ def _versions_record(versions: Versions) -> Json:
         "fallback": fallback
         and _definition_record(fallback.definition) | {"revision": fallback.revision},
         "rollout": rollout and _with_author(rollout),
+        "reverted": reverted and reverted._asdict(),
     }
 
 
@@ -165,7 +167,9 @@ def _versions(name: str, record: Json) -> Versions:
         fallback = Fallback(definition, fallback["revision"])
     if rollout := record["rollout"]:
         rollout = Rollout(**_read_author(rollout))._replace(state=RolloutState(rollout["state"]))
-    return Versions(record["revision"], record["highest"], older, fallback, rollout)
+    if reverted := record.get("reverted"):
+        reverted = Reverted(**reverted)
+    return Versions(record["revision"], record["highest"], older, fallback, rollout, reverted)
 
 
 def _booking_record(replica: Replica) -> Json:

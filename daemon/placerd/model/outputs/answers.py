@@ -116,6 +116,12 @@ class NodesAnswer(ListingAnswer):
     nodes: list[ListedNode]
 
 
+class AutoReverted(TypedDict):
+    revision: Revision
+    why: str
+    """What halted it."""
+
+
 class Health(TypedDict):
     completed: NotRequired[Tally]
     """How many replicas have completed, if any has."""
@@ -126,6 +132,8 @@ class Health(TypedDict):
     available: Tally
     """How many replicas are started on online nodes."""
     rollout: RolloutProgress | None
+    auto_reverted: NotRequired[AutoReverted]
+    """The last update, if `auto_revert` gave it up and only scaling has been asked for since."""
     offline: NotRequired[Tally]
     """How many replicas are on offline nodes, failed ones aside. Absent if none is."""
 

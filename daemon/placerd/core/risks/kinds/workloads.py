@@ -191,7 +191,7 @@ def _rule_violated(scene: Scene, workload: Workload) -> Finding | None:
 
 
 def _rollout_stalled(scene: Scene, workload: Workload) -> Finding | None:
-    revision, _, _, fallback, rollout = workload.versions
+    revision, _, _, fallback, rollout, _ = workload.versions
     if rollout is None or rollout.state is not RolloutState.HALTED:
         return None
     remedy = "Send a mended update, or workload.promote to go on"
