@@ -20,6 +20,7 @@ from tests.engine.lifecycle import (
 
 WEB = {"replicas": 3, "max_unavailable": 1, "data": "v1"}
 CANARY = {"rollout": {"canary": 1}}
+AUTO = {"rollout": {"auto_revert": True}}
 
 
 def running(*nodes, **fields):
@@ -90,6 +91,33 @@ def test_the_last_replica_can_still_halt_and_revert_it():
     assert (revisions(sim), listed(sim, "web")["data"]) == ([1], "v1")
     report(sim, "web", 0, "failed")
     assert (revisions(sim), state(sim)) == ([1], "halted")
+
+
+@pytest.mark.parametrize(
+    ("verb", "fields", "is_kept"),
+    [
+        ("scale", {"replicas": 3}, True),
+        ("scale", {"replicas": 2}, True),
+        ("place", WEB | AUTO | {"dry_run": True}, True),
+        ("place", WEB | AUTO | {"nodes": []}, True),
+        ("place", WEB | AUTO, False),
+        ("place", WEB | AUTO | {"replicas": 2}, False),
+        ("place", WEB | AUTO | {"sync": {"set": "s", "digest": "1"}}, False),
+        ("place", WEB | AUTO | {"data": "v3"}, False),
+        ("restart", {}, False),
+    ],
+)
+def test_an_automatic_revert_is_listed_until_a_person_has_acted(verb, fields, is_kept):
+    sim = running(**AUTO)
+    sim.place("web", **WEB | AUTO | {"data": "v2"})
+    report(sim, "web", 0, "failed", message="exit status 7")
+    finish(sim)
+    sim.take_over()
+    given_up = listed(sim, "web")["auto_reverted"]
+    assert given_up["revision"] == 2 and "exit status 7" in given_up["why"]
+    sim.send(f"workload.{verb}", workload="web", **fields)
+    sim.take_over()
+    assert listed(sim, "web").get("auto_reverted") == (given_up if is_kept else None)
 
 
 def test_a_spec_that_never_finished_is_not_gone_back_to():

@@ -183,6 +183,8 @@ def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
     body = decisions.decision(state, workload.name, request.id, cause, _PLACED, verdict.why)
     if needs_before is not None:
         decisions.add_steps(body, verdict.steps, needs_before)
+        if workload.versions.reverted:  # its sender now asks for what is in force
+            state.set_reverted(workload, None)
     elif workload.changes_only:
         decisions.add_first_set(body, workload)
     decisions.add_findings(body, verdict.explanation)
@@ -279,7 +281,10 @@ def scale(state: State, request: Scale, origin: Origin, foresee: Foresee) -> Out
         each.name: getattr(request, each.name) for each in fields(WorkloadRequest) if each.init
     }
     update = Place(*kept_of(replace(workload, spec=spec)), **shared)
-    return answer(state, decide(state, update, origin), foresee)
+    reverted = workload.versions.reverted
+    outcome = answer(state, decide(state, update, origin), foresee)
+    state.set_reverted(workload, reverted)  # an autoscaler must not hide it
+    return outcome
 
 
 def release(state: State, request: Release, origin: Origin) -> Outcome:

@@ -49,6 +49,20 @@ def test_a_rollouts_status_is_its_exit_status(events, status, line, told):
     assert told in result.output
 
 
+def test_an_automatic_revert_from_before_its_first_look_is_a_failure():
+    auto = {"rollout": {"auto_revert": True}}
+    failure = report(0, "failed", message="exit status 7")
+    going_back = [api(**auto), *map(report, range(3)), api("v2", **auto), failure]
+    told = offline("rollout status api", *going_back, status=1).stderr
+    assert "revision 2 was reverted" in told and "exit status 7" in told
+    assert "placerd rollout status --revision 1 api" in told
+    assert "halted too" in offline("rollout status api", *going_back, failure, status=1).stderr
+    back = [*going_back, report(0)]
+    assert "revision 2 was reverted" in offline("rollout status api", *back, status=1).stderr
+    offline("rollout status api --revision 1", *back)
+    offline("rollout status api", *back, api(**auto, id="again"))
+
+
 def test_a_script_can_insist_on_its_revision():
     reverted = [*HALTED, order("revert"), report(0)]
     assert objects(offline("rollout status api --json", *reverted))[0]["rollout"] is None
