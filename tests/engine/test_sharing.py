@@ -284,3 +284,17 @@ def test_a_gang_stays_with_its_anchors_until_their_budget_lets_them_all_go():
     assert not follow_ups(sim.send("node.drain", node="a1"))
     sim.place("db", **db, max_unavailable=2)
     assert (where(sim, "db"), where(sim, "train")) == (["a2", "a2"], ["a2"])
+
+
+def test_a_short_workloads_risk_blames_its_quota_only_while_that_is_full():
+    def message():
+        return {r["key"]: r["message"] for r in sim.ask("query.risks")["risks"]}[key]
+
+    sim, key = fleet("a1", "b1", sim=Led()), "replicas_missing/web"
+    sim.command("quota.put", name="all", selector={}, limit={"cpu": 6})
+    sim.place("web", replicas=2, min_replicas=1, nodes=["a1"], **CPU[3])
+    assert "found no node" in message()
+    sim.place("other", nodes=["b1"], **CPU[1])
+    assert "over its limit of 6 cpu" in message()
+    sim.send("workload.release", workload="other")
+    assert "found no node" in message()

@@ -1,12 +1,13 @@
 """The risks of a workload."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from functools import partial
 
 from placerd.core.outgrowing import has_outgrown
 from placerd.core.risks.kinds.quorum import QUORUM_IN_ONE_ZONE
 from placerd.core.risks.kinds.skew import SPREAD_SKEWED
 from placerd.core.risks.rule import MOST_NAMED, Finding, RiskRule, Scene, Watch, shared_zone
+from placerd.core.state import State
 from placerd.model.outputs.parts import RiskDetails
 from placerd.model.wording import ASK_FOR_CHANGES, counted, listed
 from placerd.model.words import Level, RolloutState
@@ -93,6 +94,24 @@ def is_running(replica: Replica) -> bool:
     return any(end.node.steady and end.status.phase is not Phase.FAILED for end in ends)
 
 
+def _why_over_quota(state: State, workload: Workload) -> str | None:
+    excess = Ceilings(state, workload).excess(usage_of(workload.spec.needs))
+    return excess.why if excess else None
+
+
+def _quota_key(state: State, workload: Workload) -> Hashable:
+    if not state.quotas.stored:
+        return None
+    accounts, spec = state.quotas.covering(workload), workload.spec
+    is_capped = not spec.preemptible or any(each.quota and each.quota.limit for each in accounts)
+    if not (is_capped and missing(state, workload)):
+        return None
+    return accounts, spec.needs, spec.preemptible
+
+
+_QUOTA_ROOM = Watch(_quota_key, _why_over_quota, follows_room=True)
+
+
 def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
     state = scene.state
     offline_ones = state.replicas_among(workload, state.fleet.offline[state.fleet.all])
@@ -112,8 +131,8 @@ def _replicas_missing(scene: Scene, workload: Workload) -> Finding | None:
         message += " Some failed to start: mend the cause, then send the request again."
     elif short and has_outgrown(workload):
         message += f" Its set has reached the limit on its size: {_how_to_grow(workload)}."
-    elif short and (excess := Ceilings(state, workload).excess(usage_of(workload.spec.needs))):
-        message += f" {short:,} cannot be placed, as {excess.why}."
+    elif short and (why := _why_over_quota(state, workload)):
+        message += f" {short:,} cannot be placed, as {why}."
     elif short and workload.tenure.was_evicted:
         message += f" {short:,} made way for other work, and return when there is room."
     elif short:
@@ -209,7 +228,7 @@ OF_WORKLOAD: tuple[RiskRule[Workload], ...] = (
         "replicas_missing",
         (Level.WARN, Level.CRITICAL),
         _replicas_missing,
-        watches=(_EVERY_NODE,),
+        watches=(_EVERY_NODE, _QUOTA_ROOM),
         spares_newcomers=True,
     ),
     RiskRule("rule_violated", (Level.WARN,), _rule_violated, spares_newcomers=True),
