@@ -200,6 +200,16 @@ def test_a_request_whose_answer_is_too_large_is_rejected_and_books_nothing():
     assert sim.ask("query.nodes")["nodes"][0]["load"] == 0
 
 
+@pytest.mark.parametrize(("replicas", "name_length"), [(3000, 253), (10_000, 49)])
+def test_revisions_do_not_count_towards_the_size_of_an_answer(replicas, name_length):
+    sim, node = Sim(), "n" * name_length
+    sim.beat(node)
+    fields = {"replicas": replicas, "pin": node, "data": "x" * 16_000}
+    assert 900_000 < len(orjson.dumps(sim.place("web", id="r", **fields))) < 1 << 20
+    for repeated in sim.place("web", id="r", **fields), sim.place("web", if_generation=99):
+        assert (len(repeated["placements"]), repeated["warnings"]) == (replicas, [])
+
+
 def test_pins_that_outgrow_64_bits_leave_the_node_full_and_explicable():
     sim = Sim()
     sim.beat("n1", capacity={"cpu": 1, "memory": 1, "disk": "1Gi"})

@@ -43,6 +43,7 @@ from placerd.placement.plan.verify import Step
 from placerd.state.workloads import UNREPORTED, End, Phase, Replica, Workload
 
 SET_BYTES = 900_000  # a set that was published must also fit in the answers that repeat it
+REVISION_BYTES = len('"revision":1,')  # SET_BYTES does not count these
 _FAILED = Phase.FAILED  # looking up a member is slow
 _NONE: tuple[()] = ()
 
@@ -295,7 +296,13 @@ def publish(
     cause = fields.get("cause", "")
     outcome = fields["outcome"]
     is_change = outcome == "placed" and "duplicate" not in fields
-    value = encode(fields, SET_BYTES if is_change else OUTPUT_BYTES)
+    try:
+        value = encode(fields, SET_BYTES if is_change else OUTPUT_BYTES)
+    except TooLarge:
+        if not is_change:
+            raise
+        revised = len(fields.get("placements", ())) + len(fields.get("removed", ()))
+        value = encode(fields, SET_BYTES + REVISION_BYTES * (1 + min(revised, limits.REPLICAS)))
     kind = fields["type"]
     if kind == "change":  # metrics count it as one decision
         kind = "decision" if is_ruling(fields) else "part"

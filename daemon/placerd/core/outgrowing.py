@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from placerd.core.decisions import SET_BYTES, placement, placements
+from placerd.core.decisions import REVISION_BYTES, SET_BYTES, placement, placements
 from placerd.model.values import encoded
 from placerd.placement.plan.counts import most_replicas
 from placerd.placement.plan.verify import Step
@@ -33,7 +33,7 @@ def past_its_record(workload: Workload, steps: Sequence[Step]) -> list[Replica]:
     past = []
     while new and spare < 0:
         past.append(new.pop())
-        spare += len(encoded(placement(past[-1]))) + 1
+        spare += len(encoded(placement(past[-1]))) + 1 - REVISION_BYTES
     return past
 
 
@@ -42,4 +42,4 @@ def _spare_bytes(workload: Workload) -> int:
     room = SET_BYTES - _ENVELOPE_BYTES - sum(len(each.data or b"") for each in contents)
     if workload.changes_only or (len(workload.replicas) + 1) * _PLACEMENT_BYTES <= room:
         return room
-    return room - len(encoded(placements(workload)))
+    return room - len(encoded(placements(workload))) + REVISION_BYTES * len(workload.replicas)

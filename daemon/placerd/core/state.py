@@ -26,7 +26,7 @@ from placerd.state.reservations import Holds, Reservation
 from placerd.state.undo import Kind, put
 from placerd.state.workloads import Workload
 
-OUTPUT_BYTES = 1_000_000  # leaves room for the key and headers within Kafka's default 1 MiB
+OUTPUT_BYTES = 1_045_000  # leaves room for the key and headers within Kafka's default 1 MiB
 
 
 class TooLarge(Exception):
