@@ -11,7 +11,6 @@ import yaml
 
 from placerd.files.errors import BadFile, too_deep
 from placerd.model import limits
-from placerd.model.errors import shown
 
 _TEXT_TAGS = ["!", *(f"tag:yaml.org,2002:{n}" for n in ("str", "timestamp", "binary"))]
 _OTHER_TAGS = [f"tag:yaml.org,2002:{n}" for n in ("map", "seq", "int", "float", "bool", "null")]
@@ -69,7 +68,9 @@ class _Composer:
             return self._aliased(str(token.anchor), line, depth)
         self._check_depth(depth, line)
         if token.tag and token.tag not in (*_TEXT_TAGS, *_OTHER_TAGS):
-            raise BadFile(line, f"the tag {shown(token.tag)} is not supported")
+            raise BadFile(
+                line, "the tag {} is not supported; quote text starting with !", token.tag
+            )
         if isinstance(token, yaml.ScalarEvent):
             is_plain = token.tag in _OTHER_TAGS if token.tag else not token.style
             node = Node(token.value, line, len(token.value) + 3, 0, is_plain)
@@ -89,9 +90,7 @@ class _Composer:
 
     def _aliased(self, anchor: str, line: int, depth: int) -> Node:
         if (node := self._anchors.get(anchor)) is None:
-            raise BadFile(
-                line, f"no anchor {shown(anchor)} ends before this; quote text starting with *"
-            )
+            raise BadFile(line, "no anchor {} ends before this; quote text starting with *", anchor)
         self._check_depth(depth + node.height, line)
         self._room_for_aliases -= node.size
         if self._room_for_aliases < 0:

@@ -51,6 +51,24 @@ def test_a_mistake_is_named_and_nothing_is_quoted(entries, cause):
     assert "hunter2" not in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("- name: ci\n\ttoken: hunter2", "line 2: .*indent with spaces, not tabs"),
+        ("- name:\N{NO-BREAK SPACE}ci\n  token: hunter2", "line 1 has a no-break space"),
+        ("```yaml\n- token: hunter2\n```", "line 1: remove the lines of ```"),
+        ('[{"token": "hunter2"},]', "line 1: not JSON: .* at column 2[23]"),
+        ("- token: *hunter2", r"quote text starting with \*"),
+        ("- token: !hunter2", "quote text starting with !"),
+        ("- token: @hunter2", "line 1: not YAML: .*cannot start"),
+    ],
+)
+def test_so_is_a_mistake_in_the_syntax(content, cause):
+    with pytest.raises(SettingsError, match=cause) as refusal:
+        read_tokens(content.encode())
+    assert "hunter2" not in str(refusal.value)
+
+
 def test_a_daemon_does_not_start_on_an_unusable_file(tmp_path):
     with pytest.raises(SettingsError, match="cannot read tokens_file"):
         Tokens(None, tmp_path / "absent")

@@ -103,7 +103,7 @@ def read_tokens(content: bytes) -> dict[bytes, Grant]:
     try:
         found = [value for _, value in documents(decoded(content))]
     except BadFile as error:
-        raise SettingsError(f"line {error.line}: not YAML or JSON in UTF-8") from None
+        raise SettingsError(f"line {error.line}: {error.without_quotes}") from None
     if not found:
         raise SettingsError("is empty; write [] for no tokens")
     entries = [each for value in found for each in (value if isinstance(value, list) else [value])]
