@@ -298,3 +298,17 @@ def test_a_short_workloads_risk_blames_its_quota_only_while_that_is_full():
     assert "over its limit of 6 cpu" in message()
     sim.send("workload.release", workload="other")
     assert "found no node" in message()
+
+
+@pytest.mark.parametrize(("most", "nodes"), [(2, ["c1", "c1"]), (1, ["a1", "a2"])])
+def test_a_gang_that_is_placed_afresh_may_be_its_own_company(most, nodes):
+    sim = fleet("a1", "a2", "b1", cpu=2)
+    match = [{"key": "app", "values": ["x"]}]
+    near = [{"kind": "workload", "required": True, "topology": "zone", "match": match}]
+    fields = {"labels": {"app": "x"}, **CPU[2]}
+    sim.place("train", replicas=2, gang=True, affinity=near, max_unavailable=most, **fields)
+    start(sim, "train")
+    sim.place("other", **fields)
+    join(sim, "c1")
+    sim.send("node.drain", node="a1")
+    assert where(sim, "train") == nodes
