@@ -312,3 +312,11 @@ def test_a_gang_that_is_placed_afresh_may_be_its_own_company(most, nodes):
     join(sim, "c1")
     sim.send("node.drain", node="a1")
     assert where(sim, "train") == nodes
+
+
+def test_a_role_leaves_a_zone_to_one_that_has_no_other_if_a_skew_would_follow():
+    roles = [{"name": "log", "exclude": ["a2"]}, {"name": "work", "selector": {"zone": "a"}}]
+    fields = {"roles": roles, "spread": [{"topology": "zone", "max_skew": 1}]}
+    sim = fleet("a1", "a2", "b1")
+    sim.place("train", **fields)
+    assert where(sim, "train") == ["b1", "a1"]

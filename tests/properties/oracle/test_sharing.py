@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.properties.oracle.history import DB, REPLACE, History, decision, near, risk
+from tests.properties.oracle.history import DB, REPLACE, History, by_zone, decision, near, risk
 
 X, Y = {"team": "x"}, {"team": "y"}
 
@@ -165,6 +165,14 @@ def test_each_role_has_its_own_needs_and_selection(cell):
     roles = [{"name": "lead", "nodes": ["a1"]}, {"name": "work", **cpu(3, replicas=2)}]
     assert not cell.place("w", "a1 a1 a2", roles=roles)
     assert cell.place("v", "b1 b1 b1", roles=roles) == {"selection", "overbooked"}
+
+
+def test_a_role_answers_for_a_skew_only_among_the_domains_that_it_may_use(cell):
+    roles = [{"name": "lead"}, {"name": "work", "nodes": ["a1", "b1"], "replicas": 3}]
+    fields = {"roles": roles, "spread": by_zone(max_skew=1)}
+    assert not cell.place("w", "b2 a1 b1 a1", **fields)
+    assert not cell.place("w", "b2 a1 b1 a1", data=2, **fields)
+    assert cell.place("v", "c1 a1 a1 a1", **fields) == {"max_skew"}
 
 
 def test_a_job_ends_when_it_says_so_or_its_time_is_over(cell):

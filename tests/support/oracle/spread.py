@@ -23,12 +23,26 @@ class Tally:
         owner = layout[name].spec
         self.counts = _counts(fleet, layout, owner, limit, with_old_ends and limit.kind == "max")
         self.own = {fleet.domain(b.node, limit.topology) for b in layout[name].replicas.values()}
-        self.most = limit.most
-        if limit.kind == "max_skew" and self.counts:
-            nodes = [node for node in fleet.nodes if fleet.could_take(owner, node)]
-            domains = {fleet.domain(node, limit.topology) for node in nodes} - {None}
-            self.counts.update(dict.fromkeys(domains, 0))
-            self.most += min((self.counts[each] for each in domains), default=self.counts.total())
+        self._fleet, self._limit = fleet, limit
+        self.most = self._most_for(owner)
+
+    def _most_for(self, spec):
+        fleet, limit = self._fleet, self._limit
+        if limit.kind != "max_skew" or not self.counts:
+            return limit.most
+        nodes = [node for node in fleet.nodes if fleet.could_take(spec, node)]
+        domains = {fleet.domain(node, limit.topology) for node in nodes} - {None}
+        self.counts.update(dict.fromkeys(domains, 0))
+        return limit.most + min((self.counts[e] for e in domains), default=self.counts.total())
+
+    def excess_for_roles(self, bookings):
+        """By domain. Any of them may have come last, and it answers to the domains open to it."""
+        most = {}
+        for each in bookings:
+            domain = self._fleet.domain(each.node, self._limit.topology)
+            own = self._most_for(each.spec) if each.spec.roles else self.most
+            most[domain] = max(most.get(domain, 0), own)
+        return {domain: max(0, self.counts[domain] - top) for domain, top in most.items()}
 
     def excess(self, domains):
         """The worst and the total."""
@@ -53,7 +67,8 @@ def new_replicas(plan):
             continue
         for limit in booking.spec.limits:
             tally = Tally(plan.fleet, plan.after, booking.spec.name, limit)
-            if tally.is_over(plan.fleet.domain(booking.node, limit.topology)):
+            arrived = [each for each in plan.arrived if each.spec.name == booking.spec.name]
+            if tally.excess_for_roles(arrived)[plan.fleet.domain(booking.node, limit.topology)]:
                 yield Complaint(limit.kind, f"{plan.tell(booking)}, making {tally} under {limit}")
 
 
@@ -101,7 +116,8 @@ def updates(plan):
         if limit in plan.before[name].spec.limits:
             before = Tally(plan.fleet, plan.before, name, limit, with_old_ends=False)
             worst, _ = before.excess(before.own)
-        if after.excess(after.own)[0] > worst:
+        over = after.excess_for_roles(plan.after[name].replicas.values())
+        if max(over.values(), default=0) > worst:
             yield Complaint(limit.kind, f"the update of {name} leaves {after} under {limit}")
         elif limit.kind == "max" and not worst:
             yield from _beside_old_ends(plan, name, limit)

@@ -47,18 +47,22 @@ def fill_roles(filler: Filler, numbers: Sequence[int]) -> None:
     groups = sorted(by_role(chooser, numbers), key=spare)
     is_hopeless = not filler.make_room and any(spare(group)[0] < 1 for group in groups)
     mark, goal = log.mark(), len(workload.replicas) + len(numbers)
+    uneven = None  # the first order in which all fit, if that leaves a skew
     for first in range(0 if is_hopeless else len(groups)):
-        for group in groups[first], *groups[:first], *groups[first + 1 :]:
+        order = [groups[first], *groups[:first], *groups[first + 1 :]]
+        for group in order:
             filler.fill(group)
         if len(workload.replicas) == goal:
-            return
+            if filler.make_room or not any(_is_skewed(chooser, group) for group in groups):
+                return
+            uneven = uneven or order
         is_hopeless = filler.excess is not None
         log.undo_to(mark)
         filler.forget()
         if is_hopeless:
             break
     ordered = [number for group in groups for number in group]
-    if not (is_hopeless or filler.make_room or len(ordered) > _MOST_SEARCHED):
+    if not (uneven or is_hopeless or filler.make_room or len(ordered) > _MOST_SEARCHED):
         filler.place(ordered[0])  # for its explanation
         log.undo_to(mark)
         if _Search(filler, ordered).descend(0) and not (
@@ -69,8 +73,19 @@ def fill_roles(filler: Filler, numbers: Sequence[int]) -> None:
             return
         log.undo_to(mark)
         filler.forget()
-    for group in groups:  # as many as fit, and the explanation of the first that does not
+    for group in uneven or groups:  # as many as fit, and the explanation of the first that does not
         filler.fill(group)
+
+
+def _is_skewed(chooser: Chooser, group: Sequence[int]) -> bool:
+    """A later role that may use fewer domains can crowd the one that this role took."""
+    peers, replicas = chooser.of(group[0]).peers, chooser.workload.replicas
+    for spread in chooser.workload.spec.spread:
+        domains, by_domain, _ = peers.counts(spread.topology, spread.match)
+        most = peers.most_by_skew(spread, by_domain)
+        if any(by_domain[domains.number(replicas[number].node)] > most for number in group):
+            return True
+    return False
 
 
 class _Search:
