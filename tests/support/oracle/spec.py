@@ -9,7 +9,7 @@ from tests.support.oracle.values import amounts, expressions, labels_of, without
 ROLLOUT = {"max_surge": 0, "canary": 0, "deadline_s": 600, "auto_revert": False}
 SELECTION = ("exclude", "nodes", "pattern", "regex", "selector")
 COUNTS = ("replicas", "min_replicas")
-OF_ONE_REQUEST = ("id", "type", "time", "explain", "wait_s", "reserve", "target", "actor", "reason")
+OF_ONE_REQUEST = ("id", "type", "time", "explain", "wait_s", "reserve", "actor", "reason")
 
 
 class Term(NamedTuple):
