@@ -320,3 +320,38 @@ def test_a_role_leaves_a_zone_to_one_that_has_no_other_if_a_skew_would_follow():
     sim = fleet("a1", "a2", "b1")
     sim.place("train", **fields)
     assert where(sim, "train") == ["b1", "a1"]
+
+
+def test_a_rollout_does_not_grow_what_is_not_preemptible_into_borrowing():
+    sim = fleet("a1", cpu=16)
+    sim.command("quota.put", name="all", selector={}, guarantee={"cpu": 4})
+    firm = {"replicas": 2, "max_unavailable": 1, "preemptible": False}
+    sim.place("db", **firm, **CPU[1])
+    start(sim, "db")
+    sim.place("db", **firm, **CPU[2])
+    sim.place("other", **CPU[1])
+    start(sim, "db")
+    assert listed(sim, "db")["rollout"]["updated"] == 1
+    sim.send("workload.release", workload="other")
+    assert listed(sim, "db")["rollout"]["updated"] == 2
+
+
+@pytest.mark.parametrize(
+    ("quota", "cpu"), [({"limit": {"cpu": 4}}, 1), ({"guarantee": {"cpu": 4}}, 1), ({}, 3)]
+)
+def test_one_that_went_back_before_it_could_grow_is_drained_in_a_size_that_its_quota_allows(
+    quota, cpu
+):
+    sim = fleet("a1", cpu=2)
+    sim.command("quota.put", name="all", selector={}, **quota)
+    firm = {"handover": True, "preemptible": False}
+    sim.place("db", **firm, **CPU[1])
+    join(sim, "b1")
+    sim.place("db", **firm, **CPU[3])
+    report(sim, "db", 0, "failed")
+    sim.place("other", nodes=["b1"], **CPU[2])
+    join(sim, "c1")
+    assert where(sim, "db") == ["a1"]
+    sim.send("node.drain", node="a1")
+    [moved] = listed(sim, "db")["placements"]
+    assert (moved["node"], moved.get("needs", {"cpu": 3})) == ("c1", {"cpu": cpu})

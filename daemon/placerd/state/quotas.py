@@ -73,6 +73,9 @@ class Account:
         limit = self.quota.limit if self.quota else {}
         return [name for name, most in limit.items() if self.used.get(name, 0) > most]
 
+    def over_guarantee(self) -> list[str]:
+        return [name for name, most in self.guarantee.items() if self.used.get(name, 0) > most]
+
     def is_borrowing(self, less: Usage = NOTHING) -> bool:
         used = self.used
         return any(used.get(n, 0) - less.get(n, 0) > most for n, most in self.guarantee.items())

@@ -111,7 +111,10 @@ def refusing(inventory: Inventory, ask: Workload) -> Excess | None:
 def over_quota(inventory: Inventory, steps: Iterable[Step]) -> Excess | None:
     """Judged once the steps have been taken. A move changes no use, and so is never refused."""
     grown: dict[Account, Counter[str]] = {}
+    may_not_borrow = set()
     for workload, _, former, replica in steps if inventory.quotas.stored else ():
+        if not workload.spec.preemptible:
+            may_not_borrow.add(inventory.quotas.tenant(workload))
         for account in inventory.quotas.covering(workload):
             change = grown.setdefault(account, Counter())
             change.update(usage_of(replica.booked) if replica else {})
@@ -120,4 +123,7 @@ def over_quota(inventory: Inventory, steps: Iterable[Step]) -> Excess | None:
         for name in account.over_limit():
             if change[name] > 0:
                 return Excess(account, name, change[name])
+        for name in account.over_guarantee() if account in may_not_borrow else ():
+            if change[name] > 0:
+                return Excess(account, name, change[name], is_of_guarantee=True)
     return None

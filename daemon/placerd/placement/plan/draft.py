@@ -9,12 +9,13 @@ from placerd.model.quantities import GPU
 from placerd.model.template import Template
 from placerd.model.words import Cause, RolloutState
 from placerd.placement.choose.caches import CachedInventory
-from placerd.placement.plan.ceilings import over_quota
+from placerd.placement.plan.ceilings import ceilings_of, over_quota
 from placerd.placement.plan.disruptions import OverBudget, over_budget
 from placerd.placement.plan.verify import Step, worsening
 from placerd.state.cards import Want, want_of
 from placerd.state.neighbours import is_tied
 from placerd.state.nodes import Node
+from placerd.state.quotas import usage_of
 from placerd.state.undo import Kind
 from placerd.state.workloads import End, Phase, Replica, Rollout, Status, Workload
 
@@ -73,9 +74,20 @@ class Draft:
     def carry(self, former: Replica, node: Node) -> Replica:
         """Book a lifted replica on another node, with the revision that it had."""
         template = former.as_ask().spec.template
+        if template.needs != former.template.needs:
+            template = self._within_quotas(former, template)
         replica = Replica(former.workload, former.number, node, template, self.inventory.now_ms)
         replica.revision, replica.role = former.revision, former.role
         return self._arrive(replica, former.want if former.is_behind else replica.want)
+
+    def _within_quotas(self, former: Replica, template: Template) -> Template:
+        """One that has yet to grow does so as it moves, but no quota may refuse a move."""
+        ceilings = ceilings_of(self.inventory, former.workload)
+        if not (ceilings and ceilings.excess(usage_of(template.needs))):
+            return template
+        held = dict(former.template.needs)
+        needs = [(name, min(need, held[name])) for name, need in template.needs if name in held]
+        return template.sized(tuple(needs), template.exact)
 
     def _arrive(self, replica: Replica, want: Want | None) -> Replica:
         if old_end := replica.workload.old_ends.get(replica.number):
