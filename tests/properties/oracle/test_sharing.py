@@ -154,6 +154,16 @@ def test_a_gang_waits_with_the_replicas_that_it_is_tied_to(cell, most, kinds):
     assert cell.undone() == kinds
 
 
+@pytest.mark.parametrize(("last", "kinds"), [(0, {"bad_release"}), (1, set())])
+def test_one_that_failed_on_a_new_release_goes_only_with_its_gang(cell, last, kinds):
+    cell.place("train", "a1 a1", gang=True)
+    cell.report("train", "a1", "started")
+    cell.place("train", "a1 a1", gang=True, data=2)
+    cell.report("train", "a1", "failed")
+    given_up = decision("train", "- -", "retry")
+    assert cell.report("train", "a1", "failed", given_up, replica=last) == kinds
+
+
 def test_within_holds_when_placed_and_when_moved(cell):
     assert cell.place("split", "a1 b1", within="zone") == {"within"}
     assert cell.place("lost", "a1", within="rack") == {"within"}

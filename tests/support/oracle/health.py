@@ -13,6 +13,7 @@ class Health:
         # The engine may forget failures sooner. Remembering them only asks less progress of it.
         self.failed_on = defaultdict(list)  # by replica
         self.failed_in_place = set()
+        self._last_failed = None
         self._started = set()
         self._on_new_release = set()  # they ran, were updated in place, and have not started since
 
@@ -28,6 +29,7 @@ class Health:
             layout, replica
         ):  # that one is counted when it goes back
             self._started.discard(replica)
+            self._last_failed = replica
             self.failed_on[replica].append(booking.node)
 
     def follow(self, plan, placements, is_update):
@@ -40,6 +42,8 @@ class Health:
             for former in left
             if "retry" in plan.causes[name] and former.replica in self._on_new_release
             if self.failed_on[former.replica][-1:] == [former.node]
+            # A gang goes as a whole when another of its replicas has nowhere to go.
+            if not former.spec.is_gang or former.replica == self._last_failed
         ]
         self.note_departures(left)
         self.failed_in_place = {each for each in self.failed_in_place if each[0] != name}
