@@ -171,6 +171,13 @@ def test_within_holds_when_placed_and_when_moved(cell):
     assert cell.drain("b2", train="b1 c1") == {"within"}
 
 
+def test_a_pin_outside_every_domain_leaves_the_others_to_share_one(cell):
+    cell.beat("bare", capacity={"cpu": 4})
+    assert not cell.place("train", "bare a1 a2", within="zone", pin=["bare"])
+    assert cell.place("split", "bare a1 b1", within="zone", pin=["bare"]) == {"within"}
+    assert cell.place("astray", "b1 a1 a2", within="zone", pin=["b1"]) == {"within"}
+
+
 def test_each_role_has_its_own_needs_and_selection(cell):
     roles = [{"name": "lead", "nodes": ["a1"]}, {"name": "work", **cpu(3, replicas=2)}]
     assert not cell.place("w", "a1 a1 a2", roles=roles)

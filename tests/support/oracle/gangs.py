@@ -43,6 +43,7 @@ def within(plan):
         if old and old.spec.within == spec.within and not plan.is_strict:  # it may be split
             allowed = max(1, len(domains_of(plan.fleet, old.replicas.values(), spec.within)))
         found = domains_of(plan.fleet, replicas if plan.is_strict else judged, spec.within)
-        if len(found) > max(allowed, len(pins)):
+        outside = pins & {None}  # a pin to a node with no such label chooses no domain for the rest
+        if len(found - outside) > max(allowed, len(pins - outside)):
             said = f"{', '.join(map(str, replicas))} are not within one {spec.within}"
             yield Complaint("within", said)
