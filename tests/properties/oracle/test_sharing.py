@@ -154,6 +154,15 @@ def test_a_gang_waits_with_the_replicas_that_it_is_tied_to(cell, most, kinds):
     assert cell.undone() == kinds
 
 
+def test_a_drain_may_wait_quietly_for_the_budget_of_a_tied_replica(cell):
+    cell.place("db", "a1", labels=DB, max_unavailable=0)
+    cell.place("web", "a2", affinity=near(topology="zone"))
+    cell.command("node.drain", nodes=["a1", "a2"])
+    assert not cell.undone()
+    cell.clock(601)
+    assert cell.undone() == {"unreported"}
+
+
 @pytest.mark.parametrize(("last", "kinds"), [(0, {"bad_release"}), (1, set())])
 def test_one_that_failed_on_a_new_release_goes_only_with_its_gang(cell, last, kinds):
     cell.place("train", "a1 a1", gang=True)

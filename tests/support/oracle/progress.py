@@ -184,8 +184,9 @@ class Progress:
             held = [end for end in ends_in(self._layout) if end.node == node]
             held = [end for end in held if not end.is_stopped]
             if any(not end.spec.is_all for end in held):
-                # One that waits for a budget says so only after ten minutes.
-                may_wait = any(budgets.covers(self._fleet, self._layout, end) for end in held)
+                # One that waits for a budget, its own or a partner's, says so after ten minutes.
+                tied = [each for end in held for each in self._tied_to(end.spec, self._leaving())]
+                may_wait = any(budgets.covers(self._fleet, self._layout, e) for e in held + tied)
                 if (is_quiet or not may_wait) and f"drain_blocked/{node}" not in firing:
                     said = f"{node} is drained and holds {held[0]}, but drain_blocked is not firing"
                     yield Complaint("unreported", said)
