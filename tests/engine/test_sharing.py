@@ -355,3 +355,13 @@ def test_one_that_went_back_before_it_could_grow_is_drained_in_a_size_that_its_q
     sim.send("node.drain", node="a1")
     [moved] = listed(sim, "db")["placements"]
     assert (moved["node"], moved.get("needs", {"cpu": 3})) == ("c1", {"cpu": cpu})
+
+
+def test_a_gang_that_waits_for_its_budget_replaces_alone_those_that_can_be():
+    sim = fleet("a1", "b1", "c1", cpu=2, replace_after_s=10)
+    spec = {"replicas": 3, "gang": True, "on_node_loss": "replace", "max_unavailable": 1, **CPU[1]}
+    sim.place("train", **spec, exclude=["c1"])
+    assert where(sim, "train") == ["a1", "b1", "a1"]
+    sim.beat("a1", ready=False)
+    sim.at(20)
+    assert where(sim, "train") == ["b1", "b1", "a1"]

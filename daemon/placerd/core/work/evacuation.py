@@ -86,7 +86,7 @@ def evacuate(work: Work, mover: Mover, movers: list[Replica]) -> str | None:
         if not (workload.spec.gang and _is_lasting(refusal)):
             draft.keep()
             return refusal
-    if _is_lasting(refusal := _as_a_gang(work, mover, movers)):
+    if refusal := _as_a_gang(work, mover, movers):
         _evacuate(work, mover, movers)  # those that can be replaced alone still are
     return refusal
 
