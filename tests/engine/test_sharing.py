@@ -365,3 +365,13 @@ def test_a_gang_that_waits_for_its_budget_replaces_alone_those_that_can_be():
     sim.beat("a1", ready=False)
     sim.at(20)
     assert where(sim, "train") == ["b1", "b1", "a1"]
+
+
+def test_a_drain_of_several_spares_a_victim_that_a_later_one_makes_needless():
+    sim = fleet("a1", cpu=3)
+    sim.place("urgent", replicas=3, **URGENT, **CPU[1])
+    join(sim, "b1", cpu=5)
+    sim.place("large", **CPU[4])
+    sim.place("small", **CPU[1])
+    *_, moved = follow_ups(sim.send("node.drain", node="a1"))
+    assert (victims(moved), where(sim, "urgent")) == ([("large", 0)], ["b1"] * 3)

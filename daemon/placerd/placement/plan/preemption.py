@@ -208,26 +208,38 @@ class Evictor:
                 draft.keep()
         return has_moved
 
-    def move(self, mover: Mover, replica: Replica) -> bool:
-        """Make room for a placed replica, and move it there."""
+    def move(self, mover: Mover, replicas: Sequence[Replica]) -> int:
+        """Make room for placed replicas in turn, and move them there. How many have moved."""
+        explanations = mover.explanations
+
+        def attempt(make_room: MakeRoom | None) -> tuple[int, int]:
+            mover.explanations = explanations
+            moved = 0
+            for replica in replicas:
+                if not (
+                    mover.move_all([replica]) or (make_room and self._make_way(mover, replica))
+                ):
+                    break
+                moved += 1
+            return moved or -1, moved
+
+        return self.book(attempt) or 0
+
+    def _make_way(self, mover: Mover, replica: Replica) -> bool:
+        """Evict for one and move it, or do neither."""
         inventory, workload = self._inventory, replica.workload
-
-        def attempt(make_room: MakeRoom | None) -> tuple[int, bool]:
-            with Draft(inventory, mover.warrant.cause) as draft:
-                mark = inventory.log.mark()
-                chooser = Chooser(
-                    inventory, workload, avoid=replica.failed_on, sized=replica.as_ask()
-                )
-                chooser.take_place_in_queue(mover.warrant.empties_node)
-                draft.lift(replica)
-                draft.hand_over(replica)
-                chooser.judge_move(Move(replica))
-                filler = Filler(draft, chooser, None, None)
-                self.make_room(filler, chooser, inventory.fleet.among([replica.node]))
-                units = self._evicted_since(mark)
-                inventory.log.undo_to(mark)
-                self._evict(draft, units)
+        with Draft(inventory, mover.warrant.cause) as draft:
+            mark = inventory.log.mark()
+            chooser = Chooser(inventory, workload, avoid=replica.failed_on, sized=replica.as_ask())
+            chooser.take_place_in_queue(mover.warrant.empties_node)
+            draft.lift(replica)
+            draft.hand_over(replica)
+            chooser.judge_move(Move(replica))
+            filler = Filler(draft, chooser, None, None)
+            self.make_room(filler, chooser, inventory.fleet.among([replica.node]))
+            units = self._evicted_since(mark)
+            inventory.log.undo_to(mark)
+            self._evict(draft, units)
+            if has_moved := bool(units) and mover.move_all([replica]):
                 draft.keep()
-            return (1 if units and mover.move_all([replica]) else -1), True
-
-        return bool(self.book(attempt))
+        return has_moved

@@ -26,12 +26,13 @@ def _evictor(mover: Mover, workload: Workload, spared: Spared) -> Evictor | None
 
 def move_by_evicting(mover: Mover, stuck: Sequence[Replica], spared: Spared) -> list[Replica]:
     """Those that are left."""
-    evictor = _evictor(mover, stuck[0].workload, spared)
-    for place, replica in enumerate(stuck):
-        has_room = place and mover.move_all([replica])  # which the one before may have left
-        if not (has_room or (evictor and evictor.move(mover, replica))):
-            return list(stuck[place:])
-    return []
+    left = list(stuck)
+    if evictor := _evictor(mover, stuck[0].workload, spared):
+        if len(left) > 1:  # as one step, since the victims of one may leave room for another
+            del left[: evictor.move(mover, left)]
+        while left and evictor.move(mover, left[:1]):  # a budget may allow some of those victims
+            del left[0]
+    return left
 
 
 def _move_in_own_company(mover: Mover, gang: Workload, refusal: str) -> str | None:
