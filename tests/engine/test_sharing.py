@@ -375,3 +375,16 @@ def test_a_drain_of_several_spares_a_victim_that_a_later_one_makes_needless():
     sim.place("small", **CPU[1])
     *_, moved = follow_ups(sim.send("node.drain", node="a1"))
     assert (victims(moved), where(sim, "urgent")) == ([("large", 0)], ["b1"] * 3)
+
+
+def test_a_rollout_does_not_grow_into_held_room_until_that_is_let_go():
+    sim = fleet("a1", cpu=6)
+    web = {"replicas": 2, "max_unavailable": 1}
+    sim.place("web", **web, **CPU[2])
+    start(sim, "web")
+    sim.place("web", **web, **CPU[3])
+    sim.place("big", priority=1, reserve=True, wait_s=900, **CPU[6])
+    start(sim, "web")
+    assert listed(sim, "web")["rollout"]["updated"] == 1
+    sim.send("workload.release", workload="big")
+    assert listed(sim, "web")["rollout"]["updated"] == 2

@@ -449,7 +449,8 @@ class Queue:
         if self._gates:
             self._open_gates(changes)
         if self.until:
-            self._wake_entangled(changes, bool(changes.freed or roomier_disks))
+            is_any_freed = bool(changes.freed or changes.unreserved or roomier_disks)
+            self._wake_entangled(changes, is_any_freed)
 
     def _wake_entangled(self, changes: Changes, is_any_freed: bool) -> None:
         for workload in self._entangled.concerned_by(changes):

@@ -8,7 +8,7 @@ from itertools import chain
 from placerd.model.spec import Pace
 from placerd.model.words import Cause, RolloutState
 from placerd.placement.checks import catalogue as checks
-from placerd.placement.checks.check import PeerCheck
+from placerd.placement.checks.check import Input, PeerCheck
 from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.explanation import Explanation
@@ -51,6 +51,12 @@ def is_finished(inventory: Inventory, workload: Workload) -> bool:
     deciding = (workload.old_ends.get(replica.number, replica) for replica in closed)
     excused = sum(end.status.is_stopped or not end.node.online for end in deciding)
     return workload.available + excused >= len(workload.replicas)
+
+
+def _is_of_peers(code: int) -> bool:
+    """Room may have come to be held since the finished state was judged."""
+    check = checks.BY_CODE[code]
+    return isinstance(check, PeerCheck) and Input.QUEUE not in check.reads
 
 
 class Stepper:
@@ -160,7 +166,7 @@ class Stepper:
             inventory.unbook(replica)
             against = checks_against(chooser, replica)
         if not replica.is_due:
-            against = [code for code in against if not isinstance(checks.BY_CODE[code], PeerCheck)]
+            against = [code for code in against if not _is_of_peers(code)]
         if not workload.spec.movable:  # it breaks a rule there with either revision
             against = [code for code in against if not checks.is_in_scope_tier(code)]
         return against
