@@ -105,7 +105,7 @@ def test_a_release_and_a_reboot_are_followed_to_their_ends(cell, monkeypatch):
 
     update("bad", auto_revert=True)
     failing = once_it_waits(lambda: report(0, "failed"), "rollout status db", status=1)
-    assert "revision 2 was reverted to 1" in failing.stderr
+    assert "the update to revision 2 was reverted, as replica 0 failed to start" in failing.stderr
     report(0)
     placerd("rollout status db --deadline 60")
     update("v2", canary=1)
