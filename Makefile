@@ -49,7 +49,7 @@ format: $(READY) ## Format the code and apply ruff's safe fixes
 dashboards: $(READY) ## Generate grafana/dashboards from grafana/generator
 	$(BIN)/python -m grafana.generator
 
-test-install: $(READY) ## Install HEAD as a wheel and from git, and run the demo from each
+test-install: $(READY) ## Install HEAD as a wheel and from git, and run the demo
 	$(BIN)/pytest -m install tests/live/integration/test_packaging.py
 
 test-lowest: $(READY) ## Run the daemon on the lowest version of each dependency; needs Python 3.11

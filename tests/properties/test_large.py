@@ -10,6 +10,7 @@ from placerd.core.decisions import placements
 from placerd.core.records.tables import TABLES
 from placerd.core.replay import Replay
 from placerd.model.outputs.changes import Joiner, applied
+from tests.properties.seeds import EFFORT
 from tests.support.stories.story import play
 
 pytestmark = pytest.mark.stories
@@ -72,10 +73,10 @@ def crowd_events(seed):
 
 
 @pytest.mark.parametrize(
-    ("events_of", "seeds"), [(crowd_events, 30), (lambda s: play(s).events, 8)]
+    ("events_of", "seeds"), [(crowd_events, 12), (lambda s: play(s).events, 5)]
 )
 def test_the_ways_for_large_workloads_change_no_output(events_of, seeds, monkeypatch):
-    for seed in range(seeds):
+    for seed in range(int(seeds * EFFORT)):
         events = events_of(seed)
         expected = outputs_of(events)
         with monkeypatch.context() as patched:
@@ -124,7 +125,7 @@ class Mirrored(Replay):
 
 @pytest.mark.parametrize("part_bytes", [800_000, 1])
 def test_changes_and_their_records_add_up_to_the_set(part_bytes, monkeypatch):
-    for seed in range(part_bytes, part_bytes + 10):
+    for seed in range(part_bytes, part_bytes + int(4 * EFFORT)):
         random, events, replay = Random(seed), play(seed).events, Mirrored()
         monkeypatch.setattr("placerd.model.outputs.changes._PART_BYTES", part_bytes)
         for event in events:

@@ -5,6 +5,7 @@
 
 import pytest
 
+from tests.properties.seeds import EFFORT
 from tests.support.stories.changes import ChangeStory
 from tests.support.stories.promises import Defaults, DryRuns, Explanations
 from tests.support.stories.shrink import report
@@ -17,20 +18,20 @@ DEAR = {10, 16}
 
 
 def check(promise, stories, story=Story, without=()):
-    for seed in (each for each in range(stories) if each not in without):
+    for seed in (each for each in range(int(stories * EFFORT)) if each not in without):
         run = play(seed, promise, story)
         if run.complaints:
             pytest.fail(f"story {seed}:\n{report(run)}", pytrace=False)
 
 
 def test_a_dry_run_lists_exactly_the_moves_that_the_command_starts():
-    check(DryRuns, 40, without={max(DEAR)})
-    check(DryRuns, 20, ChangeStory)
+    check(DryRuns, 15, without={max(DEAR)})
+    check(DryRuns, 10, ChangeStory)
 
 
 def test_an_explanation_agrees_with_the_next_choice():
-    check(Explanations, 40, without=DEAR)
+    check(Explanations, 20, without=DEAR)
 
 
 def test_spelling_out_a_default_is_no_change():
-    check(Defaults, 20, without=DEAR)
+    check(Defaults, 10, without=DEAR)

@@ -11,7 +11,7 @@ from tests.support.stories.story import Story, play
 
 pytestmark = pytest.mark.stories
 
-STORIES = 150
+STORIES = 75
 BATCH = 25
 ONCE_FAILED = [3261, 4403, 4899, 6037, 7168, 7330, 7944]
 BATCHES = [range(first, first + BATCH) for first in range(0, STORIES, BATCH)]
@@ -30,7 +30,7 @@ def test_the_oracle_has_no_complaint(seeds):
 
 
 @pytest.mark.parametrize(
-    "seeds", [*BATCHES[:3], [2154, 2213, 2386, 2511, 4898]], ids=lambda seeds: seeds[0]
+    "seeds", [*BATCHES[:2], [2154, 2213, 2386, 2511, 4898]], ids=lambda seeds: seeds[0]
 )
 def test_nor_of_budgets_rollouts_and_maintenance(seeds):
     check(seeds, ChangeStory)

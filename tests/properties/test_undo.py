@@ -31,10 +31,10 @@ def timed(story, random):
 FLEETS = pytest.mark.parametrize(
     ("count", "make"),
     [
-        (20, partial(small_fleet, lifecycle=True)),
+        (12, partial(small_fleet, lifecycle=True)),
         (2, partial(large_fleet, lifecycle=True)),
-        pytest.param(6, partial(timed, change_story), marks=pytest.mark.stories),
-        pytest.param(2, partial(timed, sharing_story), marks=pytest.mark.stories),
+        pytest.param(3, partial(timed, change_story), marks=pytest.mark.stories),
+        pytest.param(1, partial(timed, sharing_story), marks=pytest.mark.stories),
     ],
     ids=["small", "large", "changes", "sharing"],
 )

@@ -8,7 +8,7 @@ from time import perf_counter
 from placerd.bench import shapes
 from placerd.bench.audit import AuditFailed
 from placerd.bench.rig import Rig
-from placerd.bench.scenarios import ROUNDS, Figures, Run
+from placerd.bench.scenarios import Figures, Run
 from placerd.bench.shapes import Job
 from placerd.model.outputs.changes import joined
 from placerd.model.values import Json, encoded
@@ -39,8 +39,8 @@ async def reports(run: Run) -> Figures:
     own, plain = [], []
     async with Rig.open(run.kafka, run.nodes) as rig:
         await rig.fill(shapes.plain, 2 * run.requests)
-        for round_ in range(1, 2 * ROUNDS + 1):
-            run.say(f"reports, round {round_} of {2 * ROUNDS}")
+        for round_ in range(1, 2 * run.rounds + 1):
+            run.say(f"reports, round {round_} of {2 * run.rounds}")
             jobs = rig.jobs(shapes.plain, run.requests)
             plain.append(await rig.flood([job.place() for job in jobs]))
             started = [shapes.started(rig.audit.node_of(job), f"p{job.number}") for job in jobs]

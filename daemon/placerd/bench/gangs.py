@@ -5,7 +5,7 @@ from statistics import median
 
 from placerd.bench import shapes
 from placerd.bench.engine import Engine
-from placerd.bench.scenarios import ROUNDS, Figures, Run
+from placerd.bench.scenarios import Figures, Run
 from placerd.bench.sharing_audit import GangAudit
 
 _REPLICAS = 512
@@ -41,7 +41,7 @@ async def gangs(run: Run) -> Figures:
     for _ in range(10):
         plain_s(run.nodes)
     costs: dict[str, list[float]] = {within: [] for within in domains}
-    for round_ in range(2 * ROUNDS):
+    for round_ in range(2 * run.rounds):
         for place, within in enumerate(domains):
             unit_s = plain_s(min(_PLAIN_AT_ONCE, run.nodes))
             costs[within].append(gang_s(within, 2 * round_ + place) / unit_s)

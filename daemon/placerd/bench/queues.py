@@ -7,7 +7,7 @@ from statistics import median
 from placerd.bench import sharing_shapes as shapes
 from placerd.bench.audit import AuditFailed
 from placerd.bench.engine import Engine
-from placerd.bench.scenarios import ROUNDS, Figures, Run
+from placerd.bench.scenarios import Figures, Run
 from placerd.bench.shapes import Job, registration
 from placerd.bench.sharing_audit import SharingAudit
 from placerd.model.values import encoded
@@ -63,7 +63,7 @@ async def queues(run: Run) -> Figures:
         cells = {"few": _Queued(run.nodes, tenants, few, is_limited)}
         cells["many"] = _Queued(run.nodes, tenants, 10 * few, is_limited)
         costs: dict[str, list[float]] = {size: [] for size in cells}
-        for _ in range(ROUNDS):
+        for _ in range(run.rounds):
             for size, cell in cells.items():
                 costs[size].append(sum(cell.release() for _ in range(releases)) / releases)
         figures |= {f"{name}_{size}_us": 1e6 * median(each) for size, each in costs.items()}

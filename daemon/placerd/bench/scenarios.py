@@ -16,8 +16,6 @@ from placerd.local import KafkaServer
 
 Figures = dict[str, Any]
 
-ROUNDS = 7
-_LATENCY_ROUNDS = 3
 _READINGS_PER_S = 2000
 _FULLNESS = 0.85
 _PROBES = 500
@@ -32,6 +30,8 @@ class Run(NamedTuple):
     nodes: int
     say: Callable[[str], None]
     soak_s: float = 600
+    rounds: int = 7
+    latency_rounds: int = 3
 
     @property
     def requests(self) -> int:
@@ -66,14 +66,14 @@ async def mixes(run: Run) -> Figures:
     rates: dict[str, list[float]] = {name: [] for name in kinds}
     async with Rig.open(run.kafka, run.nodes) as rig:
         await rig.fill(shapes.plain, 2 * run.requests)  # also warms up the broker
-        for round_ in range(1, ROUNDS + 1):
-            run.say(f"rates at {run.nodes:,} nodes, round {round_} of {ROUNDS}")
+        for round_ in range(1, run.rounds + 1):
+            run.say(f"rates at {run.nodes:,} nodes, round {round_} of {run.rounds}")
             for name, (mix, per_s) in kinds.items():
                 rates[name].append(await rate_of(rig, mix, run.requests, readings_per_s=per_s))
     figures: Figures = {f"{name}_per_s": median(values) for name, values in rates.items()}
     rounds = []
-    for round_ in range(1, _LATENCY_ROUNDS + 1):
-        run.say(f"latency, round {round_} of {_LATENCY_ROUNDS}")
+    for round_ in range(1, run.latency_rounds + 1):
+        run.say(f"latency, round {round_} of {run.latency_rounds}")
         rounds.append(await _latency(run))
     for name in rounds[0]:
         figures[name] = {
@@ -102,7 +102,7 @@ async def beside_plain(
     own, plain = [], []
     async with Rig.open(run.kafka, run.nodes) as other:
         await other.fill(shapes.plain, run.requests)
-        for _ in range(2 * ROUNDS):
+        for _ in range(2 * run.rounds):
             own.append(await measure())
             rig.is_resting = rig.nodes > other.nodes  # or its many heartbeats would slow the other
             plain.append(await rate_of(other, shapes.plain, run.requests))

@@ -5,7 +5,7 @@ from statistics import median
 from placerd.bench import sharing_shapes as shapes
 from placerd.bench.audit import AuditFailed
 from placerd.bench.rig import Rig
-from placerd.bench.scenarios import ROUNDS, Figures, Run, rate_of
+from placerd.bench.scenarios import Figures, Run, rate_of
 from placerd.bench.sharing_audit import SharingAudit
 
 
@@ -22,8 +22,8 @@ async def preemption(run: Run) -> Figures:
         await rig.fill(shapes.resident, sum(map(shapes.residents_on, range(run.nodes))))
         run.say("preempting")
         requests = urgent_requests(run.nodes)
-        rates = [await rate_of(rig, shapes.urgent, requests) for _ in range(ROUNDS)]
-        if audit.preemptions != ROUNDS * requests:
+        rates = [await rate_of(rig, shapes.urgent, requests) for _ in range(run.rounds)]
+        if audit.preemptions != run.rounds * requests:
             raise AuditFailed(f"only {audit.preemptions:,} requests had to evict")
     return {"preempting_per_s": median(rates)}
 
@@ -46,7 +46,7 @@ async def quotas(run: Run) -> Figures:
             await each.fill(shapes.of_a_tenant, run.requests)
         rounds = [
             [await rate_of(each, shapes.of_a_tenant, run.requests) for each in (rig, bare)]
-            for _ in range(2 * ROUNDS)
+            for _ in range(2 * run.rounds)
         ]
         for quota in (await rig.daemon.ask(type="query.usage"))["quotas"]:
             if round(1000 * quota["used"].get("cpu", 0)) != audit.used[quota["name"]]:

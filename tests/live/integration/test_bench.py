@@ -27,7 +27,8 @@ from placerd.bench.suite import SCENARIOS, rows
     ],
 )
 async def test_a_scenario_passes_its_audit_and_has_its_figures(servers, scenario, figures):
-    measured = await SCENARIOS[scenario](Run(servers.kafka_server, nodes=45, say=print))
+    run = Run(servers.kafka_server, nodes=45, say=print, rounds=2, latency_rounds=1)
+    measured = await SCENARIOS[scenario](run)
     assert len(list(rows(measured))) == figures
 
 

@@ -107,7 +107,7 @@ def test_a_release_and_a_reboot_are_followed_to_their_ends(cell, monkeypatch):
     failing = once_it_waits(lambda: report(0, "failed"), "rollout status db", status=1)
     assert "the update to revision 2 was reverted, as replica 0 failed to start" in failing.stderr
     report(0)
-    placerd("rollout status db --deadline 60")
+    placerd("rollout status db --revision 1 --deadline 60")
     update("v2", canary=1)
     paused = once_it_waits(lambda: report(0), "rollout status db", status=4)
     assert rows(paused)[1] == "paused db: revision 3, 1 of 2 updated, 2 of 2 available"

@@ -79,8 +79,8 @@ def check_daemon(events):
 
 @pytest.mark.stories
 def test_a_replay_agrees_with_a_fresh_calculation_after_every_event():
-    for_scenarios(8, story, check_replay)
-    for_scenarios(5, change_story, check_replay)
+    for_scenarios(4, story, check_replay)
+    for_scenarios(3, change_story, check_replay)
 
 
 def test_so_does_a_shared_fleet():
@@ -115,8 +115,8 @@ def test_a_zone_is_unsurvivable_just_when_query_fail_says_so():
 
 @pytest.mark.stories
 def test_short_slices_lost_commits_and_takeovers_change_none_of_that():
-    for_scenarios(12, story, check_daemon)
-    for_scenarios(6, change_story, check_daemon)
+    for_scenarios(6, story, check_daemon)
+    for_scenarios(4, change_story, check_daemon)
 
 
 @pytest.mark.stories

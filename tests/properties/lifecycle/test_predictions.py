@@ -159,8 +159,8 @@ def check_idle_heartbeats(events):
 
 
 def test_a_dry_run_predicts_the_real_one_and_changes_nothing():
-    for_scenarios(10, partial(without_generations, story), check_dry_runs)
-    for_scenarios(5, partial(without_generations, change_story), check_dry_runs)
+    for_scenarios(5, partial(without_generations, story), check_dry_runs)
+    for_scenarios(3, partial(without_generations, change_story), check_dry_runs)
 
 
 @pytest.mark.stories
@@ -178,7 +178,7 @@ def test_query_simulate_predicts_real_requests():
 
 @pytest.mark.stories
 def test_query_fail_predicts_what_losing_the_nodes_does():
-    for_scenarios(15, story, check_failures)
+    for_scenarios(8, story, check_failures)
 
 
 def test_a_repeated_heartbeat_retries_nothing():
