@@ -3,7 +3,7 @@
 from collections import Counter
 from random import Random
 
-from placerd.core.risks import survey
+from placerd.core.risks.survival import Survival
 from tests.properties.lifecycle.test_express import led
 from tests.properties.seeds import EFFORT
 
@@ -30,10 +30,59 @@ def crowded(random):
 def test_a_survey_that_is_not_needed_would_strand_nothing(monkeypatch):
     cells = [led(*crowded(Random(seed))) for seed in range(int(200 * EFFORT))]
     needed = [cell.needs_survey() for cell in cells]
-    monkeypatch.setattr(survey, "_surely_survived", lambda *_: set())
+    monkeypatch.setattr(Survival, "zones_for", lambda *_: set())
     seen = Counter(zip(needed, (bool(cell.survey()) for cell in cells), strict=True))
     assert not seen[False, True]
     assert min(seen[False, False], seen[True, True]) > len(cells) / 10
+
+
+def bound(random):
+    """As `crowded`, with replicas that count each other, and some on an older, larger revision."""
+    pick = random.choice
+    zones = pick(["ab", "abc", "abcde"])
+    for number in range(pick([4, 7, 12])):
+        labels = {"zone": pick(zones), "rack": pick("xyz"), "disk": pick(["ssd", "ssd", "hdd"])}
+        labels.pop("zone" if random.random() < 0.1 else "", None)
+        capacity = {"cpu": pick([2, 4, 16, 32]), "memory": "64Gi"}
+        yield {"type": "node.heartbeat", "node": f"n{number}", "labels": labels} | {
+            "capacity": capacity
+        }
+    for number in range(pick([1, 2, 4, 7])):
+        group = {"group": pick("gh")}
+        topology = pick(["zone", "zone", "node", "node", "rack"])
+        limit = {"topology": topology} | pick([{}, {}, {"max": 1}, {"max": 2, "max_skew": 2}])
+        match = [{"key": "group", "op": pick(["In", "In", "NotIn"]), "values": [pick("gh")]}]
+        anti = {"kind": "workload-anti", "required": True, "topology": topology, "match": match}
+        request = {"type": "workload.place", "id": f"r{number}", "workload": f"w{number}"}
+        request |= {"needs": {"cpu": pick([1, 1, 2, 4])}, "labels": group}
+        request |= pick([{}, {"replicas": 2}, {"replicas": 3}, {"selector": {"disk": "ssd"}}])
+        counted = limit | {"selector": pick([group, group, {"group": "g"}])}
+        request |= pick([{}, {"spread": [limit]}, {"spread": [counted]}]) | pick(
+            [{}, {}, {"affinity": [anti]}]
+        )
+        yield request
+        if random.random() < 0.15:
+            smaller = {"needs": {"cpu": "100m"}, "max_unavailable": 0, "rollout": {"max_surge": 1}}
+            yield request | {"id": f"u{number}"} | smaller
+
+
+def test_a_zone_that_is_shown_to_survive_strands_nothing_when_rehearsed(monkeypatch):
+    cells = [led(*bound(Random(seed))) for seed in range(int(250 * EFFORT))]
+    zones_for, seen = Survival.zones_for, Counter()
+
+    def counted(survival, movers):
+        movers = [*movers]
+        found = zones_for(survival, movers)
+        is_bound = any(each.spec.spread or each.spec.affinity for each in movers)
+        seen["shown"] += is_bound and len(found) > 2
+        return found
+
+    monkeypatch.setattr(Survival, "zones_for", counted)
+    quick = [cell.survey() for cell in cells]
+    monkeypatch.setattr(Survival, "zones_for", lambda *_: set())
+    for seed, cell in enumerate(cells):
+        assert quick[seed] == cell.survey(), seed
+    assert min(seen["shown"], sum(map(bool, quick))) > len(cells) / 10
 
 
 def test_a_spec_is_forgotten_with_its_last_workload():
