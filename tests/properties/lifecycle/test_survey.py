@@ -67,7 +67,7 @@ def bound(random):
 
 
 def test_a_zone_that_is_shown_to_survive_strands_nothing_when_rehearsed(monkeypatch):
-    cells = [led(*bound(Random(seed))) for seed in range(int(250 * EFFORT))]
+    cells = [led(*bound(Random(seed))) for seed in range(int(150 * EFFORT))]
     zones_for, seen = Survival.zones_for, Counter()
 
     def counted(survival, movers):

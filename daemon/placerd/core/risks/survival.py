@@ -140,15 +140,11 @@ class Survival:
             counts[entry.topology] += self._count(entry.match)
         for entry, holders in index.repelling(labels):
             counts[entry.topology] += sum(holders.by_node.values())
-        by_zone = [
-            each for each in (*spec.spread, *spec.template.avoids) if each.topology == "zone"
-        ]
+        by_zone = [spread for spread in spec.spread if spread.topology == "zone"]
         is_only_own_skew = (
             len(by_zone) == 1
-            and any(s.topology == "zone" and s.selector is None and not s.max for s in spec.spread)
+            and not (by_zone[0].max or by_zone[0].selector is not None or counting)
             and counts["zone"] == len(workload.replicas) - 1
-            and not counting
-            and workload not in state.behind
         )
         return _Closed(frozenset(counts.items()), is_only_own_skew)
 
