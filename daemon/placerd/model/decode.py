@@ -51,6 +51,9 @@ def parse(value: bytes | None) -> Json:
 
 def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
     """The event in `raw`, which was parsed from `value`. A `topic` must be one that carries it."""
+    is_bare = len(raw) == 2 and raw.get("type") == Heartbeat.TYPE and topic == "heartbeats"
+    if is_bare and is_name(raw.get("node")):
+        return Heartbeat(node=raw["node"])
     if len(value) > limits.VALUES or value.count(b"{") + value.count(b"[") > limits.NESTING:
         _check_shape(raw)
     given = _without_nulls(raw) if b"null" in value else raw.copy()

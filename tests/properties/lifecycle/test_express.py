@@ -18,6 +18,7 @@ from placerd.placement.choose import board, fit_cache, front
 from placerd.placement.choose.overlay import Overlay
 from placerd.placement.choose.shares import Shares
 from placerd.placement.plan import express as booking
+from placerd.state.columns import ChangeLog
 from tests.properties.lifecycle.drivers import never
 from tests.properties.lifecycle.ledger import new_cell
 from tests.properties.lifecycle.test_shortcuts import as_input, batch_of
@@ -241,3 +242,10 @@ def test_a_field_that_is_not_listed_turns_it_off(unusual):
     state = led(node("n")).state
     assert express.may_take(state, as_input(place("a"), 1).event)
     assert not express.may_take(state, as_input(place("a") | unusual, 1).event)
+
+
+@pytest.mark.parametrize("models", [2, 3, 4, 8, 11, 32, 33, 40])
+def test_the_front_is_small_however_a_fleet_repeats(models):
+    rows = np.arange(50_000)
+    keys = rows % models * len(rows) + rows + 1
+    assert 500 < len(front.Front(keys, ChangeLog())._rows) < 2000

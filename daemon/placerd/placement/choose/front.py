@@ -1,6 +1,7 @@
 """Finding the highest key of a large fleet among a few rows."""
 
 from array import array
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,6 +9,16 @@ from placerd.state.columns import Array, ChangeLog
 
 LEAST_NODES = 16_000  # with fewer, it is quicker to look at every key
 _SIZE = 1024
+_ONE_IN = 32
+_GOLDEN = 0.6180339887
+
+
+@lru_cache(maxsize=2)
+def _sampled_rows(nodes: int) -> Array:
+    """Scattered, as any stride would see one model alone of some fleet that is built in sets."""
+    blocks = np.arange(nodes // _ONE_IN + 1)
+    rows: Array = ((blocks + blocks * _GOLDEN % 1) * _ONE_IN).astype(np.intp) % nodes
+    return rows
 
 
 class Front:
@@ -16,9 +27,8 @@ class Front:
     __slots__ = ("_floor", "_log", "_most", "_position", "_rows")
 
     def __init__(self, keys: Array, log: ChangeLog) -> None:
-        stride = _SIZE // 32 | 1  # odd, as fleets are often built in pairs
-        sample = np.sort(keys[::stride])
-        self._floor = max(1, sample.item(max(0, len(sample) - _SIZE // stride)))
+        sample = np.sort(keys.take(_sampled_rows(len(keys))))
+        self._floor = max(1, sample.item(max(0, len(sample) - 1 - _SIZE // _ONE_IN)))
         self._rows = array("q", np.flatnonzero(keys >= self._floor).tobytes())
         self._most = len(self._rows) + _SIZE
         self._log = log
