@@ -6,6 +6,7 @@ from dataclasses import fields
 from itertools import count
 from random import Random
 
+import numpy as np
 import pytest
 
 from placerd.core import express, requests
