@@ -4,6 +4,7 @@ import orjson
 import pytest
 
 from placerd.core.exchange import Input
+from placerd.core.liveness import Liveness
 from tests.engine.lifecycle import (
     Led,
     fleet,
@@ -256,3 +257,13 @@ def test_heartbeats_are_ordered_by_offset_and_only_between_partitions_by_time():
     assert not is_online_after(False, partition=0, time_ms=50_000)
     assert not is_online_after(True, partition=1, time_ms=40_000)
     assert is_online_after(True, partition=1, time_ms=60_000)
+
+
+def test_the_timer_of_a_node_that_keeps_reporting_never_falls_due(monkeypatch):
+    sim = listening_fleet()
+    judged = []
+    monkeypatch.setattr(Liveness, "_judge", lambda _, node: judged.append(node.name))
+    for _ in range(8):
+        sim.send("node.heartbeat", node="a1")
+        sim.listen(3)
+    assert judged == ["b1"]

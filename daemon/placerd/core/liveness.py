@@ -197,6 +197,7 @@ class Liveness(Outlook):
         """Whether any timer was due. Agents rely on a delay counting no time before its start."""
         partition = self._partition(number)
         partition.clock_ms += elapsed_ms
+        self._put_off(partition)
         for nodes, dates, date_ms in (
             (partition.just_heard, self._heard_ms, partition.clock_ms),
             (partition.just_offline, self._offline_ms, partition.clock_ms + behind_ms),
@@ -206,6 +207,15 @@ class Liveness(Outlook):
                 self._arm(node)
             nodes.clear()
         return self._expire(partition)
+
+    def _put_off(self, partition: _Partition) -> None:
+        """Drop the near timers of nodes that are about to be armed again. After a takeover, all
+        would otherwise fall due in one step."""
+        timers = partition.timers
+        soon_ms = partition.clock_ms + milliseconds(self._state.policy.heartbeat_timeout_s) // 2
+        for node in partition.just_heard:
+            if node.online and timers.due_ms.get(node.name, soon_ms) < soon_ms:
+                timers.set(node.name, None)
 
     def catch_up(self) -> bool:
         """Bring a replay's listening clock up to the cell's, or date what a fork heard at once."""
