@@ -14,7 +14,7 @@ from placerd.service.http.routes import listening
 from placerd.service.leading.errors import MissingRights, StateLost, TermOver
 from placerd.service.leading.rights import require_rights
 from placerd.service.leading.term import Term
-from placerd.service.pauses import short_collections
+from placerd.service.pauses import collect_for_ever, short_collections
 from placerd.service.rivalry import OtherWriter
 from placerd.service.settings import Settings
 from placerd.service.tasks import until_first_ends
@@ -52,7 +52,7 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
                 plugins=list(context.plugins.names),
             )
             with short_collections():
-                await until_first_ends(Daemon(context, stop).run(), calls.run())
+                await until_first_ends(Daemon(context, stop).run(), calls.run(), collect_for_ever())
     if context.spans:
         await asyncio.to_thread(context.spans.close)
     log.info("stopped")

@@ -1,11 +1,14 @@
 """Keeps Python's garbage collector from pausing the loop as the cell grows."""
 
+import asyncio
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
+from typing import NoReturn
 
 _LONG_S = 0.003
+_EVERY_S = 0.25
 _YOUNG_OBJECTS = 30_000  # far more than a batch keeps alive, so most die before they are walked
 
 
@@ -32,3 +35,11 @@ def short_collections() -> Iterator[None]:
     finally:
         gc.callbacks.remove(watch)
         gc.set_threshold(*thresholds)
+
+
+async def collect_for_ever() -> NoReturn:
+    """Python collects by the net count of new objects. Where they only replace others, as waiting
+    calls and churning workloads do, any number could otherwise pile up for one collection."""
+    while True:
+        await asyncio.sleep(_EVERY_S)
+        gc.collect()

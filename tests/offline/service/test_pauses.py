@@ -1,3 +1,4 @@
+import asyncio
 import gc
 
 from placerd.service import pauses
@@ -24,3 +25,20 @@ def test_the_collectors_own_runs_leave_little_of_a_growing_heap_to_walk(monkeypa
         left_to_walk = len(gc.get_objects())
     gc.unfreeze()
     assert left_to_walk < len(grown) / 10
+
+
+async def test_objects_that_only_replace_others_are_collected_too(monkeypatch):
+    monkeypatch.setattr(pauses, "_LONG_S", 0)
+    monkeypatch.setattr(pauses, "_EVERY_S", 0)
+    with pauses.short_collections():
+        held = [[] for _ in range(100_000)]
+        for place in range(len(held)):
+            held[place] = []
+        before = len(gc.get_objects())
+        collecting = asyncio.create_task(pauses.collect_for_ever())
+        for _ in range(3):
+            await asyncio.sleep(0)
+        collecting.cancel()
+        after = len(gc.get_objects())
+    gc.unfreeze()
+    assert after < len(held) / 10 < before

@@ -8,7 +8,7 @@ to close one of the roomiest. If enough slots are left, no order of moves can st
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +51,8 @@ class Survival:
         is_lost = fleet.among(node for node in lost if node.row >= 0)
         load = fleet.load[fleet.all]
         self._moving = zones.sums(load * ~is_lost) + load[is_lost].sum()
-        self._count = cache(self._count_matching)
-        self._spreads = cache(self._spreads_by)
+        self._count = cache(partial(_count_matching, state))
+        self._spreads = cache(partial(_spreads_by, state))
 
     def zones_for(self, movers: Iterable[Workload]) -> set[str | None]:
         """The zones whose loss is survived, if these are all that move."""
@@ -148,13 +148,15 @@ class Survival:
         )
         return _Closed(frozenset(counts.items()), is_only_own_skew)
 
-    def _count_matching(self, match: Match) -> int:
-        return sum(self._state.index.tallies(match)[0].by_node.values())
 
-    def _spreads_by(self, selector: LabelPairs) -> set[tuple[str, LabelPairs]]:
-        owners = (next(iter(a)) for a in self._state.index.spreads.by_selector[selector].values())
-        spreads = (spread for owner in owners for spread in owner.spec.spread)
-        return {(spread.topology, selector) for spread in spreads if spread.selector == selector}
+def _count_matching(state: State, match: Match) -> int:
+    return sum(state.index.tallies(match)[0].by_node.values())
+
+
+def _spreads_by(state: State, selector: LabelPairs) -> set[tuple[str, LabelPairs]]:
+    owners = (next(iter(alike)) for alike in state.index.spreads.by_selector[selector].values())
+    spreads = (spread for owner in owners for spread in owner.spec.spread)
+    return {(spread.topology, selector) for spread in spreads if spread.selector == selector}
 
 
 def _largest(sizes: Iterable[Amounts]) -> Amounts:
