@@ -267,3 +267,9 @@ def test_the_timer_of_a_node_that_keeps_reporting_never_falls_due(monkeypatch):
         sim.send("node.heartbeat", node="a1")
         sim.listen(3)
     assert judged == ["b1"]
+
+
+def test_a_name_is_looked_at_again_only_as_what_it_names():
+    dirty = listening_fleet().cell.scheduler.assessor.dirty
+    dirty.add_subjects(["a1", "b", "web"])
+    assert (dirty.nodes, dirty.zones, dirty.rules, dirty.quotas) == ({"a1"}, {"b"}, set(), set())

@@ -52,9 +52,16 @@ class DirtySet:
 
     def add_subjects(self, names: Collection[str]) -> None:
         """Look at whatever has one of these names."""
-        for dirty in (self.nodes, self.zones, self.rules, self.quotas, self.workloads):
-            dirty.update(names)
-        self.is_cell |= self._state.name in names
+        state = self._state
+        self.workloads.update(names)
+        for dirty, known in (
+            (self.nodes, state.fleet.by_name),
+            (self.zones, self.zone_members),
+            (self.rules, state.rules.stored),
+            (self.quotas, state.quotas.stored),
+        ):
+            dirty.update([name for name in names if name in known or name in state.firing])
+        self.is_cell |= state.name in names
 
     def _mark_all(self) -> None:
         for node in self._state.fleet.nodes:
