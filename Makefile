@@ -61,7 +61,7 @@ $(NEWEST)/.ready: $(READY) deploy/Dockerfile
 		--editable '.[gpu,local,otel]' confluent-kafka hypothesis jsonschema pytest pytest-asyncio pytest-xdist
 	@touch $@
 
-ON_NEWEST ?= tests/engine/test_cases.py tests/engine/test_stored_events.py tests/engine/test_bad_input.py \
+ON_NEWEST ?= tests/engine/test_cases.py tests/engine/test_stored_events.py \
 	tests/offline/commands/test_help.py tests/offline/schema/test_documents.py tests/offline/service \
 	tests/live/integration/test_warnings.py
 

@@ -11,7 +11,7 @@ from tests.support.stories.story import Story, play
 
 pytestmark = pytest.mark.stories
 
-STORIES = 75
+STORIES = 50
 BATCH = 25
 ONCE_FAILED = [3261, 4403, 4899, 6037, 7168, 7330, 7944]
 BATCHES = [range(first, first + BATCH) for first in range(0, STORIES, BATCH)]

@@ -34,7 +34,7 @@ FLEETS = pytest.mark.parametrize(
         (12, partial(small_fleet, lifecycle=True)),
         (2, partial(large_fleet, lifecycle=True)),
         pytest.param(3, partial(timed, change_story), marks=pytest.mark.stories),
-        pytest.param(1, partial(timed, sharing_story), marks=pytest.mark.stories),
+        pytest.param(2, partial(timed, sharing_story), marks=pytest.mark.stories),
     ],
     ids=["small", "large", "changes", "sharing"],
 )
