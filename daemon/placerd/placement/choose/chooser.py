@@ -164,8 +164,8 @@ class Chooser:
         merits = []
         for merit, score in ranks:
             scores = score(rows)
-            is_best = scores == scores.max()
-            if not is_best.all():
+            is_best = scores == scores[scores.argmax()]  # `max` and `all` cost more on few rows
+            if np.count_nonzero(is_best) < len(rows):
                 rows = rows[is_best]
                 merits.append(merit)
         return self.fleet.nodes[rows[key[rows].argmax()]], tuple(merits)
