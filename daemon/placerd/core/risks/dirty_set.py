@@ -7,7 +7,7 @@ from placerd.core.risks.kinds.nodes import OF_NODE
 from placerd.core.risks.kinds.workloads import OF_WORKLOAD
 from placerd.core.risks.watchers import Watchers
 from placerd.core.state import State
-from placerd.model.events.commands import Pool, Quota
+from placerd.model.events.commands import Pool, Quota, Rule
 from placerd.model.policy import Policy
 from placerd.model.values import LabelPairs
 from placerd.state.neighbours import bound_near
@@ -24,6 +24,14 @@ _SPARE_NEWCOMERS = all(rule.spares_newcomers for rules in (OF_WORKLOAD, OF_NODE)
 def conflicting_rules(state: State) -> set[str]:
     """All whose risk is firing, and any that only shares its name with such a subject."""
     return state.rules.stored.keys() & state.firing.keys()
+
+
+def _groups(rule: Rule) -> bool:
+    return rule.kind == "together"
+
+
+def _ties(rule: Rule) -> bool:
+    return rule.kind != "node"
 
 
 class DirtySet:
@@ -123,9 +131,11 @@ class DirtySet:
             self.is_cell = True
         for name, old in changes.rules.items():
             new = state.rules.stored.get(name)
-            named = (*(old.workloads if old else ()), *(new.rule.workloads if new else ()))
+            both = [*filter(None, (old, new.rule if new else None))]
+            named = [workload for rule in both for workload in rule.workloads]
             # A group's members inherit each other's rivals, whose breaches change with them.
-            self.workloads.update(state.rules.reach(named, lambda r: r.kind != "node")[0])
+            is_group = any(map(_groups, both))
+            self.workloads.update(state.rules.reach(named, _ties if is_group else _groups)[0])
             self.rules.update([name], conflicting_rules(state))
 
     def _notice_pool(self, pool: Pool) -> None:
