@@ -7,13 +7,13 @@ from placerd.core.risks.kinds.nodes import OF_NODE
 from placerd.core.risks.kinds.workloads import OF_WORKLOAD
 from placerd.core.risks.watchers import Watchers
 from placerd.core.state import State
-from placerd.model.events.commands import Pool, Quota, Rule
+from placerd.model.events.commands import Pool, Quota
 from placerd.model.policy import Policy
 from placerd.model.values import LabelPairs
 from placerd.state.neighbours import bound_near
 from placerd.state.nodes import Node
 from placerd.state.pools import may_select
-from placerd.state.rules.book import UNTIED
+from placerd.state.rules.book import UNTIED, is_between_workloads, is_together
 from placerd.state.spread_index import Alike
 from placerd.state.workloads import Replica, Workload
 
@@ -24,14 +24,6 @@ _SPARE_NEWCOMERS = all(rule.spares_newcomers for rules in (OF_WORKLOAD, OF_NODE)
 def conflicting_rules(state: State) -> set[str]:
     """All whose risk is firing, and any that only shares its name with such a subject."""
     return state.rules.stored.keys() & state.firing.keys()
-
-
-def _groups(rule: Rule) -> bool:
-    return rule.kind == "together"
-
-
-def _ties(rule: Rule) -> bool:
-    return rule.kind != "node"
 
 
 class DirtySet:
@@ -134,8 +126,8 @@ class DirtySet:
             both = [*filter(None, (old, new.rule if new else None))]
             named = [workload for rule in both for workload in rule.workloads]
             # A group's members inherit each other's rivals, whose breaches change with them.
-            is_group = any(map(_groups, both))
-            self.workloads.update(state.rules.reach(named, _ties if is_group else _groups)[0])
+            is_group = any(map(is_together, both))
+            self.workloads.update(state.rules.reach(named, is_between_workloads if is_group else is_together)[0])
             self.rules.update([name], conflicting_rules(state))
 
     def _notice_pool(self, pool: Pool) -> None:

@@ -50,6 +50,14 @@ class Chain(NamedTuple):
         return not self.has_strict_rule and untouched_nodes - 1 > self.most_rivals
 
 
+def is_together(rule: Rule) -> bool:
+    return rule.kind == "together"
+
+
+def is_between_workloads(rule: Rule) -> bool:
+    return rule.kind != "node"
+
+
 class RuleIndex:
     """Any set of rules, with or without conflicts."""
 
@@ -92,7 +100,7 @@ class RuleIndex:
         if workload not in self._naming:
             return UNTIED
         if workload not in self._ties:
-            members, together = self.reach([workload], lambda rule: rule.kind == "together")
+            members, together = self.reach([workload], is_together)
             apart, node_rules = (self._of(members, kind) for kind in ("apart", "node"))
             names = tuple(rule.name for rule in node_rules)
             if names not in self._allowed:  # one set for all who share the rules
@@ -132,7 +140,7 @@ class RuleIndex:
 
     def chain(self, workload: str) -> Chain:
         if workload not in self._chains:
-            names, rules = self.reach([workload], lambda rule: rule.kind != "node")
+            names, rules = self.reach([workload], is_between_workloads)
             distinct = {id(ties): ties for ties in map(self.ties, names)}.values()
             groups = {ties.leader: ties for ties in distinct}
             leader_of = {name: leader for leader, ties in groups.items() for name in ties.members}
