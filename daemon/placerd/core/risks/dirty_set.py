@@ -127,7 +127,9 @@ class DirtySet:
             named = [workload for rule in both for workload in rule.workloads]
             # A group's members inherit each other's rivals, whose breaches change with them.
             is_group = any(map(is_together, both))
-            self.workloads.update(state.rules.reach(named, is_between_workloads if is_group else is_together)[0])
+            self.workloads.update(
+                state.rules.reach(named, is_between_workloads if is_group else is_together)[0]
+            )
             self.rules.update([name], conflicting_rules(state))
 
     def _notice_pool(self, pool: Pool) -> None:
