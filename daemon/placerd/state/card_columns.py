@@ -38,11 +38,9 @@ class CardColumns(Derived):
         free, memory, model = self.columns
         for node in nodes:
             if cards := node.cards:
-                count, listed = len(cards.listed), cards.listed
+                count, listed, healthy = len(cards.listed), cards.listed, cards.healthy
                 free[node.row, count:] = -1
-                free[node.row, :count] = [
-                    max(cards.free(c), -1) if c.healthy else -1 for c in listed
-                ]
+                free[node.row, :count] = [max(healthy.get(c.name, -1), -1) for c in listed]
                 memory[node.row, :count] = [card.memory or 0 for card in listed]
                 model[node.row, :count] = [self._code(card.model) for card in listed]
 

@@ -1,7 +1,8 @@
 """What is held of one node's GPUs, and which of them a replica could take."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from placerd.model import limits
@@ -81,16 +82,18 @@ def numbered(count: int) -> tuple[Card, ...]:
 
 
 class Cards:
-    __slots__ = ("astray", "by_name", "held", "listed")
+    __slots__ = ("_healthy", "astray", "by_name", "held", "listed")
 
     def __init__(self) -> None:
         self.listed: tuple[Card, ...] = ()
         self.by_name: dict[str, Card] = {}
         self.held: dict[str, list[Holding]] = {}
         self.astray = 0  # thousandths that are held of cards which are no longer listed
+        self._healthy: dict[str, int] | None = None
 
     def describe(self, listed: tuple[Card, ...]) -> None:
         self.listed = listed
+        self._healthy = None
         self.by_name = {card.name: card for card in listed}
         gone = (held for name, held in self.held.items() if name not in self.by_name)
         self.astray = sum(holding.share for held in gone for holding in held)
@@ -102,6 +105,8 @@ class Cards:
             if not held:
                 del self.held[name]
             self.astray += sign * holding.share * (name not in self.by_name)
+            if self._healthy and name in self._healthy:
+                self._healthy[name] -= sign * holding.part_of(self.by_name[name])
 
     def is_bad(self, name: str) -> bool:
         return name not in self.by_name or not self.by_name[name].healthy
@@ -113,6 +118,13 @@ class Cards:
             free -= each.part_of(card)
         return free
 
+    @property
+    def healthy(self) -> dict[str, int]:
+        """What is free on each healthy card, in the order of the list."""
+        if self._healthy is None:
+            self._healthy = {card.name: self.free(card) for card in self.listed if card.healthy}
+        return self._healthy
+
     def free_thousandths(self, card: Card) -> int:
         return max(0, self.free(card) // (card.memory or 1)) if card.healthy else 0
 
@@ -120,7 +132,16 @@ class Cards:
         return [card for card in self.listed if card.healthy and want.ask.allows(card)]
 
     def fitting(self, want: Want) -> list[Card]:
-        return [card for card in self.suitable(want) if self.free(card) >= want.part_of(card)]
+        return [*self._fitting(want)]
+
+    def can_take(self, want: Want) -> bool:
+        return any(islice(self._fitting(want), want.cards - 1, None))
+
+    def _fitting(self, want: Want) -> Iterator[Card]:
+        for name, free in self.healthy.items():
+            card = self.by_name[name]
+            if free > 0 and free >= want.part_of(card) and want.ask.allows(card):
+                yield card
 
     def pick(self, want: Want, own: Collection[str] = ()) -> Holding | None:
         """Its `own` cards first; then the fullest that fit, and the first listed.

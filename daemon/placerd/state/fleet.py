@@ -100,6 +100,7 @@ class Traits(NamedTuple):
     rejects_unknown: bool
     lacks_cpu_or_memory: bool
     lacks_disk: bool
+    is_not_tight: bool
 
     @property
     def lacks_any(self) -> bool:
@@ -336,9 +337,9 @@ class Fleet:
         if self._traits is None:
             rows = self.all
             cpu, memory, disk = (self.resource(r).capacity[rows] == BOUNDLESS for r in BASIC)
-            strategies = self.packs[rows], self.is_tight[rows]
-            masks = *strategies, self.rejects_unknown[rows], cpu | memory, disk
-            self._traits = Traits(*(bool(mask.any()) for mask in masks))
+            is_tight = self.is_tight[rows]
+            masks = self.packs[rows], is_tight, self.rejects_unknown[rows], cpu | memory, disk
+            self._traits = Traits(*(bool(mask.any()) for mask in (*masks, ~is_tight)))
         return self._traits
 
     def named(self, names: Iterable[str]) -> Mask:

@@ -24,7 +24,7 @@ def _too_few(fleet: Fleet, want: Want, rows: Rows) -> list[Mask]:
 def has_cards_for(node: Node, want: Want) -> bool:
     if want.is_plain and node.description.capacity.get(GPU, 0) > limits.CARDS * WHOLE:
         return True
-    return node.cards is not None and len(node.cards.fitting(want)) >= want.cards
+    return node.cards is not None and node.cards.can_take(want)
 
 
 def lack(node: Node, want: Want) -> str | None:

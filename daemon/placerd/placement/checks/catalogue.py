@@ -82,6 +82,7 @@ FIRST_IN_SET = np.array(
     [(bits & -bits).bit_length() for bits in range(1 << len(SCOPE_CHECKS))], np.uint8
 )
 
+_FEW_NODES = 2048
 _ONE = np.array(1, np.uint8)
 # NumPy would otherwise convert the number at each use.
 AS_ARRAYS = [np.array(check, np.uint8) for check in range(256)]
@@ -104,7 +105,10 @@ def counted(first_failed: NDArray[np.uint8]) -> dict[int, int]:
     counts: dict[int, int] = {}
     if not (left := np.count_nonzero(first_failed)):
         return counts
-    # Few checks refuse anything, and a comparison is far cheaper than a histogram.
+    if len(first_failed) <= _FEW_NODES:
+        histogram = np.bincount(first_failed)
+        return {code: histogram.item(code) for code in histogram.nonzero()[0].tolist() if code}
+    # Few checks refuse anything, and on many nodes a comparison is far cheaper than a histogram.
     while left:
         check = first_failed.item(first_failed.argmax())
         is_refused = first_failed == AS_ARRAYS[check]

@@ -204,9 +204,9 @@ class Chooser:
 
     def _tightness(self, rows: Array) -> Array:
         """Nodes of another strategy tie with the best, and the key decides between them."""
-        is_tight = self.fleet.is_tight[rows]
-        if is_tight.all():
+        if not self.fleet.traits().is_not_tight:
             return -self.inventory.rises.of(self.fit.ask, rows)
+        is_tight = self.fleet.is_tight[rows]
         scores = np.zeros(len(rows))
         if is_tight.any():
             rises = self.inventory.rises.of(self.fit.ask, rows[is_tight])

@@ -6,6 +6,7 @@ import numpy as np
 
 from placerd.model import limits
 from placerd.placement.checks import catalogue as checks
+from placerd.placement.checks.cards import has_cards_for
 from placerd.placement.checks.check import STEADY
 from placerd.placement.checks.room import fits_when_empty
 from placerd.placement.checks.site import Site
@@ -82,12 +83,14 @@ class FitCache(Derived):
         if position == self._position:
             return self.columns
         changed = self.log.since(self._position)
+        if changed and self.want and len(changed) < _FEW_ROWS**2:  # cards fill one node at a time
+            changed = [*{*changed}]
         if not (changed and len(changed) <= _FEW_ROWS and self._only_room_changed()):
             self._cells = ()
             self._refused = None
             self.catch_up(changed)
             self._described_position = fleet.described.position
-        elif len(self._size.ranked) == 2:
+        elif len(self._size.ranked) == 2 and not self.want:
             self._judge_rows_by_cpu_and_memory(changed)
         else:
             self._judge_rows(changed)
@@ -115,7 +118,8 @@ class FitCache(Derived):
         """Whether, until a node is described anew, no other check can change its answer."""
         fleet = self._fleet
         applying = [checks.CODES[c] for c, what in self._checks if c.applies(fleet, what)]
-        return applying == [checks.ROOM] and self.scope.log is fleet.described
+        of_room = [checks.ROOM, checks.CARDS] if self.want else [checks.ROOM]
+        return applying == of_room and self.scope.log is fleet.described
 
     def _only_room_changed(self) -> bool:
         """Whether room for the ranked resources is all that there is to judge again."""
@@ -142,6 +146,7 @@ class FitCache(Derived):
     def _judge_rows(self, rows: list[int]) -> None:
         """What `compute` gives, one row at a time."""
         reasons, keys, first_failed, packs, tie_breaks, resources = self._cells
+        want, nodes = self.want, self._fleet.nodes
         for row in rows:
             reason, least = first_failed[row], NO_HEADROOM
             for check, need, room, free, allocatable in resources:
@@ -151,6 +156,8 @@ class FitCache(Derived):
                 left = (free[row] - need) * 1000 // allocatable[row]
                 if left < least:
                     least = left
+            if want and not (reason or has_cards_for(nodes[row], want)):
+                reason = checks.CARDS
             if reasons[row] != reason:
                 reasons[row] = reason
                 self._refused = None

@@ -24,18 +24,20 @@ class _Table:
     """For one ask, by vacancy. Each is worked out when a node that could be chosen has it."""
 
     def __init__(self, ask: Ask, cost: Cost, kinds: list[Card]) -> None:
-        self._cpu, self._memory, self._want = ask
-        self._cost = cost
-        if want := self._want:
-            self._parts = np.array([NEVER, *[part_of(want, card) for card in kinds[1:]]], float)
+        *needs, want = ask
+        self._needs = [np.array(need, float) for need in needs]
+        self._want, self._cost = want, cost
+        self._parts = np.zeros(len(kinds))
+        if want:
+            self._parts[:] = NEVER, *[part_of(want, card) for card in kinds[1:]]
         self.rise = np.zeros(1)
-        self.first = np.zeros(1, np.intp)  # the first of the open cards that it would take
+        self.first = np.zeros(1, np.uint8)  # the first of the open cards that it would take
         self.stranded = np.zeros((2, 1))  # before and after
 
     def rises(self, numbers: Array, room: Room) -> Array:
         if more := len(room.cpu) - len(self.rise):
             self.rise = np.concatenate([self.rise, np.full(more, np.nan)])
-            self.first = np.concatenate([self.first, np.zeros(more, np.intp)])
+            self.first = np.concatenate([self.first, np.zeros(more, np.uint8)])
             self.stranded = np.concatenate([self.stranded, np.zeros((2, more))], axis=1)
         rises = self.rise.take(numbers)
         if len(unknown := numbers[np.isnan(rises)]):
@@ -44,43 +46,36 @@ class _Table:
         return rises
 
     def _work_out(self, numbers: Array, room: Room) -> None:
-        count = len(numbers)
-        if self._want:
-            free, kind = room.free.take(numbers, axis=1), room.kind.take(numbers, axis=1)
-            places, firsts, taken = self._ways(free, kind, self._want.cards)
-        else:
-            places, firsts, taken = np.arange(count), np.zeros(count, np.intp), np.zeros(1)
-        both = room.take(np.concatenate([numbers, numbers[places]]))
-        both.cpu[count:] = np.maximum(both.cpu[count:] - self._cpu, 0)
-        both.memory[count:] = np.maximum(both.memory[count:] - self._memory, 0)
-        both.free[:, count:] -= taken
-        cost, stranded = self._cost.of(both)
-        rises = np.rint(cost[count:] - cost[places])  # so that near equals go by the fullest
-        order = np.lexsort([rises, places])
-        ranked = places[order]
-        is_best = np.ones(len(order), bool)
-        is_best[1:] = ranked[1:] != ranked[:-1]
-        best, places = order[is_best], ranked[is_best]
-        self.rise[numbers] = 0  # where it has no way
-        numbers = numbers[places]
-        self.rise[numbers], self.first[numbers] = rises[best], firsts[best]
-        self.stranded[:, numbers] = stranded[places], stranded[count + best]
-
-    def _ways(self, free: Array, kind: Array, cards: int) -> tuple[Array, Array, Array]:
-        """Each way to take cards: of which vacancy, from which card on, and how much of each."""
-        parts = self._parts[kind]
+        """Way 0 is to take nothing, and way n to take cards from the nth on."""
+        count, cards = len(numbers), self._want.cards if self._want else 0
+        room = room.take(numbers)
+        free, kind = room.free, room.kind
+        parts = self._parts.take(kind)
         fits = free >= parts
-        starts = fits.copy()
-        starts[1:] &= (free[1:] != free[:-1]) | (kind[1:] != kind[:-1])
-        if cards == 1:
-            places, firsts = starts.T.nonzero()
-            taken = np.zeros((len(free), len(places)))
-            taken[firsts, np.arange(len(places))] = parts[firsts, places]
-            return places, firsts, taken
-        order = fits.cumsum(axis=0)
-        places, firsts = (starts & (order <= order[-1] - (cards - 1))).T.nonzero()
-        since = order[:, places] - order[firsts, places]
-        return places, firsts, (parts * fits)[:, places] * ((since >= 0) & (since < cards))
+        is_way = np.ones((len(free) + 1, count), bool)
+        is_way[1:] = fits
+        is_way[2:] &= (free[1:] != free[:-1]) | (kind[1:] != kind[:-1])
+        if cards > 1:
+            order = fits.cumsum(0)
+            is_way[1:] &= order <= order[-1] - (cards - 1)
+        elif not cards:
+            is_way[2:] = False
+        ways, places = is_way.nonzero()
+        costed = room.take(places)
+        taking, firsts = places[count:], ways[count:] - 1
+        for has, need in zip(costed, self._needs, strict=False):
+            has[count:] -= np.minimum(has[count:], need)
+        if cards > 1:
+            since = order[:, taking] - order[firsts, taking]
+            costed.free[:, count:] -= (parts * fits)[:, taking] * ((since >= 0) & (since < cards))
+        else:
+            costed.free[firsts, np.arange(count, len(ways))] -= parts[firsts, taking]
+        costs, stranded = np.full(is_way.shape, np.inf), np.zeros(is_way.shape)
+        costs[is_way], stranded[is_way] = self._cost.of(costed)
+        rises = np.rint(costs[1:] - costs[0])  # so that near equals go by the fullest
+        best, each = rises.argmin(0), places[:count]
+        self.rise[numbers], self.first[numbers] = rises[best, each], best
+        self.stranded[:, numbers] = stranded[0], stranded[1:][best, each]
 
 
 class Rises:

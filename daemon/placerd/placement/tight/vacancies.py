@@ -25,13 +25,17 @@ class Room(NamedTuple):
     kind: Array  # places in `Vacancies.kinds`
 
     def take(self, places: Array) -> "Room":
-        return Room(*[each.take(places, axis=-1) for each in self])
+        cpu, memory, free, kind = self
+        return Room(cpu[places], memory[places], free.take(places, 1), kind.take(places, 1))
 
 
 def _open_cards(cards: Cards) -> Rests:
     """Each with the thousandths that are free, in an order that is the same on like nodes."""
-    rests = [(cards.free(card) / (card.memory or 1), card) for card in cards.listed if card.healthy]
-    rests = [each for each in rests if each[0] > 0]
+    rests = [
+        (free / ((card := cards.by_name[name]).memory or 1), card)
+        for name, free in cards.healthy.items()
+        if free > 0
+    ]
     rests.sort(key=lambda each: (each[0], each[1].model or "", each[1].memory or 0))
     return rests
 

@@ -72,7 +72,7 @@ def _change_cards(state: State, replica: Replica) -> bool:
     cards, want = replica.node.cards, replica.want
     with Draft(state, Cause.NODE_LOSS) as draft:
         draft.lift(replica)
-        if not (cards and want and replica.gpus and len(cards.fitting(want)) >= want.cards):
+        if not (cards and want and replica.gpus and cards.can_take(want)):
             return False
         gpus = cards.pick(want, replica.gpus.cards)
         draft.put_back(replica, gpus=gpus, status=draft.restarting(replica))
