@@ -21,7 +21,7 @@ Decoder = Callable[[bytes | str | None, InputTopic, int, int, int, bytes | None,
 """Given a record's value or why that was not read, and its topic, partition, offset, time in ms,
 key and traceparent."""
 Handler = Callable[[list[T], Callable[[], bool]], int]
-"""Takes records in order, at least one, until it is told that time is out. Returns how many."""
+"""Takes records in order until it is told that time is out. Returns how many; 0 holds the topic."""
 
 BUFFER_RECORDS = 4000
 BUFFER_BYTES = 8 << 20
@@ -67,6 +67,7 @@ class TopicConsumer(Generic[T]):
         self, connection: Connection, consumer: Any, topic: InputTopic, decode: Decoder[T]
     ) -> None:
         self.positions: dict[int, Position] = {}
+        self.is_held = False  # until whoever held it says otherwise
         self._connection = connection
         self._consumer = consumer
         keep_records_bare(consumer)
@@ -80,7 +81,7 @@ class TopicConsumer(Generic[T]):
 
     @property
     def has_records(self) -> bool:
-        return bool(self._fetches)
+        return bool(self._fetches) and not self.is_held
 
     @property
     def _is_full(self) -> bool:
@@ -200,6 +201,9 @@ class TopicConsumer(Generic[T]):
                 self._decode_more(fetch)
             offered = list(islice(decoded, max(1, min(most - handled, DECODED_TOGETHER))))
             count = handle(offered, lambda: perf_counter() >= until)
+            if not count:
+                self.is_held = True
+                break
             for _ in range(count):
                 decoded.popleft()
                 last = records.popleft()

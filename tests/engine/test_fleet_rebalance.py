@@ -1,7 +1,9 @@
 """Plans for the fleet, from their making to their last step."""
 
+import orjson
 import pytest
 
+from placerd.core.exchange import read_ahead
 from tests.engine.lifecycle import Led, fleet, follow_ups, join, moves, set_policy, start, where
 from tests.tools.rebalancing.fleets import apart
 
@@ -240,3 +242,35 @@ def test_a_plan_leaves_reserved_room_alone():
     assert rebalance(sim, dry_run=True)["emptied"] == ["a2"]
     assert sim.place("big", needs={"cpu": 8}, wait_s=600, reserve=True)["outcome"] == "waiting"
     assert rebalance(sim)["moves"] == []
+
+
+def remove_a1(sim):
+    sim.send("workload.release", workload="local")
+    assert sim.command("node.remove", node="a1")["outcome"] == "applied"
+
+
+@pytest.mark.parametrize("goal", ["consolidate", "level"])
+@pytest.mark.parametrize(
+    ("meanwhile", "moved"),
+    [
+        (lambda sim: None, 1),
+        (lambda sim: sim.send("workload.release", workload="web"), 0),
+        (lambda sim: sim.send("node.cordon", node="a1"), 0),
+        (remove_a1, 0),
+        (lambda sim: put(sim, "filler", "a1", 6, movable=False), 0),
+    ],
+)
+def test_a_plan_of_an_earlier_state_takes_only_the_steps_that_hold(goal, meanwhile, moved):
+    sim = fleet("a1", "a2", cpu=8)
+    put(sim, "local", "a1", movable=False)
+    put(sim, "web", "a2", 2)
+    if goal == "level":
+        put(sim, "heavy", "a2", 5, movable=False)
+    value = orjson.dumps({"type": "fleet.rebalance", "id": "tidy", "goal": goal})
+    record = read_ahead(value, "control", 0, 0, 0)
+    plan = orjson.loads(orjson.dumps(sim.cell.plan(record.event)))
+    meanwhile(sim)
+    sim.cell.handle_planned(record, plan)
+    sim.at(1)
+    assert tally(sim) == ("done", moved, 1 - moved, 0)
+    assert sim.cell.state.planned_ahead is None

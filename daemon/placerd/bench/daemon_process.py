@@ -25,13 +25,14 @@ class DaemonProcess:
     MODULE = "placerd"
 
     def __init__(self, servers: Servers, cell: str, folder: Path) -> None:
-        self._http = f"{HOST}:{free_port()}"
-        self._log = folder / f"{cell}-{self._http.partition(':')[2]}.log"
+        self.http = f"{HOST}:{free_port()}"
+        self._log = folder / f"{cell}-{self.http.partition(':')[2]}.log"
         flags = {"--kafka": servers.kafka, "--redis": servers.redis, "--cell": cell}
-        command = [sys.executable, "-m", self.MODULE, "run", "--http", self._http]
+        command = [sys.executable, "-m", self.MODULE, "run", "--http", self.http]
         command += [word for pair in flags.items() for word in pair]
         env = {name: value for name, value in os.environ.items() if not name.startswith("PLACERD_")}
-        self._env = env | {"PLACERD_TOKEN": secrets.token_hex()}
+        self.token = secrets.token_hex()
+        self._env = env | {"PLACERD_TOKEN": self.token}
         self.child = Child(command, self._log, self._env)
         self._process = psutil.Process(self.child.process.pid)
 
@@ -45,7 +46,7 @@ class DaemonProcess:
             while True:
                 self.check()
                 with suppress(aiohttp.ClientError):
-                    async with http.get(f"http://{self._http}/readyz") as reply:
+                    async with http.get(f"http://{self.http}/readyz") as reply:
                         if reply.ok and (await reply.json())["role"] == role:
                             return
                 await asyncio.sleep(0.05)
@@ -53,7 +54,7 @@ class DaemonProcess:
     @contextmanager
     def timing_health_checks(self) -> Iterator[list[float]]:
         """At the end, the list has the most seconds between two answers, and so bounds any hold."""
-        command = [sys.executable, "-m", "placerd.bench.pulse", self._http]
+        command = [sys.executable, "-m", "placerd.bench.pulse", self.http]
         longest: list[float] = []
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as pulse:
             yield longest
@@ -62,7 +63,7 @@ class DaemonProcess:
     @asynccontextmanager
     async def called_by(self, nodes: int) -> AsyncIterator[Callable[[int], Awaitable[None]]]:
         """Gives a way to wait until the callers know of exactly so many replicas."""
-        command = [sys.executable, "-m", "placerd.bench.callers", self._http, str(nodes)]
+        command = [sys.executable, "-m", "placerd.bench.callers", self.http, str(nodes)]
         callers = await asyncio.create_subprocess_exec(
             *command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=self._env
         )
@@ -85,7 +86,7 @@ class DaemonProcess:
     async def ask(self, **question: object) -> Json:
         async with (
             aiohttp.ClientSession() as http,
-            http.post(f"http://{self._http}/v1/query", json=question) as reply,
+            http.post(f"http://{self.http}/v1/query", json=question) as reply,
         ):
             answer: Json = await reply.json()
             return answer

@@ -87,7 +87,8 @@ class Rig:
 
     def client(self) -> Client:
         """For what the audit does not know. Nothing else can be measured afterwards."""
-        return Client(self.servers.kafka, cell=self._cell, timeout_s=_STALL_S)
+        kafka, http, token = self.servers.kafka, self.daemon.http, self.daemon.token
+        return Client(kafka, cell=self._cell, http=http, token=token, timeout_s=_STALL_S)
 
     async def redis_bytes(self) -> int:
         async with Redis.from_url(self.servers.redis) as redis:

@@ -5,8 +5,10 @@ from itertools import islice
 
 from placerd.core import cards, step
 from placerd.core.exchange import Batch, Input, Limits, OnFailure, Records, Stats, TopicFault
+from placerd.core.handlers.commands import Refused, fleet
 from placerd.core.handlers.dead_letters import as_invalid
 from placerd.core.queries import questions
+from placerd.core.records.plans import read_route, route_record
 from placerd.core.records.tables import batch_records, load_records
 from placerd.core.risks.survey import finds_nothing, survey_zones
 from placerd.core.scheduler import Scheduler
@@ -15,12 +17,14 @@ from placerd.core.stats import take_stats
 from placerd.model.catalogue import QUESTIONS
 from placerd.model.decode import decode, parse
 from placerd.model.errors import Invalid
+from placerd.model.events.commands import FleetRebalance
 from placerd.model.events.questions import Question
 from placerd.model.outputs.answers import Answer, Refusal
 from placerd.model.values import Json, is_name
 from placerd.model.words import Outcome
 from placerd.placement.applied import PluginError
 from placerd.placement.plugins import Plugins
+from placerd.placement.rebalancing.planner import Planned
 from placerd.state.nodes import Node
 from placerd.state.undo import Change
 
@@ -156,6 +160,29 @@ class Cell:
 
     def handle(self, record: Input) -> None:
         self.handle_all([record], lambda: False)
+
+    def would_plan(self, command: FleetRebalance) -> bool:
+        """Whether handling it may take seconds, unless it comes with its `plan`."""
+        return not (self.state.route or command.id in self.state.ids)
+
+    def plan(self, command: FleetRebalance) -> Json | None:
+        """For `handle_planned`. It changes nothing, but is slow. None if the command would fail."""
+        try:
+            planned, warning = fleet.plan_for(self.state, command)
+        except (Refused, Invalid, PluginError):
+            return None
+        return planned._asdict() | {"route": route_record(planned.route), "warning": warning}
+
+    def handle_planned(self, record: Input, plan: Json | None) -> None:
+        """The plan may be of an earlier state, as each step is checked again in its turn."""
+        if plan:
+            route = read_route(plan["route"])
+            planned = Planned(route, plan["emptied"], plan["is_partial"])
+            self.state.planned_ahead = planned, plan["warning"]
+        try:
+            self.handle(record)
+        finally:
+            self.state.planned_ahead = None
 
     # Questions
 

@@ -20,6 +20,7 @@ from placerd.placement.choose.caches import CachedInventory
 from placerd.placement.plan.express import Express
 from placerd.placement.plan.rejections import Rejections
 from placerd.placement.plugins import Plugins
+from placerd.placement.rebalancing.planner import Planned
 from placerd.state.fleet_plan import Progress, Route
 from placerd.state.nodes import Node
 from placerd.state.reservations import Holds, Reservation
@@ -109,6 +110,7 @@ class State(CachedInventory):
         self.firing: dict[str, dict[str, Risk]] = {}  # by subject, then kind
         self.route: Route | None = None  # of the plan for the fleet, while that runs
         self.progress: Progress | None = None
+        self.planned_ahead: tuple[Planned, str | None] | None = None  # with its warning
         self.unsaved_readings: dict[str, None] = {}  # by node; they wait for a checkpoint
 
     def stamp(self) -> Stamp:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TypeGuard
 
 from placerd.core import express, requests
-from placerd.core.exchange import Input
+from placerd.core.exchange import Input, with_event
 from placerd.core.handlers.dead_letters import as_invalid, refuse
 from placerd.core.handlers.replica_status import changes_only_a_state
 from placerd.core.handlers.table import HANDLERS
@@ -14,7 +14,7 @@ from placerd.core.request_ids import digest
 from placerd.core.requests import Decided
 from placerd.core.scheduler import Scheduler
 from placerd.core.state import Origin, State
-from placerd.model.decode import decode, parse
+from placerd.model.decode import parse
 from placerd.model.errors import Invalid
 from placerd.model.events.base import Event
 from placerd.model.events.reports import Heartbeat, ReplicaStatus
@@ -65,9 +65,10 @@ def _take_one(scheduler: Scheduler, record: Input, follows_up: bool = True) -> N
     mark = state.log.mark()
     was_busy = scheduler.runner.is_busy
     try:
-        event = record.event or decode(parse(record.value), record.value or b"", record.topic)
+        event = record.event or with_event(record).event
         if isinstance(event, Exception):
             raise event
+        assert event
         is_inert = not follows_up or _is_inert(scheduler, event)
         HANDLERS[type(event)](scheduler, event, _origin(state, record))
         if is_inert:

@@ -24,7 +24,7 @@ class SnapshotFailed(Exception):
 class Snapshot:
     """Forks at once, so make it between batches, and then always await `result`."""
 
-    def __init__(self, work: Callable[[], Any]) -> None:
+    def __init__(self, work: Callable[[], Any], is_urgent: bool = False) -> None:
         try:
             self._channel, childs_end = socket.socketpair()
         except OSError as error:
@@ -42,7 +42,7 @@ class Snapshot:
                 self._channel.close()
                 raise SnapshotFailed(f"cannot fork: {error}") from error
             if self.pid == 0:
-                _run_child(work, childs_end)
+                _run_child(work, childs_end, 0 if is_urgent else NICENESS)
 
     async def result(self, timeout_s: float) -> bytes:
         """The work's result as JSON. However this ends, the child is gone."""
@@ -66,9 +66,10 @@ class Snapshot:
         return bytes(memoryview(reply)[:-1])
 
 
-def _run_child(work: Callable[[], Any], channel: socket.socket) -> NoReturn:
+def _run_child(work: Callable[[], Any], channel: socket.socket, niceness: int) -> NoReturn:
     try:
         _leave_parent(channel)
+        os.nice(niceness)
         try:
             reply = orjson.dumps(work())
         except Exception as error:
@@ -86,7 +87,6 @@ def _leave_parent(channel: socket.socket) -> None:
     os.closerange(3, channel.fileno())
     os.closerange(channel.fileno() + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
     _reopen_standard_error()
-    os.nice(NICENESS)
     threading.Thread(target=_exit_with_parent, args=(channel,), daemon=True).start()
 
 

@@ -11,12 +11,19 @@ def plan_record(state: State, name: str) -> Json | None:
     if name == "progress":
         progress = state.progress
         return progress._asdict() | {"author": progress.author._asdict()} if progress else None
-    if state.route is None:
-        return None
+    return route_record(state.route) if state.route else None
+
+
+def route_record(route: Route) -> Json:
     return {
-        "steps": [[hop._asdict() for hop in hops] for hops in state.route.steps],
-        "floors": {name: floor._asdict() for name, floor in state.route.floors.items()},
+        "steps": [[hop._asdict() for hop in hops] for hops in route.steps],
+        "floors": {name: floor._asdict() for name, floor in route.floors.items()},
     }
+
+
+def read_route(record: Json) -> Route:
+    steps = [tuple(Hop(**hop) for hop in hops) for hops in record["steps"]]
+    return Route(steps, {name: Footing(**floor) for name, floor in record["floors"].items()})
 
 
 def load_plan(state: State, name: str, record: Json | None) -> None:
@@ -26,6 +33,4 @@ def load_plan(state: State, name: str, record: Json | None) -> None:
         read: Json = {"author": Author(**record["author"]), "goal": Goal(record["goal"])}
         state.set_progress(Progress(**record | read))
     else:
-        steps = [tuple(Hop(**hop) for hop in hops) for hops in record["steps"]]
-        floors = {name: Footing(**floor) for name, floor in record["floors"].items()}
-        state.set_route(Route(steps, floors))
+        state.set_route(read_route(record))

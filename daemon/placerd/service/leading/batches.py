@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
-from typing import Any
+from typing import Any, NoReturn
 
 import structlog
 from redis.exceptions import OutOfMemoryError, ResponseError
@@ -16,6 +16,7 @@ from placerd.core.exchange import Batch, Input
 from placerd.service.context import Context
 from placerd.service.leading.listening import ListeningClock
 from placerd.service.leading.outbox import Outbox
+from placerd.service.leading.planning import Planner
 from placerd.service.telemetry.logs import Throttle
 from placerd.store import Entry
 from placerd.store.encoding import StoredPositions
@@ -42,6 +43,7 @@ class Batches:
         self.listening = ListeningClock()
         self.committed_positions = inputs.positions()
         self.survey_results: deque[dict[str, Any]] = deque()
+        self._planner = Planner(context, cell)
         self._context = context
         self._cell = cell
         self._inputs = inputs
@@ -67,6 +69,13 @@ class Batches:
         while await self._batch(self._checkpoint):
             pass
 
+    async def plan_for_ever(self) -> NoReturn:
+        await self._planner.plan_for_ever(self._resume_control)
+
+    def _resume_control(self) -> None:
+        self._inputs.consumers["control"].is_held = False
+        self._wake.set()
+
     async def _batch(self, step: Callable[[], bool]) -> bool:
         """Run a step and commit it or undo it. True if the step left work for the next."""
         copy = self._context.copy
@@ -76,6 +85,7 @@ class Batches:
             try:
                 more, batch = await copy.worker.run(lambda: (step(), self._cell.batch()))
                 self._inputs.refill()
+                self._planner.after_step()
                 changed = bool(batch.outputs) or any(batch.records.values())
                 # Heartbeats that change nothing stored can be read again after a crash.
                 if changed or (self._next_checkpoint != checkpoint_was_due and self._has_read_on()):
@@ -129,7 +139,7 @@ class Batches:
         return more
 
     def _handle_inputs(self, heartbeats_only: bool) -> int:
-        settings, handle = self._context.settings, self._cell.handle_all
+        settings, handle = self._context.settings, self._planner.handle
         if heartbeats_only:
             until = perf_counter() + settings.batch_s
             return self._inputs.consumers["heartbeats"].drain(handle, settings.batch_records, until)

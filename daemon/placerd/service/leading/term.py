@@ -92,6 +92,7 @@ class Term:
         await until_first_ends(
             self._decide(batches, outbox),
             *(each.fetch_for_ever(self._wake.set) for each in inputs.consumers.values()),
+            batches.plan_for_ever(),
             outbox.copy_for_ever(),
             outbox.publish_for_ever(),
             upkeep.watch_redis(),

@@ -22,7 +22,7 @@ def _rebalance(state: State, command: FleetRebalance) -> Applied:
         raise Refused(
             f"the plan of {shown(running.author.request)} has {left}; fleet.cancel ends it"
         )
-    planned, warning = _plan(state, command)
+    planned, warning = state.planned_ahead or plan_for(state, command)
     hops = [hop for step in planned.route.steps for hop in step]
     name = plan_names.of_changes(hops)
     if command.if_plan and name != command.if_plan:
@@ -39,7 +39,7 @@ def _rebalance(state: State, command: FleetRebalance) -> Applied:
     return Applied(plan=name, warning=warning, moves=moves, emptied=planned.emptied)
 
 
-def _plan(state: State, command: FleetRebalance) -> tuple[Planned, str | None]:
+def plan_for(state: State, command: FleetRebalance) -> tuple[Planned, str | None]:
     nodes = selected(state, command.selection)
     if not nodes and command.selection != Selection():
         raise Refused("the selection picks no node")
