@@ -56,7 +56,8 @@ def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
         return Heartbeat(node=raw["node"])
     if len(value) > limits.VALUES or value.count(b"{") + value.count(b"[") > limits.NESTING:
         _check_shape(raw)
-    given = _without_nulls(raw) if b"null" in value else raw.copy()
+    # `in` would first try to read its operand as a number, which costs more than the search.
+    given = _without_nulls(raw) if value.find(b"null") >= 0 else raw.copy()
     given.pop("time", None)
     kind = given.get("type")
     if type(kind) is not str or kind not in (TYPES_BY_TOPIC[topic] if topic else EVENTS):

@@ -248,6 +248,24 @@ class Fleet:
                 self.described.add(row)
         self.changed.add(row)
 
+    def add_usual(self, replica: Replica) -> None:
+        """As `count`, for a new replica that needs only cpu and memory, where they fit."""
+        node = replica.node
+        row, used = node.row, node.used
+        self.vitals[row] = None
+        self.replicas_on[node].add(replica)
+        self.replicas += 1
+        self._load_cells[row] = node.load = node.load + 1
+        if self._tie_breaks is not None:
+            self._tie_break_cells[row] -= 1 << _LOAD_SHIFT
+        for name, need in replica.template.needs:
+            used[name] = used.get(name, 0) + need
+            rooms, frees, _ = self._resources[name].cells
+            frees[row] = free = frees[row] - need
+            if free < rooms[row]:
+                rooms[row] = free
+        self.changed.add(row)
+
     def keep_vitals(self, row: int) -> Vitals:
         found = self.read_vitals(row)
         if len(self._vitals_read) > _MOST_VITALS:

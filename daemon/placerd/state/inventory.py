@@ -47,6 +47,7 @@ _MOST_TOPOLOGIES = 64
 FEW_REPLICAS = 64  # up to here, a loop over them is quicker than the columns
 _OLD = End.OLD  # looking up a member is slow
 _NEW = End.NEW
+_EXISTENCE, _BOOKING = Kind.EXISTENCE, Kind.BOOKING
 _FAILED = Phase.FAILED
 _ONE_REPLICA = REPLICAS, 1
 _as_victim = attrgetter("priority", "spec.preemptible", "spec.movable", "spec.run_s")
@@ -128,6 +129,12 @@ class Inventory:
                 self.unbook(replica)
         self.log.change(Kind.EXISTENCE, name, old, workload, self._set_workload)
 
+    def add_workload(self, ask: Workload) -> None:
+        """As `put_workload`, for an ask whose name is new."""
+        self.log.changes.append((_EXISTENCE, ask.name, None, self._set_workload))
+        self.workloads[ask.name] = ask
+        self._enrol(ask)
+
     def set_generation(self, workload: Workload, generation: int) -> None:
         self.log.change(Kind.WORKLOAD, workload, workload.generation, generation, _set_generation)
 
@@ -198,6 +205,16 @@ class Inventory:
     def book(self, replica: Replica) -> None:
         self.log.change(Kind.BOOKING, replica, False, True, self._set_booked)
 
+    def book_usual(self, replica: Replica) -> None:
+        """As `book`, for one that `Fleet.add_usual` can take."""
+        if self.quotas.stored or self.budgets.stored:
+            self.book(replica)
+            return
+        self.log.changes.append((_BOOKING, replica, False, self._set_booked))
+        self.index.count(replica, 1)
+        replica.workload.replicas[replica.number] = replica
+        self.fleet.add_usual(replica)
+
     def unbook(self, replica: Replica) -> None:
         self.log.change(Kind.BOOKING, replica, True, False, self._set_booked)
 
@@ -267,15 +284,11 @@ class Inventory:
 
     def _set_workload(self, name: str, workload: Workload | None) -> None:
         if old := self.workloads.get(name):
-            self.index.strike(old)
             self._strike(old)
             self.set_back.discard(old)
             self.rolling.discard(old)
         put(self.workloads, name, workload)
         if workload:
-            self.index.enrol(workload)
-            if workload.changes_only:
-                self.has_had_changes_only = True
             if workload.setbacks:
                 self.set_back.add(workload)
             if workload.versions.rollout:
@@ -283,21 +296,25 @@ class Inventory:
             self._enrol(workload)
 
     def _enrol(self, workload: Workload) -> None:
-        text = workload.spec.text
-        self.specs[text] = self.specs.get(text, 0) + 1
+        self.index.enrol(workload)
+        spec = workload.spec
+        self.specs[spec.text] = self.specs.get(spec.text, 0) + 1
+        if workload.changes_only:
+            self.has_had_changes_only = True
         if self.budgets.stored:
             self.budgets.enrol(workload)
         if self.quotas.stored:
             self.quotas.enrol(workload)
-        if workload.spec.run_s is not None:
+        if spec.run_s is not None:
             self.jobs.add(workload)
-        if wishes := workload.spec.template.constraints.wishes:
+        if wishes := spec.template.constraints.wishes:
             for match in {entry.match for entry in wishes}:
                 self.preferring.add_to(match, workload)
         if workload.priority:
             self._priorities[workload.priority] += 1
 
     def _strike(self, workload: Workload) -> None:
+        self.index.strike(workload)
         put(self.specs, workload.spec.text, self.specs[workload.spec.text] - 1 or None)
         self.budgets.strike(workload)
         self.quotas.strike(workload)
@@ -345,7 +362,6 @@ class Inventory:
             recounted = [*workload.replicas.values(), *workload.old_ends.values()]
         for replica in recounted:
             self._index_of(replica).count(replica, -1)
-        self.index.strike(workload)
         self._strike(workload)
         is_of_all = "all" in (workload.spec.replicas, definition.spec.replicas)
         is_recast = is_of_all and workload.spec.replicas != definition.spec.replicas
@@ -353,9 +369,7 @@ class Inventory:
             self.touch(workload)
         for name in KEPT_FIELDS:
             setattr(workload, name, getattr(definition, name))
-        self.index.enrol(workload)
         self._enrol(workload)
-        self.has_had_changes_only |= workload.changes_only
         for replica in recounted:
             self._index_of(replica).count(replica, 1)
 

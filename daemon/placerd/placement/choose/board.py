@@ -48,6 +48,7 @@ class Board:
         self._parts: dict[tuple[int, int, int, int, int], _Part] = {}
         self._any_refused = np.zeros(len(fleet), bool)  # whether a node may be, for some size
         self._has_refused = self._any_refused.data
+        self._tie_break = np.array(0)  # NumPy adds this sooner than a Python number
         self._described_position = -1
         self._most_changed = max(_FEW_ROWS, len(fleet) // 16)
         self._is_large = len(fleet) >= front.LEAST_NODES
@@ -102,7 +103,8 @@ class Board:
             key = 1, packs, room, free, whole  # memory may be the tighter, for some size
             by_memory, lacks_memory = parts.get(key) or self._part(key)
             levels = (np.maximum if packs else np.minimum)(levels, by_memory)
-        keys = np.add(levels, tie_break, self._keys[row])
+        self._tie_break[()] = tie_break
+        keys = np.add(levels, self._tie_break, self._keys[row])
         out_of_scope = self._first_failed[row]
         overdrawn = fleet.disk.overdrawn
         is_overdrawn = fleet.nodes[row] in overdrawn if overdrawn else False

@@ -1,7 +1,6 @@
 """Laying the checks of other replicas over a size's cached keys, for a replica that is new."""
 
 from collections.abc import Callable, Iterable
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,7 @@ class Overlay:
                 reason = checks.with_failures(reason, code, fails)
         if not reason[best[0]]:
             return best[0], best[1], checks.counted(reason)
-        return self._best_among(np.logical_not(reason), checks.counted(reason))
+        return *self._best_among(np.logical_not(reason)), checks.counted(reason)
 
     def _apart(
         self, ask: Workload, entries: tuple[Affinity, ...], best: Best, reason: Array
@@ -107,21 +106,26 @@ class Overlay:
         if not self._viable:
             return None
         number = domains.numbers
-        held = [0] * domains.count
+        held: dict[int, int] = {}
         for each in rows:
-            held[number[each]] += 1
-        most = min(map(held.__getitem__, self._viable)) + spread.max_skew
-        if ask.labels.get(label) == value:
-            most -= 1
-        held[0] = most + 1  # a node that is in no domain
-        is_full = bytes(map(most.__lt__, held))
-        if count := sum(compress(self._eligible, is_full)):
+            domain = number[each]
+            held[domain] = held.get(domain, 0) + 1
+        most = spread.max_skew - (ask.labels.get(label) == value)
+        if len(held) >= len(self._viable):
+            most += min([held.get(domain, 0) for domain in self._viable])
+        is_full, count = bytearray(domains.count), self._eligible[0]
+        is_full[0] = True  # a node that is in no domain
+        for domain, replicas in held.items():
+            if domain and replicas > most:
+                is_full[domain] = True
+                count += self._eligible[domain]
+        if count:
             refused = refused | {checks.SPREAD: count}
-        if not is_full[number[row]]:
-            return row, key, refused
-        return self._best_among(domains.nodes_outside(is_full), refused)
+        if is_full[number[row]]:
+            row, key = self._best_among(domains.nodes_outside(bytes(is_full)))
+        return row, key, refused
 
-    def _best_among(self, nodes: Mask, refused: dict[int, int]) -> Best:
+    def _best_among(self, nodes: Mask) -> tuple[int, int]:
         keys = self._judged.keys * nodes
         row = int(keys.argmax())
-        return row, keys.item(row), refused
+        return row, keys.item(row)

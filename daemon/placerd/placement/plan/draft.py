@@ -71,6 +71,12 @@ class Draft:
             replica.template, replica.role = spec.of(number).template, spec.of(number).role
         return self._arrive(replica, replica.want if node.cards else None)
 
+    def add_usual(self, workload: Workload, node: Node) -> Replica:
+        """As `add`, for a new workload's first replica, of cpu and memory alone, where it fits."""
+        replica = Replica(workload, 0, node, workload.spec.template, self.inventory.now_ms)
+        self.inventory.book_usual(replica)
+        return replica
+
     def carry(self, former: Replica, node: Node) -> Replica:
         """Book a lifted replica on another node, with the revision that it had."""
         template = former.as_ask().spec.template

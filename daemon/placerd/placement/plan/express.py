@@ -104,7 +104,7 @@ class Express:
         for topology in spec.template.constraints.topologies:
             if is_on_no_node(fleet, topology):
                 return None
-        inventory.put_workload(ask.name, ask)
+        inventory.add_workload(ask)
         is_shared = not (inventory.rules.stored or inventory.pools.any_reserves)
         key = spec.selector if is_shared else inventory.scope_key(ask)
         scope = self._scopes.get(key) or self._scopes.setdefault(key, _Scope())
@@ -127,9 +127,11 @@ class Express:
         load = node.load
         if size.is_usual:
             in_use = [node.used.get("cpu", 0), node.used.get("memory", 0)]
+            replica = draft.add_usual(ask, node)
         else:
             in_use = [*map(node.in_use, size.resources)]
-        return draft.add(ask, 0, node), size, headroom, refused, check_name, load, in_use
+            replica = draft.add(ask, 0, node)
+        return replica, size, headroom, refused, check_name, load, in_use
 
     def _in_one_pass(self, scope: _Scope, size: Size) -> tuple[int, int, dict[int, int]] | None:
         """For a size that has not been asked for lately, or that the board has no room for."""
