@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from itertools import chain, islice
+from itertools import chain
 from operator import attrgetter
 from time import perf_counter, time_ns
 from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
@@ -54,10 +54,10 @@ class HeartbeatsLost(Exception):
 
 class _Fetch(NamedTuple):
     partition: int
-    records: deque[Any]
+    records: list[Any]
     end: int  # beyond the last record if a transaction's marker follows it
     size: int
-    decoded: deque[Any]  # the first few of `records`
+    decoded: list[Any]  # the first few of `records`
 
 
 class TopicConsumer(Generic[T]):
@@ -169,7 +169,7 @@ class TopicConsumer(Generic[T]):
         size = sum(map(len, filter(None, chain(map(_KEY, records), map(_VALUE, records)))))
         headers = chain.from_iterable(map(_HEADERS, records))
         size += sum([len(key) + len(value or b"") for key, value in headers])
-        self._fetches.append(_Fetch(partition, deque(records), end, size, deque()))
+        self._fetches.append(_Fetch(partition, list(records), end, size, []))
         self._fetched_records += len(records)
         self._fetched_bytes += size
 
@@ -199,14 +199,13 @@ class TopicConsumer(Generic[T]):
         while records:
             if not decoded:
                 self._decode_more(fetch)
-            offered = list(islice(decoded, max(1, min(most - handled, DECODED_TOGETHER))))
+            offered = decoded[: max(1, min(most - handled, DECODED_TOGETHER))]
             count = handle(offered, lambda: perf_counter() >= until)
             if not count:
                 self.is_held = True
                 break
-            for _ in range(count):
-                decoded.popleft()
-                last = records.popleft()
+            last = records[count - 1]
+            del records[:count], decoded[:count]
             self.positions[fetch.partition] = Position(last.offset + 1, last.timestamp)
             handled += count
             if handled >= most or perf_counter() >= until:
@@ -223,7 +222,7 @@ class TopicConsumer(Generic[T]):
     def _decode_more(self, fetch: _Fetch) -> None:
         done = len(fetch.decoded)
         decode, topic, partition = self._decode, self._topic, fetch.partition
-        for each in islice(fetch.records, done, done + DECODED_TOGETHER):
+        for each in fetch.records[done : done + DECODED_TOGETHER]:
             trace = traceparent_in(headers) if (headers := each.headers) else None
             # Any other timestamp is from the sender's clock.
             is_brokers = each.timestamp_type == _LOG_APPEND_TIME

@@ -163,7 +163,7 @@ class Cell:
 
     def would_plan(self, command: FleetRebalance) -> bool:
         """Whether handling it may take seconds, unless it comes with its `plan`."""
-        return not (self.state.route or command.id in self.state.ids)
+        return not (self.state.route or command.id in self.state.ids.known)
 
     def plan(self, command: FleetRebalance) -> Json | None:
         """For `handle_planned`. It changes nothing, but is slow. None if the command would fail."""

@@ -64,7 +64,7 @@ def may_take(state: State, event: object) -> bool:
         and _has_usual_fields(event)
         and event.workload not in state.workloads
         and event.workload not in state.waits
-        and event.id not in state.ids
+        and event.id not in state.ids.known
     )
 
 

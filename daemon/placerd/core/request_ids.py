@@ -13,12 +13,15 @@ OUTCOMES = tuple(Outcome)  # up to eight, as they are packed into three bits
 _ENCODED = [outcome.encode() for outcome in OUTCOMES]
 _RECORD = b"%d %x %b"
 _DIGEST = (1 << 64) - 1
+_HASHER = blake2b(digest_size=8)
 _REQUEST_ID = Kind.REQUEST_ID  # looking up a member is slow
 UNKNOWN_CONTENT = 0  # the digest of a request that a recovery knew only by its answer
 
 
 def digest(body: bytes) -> int:
-    return int.from_bytes(blake2b(body, digest_size=8).digest())
+    hasher = _HASHER.copy()  # quicker than making one
+    hasher.update(body)
+    return int.from_bytes(hasher.digest())
 
 
 class Seen(NamedTuple):
@@ -38,9 +41,7 @@ class RequestIds:
         self._packed: dict[str, int] = {}
         self._oldest_first: deque[str] = deque()
         self._is_sorted = False
-
-    def __contains__(self, request_id: str) -> bool:
-        return request_id in self._packed
+        self.known = self._packed.keys()
 
     def get(self, request_id: str) -> Seen | None:
         packed = self._packed.get(request_id)

@@ -179,7 +179,7 @@ def _may_join_run(state: State, event: object) -> TypeGuard[Place]:
         and not event.dry_run
         and event.workload not in state.workloads
         and event.workload not in state.waits
-        and event.id not in state.ids
+        and event.id not in state.ids.known
     )
 
 

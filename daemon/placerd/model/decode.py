@@ -51,7 +51,8 @@ def parse(value: bytes | None) -> Json:
 
 def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
     """The event in `raw`, which was parsed from `value`. A `topic` must be one that carries it."""
-    is_bare = len(raw) == 2 and raw.get("type") == Heartbeat.TYPE and topic == "heartbeats"
+    kind = raw.get("type")
+    is_bare = len(raw) == 2 and kind == Heartbeat.TYPE and topic == "heartbeats"
     if is_bare and is_name(raw.get("node")):
         return Heartbeat(node=raw["node"])
     if len(value) > limits.VALUES or value.count(b"{") + value.count(b"[") > limits.NESTING:
@@ -59,7 +60,6 @@ def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
     # `in` would first try to read its operand as a number, which costs more than the search.
     given = _without_nulls(raw) if value.find(b"null") >= 0 else raw.copy()
     given.pop("time", None)
-    kind = given.get("type")
     if type(kind) is not str or kind not in (TYPES_BY_TOPIC[topic] if topic else EVENTS):
         raise _wrong_type(kind, topic)
     body = b"" if kind in REPORTS else encoded(given, sort_keys=True)

@@ -81,6 +81,12 @@ def read_map(value: object, read: Callable[[Any], T], most: int) -> dict[str, T]
 
 
 def read_labels(value: object) -> dict[str, str]:
+    if type(value) is dict and len(value) <= limits.LABELS:
+        for key, item in value.items():
+            if not (type(item) is str and len(item) <= limits.NAME_CHARACTERS and is_name(key)):
+                break
+        else:
+            return value
     return read_map(value, _label_value, limits.LABELS)
 
 

@@ -112,7 +112,7 @@ class Rebuild:
             event = sent.event
             if not isinstance(event, WorkloadRequest) or sent.record.time_ms > self._horizon_ms:
                 continue
-            is_inert = sent.is_dead or event.dry_run or event.id in state.ids
+            is_inert = sent.is_dead or event.dry_run or event.id in state.ids.known
             if not (is_inert or (sent.answer and is_verdict(sent.answer))):
                 self._workloads.freeze(event.workload)
 
@@ -133,8 +133,8 @@ class Rebuild:
             event = self._waiting.pop(request_id)
             state.ids.conclude(request_id, outcome)
             state.put_wait(answer["workload"], None)
-        elif request_id is not None and (request_id not in state.ids or is_verdict(answer)):
-            if request_id not in state.ids:
+        elif request_id is not None and (request_id not in state.ids.known or is_verdict(answer)):
+            if request_id not in state.ids.known:
                 content = digest(event.body) if event else UNKNOWN_CONTENT
                 state.ids.remember(request_id, answer["seq"], content, outcome)
             if outcome is Outcome.WAITING:

@@ -393,7 +393,7 @@ class Inventory:
         sign = 1 if is_booked else -1
         workload = replica.workload
         if replica.end is _OLD:
-            held = workload.old_ends
+            workload.old_ends = held = cast(dict[int, Replica], workload.old_ends) or {}
             self.old_ends.count(replica, sign)
         else:
             held = workload.replicas

@@ -1,6 +1,6 @@
 """Where the replicas with certain labels are, and whose required affinity concerns a workload."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import chain
 
 from placerd.model.expressions import Affinity, Expression, Match, matches
@@ -14,6 +14,10 @@ _MOST_KEPT = 512
 _MOST_OWN = 64
 _LARGE = 1024  # the tally of a workload with this many replicas is too dear to make again
 _NOBODY = Tally()
+_FEW_ALIKE = 8
+
+_Alike = tuple[Workload, ...] | set[Workload]
+"""Most values of a label are on few workloads, and a tuple takes a fifth of a set's memory."""
 
 Holders = dict[str, tuple[Affinity, Tally]]
 """By topology, an entry with some match, and the replicas that have one like it."""
@@ -23,7 +27,7 @@ class LabelIndex:
     """Label indexes in both directions, so that no request scans all workloads."""
 
     def __init__(self, everyone: Callable[[], Iterable[Workload]]) -> None:
-        self._labelled: dict[str, dict[str, set[Workload]]] = {}
+        self._labelled: dict[str, dict[str, _Alike]] = {}
         self._kept: MatchIndex[Tally] = MatchIndex()
         self._all = everyone
         self._everyone: Tally | None = None  # until it is asked for
@@ -38,10 +42,12 @@ class LabelIndex:
             self.spreads.enrol(workload)
         for key, value in workload.labels.items():
             by_value = self._labelled.get(key) or self._labelled.setdefault(key, {})
-            if alike := by_value.get(value):
+            alike = by_value.get(value, ())
+            if isinstance(alike, set):
                 alike.add(workload)
             else:
-                by_value[value] = {workload}
+                alike += (workload,)
+                by_value[value] = alike if len(alike) <= _FEW_ALIKE else set(alike)
 
     def strike(self, workload: Workload) -> None:
         self._own.pop(workload, None)
@@ -49,13 +55,16 @@ class LabelIndex:
             self.spreads.strike(workload)
         for key, value in workload.labels.items():
             by_value = self._labelled[key]
-            by_value[value].remove(workload)
+            if isinstance(alike := by_value[value], set):
+                alike.remove(workload)
+            else:
+                by_value[value] = tuple([each for each in alike if each is not workload])
             if not by_value[value]:
                 del by_value[value]
                 if not by_value:
                     del self._labelled[key]
 
-    def by_value(self, key: str) -> Mapping[str, Set[Workload]]:
+    def by_value(self, key: str) -> Mapping[str, Collection[Workload]]:
         """The workloads that have this label, by its value."""
         return self._labelled.get(key, {})
 
@@ -154,14 +163,14 @@ class LabelIndex:
             tally, visited = _tally(chain.from_iterable(self._candidates(match)), match)
         return tally if visited <= _CHEAP else self._keep(match, tally)
 
-    def _candidates(self, match: Match) -> Collection[set[Workload]]:
+    def _candidates(self, match: Match) -> Collection[_Alike]:
         """The fewest workloads among which are all that match."""
         by_value = [test for test in match if test.op in ("In", "HasAll")]
         if len(by_value) < 2:
             return self._carrying((by_value or match)[0])
         return min(map(self._carrying, by_value), key=lambda sets: sum(map(len, sets)))
 
-    def _carrying(self, test: Expression) -> Collection[set[Workload]]:
+    def _carrying(self, test: Expression) -> Collection[_Alike]:
         """The workloads with the label that `test` names and, if it lists values, one of those."""
         by_value = self._labelled.get(test.key or "", {})
         if test.op not in ("In", "NotIn", "HasAll"):

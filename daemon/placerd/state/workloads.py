@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from placerd.model.events.base import Author
 from placerd.model.events.requests import Definition, Place, kept_of
@@ -64,7 +64,18 @@ class Setback(NamedTuple):
 
 NO_SETBACK = Setback()
 Setbacks = Mapping[int, Setback]
-NO_SETBACKS: Setbacks = MappingProxyType({})
+
+
+class _Empty(dict[int, Any]):
+    """Shared by all that have nothing. Unlike a mapping proxy, it can be a field's default."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__  # type: ignore[assignment]
+    __setitem__ = None  # type: ignore[assignment]
+
+
+NO_SETBACKS: Setbacks = _Empty()
+NO_OLD_ENDS: Mapping[int, "Replica"] = _Empty()
 
 
 class Content(NamedTuple):
@@ -136,8 +147,8 @@ class Workload(Definition):
     name: str
     generation: int = field(init=False, default=0)
     replicas: dict[int, "Replica"] = field(init=False, default_factory=dict)
-    old_ends: dict[int, "Replica"] = field(init=False, default_factory=dict)
-    setbacks: Setbacks = field(init=False, default_factory=lambda: NO_SETBACKS)
+    old_ends: Mapping[int, "Replica"] = field(init=False, default=NO_OLD_ENDS)
+    setbacks: Setbacks = field(init=False, default=NO_SETBACKS)
     versions: Versions = field(init=False, default=FIRST_VERSION)
     rebalancing: Rebalancing | None = field(init=False, default=None)
     tenure: Tenure = field(init=False, default=FRESH)

@@ -222,7 +222,9 @@ def test_a_batch_that_is_rolled_back_leaves_nothing():
     first = cell.batch()
     cell.rollback()
     cell.lead(0)
-    assert not (cell.state.workloads or cell.seq or "a" in cell.state.ids or any(cell.batch()))
+    assert not (
+        cell.state.workloads or cell.seq or "a" in cell.state.ids.known or any(cell.batch())
+    )
     cell.handle_all(records, never)
     assert cell.batch() == first
 
