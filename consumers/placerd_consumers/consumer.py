@@ -84,9 +84,13 @@ class TopicConsumer(Generic[T]):
         return bool(self._fetches) and not self.is_held
 
     @property
+    def buffered(self) -> int:
+        return self._fetched_records - self._drained_records
+
+    @property
     def _is_full(self) -> bool:
         return (
-            self._fetched_records - self._drained_records >= BUFFER_RECORDS
+            self.buffered >= BUFFER_RECORDS
             or self._fetched_bytes - self._drained_bytes >= BUFFER_BYTES
         )
 

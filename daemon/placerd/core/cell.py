@@ -77,6 +77,13 @@ class Cell:
         records = batch_records(state, sorted(self._saving.union(reported)))
         return Batch(records, list(state.outputs))
 
+    @property
+    def is_usual(self) -> bool:
+        """Whether the batch has only taken the express path, and no work waits."""
+        state = self.state
+        expressed = sum(len(ready.records["ids"]) for ready in state.ready)
+        return expressed == len(state.outputs) and not self.scheduler.runner.queue.tasks
+
     def commit(self) -> None:
         if self._scheduler:
             self._scheduler.end_batch()

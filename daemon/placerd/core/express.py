@@ -61,7 +61,7 @@ def may_take(state: State, event: object) -> bool:
     return (
         type(event) is Place
         and event.spec.is_usual
-        and _has_usual_fields(event)
+        and (event.is_bare or _has_usual_fields(event))
         and event.workload not in state.workloads
         and event.workload not in state.waits
         and event.id not in state.ids.known

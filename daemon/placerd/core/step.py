@@ -212,3 +212,4 @@ def _refuse(scheduler: Scheduler, record: Input, error: Exception) -> None:
     with suppress(Invalid):  # then `error` says so
         raw = parse(record.value)
     refuse(state, as_invalid(error, scheduler.on_failure), record, raw, _origin(state, record))
+    error.__traceback__ = error.__context__ = None  # their frames hold the record, which holds it

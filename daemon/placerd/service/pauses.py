@@ -2,7 +2,7 @@
 
 import asyncio
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
 from typing import NoReturn
@@ -16,7 +16,7 @@ _YOUNG_OBJECTS = 30_000  # far more than a batch keeps alive, so most die before
 def short_collections() -> Iterator[None]:
     """Once a collection has become slow, exempt its survivors from later ones.
 
-    Reference counts still free them. The cell leaves no garbage in cycles, so little can leak.
+    Reference counts still free them. What lasts beyond a step is in no cycle, so little can leak.
     """
     started = 0.0
 
@@ -35,6 +35,24 @@ def short_collections() -> Iterator[None]:
     finally:
         gc.callbacks.remove(watch)
         gc.set_threshold(*thresholds)
+
+
+class Sparing:
+    """Spares the collector what a flood of usual requests leaves, which it would walk for a
+    twentieth of their time and find all alive."""
+
+    def __init__(self) -> None:
+        self._was_clean = True
+
+    @contextmanager
+    def step(self, is_clean: Callable[[], bool]) -> Iterator[None]:
+        """`is_clean` says afterwards whether all that ran is known to leave no cycles behind."""
+        if is_swept := self._was_clean:  # or that would most likely be in vain
+            gc.collect()
+        yield
+        self._was_clean = is_clean()
+        if is_swept and self._was_clean:
+            gc.freeze()
 
 
 async def collect_for_ever() -> NoReturn:

@@ -1,7 +1,16 @@
 import asyncio
 import gc
+import weakref
 
+import orjson
+import pytest
+
+from placerd.bench import shapes
+from placerd.core import Cell
+from placerd.core.exchange import read_ahead
 from placerd.service import pauses
+from tests.properties.lifecycle.drivers import never
+from tests.support import place
 
 
 def test_what_survives_a_slow_collection_is_not_walked_again(monkeypatch):
@@ -32,8 +41,8 @@ async def test_objects_that_only_replace_others_are_collected_too(monkeypatch):
     monkeypatch.setattr(pauses, "_EVERY_S", 0)
     with pauses.short_collections():
         held = [[] for _ in range(100_000)]
-        for place in range(len(held)):
-            held[place] = []
+        for number in range(len(held)):
+            held[number] = []
         before = len(gc.get_objects())
         collecting = asyncio.create_task(pauses.collect_for_ever())
         for _ in range(3):
@@ -42,3 +51,55 @@ async def test_objects_that_only_replace_others_are_collected_too(monkeypatch):
         after = len(gc.get_objects())
     gc.unfreeze()
     assert after < len(held) / 10 < before
+
+
+class Knot:
+    def __init__(self):
+        self.itself = self
+
+
+@pytest.mark.parametrize("is_clean", [True, False])
+def test_only_a_clean_step_is_spared_and_no_garbage_with_it(is_clean):
+    sparing, earlier = pauses.Sparing(), weakref.ref(Knot())
+    with sparing.step(lambda: is_clean):
+        made = [[]]
+    is_walked = any(found is made for found in gc.get_objects())
+    gc.unfreeze()
+    assert (is_walked, earlier()) == (not is_clean, None)
+
+
+def garbage_of(cell, *events):
+    """How many objects a batch leaves in cycles, and whether it counts as usual."""
+    gc.collect()
+    gc.freeze()
+    gc.disable()
+    try:
+        records = [read_ahead(orjson.dumps(event), None, 0, 0, 0) for event in events]
+        assert cell.handle_all(records, never) == len(events)
+        del records
+        cell.settle(never)
+        cell.assess(never)
+        is_usual = cell.is_usual
+        cell.commit()
+        return gc.collect(), is_usual
+    finally:
+        gc.enable()
+        gc.unfreeze()
+
+
+def test_usual_requests_and_refusals_leave_no_cycles():
+    cell = Cell()
+    cell.lead(0)
+    mixes = shapes.plain, shapes.spread, shapes.anti
+
+    def usual(first):
+        jobs = (mixes[n // 12 % 3](n) for n in range(first, first + 72))
+        return [orjson.loads(job.place().value) for job in jobs]
+
+    nodes = [orjson.loads(shapes.registration(node).value) for node in range(27)]
+    refused = [{"type": "node.cordon", "id": "c", "node": "none"}, place("x", needs=1), []]
+    garbage_of(cell, *nodes, *usual(0), *refused)  # validators are made on first use
+    assert garbage_of(cell, *usual(72), *nodes) == (0, True)
+    assert garbage_of(cell, *usual(144), refused[0] | {"id": "d"}, *refused[1:]) == (0, False)
+    garbage_of(cell, place("waits", 999, wait_s=60))
+    assert not garbage_of(cell, *usual(216))[1]

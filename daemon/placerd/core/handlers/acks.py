@@ -67,7 +67,7 @@ def _attempt(state: State, command: Command) -> tuple[Applied, Refused | None]:
         return applied or Applied(), None
     except Refused as refused:
         state.log.undo_to(mark)
-        return Applied(), refused
+        return Applied(), refused.with_traceback(None)
 
 
 def _acknowledge(state: State, command: Command, refused: Refused | None) -> Ack:

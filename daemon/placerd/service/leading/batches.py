@@ -17,7 +17,9 @@ from placerd.service.context import Context
 from placerd.service.leading.listening import ListeningClock
 from placerd.service.leading.outbox import Outbox
 from placerd.service.leading.planning import Planner
+from placerd.service.pauses import Sparing
 from placerd.service.telemetry.logs import Throttle
+from placerd.service.worker import HOLD_LOOP_S
 from placerd.store import Entry
 from placerd.store.encoding import StoredPositions
 from placerd_consumers import Inputs
@@ -25,6 +27,7 @@ from placerd_consumers import Inputs
 FOLLOW_UP_SLICE_S = 0.01
 CHECKPOINT_SLICE = 250
 TURNS_BETWEEN_BATCHES = 8
+FLOOD_RECORDS = 500
 
 log = structlog.get_logger()
 
@@ -44,6 +47,7 @@ class Batches:
         self.committed_positions = inputs.positions()
         self.survey_results: deque[dict[str, Any]] = deque()
         self._planner = Planner(context, cell)
+        self._sparing = Sparing()
         self._context = context
         self._cell = cell
         self._inputs = inputs
@@ -59,7 +63,7 @@ class Batches:
         while not stop.is_set():
             self._context.status.progress()
             self._wake.clear()
-            if not self._outbox.full and await self._batch(self._step):
+            if not self._outbox.full and await self._batch(self._step_sparingly):
                 # Sending a batch or a fetch takes several turns of the event loop. With one
                 # turn for each batch, the sockets would stand idle whenever there is a backlog.
                 for _ in range(TURNS_BETWEEN_BATCHES):
@@ -114,6 +118,13 @@ class Batches:
     def _take_over(self) -> bool:
         self._cell.lead(_now_ms())
         return True
+
+    def _step_sparingly(self) -> bool:
+        if self._inputs.consumers["requests"].buffered < FLOOD_RECORDS:
+            return self._step()
+        loop_resumes = perf_counter() + HOLD_LOOP_S
+        with self._sparing.step(lambda: self._cell.is_usual and perf_counter() < loop_resumes):
+            return self._step()
 
     def _step(self) -> bool:
         started = perf_counter()
