@@ -1,8 +1,7 @@
 """What is held of one node's GPUs, and which of them a replica could take."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
-from itertools import islice
 from typing import NamedTuple
 
 from placerd.model import limits
@@ -18,7 +17,7 @@ class Want(NamedTuple):
 
     @property
     def cards(self) -> int:
-        return max(1, self.thousandths // WHOLE)
+        return self.thousandths // WHOLE or 1
 
     @property
     def is_plain(self) -> bool:
@@ -28,7 +27,7 @@ class Want(NamedTuple):
     def part_of(self, card: Card) -> int:
         """What it takes of one card, in the units of `size_of`."""
         if self.thousandths:
-            return min(self.thousandths, WHOLE) * (card.memory or 1)
+            return (self.thousandths if self.thousandths < WHOLE else WHOLE) * (card.memory or 1)
         return (self.ask.memory or 0) * WHOLE
 
     def holding(self, cards: Sequence[Card]) -> "Holding":
@@ -131,17 +130,19 @@ class Cards:
     def suitable(self, want: Want) -> list[Card]:
         return [card for card in self.listed if card.healthy and want.ask.allows(card)]
 
-    def fitting(self, want: Want) -> list[Card]:
-        return [*self._fitting(want)]
-
-    def can_take(self, want: Want) -> bool:
-        return any(islice(self._fitting(want), want.cards - 1, None))
-
-    def _fitting(self, want: Want) -> Iterator[Card]:
+    def fitting(self, want: Want, most: int = limits.CARDS) -> list[Card]:
+        found: list[Card] = []
         for name, free in self.healthy.items():
             card = self.by_name[name]
             if free > 0 and free >= want.part_of(card) and want.ask.allows(card):
-                yield card
+                found.append(card)
+                if len(found) == most:
+                    break
+        return found
+
+    def can_take(self, want: Want) -> bool:
+        count = want.cards
+        return len(self.fitting(want, count)) == count
 
     def pick(self, want: Want, own: Collection[str] = ()) -> Holding | None:
         """Its `own` cards first; then the fullest that fit, and the first listed.

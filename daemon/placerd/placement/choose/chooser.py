@@ -120,7 +120,7 @@ class Chooser:
         if key[row] == REFUSED:
             return Choice(None, reason, key)
         if ranks:
-            node, merits = self._best(ranks, np.flatnonzero(reason == 0), key)
+            node, merits = self._best(ranks, np.logical_not(reason).nonzero()[0], key)
             return Choice(node, reason, key, merits)
         return Choice(self.fleet.nodes[row], reason, key)
 

@@ -19,6 +19,9 @@ from placerd.state.demand import Mix
 # The weights of the terms, in tenths.
 RESTS, ONE_MORE, FILL, BALANCE, SCARCITY = 100, 10, 3, 20, 6
 NEVER = 2 * WHOLE  # more than any card has free
+# As arrays, since NumPy would convert a Python number at each use.
+_ONE_MORE, _FILL, _BALANCE, _HALF = (np.array(n, float) for n in (ONE_MORE, FILL, BALANCE, 0.5))
+_sum = np.add.reduce  # over cards
 _MOST_CELLS = 1 << 12  # cards that are costed at once, which bounds the memory taken
 
 
@@ -33,27 +36,26 @@ class Cost:
     def __init__(self, mix: Mix, kinds: Sequence[Card]) -> None:
         shapes = [shape for shape, _ in mix.shapes]
         wants = list(dict.fromkeys(shape.want for shape in shapes))
-        parts = np.array([[part_of(want, card) for card in kinds] for want in wants])
+        parts = np.array([[part_of(want, card) for want in wants] for card in kinds])
         self._parts = np.clip(np.floor(parts), 1, NEVER).astype(np.float32)
-        self._parts[:, 0] = NEVER  # no card
-        self._cards = np.array([[want.cards] for want in wants], np.float32)
+        self._parts[0] = NEVER  # no card
+        self._cards = np.array([want.cards for want in wants], np.float32)
         is_by_share = all(want.thousandths for want in wants)  # so alike on every card
-        self._each = (
-            np.array([[want.thousandths] for want in wants], float) if is_by_share else None
-        )
+        each = [shape.want.thousandths for shape in shapes]
+        self._each = np.array(each, float) if is_by_share else None
         self._want_of = np.array([wants.index(shape.want) for shape in shapes])
         self._weights = np.array([weight for _, weight in mix.shapes], float)
-        self._total = self._weights.sum()
+        self._total = np.array(self._weights.sum())
         # A need of 0 counts as a speck, so that it can divide.
-        self._cpu = np.array([[shape.cpu or 1e-9] for shape in shapes])
-        self._memory = np.array([[shape.memory or 1e-9] for shape in shapes])
+        self._cpu = np.array([shape.cpu or 1e-9 for shape in shapes])
+        self._memory = np.array([shape.memory or 1e-9 for shape in shapes])
         # What is asked for by memory is no known share of a card.
         gpu = sum(weight * shape.want.thousandths for shape, weight in mix.shapes)
         sized = [(shape, weight) for shape, weight in mix.shapes if shape.want.thousandths]
         cpu = sum(weight * shape.cpu for shape, weight in sized)
         memory = sum(weight * shape.memory for shape, weight in sized)
-        self._per_gpu = cpu / (gpu or 1), memory / (gpu or 1)
-        self._wasted = np.arange(WHOLE + 1) - worth_of_rests(mix.worths)  # of each rest
+        self._per_gpu = [np.array(need / gpu) if need else None for need in (cpu, memory)]
+        self._wasted = RESTS * (np.arange(WHOLE + 1) - worth_of_rests(mix.worths))  # by rest
         self._wasted[WHOLE] = 0
         prices: dict[str | None, int] = dict(mix.prices)
         self._prices = np.array([prices.get(card.model, 0) for card in kinds], float)
@@ -70,31 +72,29 @@ class Cost:
         return cost, stranded
 
     def _of(self, room: Room) -> tuple[Array, Array]:
-        free = np.floor(room.free).astype(np.float32)
-        idle = free.sum(axis=0, dtype=float)
-        parts = self._parts.take(room.kind, axis=1)  # by want, card and vacancy
+        """Wants and shapes are on the last axis, as there are usually few vacancies."""
+        rests = room.free.astype(np.intp)
+        idle, free = _sum(rests, dtype=float), rests.astype(np.float32)[..., None]
+        parts = self._parts.take(room.kind, 0)  # by card, vacancy and want
         on_card = np.floor(free / parts)
-        by_cards = np.floor(on_card.sum(axis=1) / self._cards)
-        usable = (np.minimum(on_card, 1) * free).sum(axis=1)
-        each = parts.min(axis=1) * self._cards if self._each is None else self._each
+        by_cards = np.floor(_sum(on_card) / self._cards).take(self._want_of, 1)
+        usable = _sum(np.sign(on_card) * free).take(self._want_of, 1)
+        each = self._each
+        if each is None:
+            each = (parts.min(0) * self._cards).take(self._want_of, 1)
 
         # With half a unit more, a node that has none left still feeds a need of 0.
-        cpu, memory = room.cpu + 0.5, room.memory + 0.5
-        fed = np.floor(np.minimum(cpu / self._cpu, memory / self._memory))
-        count = np.minimum(by_cards.take(self._want_of, 0), fed)  # by shape and vacancy
-        stranded = idle - self._mean(np.minimum(count, 1) * usable.take(self._want_of, 0))
-        left = idle - self._mean(count * each.take(self._want_of, 0))
+        cpu, memory = (room.cpu + _HALF)[:, None], (room.memory + _HALF)[:, None]
+        count = np.minimum(by_cards, np.floor(np.minimum(cpu / self._cpu, memory / self._memory)))
+        stranded = idle - np.vecdot(np.sign(count) * usable, self._weights) / self._total
+        left = idle - np.vecdot(count * each, self._weights) / self._total
 
         feedable = idle
-        for has, per_gpu in zip(room[:2], self._per_gpu, strict=True):
-            if per_gpu:
+        for has, per_gpu in zip(room, self._per_gpu, strict=False):
+            if per_gpu is not None:
                 feedable = np.minimum(feedable, has / per_gpu)
-        cost = ONE_MORE * stranded + FILL * left + BALANCE * (idle - feedable)
-        cost += RESTS * self._wasted.take(room.free.astype(np.intp)).sum(axis=0)
+        cost = _ONE_MORE * stranded + _FILL * left + _BALANCE * (idle - feedable)
+        cost += _sum(self._wasted.take(rests))
         if self._has_prices:
-            cost -= (self._prices.take(room.kind) * free).sum(axis=0) * (SCARCITY / WHOLE)
+            cost -= _sum(self._prices.take(room.kind) * rests) * (SCARCITY / WHOLE)
         return cost, stranded
-
-    def _mean(self, by_shape: Array) -> Array:
-        mean: Array = np.einsum("s,sv->v", self._weights, by_shape) / self._total
-        return mean

@@ -1,5 +1,7 @@
 """How much a replica would raise the cost of each node, and on which cards."""
 
+from math import isnan
+
 import numpy as np
 
 from placerd.model.cards import Card
@@ -52,8 +54,8 @@ class _Table:
         free, kind = room.free, room.kind
         parts = self._parts.take(kind)
         fits = free >= parts
-        is_way = np.ones((len(free) + 1, count), bool)
-        is_way[1:] = fits
+        is_way = np.empty((len(free) + 1, count), bool)
+        is_way[0], is_way[1:] = True, fits
         is_way[2:] &= (free[1:] != free[:-1]) | (kind[1:] != kind[:-1])
         if cards > 1:
             order = fits.cumsum(0)
@@ -64,7 +66,8 @@ class _Table:
         costed = room.take(places)
         taking, firsts = places[count:], ways[count:] - 1
         for has, need in zip(costed, self._needs, strict=False):
-            has[count:] -= np.minimum(has[count:], need)
+            after = has[count:]
+            after -= np.minimum(after, need)
         if cards > 1:
             since = order[:, taking] - order[firsts, taking]
             costed.free[:, count:] -= (parts * fits)[:, taking] * ((since >= 0) & (since < cards))
@@ -114,7 +117,7 @@ class Rises:
     def _entry(self, ask: Ask, node: Node) -> tuple[_Table, int]:
         number = self.vacancies.refresh()[0].item(node.row)
         table = self._table(ask)
-        if number >= len(table.rise) or np.isnan(table.rise.item(number)):
+        if number >= len(table.rise) or isnan(table.rise.item(number)):
             table.rises(np.array([number]), self.vacancies.room)
         return table, number
 
