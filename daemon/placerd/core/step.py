@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TypeGuard
 
-from placerd.core import express, requests
+from placerd.core import express, pulses, requests
 from placerd.core.exchange import Input, with_event
 from placerd.core.handlers.dead_letters import as_invalid, refuse
 from placerd.core.handlers.replica_status import changes_only_a_state
@@ -39,6 +39,8 @@ def take(scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[
             _take_one(scheduler, records[taken], follows_up=False)
             is_owed = True
             taken += 1
+        elif type(event) is Heartbeat and (heard := pulses.take(scheduler, records, taken)):
+            taken += heard
         elif express.may_take(scheduler.state, event) and (
             booked := _take_express(scheduler, records[taken:], out_of_time)
         ):

@@ -47,7 +47,7 @@ _MOST_TOPOLOGIES = 64
 FEW_REPLICAS = 64  # up to here, a loop over them is quicker than the columns
 _OLD = End.OLD  # looking up a member is slow
 _NEW = End.NEW
-_EXISTENCE, _BOOKING = Kind.EXISTENCE, Kind.BOOKING
+_EXISTENCE, _BOOKING, _READING = Kind.EXISTENCE, Kind.BOOKING, Kind.READING
 _FAILED = Phase.FAILED
 _ONE_REPLICA = REPLICAS, 1
 _as_victim = attrgetter("priority", "spec.preemptible", "spec.movable", "spec.run_s")
@@ -115,6 +115,11 @@ class Inventory:
 
     def set_reading(self, node: Node, reading: Reading) -> None:
         self.log.change(Kind.READING, node, node.reading, reading, self.fleet.measure)
+
+    def renew_reading(self, node: Node, reading: Reading) -> None:
+        """As `set_reading`, for one that differs only in when the node was seen."""
+        self.log.changes.append((_READING, node, node.reading, self.fleet.measure))
+        node.reading = reading
 
     def put_setting(self, model: type[S], name: str, command: S | None) -> None:
         """Store a command under its name, or with None delete it."""

@@ -9,7 +9,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from placerd.core import express, requests
+from placerd.core import express, pulses, requests
 from placerd.core.exchange import Limits
 from placerd.core.risks.dirty_set import DirtySet
 from placerd.model import decode
@@ -20,6 +20,7 @@ from placerd.placement.choose.overlay import Overlay
 from placerd.placement.choose.shares import Shares
 from placerd.placement.plan import express as booking
 from placerd.state.columns import ChangeLog
+from placerd.state.inventory import Inventory
 from tests.properties.lifecycle.drivers import never
 from tests.properties.lifecycle.ledger import new_cell
 from tests.properties.lifecycle.test_shortcuts import as_input, batch_of
@@ -110,6 +111,7 @@ class Flood:
             {"type": f"node.{self.pick(['cordon', 'uncordon'])}", "node": node},
             {"type": "node.heartbeat", "node": node, "disk_free": self.pick(["1Gi", "150Gi"])},
             {"type": "node.heartbeat", "node": node, "running": []},
+            {"type": "node.heartbeat", "node": node, "ready": False},
             {"type": "replica.status", "node": node, "workload": name, "replica": 0}
             | {"state": "started"},
             self.heartbeat(self.pick([node, f"late{len(self.placed)}"])),
@@ -137,6 +139,8 @@ class Flood:
         told = [*map(self.heartbeat, self.nodes)]
         for second in range(14):
             told += *self.burst(), *(self.change() for _ in range(self.pick([0, 1, 3])))
+            bare = self.random.choices([*self.nodes, "new"], k=self.pick([0, 3]))
+            told += [{"type": "node.heartbeat", "node": node} for node in bare]
             told += [{"type": "clock", "time": second}] * (self.random.random() < 0.4)
         asked = (event for event in told if event["type"] not in NO_ID)
         for number, event in enumerate(asked):
@@ -147,7 +151,7 @@ class Flood:
 FEWER = (board, "_MOST_SIZES", 6), (board, "_FEW_ROWS", 5), (booking, "_LATELY", 9)
 WATCHED = [(booking.Express, "book"), (board.Board, "add")]
 WATCHED += (Shares, "best"), (front.Front, "best"), (fit_cache.FitCache, "best")
-WATCHED += (Overlay, "_apart"), (Overlay, "_spread")
+WATCHED += (Overlay, "_apart"), (Overlay, "_spread"), (Inventory, "renew_reading")
 NO_ID = "node.heartbeat", "replica.status", "clock"
 
 
@@ -173,9 +177,10 @@ def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
     for module, name, few in (front, "LEAST_NODES", 40), (front, "_SIZE", 8), *FEWER:
         monkeypatch.setattr(module, name, few)
     quick = [batch_of(*each) for each in told]
-    assert seen[booking.Express, "book", True] > 2000 and len(seen) == 13 and min(seen.values()) > 5
+    assert seen[booking.Express, "book", True] > 2000 and len(seen) == 14 and min(seen.values()) > 5
 
     monkeypatch.setattr(express, "may_take", lambda *_: False)
+    monkeypatch.setattr(pulses, "take", lambda *_: 0)
     monkeypatch.setattr(fit_cache, "_FEW_ROWS", 0)
     monkeypatch.setattr(decode, "_usual_place", lambda _: None)
     monkeypatch.setattr(DirtySet, "_sound_among", lambda *_: [])

@@ -64,6 +64,7 @@ def batch_of(events, limits):
         leader.settle(never)
         leader.assess(never)
     assert leader.failures == []
+    leader.checkpoint(len(events))
     records, outputs = leader.batch()
     # Risks that are found together may be found in any order.
     risks = [json.loads(o.value) | {"seq": 0} for o in outputs if o.type == "risk"]
