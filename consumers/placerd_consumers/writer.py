@@ -64,8 +64,10 @@ class Writer:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, connection: Connection, cell: str) -> AsyncIterator[Self]:
-        async with connection.producer(max_batch_size=BATCH_BYTES) as producer:
+    async def open(
+        cls, connection: Connection, cell: str, batch_bytes: int = BATCH_BYTES
+    ) -> AsyncIterator[Self]:
+        async with connection.producer(max_batch_size=batch_bytes) as producer:
             yield cls(connection, cell, producer)
 
     async def write(self, records: Iterable[Writable]) -> None:

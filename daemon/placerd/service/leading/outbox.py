@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import NamedTuple, NoReturn
 
 from placerd.core.exchange import Output
-from placerd.recovery.copy.format import Frame
+from placerd.recovery.copy.format import RECORD_BYTES, Frame
 from placerd.recovery.copy.writer import Commit, CopyWriter
 from placerd.service.context import Context
 from placerd.store import Entry
@@ -107,7 +107,8 @@ class Outbox:
         settings = self._context.settings
         while True:
             try:
-                async with Writer.open(settings.connection, settings.cell) as writer:
+                # The largest batches, as under a backlog each answer from Kafka waits for a step.
+                async with Writer.open(settings.connection, settings.cell, RECORD_BYTES) as writer:
                     while True:
                         await self._may_publish.wait()
                         await self._publish(writer)
