@@ -8,7 +8,7 @@ NEWEST := build/newest
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo dev test test-engine soak lint format dashboards test-install test-lowest test-newest check-deploy schema fuzz growth bench bench-sync bench-consolidate bench-plan bench-packing trace trace-waits agreement chaos fleet against pins clean
-.PHONY: bench-cells
+.PHONY: bench-cells test-instruments
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,6 +30,9 @@ test: $(READY) ## Run the tests; ARGS goes to pytest
 
 test-engine: $(READY) ## Run the engine's tests alone, in about a minute
 	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/engine tests/properties -m "not stories" $(ARGS)
+
+test-instruments: $(READY) ## Check the slower benchmarks' audits, and that chaos's checker can fail
+	$(BIN)/pytest -m instruments tests/live/integration/test_bench.py tests/tools/chaos
 
 soak: $(READY) ## Check 10,000 random stories against the oracle; ARGS takes --first and --check
 	$(BIN)/python -m tests.tools.soak --stories $(or $(STORIES),10000) $(ARGS)
@@ -114,7 +117,7 @@ trace-waits: $(READY) ## Replay a trace on a small fleet, and plot its waits: ma
 agreement: $(READY) ## Compare imported clusters with kube-scheduler; ARGS takes --seed and --cases
 	$(BIN)/python -m tests.tools.agreement $(ARGS)
 
-chaos: $(READY) ## Inject faults under load and check the history; takes SEED, FAULTS, REQUESTS
+chaos: test-instruments ## Inject faults under load and check the history; takes SEED, FAULTS, REQUESTS
 	$(BIN)/python -m tests.tools.chaos --seed $(or $(SEED),1) --faults $(or $(FAULTS),200) --requests $(or $(REQUESTS),200000) $(ARGS)
 
 fleet: $(READY) ## Take nine real agents through changes, lost nodes and outages

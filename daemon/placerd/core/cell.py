@@ -81,7 +81,7 @@ class Cell:
     def is_usual(self) -> bool:
         """Whether the batch has only taken the express path, and no work waits."""
         state = self.state
-        expressed = sum(len(ready.records["ids"]) for ready in state.ready)
+        expressed = sum(len(ready.records["workloads"]) for ready in state.ready)
         return expressed == len(state.outputs) and not self.scheduler.runner.queue.tasks
 
     def commit(self) -> None:

@@ -61,7 +61,7 @@ def may_take(state: State, event: object) -> bool:
     return (
         type(event) is Place
         and event.spec.is_usual
-        and (event.is_bare or _has_usual_fields(event))
+        and _has_usual_fields(event)
         and event.workload not in state.workloads
         and event.workload not in state.waits
         and event.id not in state.ids.known
@@ -155,7 +155,6 @@ def _answer(state: State, records: Sequence[Input], run: list[Booked], start: in
     remembered = state.ids.remember_all(bodies, state.seq + 1, _PLACED)
     state.publish_all([*map(_as_output, outputs)])
     ready = Ready(start, len(state.log.changes), {"workloads": stored, "ids": remembered})
-    state.ids.forget_oldest(len(run))
     state.ready.append(ready)
 
 

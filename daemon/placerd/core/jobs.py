@@ -1,6 +1,6 @@
 """Work that ends: replicas that complete, and jobs whose time is over."""
 
-from placerd.core import decisions, history, marks
+from placerd.core import decisions, history, marks, publishing
 from placerd.core.state import State
 from placerd.model.words import Cause, Outcome
 from placerd.placement.plan.counts import missing
@@ -40,4 +40,4 @@ def end(
     decisions.add_spec(body, workload)
     if message is not None:
         body["message"] = message
-    decisions.publish_trimmed(state, body, None)
+    publishing.publish_trimmed(state, body, None)

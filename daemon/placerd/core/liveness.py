@@ -197,25 +197,27 @@ class Liveness(Outlook):
         """Whether any timer was due. Agents rely on a delay counting no time before its start."""
         partition = self._partition(number)
         partition.clock_ms += elapsed_ms
-        self._put_off(partition)
-        for nodes, dates, date_ms in (
-            (partition.just_heard, self._heard_ms, partition.clock_ms),
-            (partition.just_offline, self._offline_ms, partition.clock_ms + behind_ms),
-        ):
-            for node in nodes:
-                dates[node] = date_ms
-                self._arm(node)
-            nodes.clear()
+        self._date_heard(partition)
+        for node in partition.just_offline:
+            self._offline_ms[node] = partition.clock_ms + behind_ms
+            self._arm(node)
+        partition.just_offline.clear()
         return self._expire(partition)
 
-    def _put_off(self, partition: _Partition) -> None:
-        """Drop the near timers of nodes that are about to be armed again. After a takeover, all
-        would otherwise fall due in one step."""
-        timers = partition.timers
-        soon_ms = partition.clock_ms + milliseconds(self._state.policy.heartbeat_timeout_s) // 2
+    def _date_heard(self, partition: _Partition) -> None:
+        """Near timers are put off. After a takeover, all would otherwise fall due in one step."""
+        timers, now_ms = partition.timers, partition.clock_ms
+        timeout_ms = milliseconds(self._state.policy.heartbeat_timeout_s)
+        soon_ms, latest_ms = now_ms + timeout_ms // 2, now_ms + timeout_ms + 1
         for node in partition.just_heard:
-            if node.online and timers.due_ms.get(node.name, soon_ms) < soon_ms:
-                timers.set(node.name, None)
+            self._heard_ms[node] = now_ms
+            if (due_ms := timers.due_ms.get(node.name)) is not None and node.online:
+                if due_ms < soon_ms:
+                    timers.set(node.name, None)
+                elif due_ms <= latest_ms:
+                    continue  # it is armed, and will be judged in time
+            self._arm(node)
+        partition.just_heard.clear()
 
     def catch_up(self) -> bool:
         """Bring a replay's listening clock up to the cell's, or date what a fork heard at once."""

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from placerd.core.decisions import REVISION_BYTES, SET_BYTES, placement, placements
+from placerd.core.decisions import placement, placements
+from placerd.core.publishing import REVISION_BYTES, SET_BYTES
 from placerd.model.values import encoded
 from placerd.placement.plan.counts import most_replicas
 from placerd.placement.plan.verify import Step

@@ -57,12 +57,13 @@ class RequestIds:
 
     def remember(self, request_id: str, seq: int, digest: int, outcome: Outcome) -> None:
         self._log.change(_REQUEST_ID, request_id, None, _pack(seq, digest, outcome), self._set)
-        self.forget_oldest(1)
+        if len(self._packed) > self._most:
+            self._forget_oldest(1)
 
     def remember_all(
         self, bodies: Mapping[str, bytes], first_seq: int, outcome: Outcome
     ) -> dict[str, bytes | None]:
-        """New ids that were answered in a row. Gives their records, and forgets none."""
+        """New ids that were answered in a row. Gives their records, and None for each that goes."""
         code = OUTCOMES.index(outcome)
         packed, word = self._packed, _ENCODED[code]
         records: dict[str, bytes | None] = {}
@@ -72,13 +73,17 @@ class RequestIds:
             content = digest(body)
             packed[request_id] = (seq << 64 | content) << 3 | code
             records[request_id] = _RECORD % (seq, content, word)
+        records.update(dict.fromkeys(self._forget_oldest(len(bodies))))
         return records
 
-    def forget_oldest(self, newcomers: int) -> None:
+    def _forget_oldest(self, newcomers: int) -> list[str]:
         """Two for each works off the excess after the limit was lowered, without a pause."""
-        for _ in range(min(2 * newcomers, len(self._packed) - self._most)):
-            oldest = self._oldest_first[0]
-            self._log.change(_REQUEST_ID, oldest, self._packed[oldest], None, self._set)
+        packed, changes, setter = self._packed, self._log.changes, self._set
+        count = min(2 * newcomers, len(packed) - self._most)
+        gone = [self._oldest_first.popleft() for _ in range(count)]
+        for request_id in gone:
+            changes.append((_REQUEST_ID, request_id, packed.pop(request_id), setter))
+        return gone
 
     def conclude(self, request_id: str, outcome: Outcome) -> None:
         """Give a waiting request its final outcome."""

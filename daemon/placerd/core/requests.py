@@ -3,7 +3,7 @@
 from dataclasses import fields, replace
 from typing import NamedTuple
 
-from placerd.core import decisions, history, marks, plan_names
+from placerd.core import decisions, history, marks, plan_names, publishing
 from placerd.core.state import Origin, State, TooLarge, Wait
 from placerd.model.decode import rescaled
 from placerd.model.errors import shown
@@ -206,7 +206,7 @@ def _publish_placed(state: State, decided: Decided, cause: Cause) -> Verdict:
     elif verdict.is_change:
         history.note(state, body)
     try:
-        decisions.publish(state, body, origin)
+        publishing.publish(state, body, origin)
     except TooLarge as error:
         state.log.undo_to(mark)
         return refusal(
@@ -234,7 +234,7 @@ def _publish_unplaced(
     body["hints"] = hints(state, Workload.asked_by(request), verdict, foresee)
     if outcome == Outcome.WAITING:
         body["until"] = rfc3339(state.waits[request.workload].deadline_ms)
-    decisions.publish_trimmed(state, body, origin, verdict.reason)
+    publishing.publish_trimmed(state, body, origin, verdict.reason)
 
 
 def _answer(
@@ -263,7 +263,7 @@ def _missing_of(state: State, request: Place) -> int:
 
 def _reject(state: State, request: WorkloadRequest, verdict: Verdict, origin: Origin) -> Outcome:
     body = _answer(state, request, Cause.REQUEST, Outcome.REJECTED, verdict.why)
-    decisions.publish_trimmed(state, body, origin, verdict.reason)
+    publishing.publish_trimmed(state, body, origin, verdict.reason)
     return Outcome.REJECTED
 
 
@@ -306,7 +306,7 @@ def release(state: State, request: Release, origin: Origin) -> Outcome:
     if old:
         decisions.add_steps(body, steps, old.spec.needs)
         decisions.add_spec(body, old)
-    decisions.publish_trimmed(state, body, origin)
+    publishing.publish_trimmed(state, body, origin)
     return Outcome.RELEASED
 
 
@@ -314,7 +314,7 @@ def answer_again(state: State, request: WorkloadRequest, outcome: Outcome, origi
     why = "this id was answered before, so nothing changed"
     body = _answer(state, request, Cause.REQUEST, outcome, why)
     body["duplicate"] = True
-    decisions.publish_trimmed(state, body, origin)
+    publishing.publish_trimmed(state, body, origin)
 
 
 def _end_wait(state: State, wait: Wait, outcome: Outcome) -> None:
@@ -331,7 +331,7 @@ def _cancel_wait(state: State, newer: WorkloadRequest) -> None:
         _end_wait(state, wait, Outcome.CANCELLED)
         why = f"the newer request {newer.id} took its place"
         body = _answer(state, wait.request, Cause.WAIT, Outcome.CANCELLED, why)
-        decisions.publish_trimmed(state, body, _origin_of(state, wait))
+        publishing.publish_trimmed(state, body, _origin_of(state, wait))
 
 
 def is_ordinary(state: State, ask: Workload) -> bool:

@@ -67,7 +67,7 @@ def decode(raw: Json, value: bytes, topic: str | None = None) -> Event:
         raise Invalid("the event is over the limit of 1 MiB once its numbers are written in full")
     del given["type"]
     if kind == Place.TYPE and (usual := _usual_place(given)):
-        usual.body, usual.is_bare = body, True
+        usual.body = body
         return usual
     if topic == "requests" and (privileged := needs_control(given)):
         raise Invalid("is allowed only on the control topic", privileged)

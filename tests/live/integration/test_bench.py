@@ -14,9 +14,9 @@ from placerd.bench.suite import SCENARIOS, rows
     ("scenario", "figures"),
     [
         ("mixes", 7),
-        ("fullness", 2),
+        pytest.param("fullness", 2, marks=pytest.mark.instruments),
         ("lookups", 1),
-        ("takeover", 3),
+        pytest.param("takeover", 3, marks=pytest.mark.instruments),
         ("reports", 1),
         ("assignments", 3),
         ("rollouts", 4),

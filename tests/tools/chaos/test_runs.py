@@ -42,6 +42,7 @@ def test_a_short_run_breaks_no_promise(lab):
     assert lab.history.accepted.total() > 200
 
 
+@pytest.mark.instruments
 def test_the_checker_sees_outputs_that_are_published_before_the_copy(lab):
     """The leader wakes and publishes a batch that its successor has decided anew."""
 
@@ -58,6 +59,7 @@ def test_the_checker_sees_outputs_that_are_published_before_the_copy(lab):
     assert "VIOLATION seq_reused" in checked.stdout
 
 
+@pytest.mark.instruments
 def test_the_checker_sees_a_broken_outbox_and_a_broken_head_check(lab):
     """No one request is sure of an answer here, so nothing waits for one.
 

@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 
 import orjson
 
-from placerd.core import decisions, marks
+from placerd.core import decisions, marks, publishing
 from placerd.core.exchange import Output
 from placerd.core.handlers.commands import APPLIERS, Applied, Refused
 from placerd.core.scheduler import Scheduler
@@ -52,7 +52,7 @@ def take_command(scheduler: Scheduler, command: Command, origin: Origin) -> Outc
     if applied.moves is not None and applied.emptied is not None:
         _add_list(ack, "moves", applied.moves, _MOST_STEPS)
         _add_list(ack, "emptied", applied.emptied, len(applied.emptied))
-    decisions.publish(state, ack, origin)
+    publishing.publish(state, ack, origin)
     return ack["outcome"]
 
 
@@ -88,7 +88,7 @@ def acknowledge_again(state: State, command: Request, outcome: Outcome, origin: 
     ack["duplicate"] = True
     if outcome != Outcome.APPLIED:
         ack["error"] = "this id was rejected before, and is not tried again"
-    decisions.publish(state, ack, origin)
+    publishing.publish(state, ack, origin)
 
 
 def _list_steps(ack: Ack, decided: Sequence[Output]) -> None:

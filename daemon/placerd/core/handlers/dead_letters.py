@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 
-from placerd.core import decisions
+from placerd.core import decisions, publishing
 from placerd.core.exchange import Input, OnFailure, Output
 from placerd.core.state import Origin, State, TooLarge, encode
 from placerd.model import limits
@@ -66,7 +66,7 @@ def refuse(state: State, error: Invalid, record: Input, raw: Json, origin: Origi
         )
     )
     if request_id is not None:
-        decisions.publish(state, _invalid(state, request_id, raw, problem, error.field), origin)
+        publishing.publish(state, _invalid(state, request_id, raw, problem, error.field), origin)
 
 
 def _author_in(raw: Json) -> Authored:

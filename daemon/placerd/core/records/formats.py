@@ -79,14 +79,22 @@ def load_node(state: State, name: str, record: Json | None) -> None:
         state.add_node(name, NodeDescription(**record))
 
 
+_UNMEASURED = Reading()[2:]
+
+
 def reading_record(state: State, name: str) -> Json | None:
-    node = state.fleet.by_name.get(name)
-    return node.reading._asdict() if node else None
+    """That of a node which measures nothing says only when and where it was seen."""
+    if (node := state.fleet.by_name.get(name)) is None:
+        return None
+    reading = node.reading
+    if reading[2:] == _UNMEASURED:
+        return {"seen_ms": reading.seen_ms, "partition": reading.partition}
+    return reading._asdict()
 
 
 def load_reading(state: State, name: str, record: Json | None) -> None:
     if record is not None and (node := state.fleet.by_name.get(name)):
-        record["running"] = None if record["running"] is None else tuple(record["running"])
+        record["running"] = None if record.get("running") is None else tuple(record["running"])
         record["ignored"] = tuple(record.get("ignored", ()))
         state.set_reading(node, Reading(**record))
 

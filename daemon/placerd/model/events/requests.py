@@ -81,8 +81,6 @@ class Place(Definition, WorkloadRequest):
     """Reject unless it does what the preview with this `plan` showed."""
     sync: Sync | None = None
 
-    is_bare: bool = field(init=False, default=False, compare=False, repr=False)
-
 
 @dataclass(slots=True, kw_only=True)
 class Scale(WorkloadRequest):

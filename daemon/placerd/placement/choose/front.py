@@ -8,7 +8,7 @@ import numpy as np
 from placerd.state.columns import Array, ChangeLog
 
 LEAST_NODES = 16_000  # with fewer, it is quicker to look at every key
-_SIZE = 1024
+_SIZE = 512
 _ONE_IN = 32
 _GOLDEN = 0.6180339887
 
