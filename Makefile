@@ -31,7 +31,7 @@ test: $(READY) ## Run the tests; ARGS goes to pytest
 test-engine: $(READY) ## Run the engine's tests alone, in about a minute
 	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/engine tests/properties -m "not stories" $(ARGS)
 
-test-instruments: $(READY) ## Check the slower benchmarks' audits, and that chaos's checker can fail
+test-instruments: $(READY) ## Check the lesser benchmarks' audits, and that chaos's checker can fail
 	$(BIN)/pytest -m instruments tests/live/integration/test_bench.py tests/tools/chaos
 
 soak: $(READY) ## Check 10,000 random stories against the oracle; ARGS takes --first and --check

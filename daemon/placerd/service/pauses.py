@@ -16,7 +16,7 @@ _YOUNG_OBJECTS = 30_000  # far more than a batch keeps alive, so most die before
 def short_collections() -> Iterator[None]:
     """Once a collection has become slow, exempt its survivors from later ones.
 
-    Reference counts still free them. What lasts beyond a step is in no cycle, so little can leak.
+    Reference counts still free them. The cell unties what it drops, so little can leak.
     """
     started = 0.0
 

@@ -9,21 +9,15 @@ from placerd.bench.scenarios import Run
 from placerd.bench.sharing_audit import GangAudit, SharingAudit
 from placerd.bench.suite import SCENARIOS, rows
 
+OTHERS = {"fullness": 2, "lookups": 1, "takeover": 3, "reports": 1, "assignments": 3}
+OTHERS |= {"rollouts": 4, "preemption": 1, "quotas": 1, "queues": 4, "gangs": 2}
+
 
 @pytest.mark.parametrize(
     ("scenario", "figures"),
     [
         ("mixes", 7),
-        pytest.param("fullness", 2, marks=pytest.mark.instruments),
-        ("lookups", 1),
-        pytest.param("takeover", 3, marks=pytest.mark.instruments),
-        ("reports", 1),
-        ("assignments", 3),
-        ("rollouts", 4),
-        ("preemption", 1),
-        ("quotas", 1),
-        ("queues", 4),
-        ("gangs", 2),
+        *(pytest.param(*each, marks=pytest.mark.instruments) for each in OTHERS.items()),
     ],
 )
 async def test_a_scenario_passes_its_audit_and_has_its_figures(servers, scenario, figures):
