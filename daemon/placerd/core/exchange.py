@@ -62,17 +62,12 @@ def read_ahead(
     if isinstance(value, str):
         event, value = Invalid(value), None
     elif value and len(value) <= _READ_AHEAD_BYTES:
-        event = _event_in(value, topic)
+        event = event_in(value, topic)
     fields = value, topic, partition, offset, time_ms, key, traceparent, event, None
     return tuple.__new__(Input, fields)  # which enters no Python function
 
 
-def with_event(record: Input) -> Input:
-    """Even if it was too long to be read ahead."""
-    return record if record.event else record._replace(event=_event_in(record.value, record.topic))
-
-
-def _event_in(value: bytes | None, topic: InputTopic | None) -> Event | Exception:
+def event_in(value: bytes | None, topic: InputTopic | None) -> Event | Exception:
     try:
         return decode(parse(value), value or b"", topic)
     except Exception as error:

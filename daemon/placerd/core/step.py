@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TypeGuard
 
 from placerd.core import express, pulses, requests
-from placerd.core.exchange import Input, with_event
+from placerd.core.exchange import Input, event_in
 from placerd.core.handlers.dead_letters import as_invalid, refuse
 from placerd.core.handlers.replica_status import changes_only_a_state
 from placerd.core.handlers.table import HANDLERS
@@ -67,10 +67,9 @@ def _take_one(scheduler: Scheduler, record: Input, follows_up: bool = True) -> N
     mark = state.log.mark()
     was_busy = scheduler.runner.is_busy
     try:
-        event = record.event or with_event(record).event
+        event = record.event or event_in(record.value, record.topic)
         if isinstance(event, Exception):
             raise event
-        assert event
         is_inert = not follows_up or _is_inert(scheduler, event)
         HANDLERS[type(event)](scheduler, event, _origin(state, record))
         if is_inert:

@@ -256,4 +256,4 @@ def test_a_field_that_is_not_listed_turns_it_off(unusual):
 def test_the_front_is_small_however_a_fleet_repeats(models):
     rows = np.arange(50_000)
     keys = rows % models * len(rows) + rows + 1
-    assert front._SIZE / 2 < len(front.Front(keys, ChangeLog())._rows) < 2 * front._SIZE
+    assert 256 < len(front.Front(keys, ChangeLog())._rows) < 1024

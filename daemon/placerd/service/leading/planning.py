@@ -8,7 +8,7 @@ from typing import NoReturn
 import orjson
 
 from placerd.core import Cell
-from placerd.core.exchange import Input, with_event
+from placerd.core.exchange import Input, event_in
 from placerd.model.events.commands import FleetRebalance
 from placerd.model.values import Json
 from placerd.service.context import Context
@@ -31,7 +31,9 @@ class Planner:
         cell = self._cell
         if records[0].topic != "control":
             return cell.handle_all(records, out_of_time)
-        first = with_event(records[0])
+        first = records[0]
+        if first.event is None:  # it was too long to be read ahead
+            first = first._replace(event=event_in(first.value, first.topic))
         if not isinstance(first.event, FleetRebalance):
             clear = [first]
             for record in records[1:]:
