@@ -46,7 +46,7 @@ class Settings(ClientSettings):
     outbox_bytes: PositiveInt = 32 << 20
     journal_s: Seconds = 60
     journal_bytes: PositiveInt = 128 << 20
-    snapshot_after_bytes: PositiveInt = 64 << 20
+    snapshot_after_bytes: PositiveInt = 16 << 20
 
     simulations: PositiveInt = 2
     simulation_timeout_s: Seconds = 60

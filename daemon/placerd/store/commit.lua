@@ -1,15 +1,16 @@
 #!lua
 -- Commits one batch if the head is still the one that it read. Returns 1 if so, else 0.
--- KEYS: the summary, the journal, then one hash for each table in `records`.
+-- KEYS: the summary, the journal, then one hash for each table in `changed`.
+-- `records` is `changed` as the journal keeps it.
 -- Redis never rolls a script back, so everything that can fail comes before the first write.
 -- The line above makes a Redis that is out of memory refuse the script as a whole.
-local parent, commit, revision, format, positions, records, outputs = unpack(ARGV)
+local parent, commit, revision, format, positions, changed, records, outputs = unpack(ARGV)
 local summary, journal = KEYS[1], KEYS[2]
 
 if (redis.call('HGET', summary, 'commit') or '') ~= parent then
   return 0
 end
-local tables = cmsgpack.unpack(records)
+local tables = cmsgpack.unpack(changed)
 local counts = {}
 for index, changes in ipairs(tables) do
   local size = redis.call('HLEN', KEYS[index + 2]) -- fails unless it is a hash

@@ -1,7 +1,7 @@
-"""A batch as MessagePack, which the commit script unpacks and the journal keeps as it is.
+"""A batch as MessagePack, which the commit script unpacks, and which the journal keeps compressed.
 
-So each record crosses the wire once, and neither side handles it as a command argument.
-Redis's unpacker predates the binary type, hence raw strings throughout.
+So neither side handles a record as a command argument. Redis's unpacker predates the binary type,
+hence raw strings throughout.
 """
 
 from collections.abc import Iterable, Mapping
@@ -9,6 +9,7 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any, cast
 
+import cramjam
 import msgpack
 import orjson
 
@@ -18,6 +19,12 @@ StoredPositions = Mapping[str, Mapping[int, tuple[int, int | None]]]
 """Input topic, then partition, then the next offset and the time of the record before it."""
 
 _STORED = itemgetter(slice(5))
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"  # how its frames begin, and no MessagePack array does
+
+
+def compressed(packed: bytes) -> bytes:
+    """The records and outputs of a batch are much alike, so this is often a twentieth."""
+    return bytes(cramjam.zstd.compress(packed, level=1))
 
 
 def pack_records(records: Records) -> bytes:
@@ -33,7 +40,7 @@ def pack_records(records: Records) -> bytes:
 
 def unpack_records(packed: bytes) -> Records:
     records: Records = {}
-    for name, written, deleted in msgpack.unpackb(packed, raw=True):
+    for name, written, deleted in _unpack(packed):
         rows = dict(zip(map(bytes.decode, written[::2]), written[1::2], strict=True))
         records[name.decode()] = rows | dict.fromkeys(map(bytes.decode, deleted))
     return records
@@ -44,7 +51,7 @@ def pack_outputs(outputs: Iterable[Output]) -> bytes:
 
 
 def unpack_outputs(packed: bytes) -> list[Output]:
-    return [Output(topic.decode(), *rest) for topic, *rest in msgpack.unpackb(packed, raw=True)]
+    return [Output(topic.decode(), *rest) for topic, *rest in _unpack(packed)]
 
 
 def pack_positions(positions: StoredPositions) -> bytes:
@@ -60,3 +67,9 @@ def unpack_positions(packed: bytes | str) -> StoredPositions:
 
 def _pack(value: Any) -> bytes:
     return cast(bytes, msgpack.packb(value, use_bin_type=False))
+
+
+def _unpack(packed: bytes) -> Any:
+    """A backup file, and the journal of format 1, hold them uncompressed."""
+    is_compressed = packed.startswith(_ZSTANDARD)
+    return msgpack.unpackb(cramjam.zstd.decompress(packed) if is_compressed else packed, raw=True)

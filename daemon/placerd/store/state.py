@@ -9,6 +9,7 @@ from placerd.core.exchange import STATE_FORMAT, Batch, Records
 from placerd.core.records.tables import TABLES
 from placerd.store.encoding import (
     StoredPositions,
+    compressed,
     pack_outputs,
     pack_positions,
     pack_records,
@@ -93,11 +94,12 @@ class Store:
     async def commit(self, parent: Head, batch: Batch, positions: StoredPositions) -> Entry:
         """Write the batch, the positions and a journal entry atomically, or raise HeadMoved."""
         head = parent.child()
-        entry = Entry(head, parent.commit, pack_records(batch.records), pack_outputs(batch.outputs))
+        changes, outputs = pack_records(batch.records), pack_outputs(batch.outputs)
+        entry = Entry(head, parent.commit, compressed(changes), compressed(outputs))
         keys = [self._keys.summary, self._keys.journal, *map(self._keys.table, batch.records)]
         arguments: list[str | int | bytes] = [parent.commit, head.commit, head.number]
         arguments += STATE_FORMAT, pack_positions(positions)
-        arguments += entry.packed_records, entry.packed_outputs
+        arguments += changes, entry.packed_records, entry.packed_outputs
         if not await self._commit(keys, arguments):
             raise HeadMoved(f"another commit has followed revision {parent.number}")
         return entry

@@ -28,7 +28,7 @@ SETTINGS = {
     "redis_replicas": 1,
     "outbox_bytes": 128 << 10,
     "journal_s": 10,
-    "snapshot_after_bytes": 1 << 20,
+    "snapshot_after_bytes": 256 << 10,
     "batch_s": 0.25,  # on a busy machine, the default passes while the daemon waits for a core
 }
 SHORT_TIMEOUTS = {"lease_s": 1.5, "redis_timeout_s": 1, "kafka_timeout_s": 2}

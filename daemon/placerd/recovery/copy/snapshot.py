@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from placerd.recovery.copy.format import Tip
 from placerd.recovery.copy.writer import CopyWriter
 from placerd.store import Head, Scan, Store
-from placerd.store.encoding import pack_records
+from placerd.store.encoding import compressed, pack_records
 
 GROWTH = 4
 """How many times a snapshot's size the commits may take before the next is due."""
@@ -32,7 +32,7 @@ async def write_snapshot(
     size = 0
     async for part in scan.parts():
         if not part.is_commit:
-            packed = pack_records(part.records)
+            packed = compressed(pack_records(part.records))
             await writer.add_piece(base, packed)
             size += len(packed)
             on_progress()

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import takewhile
+from operator import attrgetter
 from typing import NamedTuple, NoReturn
 
 from placerd.core.exchange import Output
@@ -20,6 +21,7 @@ WRITE_BYTES = 2 << 20
 RETRY_S = 0.5
 FLUSH_TIMEOUT_S = 1
 JOURNALS_IN_REDIS = 8  # the rest is for the tables, twice over during a healing
+_VALUE = attrgetter("value")
 
 
 class _Pending(NamedTuple):
@@ -81,6 +83,7 @@ class Outbox:
 
     def _hold(self, entry: Entry, outputs: list[Output]) -> None:
         self._added_bytes += len(entry.packed_records) + len(entry.packed_outputs)
+        self._added_bytes += sum(map(len, filter(None, map(_VALUE, outputs))))
         self._records += len(outputs)
         self._pending.append(_Pending(entry.head.number, outputs, self._added_bytes))
         self._export()
