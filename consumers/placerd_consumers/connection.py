@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer
 from aiokafka.conn import create_conn
 from aiokafka.errors import KafkaConnectionError, KafkaError
 
@@ -14,6 +14,7 @@ from placerd_consumers.addresses import host_and_port
 from placerd_consumers.admin import Admin
 from placerd_consumers.brokers import Brokers, metadata_request
 from placerd_consumers.hedging import own_task
+from placerd_consumers.producer import Producer
 from placerd_consumers.security import Security
 
 CLOSE_TIMEOUT_S = 0.5
@@ -68,21 +69,13 @@ class Connection:
 
         return self._running(consumer.start, consumer.stop, finish_stopping)
 
-    def producer(self, **options: Any) -> AbstractAsyncContextManager[Any]:
-        """A started AIOKafkaProducer that waits for all replicas and drops its queue on exit."""
+    @asynccontextmanager
+    async def producer(self) -> AsyncIterator[Producer]:
         shared = self._options()
-        producer = AIOKafkaProducer(
-            bootstrap_servers=self._addresses, acks="all", **shared, **options
-        )
-        Brokers.adopt(producer.client, shared)
-
-        # stop() goes on retrying, which would deliver old records after newer ones. Once the
-        # sender is closed, it leaves behind a task that waits for them for ever.
-        async def stop_sending() -> None:
-            producer._closed = True
-            await producer._sender.close()
-
-        return self._running(producer.start, stop_sending, producer.client.close)
+        brokers = Brokers(bootstrap_servers=self._addresses, **shared)
+        Brokers.adopt(brokers, shared)
+        async with self._running(brokers.bootstrap, brokers.close):
+            yield Producer(brokers, self.timeout_s)
 
     @property
     def _addresses(self) -> list[str]:

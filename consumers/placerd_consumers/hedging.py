@@ -1,4 +1,4 @@
-"""Asks a second server when the first is slow, since a silent one never says no."""
+"""Calls to several servers at once."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -14,7 +14,8 @@ HEAD_START_S = 0.1
 async def first_answer(attempts: Iterable[Callable[[], Awaitable[T]]]) -> T:
     """Each attempt begins when one before it fails, or has had its head start.
 
-    The first to succeed cancels the rest. If none does, the last error is raised.
+    A silent server never says no. The first to succeed cancels the rest. If none does, the last
+    error is raised.
     """
     waiting = list(attempts)
     running: set[asyncio.Future[T]] = set()
@@ -37,6 +38,19 @@ async def first_answer(attempts: Iterable[Callable[[], Awaitable[T]]]) -> T:
     finally:
         for attempt in running:
             attempt.cancel()
+
+
+async def all_ended(calls: Iterable[Awaitable[T]]) -> list[T]:
+    """Run them side by side, and raise the first error only once none is running."""
+    first, *others = calls
+    if not others:
+        return [await first]
+    results = []
+    for result in await asyncio.gather(first, *others, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results
 
 
 def own_task(call: Awaitable[T]) -> asyncio.Future[T]:

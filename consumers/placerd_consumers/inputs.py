@@ -1,13 +1,14 @@
 """The heartbeat, control and request consumers, and how they share a batch."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Iterable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from time import perf_counter
 from typing import Any, Generic, Self
 
 from placerd_consumers.connection import Connection, assign_paused
 from placerd_consumers.consumer import Decoder, Handler, Positions, T, TopicConsumer
+from placerd_consumers.hedging import all_ended
 from placerd_consumers.topics import INPUT_TOPICS, InputTopic, Partitions, partitions_of
 
 Offsets = dict[str, dict[int, int]]
@@ -45,7 +46,7 @@ class Inputs(Generic[T]):
         async with AsyncExitStack() as stack:
             openings = [connection.consumer(isolation_level="read_committed") for _ in INPUT_TOPICS]
             openings.append(connection.consumer())
-            *clients, watcher = await _all_ended(map(stack.enter_async_context, openings))
+            *clients, watcher = await all_ended(map(stack.enter_async_context, openings))
             consumers = {
                 topic: TopicConsumer(connection, client, topic, decode)
                 for topic, client in zip(INPUT_TOPICS, clients, strict=True)
@@ -55,7 +56,7 @@ class Inputs(Generic[T]):
 
     async def seek(self, stored: Positions, skip_lost: bool = False) -> list[str]:
         """Go to the stored positions, and return the losses passed over. Raises InputLost."""
-        results = await _all_ended(
+        results = await all_ended(
             consumer.seek(self._assigned[topic], stored.get(topic, {}), skip_lost)
             for topic, consumer in self.consumers.items()
         )
@@ -101,13 +102,3 @@ class Inputs(Generic[T]):
             topic: {each.partition: ends[each] for each in assigned}
             for topic, assigned in self._assigned.items()
         }
-
-
-async def _all_ended(calls: Iterable[Awaitable[T]]) -> list[T]:
-    """Run them side by side, and raise the first error only once none is running."""
-    results = []
-    for result in await asyncio.gather(*calls, return_exceptions=True):
-        if isinstance(result, BaseException):
-            raise result
-        results.append(result)
-    return results

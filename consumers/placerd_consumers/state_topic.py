@@ -1,16 +1,15 @@
 """The first partition of a cell's `state` topic, as a log of keys and values."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, Self
+from typing import Self
 
 from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 from placerd_consumers.connection import Connection
-from placerd_consumers.hedging import own_task
 from placerd_consumers.history import History, Logged, Span
+from placerd_consumers.producer import Producer, new_batch
 from placerd_consumers.topics import STATE_TOPIC, topic_name
 
 
@@ -20,7 +19,7 @@ class StateTopic:
         self._connection = connection
         self._history = history
         self._producing = AsyncExitStack()
-        self._producer: Any = None
+        self._producer: Producer | None = None
 
     @classmethod
     @asynccontextmanager
@@ -45,15 +44,13 @@ class StateTopic:
             self._producer = await self._producing.enter_async_context(self._connection.producer())
         try:
             async with self._connection.deadline(f"write to {self.name}"):
-                batch = self._producer.create_batch()
-                batch.append(key=key, value=value, timestamp=None)
-                delivery = await self._producer.send_batch(batch, self.name, partition=0)
-                # A failure that comes after the deadline would be logged as never retrieved.
-                offset: int = (await asyncio.shield(own_task(delivery))).offset
-                return offset
+                await self._producer.partitions_of(self.name)
+                batch, first = new_batch(len(value)), TopicPartition(self.name, 0)
+                batch.append(0, None, key, value, [])
+                return (await self._producer.deliver({first: batch.build()}))[first]
         except Exception:
             self._producer = None
-            await self._producing.aclose()  # or it would go on retrying
+            await self._producing.aclose()  # its connection may be to a silent broker
             raise
 
     async def trim(self, offset: int) -> None:

@@ -1,15 +1,16 @@
 """Publishes records in order, in as few Kafka batches as they fit."""
 
-import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
-from typing import Any, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
+from aiokafka import TopicPartition
 from aiokafka.partitioner import murmur2
 
 from placerd_consumers.connection import Connection
+from placerd_consumers.producer import Producer, new_batch
 from placerd_consumers.topics import topic_name
 
 BATCH_BYTES = 512 << 10
@@ -57,18 +58,21 @@ def ends_seq_in(headers: Iterable[tuple[str, bytes | None]]) -> int | None:
 class Writer:
     """Writes to a cell's topics. After an error, open a new one and write the records again."""
 
-    def __init__(self, connection: Connection, cell: str, producer: Any) -> None:
+    def __init__(
+        self, connection: Connection, cell: str, producer: Producer, batch_bytes: int
+    ) -> None:
         self._connection = connection
         self._cell = cell
         self._producer = producer
+        self._batch_bytes = batch_bytes
 
     @classmethod
     @asynccontextmanager
     async def open(
         cls, connection: Connection, cell: str, batch_bytes: int = BATCH_BYTES
     ) -> AsyncIterator[Self]:
-        async with connection.producer(max_batch_size=batch_bytes) as producer:
-            yield cls(connection, cell, producer)
+        async with connection.producer() as producer:
+            yield cls(connection, cell, producer, batch_bytes)
 
     async def write(self, records: Iterable[Writable]) -> None:
         """Return once Kafka has every record. Records with one key keep their order."""
@@ -76,40 +80,29 @@ class Writer:
         for record in records:
             by_topic[record.topic].append(record)
         async with self._connection.deadline("publish"):
-            queues = []
+            queues = {}
             for topic, its_records in by_topic.items():
                 name = topic_name(self._cell, topic)
-                count = len(await self._producer.partitions_for(name))
-                queues += [(name, *share) for share in _partition(its_records, count).items()]
-            if len(queues) == 1:
-                await self._send(*queues[0])
-                return
-            # Wait for all, or the others would outlive the producer when one fails.
-            sends = (self._send(*queue) for queue in queues)
-            for error in await asyncio.gather(*sends, return_exceptions=True):
-                if error:
-                    raise error
+                count = await self._producer.partitions_of(name)
+                for number, share in _partition(its_records, count).items():
+                    queues[TopicPartition(name, number)] = _batches(share, self._batch_bytes)
+            # One batch at a time for each partition, so that a failed one is never overtaken.
+            while due := {each: b for each, queue in queues.items() if (b := next(queue, None))}:
+                await self._producer.deliver(due)
 
-    async def _send(self, name: str, partition: int, records: list[Writable]) -> None:
-        """Send one batch at a time, so that a failed one is never overtaken."""
-        now_ms = int(time.time() * 1000)
-        batch = self._producer.create_batch()
-        for record in records:
-            headers = [("traceparent", record.traceparent)] if record.traceparent else []
-            if record.value is None and (seq := getattr(record, "seq", None)) is not None:
-                headers.append(("seq", b"%d" % seq))
-            while not batch.append(
-                key=record.key, value=record.value, timestamp=now_ms, headers=headers
-            ):
-                await self._deliver(batch, name, partition)
-                batch = self._producer.create_batch()
-        await self._deliver(batch, name, partition)
 
-    async def _deliver(self, batch: Any, name: str, partition: int) -> None:
-        delivery = await self._producer.send_batch(batch, name, partition=partition)
-        # A failure that comes after the caller gave up would be logged as never retrieved.
-        delivery.add_done_callback(lambda done: done.cancelled() or done.exception())
-        await asyncio.shield(delivery)
+def _batches(records: list[Writable], most_bytes: int) -> Iterator[bytes]:
+    now_ms = int(time.time() * 1000)
+    batch, offset = new_batch(most_bytes), 0
+    for record in records:
+        headers = [("traceparent", record.traceparent)] if record.traceparent else []
+        if record.value is None and (seq := getattr(record, "seq", None)) is not None:
+            headers.append(("seq", b"%d" % seq))
+        while not batch.append(offset, now_ms, record.key, record.value, headers):
+            yield batch.build()
+            batch, offset = new_batch(most_bytes), 0
+        offset += 1
+    yield batch.build()
 
 
 def _partition(records: list[Writable], count: int) -> dict[int, list[Writable]]:

@@ -12,13 +12,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
 import pytest
-from aiokafka.errors import GroupCoordinatorNotAvailableError, TopicAuthorizationFailedError
+from aiokafka.errors import GroupCoordinatorNotAvailableError
 from confluent_kafka.admin import AdminClient
 
 from placerd.client import Client
 from placerd.local import RedisServer
 from placerd.local.server import HOST, free_port
-from placerd_consumers import Layout, topic_name
+from placerd_consumers import KafkaUnavailable, Layout, Record, Writer, topic_name
 from placerd_consumers.inspection import inspect_topics
 from placerd_consumers.rights import refused_operations
 from placerd_consumers.topics import NEEDED
@@ -155,10 +155,10 @@ async def test_the_daemon_reports_its_positions_to_its_group(site):
     ],
 )
 async def test_a_role_can_write_to_no_other_topic(site, role, writable):
-    async with connection_as(role, site.kafka).producer() as producer:
+    async with Writer.open(connection_as(role, site.kafka), "main") as writer:
         for topic in NEEDED.keys() - writable:
-            with pytest.raises(TopicAuthorizationFailedError):
-                await producer.send_and_wait(topic_name("main", topic), b"{}", b"key")
+            with pytest.raises(KafkaUnavailable, match="TopicAuthorizationFailed"):
+                await writer.write([Record(topic, b"key", b"{}")])
 
 
 def test_the_probes_and_health_checks_pass(site):

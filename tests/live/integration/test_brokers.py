@@ -60,7 +60,7 @@ async def test_no_client_makes_a_broker_create_a_topic(cell):
         async with Connection(cell.servers.kafka, 60).producer() as producer:
             with pytest.raises(KafkaUnavailable):
                 async with connection.deadline("send"):
-                    await producer.send(cell.topic("requests"), b"{}")
+                    await producer.partitions_of(cell.topic("requests"))
     assert not [name for name in cell.admin.list_topics(timeout=60).topics if cell.name in name]
 
 

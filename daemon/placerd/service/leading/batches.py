@@ -28,6 +28,7 @@ FOLLOW_UP_SLICE_S = 0.01
 CHECKPOINT_SLICE = 250
 TURNS_BETWEEN_BATCHES = 8
 FLOOD_RECORDS = 500
+GIVE_WAY_S = 0.015
 
 log = structlog.get_logger()
 
@@ -55,6 +56,7 @@ class Batches:
         self._wake = wake
         self._catch_up_ends = perf_counter() + context.settings.catch_up_s
         self._next_checkpoint = perf_counter() + context.settings.checkpoint_s
+        self._last_step_s = 0.0
         self._dead_letter_logs = Throttle(every_s=10)
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -62,6 +64,7 @@ class Batches:
         await self._batch(self._take_over)
         while not stop.is_set():
             self._context.status.progress()
+            await self._give_way()
             self._wake.clear()
             if not self._outbox.full and await self._batch(self._step_sparingly):
                 # Sending a batch or a fetch takes several turns of the event loop. With one
@@ -72,6 +75,18 @@ class Batches:
                 await self._wake.wait()
         while await self._batch(self._checkpoint):
             pass
+
+    async def _give_way(self) -> None:
+        """Let the last batch's answers out first, as a step would hold up each of their hops.
+
+        A slow Kafka is waited for only briefly, and in a flood not at all.
+        """
+        if not self._is_flooded:
+            await self._outbox.until_empty(min(GIVE_WAY_S, 2 * self._last_step_s))
+
+    @property
+    def _is_flooded(self) -> bool:
+        return self._inputs.consumers["requests"].buffered >= FLOOD_RECORDS
 
     async def plan_for_ever(self) -> NoReturn:
         await self._planner.plan_for_ever(self._resume_control)
@@ -120,7 +135,7 @@ class Batches:
         return True
 
     def _step_sparingly(self) -> bool:
-        if self._inputs.consumers["requests"].buffered < FLOOD_RECORDS:
+        if not self._is_flooded:
             return self._step()
         loop_resumes = perf_counter() + HOLD_LOOP_S
         with self._sparing.step(lambda: self._cell.is_usual and perf_counter() < loop_resumes):
@@ -144,7 +159,8 @@ class Batches:
         if started >= self._next_checkpoint:
             more |= self._checkpoint(CHECKPOINT_SLICE + 2 * handled)  # to outrun the heartbeats
         if handled or more:
-            self._context.metrics.engine_time.observe(perf_counter() - started)
+            self._last_step_s = perf_counter() - started
+            self._context.metrics.engine_time.observe(self._last_step_s)
         if handled:
             self._context.metrics.batch_size.observe(handled)
         return more

@@ -154,6 +154,12 @@ class Outbox:
             await self._advanced.wait()
         return self._published
 
+    async def until_empty(self, at_most_s: float) -> None:
+        if self._pending:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(at_most_s):
+                    await self.published_through(self._pending[-1].number)
+
     async def save_cursor(self) -> None:
         """Kept off the path to a decision: a late cursor only means repeats after a crash."""
         context, settings = self._context, self._context.settings
@@ -165,9 +171,7 @@ class Outbox:
 
     async def flush(self) -> None:
         """Give all that is committed a moment to be published, and save the cursor."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(FLUSH_TIMEOUT_S):
-                await self.published_through(self._context.copy.head.number)
+        await self.until_empty(FLUSH_TIMEOUT_S)
         await self.save_cursor()
 
     def close(self) -> None:
