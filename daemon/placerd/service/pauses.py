@@ -38,8 +38,8 @@ def short_collections() -> Iterator[None]:
 
 
 class Sparing:
-    """Spares the collector what a flood of usual requests leaves, which it would walk for a
-    twentieth of their time and find all alive."""
+    """Spares the collector what usual requests leave, which it would walk for a twentieth of
+    their time, in pauses of several milliseconds, and find all alive."""
 
     def __init__(self) -> None:
         self._was_clean = True

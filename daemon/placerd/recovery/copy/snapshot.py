@@ -1,5 +1,6 @@
 """Writing the whole cell to the copy, a piece at a time, so that what lies before can go."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
 from placerd.recovery.copy.format import Tip
@@ -21,8 +22,9 @@ async def write_snapshot(
     base: int,
     settle: Callable[[Head], Awaitable[int]],
     on_progress: Callable[[], None],
+    rest_s: float = 0,
 ) -> None:
-    """`base` is an offset that the writer has reached.
+    """`base` is an offset that the writer has reached. Each piece is followed by a rest.
 
     A piece may show a commit that never counts. So `settle` is given the last that any can show,
     and must wait until that is in the copy, with all outputs before `base` published. It returns
@@ -36,4 +38,5 @@ async def write_snapshot(
             await writer.add_piece(base, packed)
             size += len(packed)
             on_progress()
+            await asyncio.sleep(rest_s)
     await writer.end_snapshot(base, size, await settle(scan.summary.head))

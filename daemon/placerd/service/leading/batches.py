@@ -28,6 +28,7 @@ FOLLOW_UP_SLICE_S = 0.01
 CHECKPOINT_SLICE = 250
 TURNS_BETWEEN_BATCHES = 8
 FLOOD_RECORDS = 500
+SPARED_RECORDS = 16
 GIVE_WAY_S = 0.015
 
 log = structlog.get_logger()
@@ -81,12 +82,12 @@ class Batches:
 
         A slow Kafka is waited for only briefly, and in a flood not at all.
         """
-        if not self._is_flooded:
-            await self._outbox.until_empty(min(GIVE_WAY_S, 2 * self._last_step_s))
+        if self._waiting_requests < FLOOD_RECORDS:
+            await self._outbox.until_sent(min(GIVE_WAY_S, 2 * self._last_step_s))
 
     @property
-    def _is_flooded(self) -> bool:
-        return self._inputs.consumers["requests"].buffered >= FLOOD_RECORDS
+    def _waiting_requests(self) -> int:
+        return self._inputs.consumers["requests"].buffered
 
     async def plan_for_ever(self) -> NoReturn:
         await self._planner.plan_for_ever(self._resume_control)
@@ -135,7 +136,7 @@ class Batches:
         return True
 
     def _step_sparingly(self) -> bool:
-        if not self._is_flooded:
+        if self._waiting_requests < SPARED_RECORDS:
             return self._step()
         loop_resumes = perf_counter() + HOLD_LOOP_S
         with self._sparing.step(lambda: self._cell.is_usual and perf_counter() < loop_resumes):

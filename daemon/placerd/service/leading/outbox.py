@@ -59,6 +59,8 @@ class Outbox:
         self._may_copy = asyncio.Event()
         self._may_publish = asyncio.Event()
         self._advanced = asyncio.Event()
+        self._all_sent = asyncio.Event()
+        self._all_sent.set()
 
     @property
     def full(self) -> bool:
@@ -86,6 +88,7 @@ class Outbox:
         self._added_bytes += sum(map(len, filter(None, map(_VALUE, outputs))))
         self._records += len(outputs)
         self._pending.append(_Pending(entry.head.number, outputs, self._added_bytes))
+        self._all_sent.clear()
         self._export()
 
     async def copy_for_ever(self) -> NoReturn:
@@ -124,6 +127,8 @@ class Outbox:
         limit = self._published_bytes + WRITE_BYTES
         ready = list(takewhile(self._is_copied, self._pending))
         taken = [each for each in ready if each.through_bytes <= limit] or ready[:1]
+        if len(taken) == len(self._pending):
+            self._all_sent.set()  # whoever waits runs only after the write has begun
         if outputs := [output for each in taken for output in each.outputs]:
             await writer.write(outputs)
             self._context.metrics.count_published(outputs)
@@ -154,11 +159,12 @@ class Outbox:
             await self._advanced.wait()
         return self._published
 
-    async def until_empty(self, at_most_s: float) -> None:
-        if self._pending:
+    async def until_sent(self, at_most_s: float) -> None:
+        """Wait until every output is on its way to Kafka."""
+        if not self._all_sent.is_set():
             with suppress(TimeoutError):
                 async with asyncio.timeout(at_most_s):
-                    await self.published_through(self._pending[-1].number)
+                    await self._all_sent.wait()
 
     async def save_cursor(self) -> None:
         """Kept off the path to a decision: a late cursor only means repeats after a crash."""
@@ -171,7 +177,9 @@ class Outbox:
 
     async def flush(self) -> None:
         """Give all that is committed a moment to be published, and save the cursor."""
-        await self.until_empty(FLUSH_TIMEOUT_S)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(FLUSH_TIMEOUT_S):
+                await self.published_through(self._context.copy.head.number)
         await self.save_cursor()
 
     def close(self) -> None:

@@ -15,6 +15,7 @@ from placerd_consumers import KafkaUnavailable
 
 WATCH_REDIS_EVERY_S = 0.5
 WATCH_COPY_EVERY_S = 1
+SNAPSHOT_REST_S = 0.03  # several times what a piece takes, so that decisions keep the processor
 
 log = structlog.get_logger()
 
@@ -62,7 +63,12 @@ class Upkeep:
             await writer.topic.trim(base)
         if is_due(writer.tip, context.settings.snapshot_after_bytes):
             await write_snapshot(
-                context.store, writer, written, self._settle, context.status.progress
+                context.store,
+                writer,
+                written,
+                self._settle,
+                context.status.progress,
+                SNAPSHOT_REST_S,
             )
 
     async def _settle(self, scanned: Head) -> int:
