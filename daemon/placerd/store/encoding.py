@@ -4,10 +4,10 @@ So neither side handles a record as a command argument. Redis's unpacker predate
 hence raw strings throughout.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 from operator import itemgetter
-from typing import Any, cast
+from typing import Any
 
 import cramjam
 import msgpack
@@ -19,6 +19,7 @@ StoredPositions = Mapping[str, Mapping[int, tuple[int, int | None]]]
 """Input topic, then partition, then the next offset and the time of the record before it."""
 
 _STORED = itemgetter(slice(5))
+_pack: Callable[[Any], bytes] = msgpack.Packer(use_bin_type=False).pack  # it keeps its buffer
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"  # how its frames begin, and no MessagePack array does
 
 
@@ -63,10 +64,6 @@ def unpack_positions(packed: bytes | str) -> StoredPositions:
         topic: {int(number): (offset, time_ms) for number, (offset, time_ms) in stored.items()}
         for topic, stored in orjson.loads(packed).items()
     }
-
-
-def _pack(value: Any) -> bytes:
-    return cast(bytes, msgpack.packb(value, use_bin_type=False))
 
 
 def _unpack(packed: bytes) -> Any:
