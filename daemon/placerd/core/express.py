@@ -4,7 +4,7 @@ Their answers and records are filled into templates. A property test holds them 
 byte, to those of `requests`, which takes every request that this does not.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -31,6 +31,7 @@ _PLACED = Outcome.PLACED
 _as_output = partial(tuple.__new__, Output)  # which enters no Python function
 
 _MOST_FINDINGS = 32
+_MOST_UNCONCERNED = 64  # between two looks at the clock
 
 _ANSWER = (
     b'{"type":"decision","seq":%d,"time":%b,"request":%b,"workload":%b,"cause":"request",'
@@ -75,29 +76,55 @@ def take(scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[
     room = min(limits.workloads - len(state.workloads), limits.replicas - state.fleet.replicas)
     if room <= 0 or not state.express.is_open():
         return Run([])
-    changes = state.log.changes
-    start = len(changes)
-    book, depends_on_arrival = state.express.book, scheduler.runner.depends_on_arrival
-    run: dict[str, Booked] = {}
-    is_quiet = True
+    start = state.log.mark()
     with Draft(state, _REQUEST) as draft:
-        for record in records[:room]:
-            request: Any = record.event
-            if run and (not may_take(state, request) or request.id in run or out_of_time()):
-                break
-            mark = len(changes)
-            workload = Workload.asked_by(request)
-            if (booked := book(draft, workload)) is None:
-                state.log.undo_to(mark)
-                break
-            run[request.id] = booked
-            if depends_on_arrival(workload):
-                is_quiet = False
-                break
+        quiet = _quiet_asks(scheduler, records[: min(room, _MOST_UNCONCERNED)])
+        run, is_quiet = state.express.book_unconcerned(draft, quiet), True
+        if not run:
+            run, is_quiet = _book_in_turn(scheduler, draft, records[:room], out_of_time)
         draft.keep()
     if run:
-        _answer(state, records, [*run.values()], start)
-    return Run([booked[0] for booked in run.values()], is_quiet)
+        _answer(state, records, run, start)
+    return Run([booked[0] for booked in run], is_quiet)
+
+
+def _quiet_asks(scheduler: Scheduler, records: Sequence[Input]) -> Iterator[Workload]:
+    """The first of them that set nothing off, and of which none repeats an id or a name."""
+    state, depends_on_arrival = scheduler.state, scheduler.runner.depends_on_arrival
+    ids, names = set(), set()
+    for record in records:
+        request: Any = record.event
+        if not may_take(state, request) or request.id in ids or request.workload in names:
+            return
+        ask = Workload.asked_by(request)
+        if depends_on_arrival(ask):
+            return
+        ids.add(request.id)
+        names.add(request.workload)
+        yield ask
+
+
+def _book_in_turn(
+    scheduler: Scheduler, draft: Draft, records: Sequence[Input], out_of_time: Callable[[], bool]
+) -> tuple[list[Booked], bool]:
+    """Also whether they are known to set nothing off."""
+    state = scheduler.state
+    changes = state.log.changes
+    book, depends_on_arrival = state.express.book, scheduler.runner.depends_on_arrival
+    run: dict[str, Booked] = {}
+    for record in records:
+        request: Any = record.event
+        if run and (not may_take(state, request) or request.id in run or out_of_time()):
+            break
+        mark = len(changes)
+        workload = Workload.asked_by(request)
+        if (booked := book(draft, workload)) is None:
+            state.log.undo_to(mark)
+            break
+        run[request.id] = booked
+        if depends_on_arrival(workload):
+            return [*run.values()], False
+    return [*run.values()], True
 
 
 def _answer(state: State, records: Sequence[Input], run: list[Booked], start: int) -> None:

@@ -215,10 +215,28 @@ class Inventory:
         if self.quotas.stored or self.budgets.stored:
             self.book(replica)
             return
+        self._note_booked(replica)
+        self.fleet.add_usual(replica)
+
+    def add_newcomers(self, replicas: Iterable[Replica]) -> None:
+        """As `add_workload` and `book_usual` for each, where there is no quota or budget.
+
+        Only the fleet knows of one when the next is asked for.
+        """
+        added = []
+        try:
+            for replica in replicas:
+                self.fleet.add_usual(replica)
+                added.append(replica)
+        finally:
+            for replica in added:
+                self.add_workload(replica.workload)
+                self._note_booked(replica)
+
+    def _note_booked(self, replica: Replica) -> None:
         self.log.changes.append((_BOOKING, replica, False, self._set_booked))
         self.index.count(replica, 1)
         replica.workload.replicas[replica.number] = replica
-        self.fleet.add_usual(replica)
 
     def unbook(self, replica: Replica) -> None:
         self.log.change(Kind.BOOKING, replica, True, False, self._set_booked)

@@ -77,6 +77,10 @@ class Draft:
         self.inventory.book_usual(replica)
         return replica
 
+    def add_newcomers(self, replicas: Iterable[Replica]) -> None:
+        """As `add_usual` for many, whose workloads are added with them."""
+        self.inventory.add_newcomers(replicas)
+
     def carry(self, former: Replica, node: Node) -> Replica:
         """Book a lifted replica on another node, with the revision that it had."""
         template = former.as_ask().spec.template

@@ -4,7 +4,7 @@ Most requests are such. This gives what `request.place` would, from the same che
 leaves to it whatever does not simply fit.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from placerd.model.quantities import Amounts
 from placerd.placement.choose.board import Board, Slot
@@ -43,8 +43,11 @@ class Size:
 
     def __init__(self, needs: Amounts) -> None:
         self.is_usual = len(needs) == 2 and needs[1][0] == "memory"  # and so cpu
-        ranked = needs if self.is_usual else ranked_needs(needs)
-        self.resources, self.amounts = zip(*ranked, strict=False)
+        self.resources: tuple[str, ...] = "cpu", "memory"
+        if self.is_usual:
+            self.amounts: tuple[int, ...] = needs[0][1], needs[1][1]
+        else:
+            self.resources, self.amounts = zip(*ranked_needs(needs), strict=False)
         self.asked_at: int | None = None  # in the fleet's log of changes
         self.fit: FitCache | None = None  # once it is known that only headroom ranks it
         self.slot: Slot | None = None
@@ -108,9 +111,7 @@ class Express:
         is_shared = not (inventory.rules.stored or inventory.pools.any_reserves)
         key = spec.selector if is_shared else inventory.scope_key(ask)
         scope = self._scopes.get(key) or self._scopes.setdefault(key, _Scope())
-        if (size := scope.sizes.get(spec.needs)) is None:
-            size = scope.sizes[spec.needs] = Size(spec.needs)
-            self._sizes += 1
+        size = scope.sizes.get(spec.needs) or self._new_size(scope, spec.needs)
         asked = asked_of(inventory, ask)
         if not (size.slot or asked) and (found := self._in_one_pass(scope, size)):
             row, headroom, refused = found
@@ -132,6 +133,54 @@ class Express:
             in_use = [*map(node.in_use, size.resources)]
             replica = draft.add(ask, 0, node)
         return replica, size, headroom, refused, check_name, load, in_use
+
+    def book_unconcerned(self, draft: Draft, asks: Iterable[Workload]) -> list[Booked]:
+        """As `book`, for the first of these that compete for nothing but cpu and memory.
+
+        All are sized, then placed and then indexed: the interpreter runs three short loops a
+        fifth faster than one long one.
+        """
+        inventory = self._inventory
+        run: list[Booked] = []
+        is_governed = inventory.quotas.stored or inventory.budgets.stored or inventory.rules.stored
+        if not (is_governed or inventory.pools.any_reserves):
+            draft.add_newcomers(self._chosen([*self._sized(asks)], run))
+        return run
+
+    def _sized(self, asks: Iterable[Workload]) -> Iterator[tuple[Workload, _Scope, Size]]:
+        for ask in asks:
+            spec = ask.spec
+            scope = self._scopes.get(spec.selector)
+            if not scope or spec.affinity or spec.spread or asked_of(self._inventory, ask):
+                return
+            size = scope.sizes.get(spec.needs) or self._new_size(scope, spec.needs)
+            if not (size.slot or (size.is_usual and scope.shares)):
+                return
+            yield ask, scope, size
+
+    def _chosen(
+        self, sized: list[tuple[Workload, _Scope, Size]], run: list[Booked]
+    ) -> Iterator[Replica]:
+        nodes, now_ms = self._fleet.nodes, self._inventory.now_ms
+        for ask, scope, size in sized:
+            if size.slot and scope.board:
+                row, key, refused = scope.board.best(size.slot)
+                if (headroom := headroom_in(key, nodes[row])) is None:
+                    return
+            elif found := self._in_one_pass(scope, size):
+                row, headroom, refused = found
+            else:
+                return
+            node = nodes[row]
+            replica = Replica(ask, 0, node, ask.spec.template, now_ms)
+            in_use = [node.used.get("cpu", 0), node.used.get("memory", 0)]
+            run.append((replica, size, headroom, refused, scope.check_name, node.load, in_use))
+            yield replica
+
+    def _new_size(self, scope: _Scope, needs: Amounts) -> Size:
+        size = scope.sizes[needs] = Size(needs)
+        self._sizes += 1
+        return size
 
     def _in_one_pass(self, scope: _Scope, size: Size) -> tuple[int, int, dict[int, int]] | None:
         """For a size that has not been asked for lately, or that the board has no room for."""
