@@ -34,8 +34,8 @@ _MOST_FINDINGS = 32
 _MOST_UNCONCERNED = 64  # between two looks at the clock
 
 _ANSWER = (
-    b'{"type":"decision","seq":%d,"time":%b,"request":%b,"workload":%b,"cause":"request",'
-    b'"outcome":"placed","generation":%d,'
+    b'{"type":"decision","seq":%b,"time":%b,"request":%b,"workload":%b,"cause":"request",'
+    b'"outcome":"placed","generation":%b,'
     b'"placements":[{"replica":0,"node":%b,"zone":%b,"revision":1}],'
     b'"moves":[],"removed":[],"missing":0,"why":%b,"hints":[],"warnings":[],'
     b'"needs":%b%b,"revision":1%b,%b,"considered":[{"node":%b,"eligible":true,"unverified":false,'
@@ -45,10 +45,10 @@ _DIMENSION = b'{"name":%b,"allocatable":%b,"requested":%b,"need":%b,"free":%b,"s
 _CPU_AND_MEMORY = b",".join(
     [_DIMENSION % (b'"cpu"', *[b"%b"] * 4), _DIMENSION % (b'"memory"', *[b"%d"] * 4)]
 )
-_ORIGIN = b'[%d,%b,"request",%b,%b%b]'
+_ORIGIN = b'[%b,%b,"request",%b,%b%b]'
 _RECORD = (
-    b'{"spec":%b%b,"generation":%d,'
-    b'"replicas":[{"number":0,"node":%b,"since_ms":%d,"generation":%d}],'
+    b'{"spec":%b%b,"generation":%b,'
+    b'"replicas":[{"number":0,"node":%b,"since_ms":%b,"generation":%b}],'
     b'"origin":%b%b,"format":' + b"%d}" % STATE_FORMAT
 )
 
@@ -128,33 +128,21 @@ def _book_in_turn(
 
 
 def _answer(state: State, records: Sequence[Input], run: list[Booked], start: int) -> None:
-    now_ms, seq, nodes = state.now_ms, state.seq, len(state.fleet)
-    time = dumps(rfc3339(now_ms))
+    now_ms, seq = state.now_ms, state.seq
+    time, since = dumps(rfc3339(now_ms)), b"%d" % now_ms
     outputs = []
     stored: dict[str, bytes | None] = {}
     bodies = {}
     request: Any
-    for (_, _, _, _, time_ms, _, trace, request, _), booked in zip(records, run, strict=False):
-        replica, size, headroom, refused, check_name, load, in_use = booked
-        workload, node, spec = replica.workload, replica.node, request.spec
+    explained = zip(records, run, _explained(run, len(state.fleet)), _dimensions(run), strict=False)
+    for record, booked, (name, zone, why, findings, policy), dimensions in explained:
+        _, _, _, _, time_ms, _, trace, request, _ = record
+        replica, size, headroom, _, _, load, _ = booked
+        workload, spec = replica.workload, request.spec
         seq += 1
         workload.generation = replica.generation = seq  # an undo would discard them whole
-        counts = (*refused.items(),) if refused else ()
-        eligible, findings = size.findings.get(counts) or _findings(size, check_name, counts, nodes)
+        number, request_id = b"%d" % seq, dumps(request.id)
         size.text = size.text or _needs(size, request)
-        if size.is_usual:
-            cpus, memory = node.allocatable["cpu"], node.allocatable["memory"]
-            (cpu_need, need), (cpu_used, used) = size.amounts, in_use
-            dimensions = _CPU_AND_MEMORY % (
-                _cores(cpus), _cores(cpu_used), _cores(cpu_need), _cores(cpus - cpu_used),
-                memory, used, need, memory - used,
-            )  # fmt: skip
-        else:
-            limits = map(node.allocatable.__getitem__, size.resources)
-            dimensions = b",".join(map(_dimension, size.resources, size.amounts, limits, in_use))
-        name, request_id = dumps(node.name), dumps(request.id)
-        policy = node.policy
-        why = name[:-1] + _rest_of_why(policy.strategy, eligible, headroom)
         data = b',"data":' + request.data if request.data else b""
         kept = b',"labels":' + dumps(request.labels) + data if request.labels else data
         if request.priority:
@@ -167,12 +155,12 @@ def _answer(state: State, records: Sequence[Input], run: list[Booked], start: in
             author, said = _author(request)
         terms = owner + b',"on_node_loss":"replace"' if spec.is_fenced else owner
         value = _ANSWER % (
-            seq, time, request_id, dumps(request.workload), seq, name, dumps(node.zone), why,
-            size.text, data, terms, findings, name, headroom, load, dimensions,
-            dumps(policy.node_keys), author,
+            number, time, request_id, dumps(request.workload), number, name, zone, why,
+            size.text, data, terms, findings, name, headroom, load, dimensions, policy, author,
         )  # fmt: skip
-        workload.origin = origin = _ORIGIN % (seq, time, why, request_id, said)
-        stored[workload.name] = _RECORD % (spec.text, kept, seq, name, now_ms, seq, origin, owner)
+        workload.origin = origin = _ORIGIN % (number, time, why, request_id, said)
+        record_fields = spec.text, kept, number, name, since, number, origin, owner
+        stored[workload.name] = _RECORD % record_fields
         bodies[request.id] = request.body
         asked_ms = time_ms if time_ms < now_ms else now_ms
         key = request.workload.encode()
@@ -183,6 +171,40 @@ def _answer(state: State, records: Sequence[Input], run: list[Booked], start: in
     state.publish_all([*map(_as_output, outputs)])
     ready = Ready(start, len(state.log.changes), {"workloads": stored, "ids": remembered})
     state.ready.append(ready)
+
+
+def _explained(run: list[Booked], nodes: int) -> list[tuple[bytes, ...]]:
+    """For each: its node, that node's zone, why it won, what refused the rest, and its policy."""
+    explained: list[tuple[bytes, ...]] = []
+    policy, policy_text = None, b""
+    for replica, size, headroom, refused, check_name, _, _ in run:
+        node = replica.node
+        counts = (*refused.items(),) if refused else ()
+        eligible, findings = size.findings.get(counts) or _findings(size, check_name, counts, nodes)
+        if node.policy is not policy:
+            policy, policy_text = node.policy, dumps(node.policy.node_keys)
+        name = dumps(node.name)
+        why = name[:-1] + _rest_of_why(node.policy.strategy, eligible, headroom)
+        explained.append((name, dumps(node.zone), why, findings, policy_text))
+    return explained
+
+
+def _dimensions(run: list[Booked]) -> list[bytes]:
+    texts = []
+    for replica, size, _, _, _, _, in_use in run:
+        allocatable = replica.node.allocatable
+        if size.is_usual:
+            cpus, memory = allocatable["cpu"], allocatable["memory"]
+            (cpu_need, need), (cpu_used, used) = size.amounts, in_use
+            text = _CPU_AND_MEMORY % (
+                _cores(cpus), _cores(cpu_used), _cores(cpu_need), _cores(cpus - cpu_used),
+                memory, used, need, memory - used,
+            )  # fmt: skip
+        else:
+            limits = map(allocatable.__getitem__, size.resources)
+            text = b",".join(map(_dimension, size.resources, size.amounts, limits, in_use))
+        texts.append(text)
+    return texts
 
 
 def _findings(

@@ -24,7 +24,7 @@ CLOSED = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 def encoded(value: object, sort_keys: bool = False) -> bytes:
     """JSON that is fit for keeping: orjson's own result holds 4 KiB, however short it is."""
-    return bytes(memoryview(orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else 0)))
+    return b"%b" % orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else 0)
 
 
 def is_name(value: object) -> bool:

@@ -6,10 +6,11 @@ import time
 from contextlib import suppress
 
 import pytest
+from aiokafka.cluster import ClusterMetadata
 
 from placerd.local import KafkaCluster, RedisServer, Servers
 from placerd.local.server import HOST
-from placerd_consumers import Connection, KafkaUnavailable, Layout, ensure_topics
+from placerd_consumers import Connection, KafkaUnavailable, Layout, Record, Writer, ensure_topics
 from placerd_consumers.connection import assign_paused
 from placerd_consumers.inspection import inspect_topics
 from placerd_consumers.topics import NEEDED, existing_partitions, partitions_of
@@ -62,6 +63,31 @@ async def test_no_client_makes_a_broker_create_a_topic(cell):
                 async with connection.deadline("send"):
                     await producer.partitions_of(cell.topic("requests"))
     assert not [name for name in cell.admin.list_topics(timeout=60).topics if cell.name in name]
+
+
+async def test_a_write_finds_a_leader_that_has_moved_or_names_the_refusal(cell, monkeypatch):
+    await ensure_topics(Connection(cell.servers.kafka, 60), cell.name)
+    leader_of = ClusterMetadata.leader_for_partition
+    stale_answers = 2
+
+    def at_first_another(metadata, partition):
+        nonlocal stale_answers
+        stale_answers -= 1
+        leader = leader_of(metadata, partition)
+        return leader % 3 + 1 if stale_answers >= 0 else leader
+
+    monkeypatch.setattr(ClusterMetadata, "leader_for_partition", at_first_another)
+    async with Writer.open(Connection(cell.servers.kafka, 60), cell.name) as writer:
+        await writer.write([Record("decisions", b"k", b"once")])
+        assert stale_answers < 0
+        stale_answers = 1000
+        monkeypatch.setattr(writer._producer, "_retry_for_s", 0.3)
+        with pytest.raises(KafkaUnavailable, match="NotLeader"):
+            await writer.write([Record("decisions", b"k", b"never")])
+        stale_answers = 0
+        await writer.write([Record("decisions", b"k", b"last")])
+    wait_until(lambda: len(cell.messages("decisions")) >= 2, "both records")
+    assert [each.value() for each in cell.messages("decisions")] == [b"once", b"last"]
 
 
 def test_weaker_topics_than_the_brokers_allow_are_faults(cell):

@@ -1,6 +1,7 @@
 """The store on real Redis."""
 
 import asyncio
+from random import Random
 
 import pytest
 from redis.exceptions import OutOfMemoryError, ResponseError
@@ -22,6 +23,7 @@ from placerd.store import (
     durability_warnings,
 )
 
+INCOMPRESSIBLE = Random(0).randbytes(1000)
 OUTPUTS = [Output("decisions", b"web", b"{}", 1, b"trace"), Output("risks", b"\xff", None, 1)]
 
 
@@ -51,7 +53,7 @@ async def stored(store):
 async def commit_several(store, count):
     heads = [Head()]
     for _ in range(count):
-        heads.append((await store.commit(heads[-1], writing(a=b"x" * 1000), {})).head)
+        heads.append((await store.commit(heads[-1], writing(a=INCOMPRESSIBLE), {})).head)
     return heads
 
 
@@ -69,6 +71,14 @@ async def test_a_commit_stores_records_positions_and_a_journal_entry(store):
     entries = [each async for each in store.journal.between(Head(), second.head)]
     assert [each.records() for each in entries] == [{"workloads": many, "ids": {}}, changes]
     assert [each.outputs() for each in entries] == [OUTPUTS, []]
+
+
+async def test_the_journal_is_compressed_and_the_tables_are_not(store, redis, cell):
+    rows = {f"n{number}": b'{"zone":"a","number":%0200d}' % number for number in range(1000)}
+    await store.commit(Head(), Batch({"nodes": rows}, OUTPUTS * 500), {})
+    [(_, entry)] = await redis.xrange(cell.keys.journal)
+    assert len(entry[b"records"]) < 20_000 and len(entry[b"outputs"]) < 1000
+    assert await redis.hget(cell.keys.table("nodes"), "n7") == rows["n7"]
 
 
 async def test_of_writers_racing_from_one_head_exactly_one_commits(store):

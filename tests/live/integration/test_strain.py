@@ -3,10 +3,13 @@
 import asyncio
 import json
 import socket
+from base64 import b85encode
 from contextlib import ExitStack, aclosing, suppress
 from itertools import count
+from random import Random
 
 import confluent_kafka
+import cramjam
 import psutil
 import pytest
 import redis
@@ -93,13 +96,15 @@ async def test_a_set_too_large_for_a_record_is_followed_listed_and_healed(cell):
         assert listing.workloads[0].placements == first.added
         assert len((await client.workloads(node=beats[7]["node"])).workloads[0].placements) == 100
 
-        written = int(cell.redis.hget(cell.keys.summary, "written_bytes"))
+        revision = int(cell.redis.hget(cell.keys.summary, "revision"))
         await client.heartbeat("late", labels={"zone": "b"})
         async with aclosing(client.decisions(after=0, changes=True)) as stream, asyncio.timeout(60):
             _, whole, grown = [await anext(stream) for _ in range(3)]
         assert whole == first
         assert {each.node for each in grown.added} == {"late"}
-        assert int(cell.redis.hget(cell.keys.summary, "written_bytes")) - written < 60_000
+        entries = [each for _, each in cell.redis.xrange(cell.keys.journal, revision + 1)]
+        packed = [each[part] for each in entries for part in (b"records", b"outputs")]
+        assert 0 < sum(len(cramjam.zstd.decompress(each)) for each in packed) < 60_000
 
         daemon.kill()
         empty_redis(cell)
@@ -127,6 +132,11 @@ def test_a_batch_that_expands_too_far_is_refused_in_every_codec(cell):
     assert all("expands to over the limit of 64 MiB" in each["error"] for each in letters)
 
 
+def noise(seed):
+    """Text that hardly compresses."""
+    return b85encode(Random(seed).randbytes(12_000)).decode()
+
+
 @pytest.mark.parametrize("policy", ["noeviction", "volatile-lru"])
 def test_the_journal_does_not_fill_a_small_redis(cell, tmp_path, policy):
     config = {"maxmemory": "12mb", "maxmemory-policy": policy, "appendonly": "no"}
@@ -135,7 +145,8 @@ def test_the_journal_does_not_fill_a_small_redis(cell, tmp_path, policy):
         register(cell, daemon, [heartbeat("only")])
         for wave in range(12):
             ids = [f"{wave}-{number}" for number in range(50)]
-            cell.send("requests", *(place("w", id=each, data=each * 3000) for each in ids))
+            events = (place("w", id=each, data=noise(each)) for each in ids)
+            cell.send("requests", *events)
             assert cell.answer(ids[-1])["outcome"] == "placed"
         assert ("may evict the lease" in daemon.log_file.read_text()) == (policy != "noeviction")
         if policy == "noeviction":

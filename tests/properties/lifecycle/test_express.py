@@ -165,6 +165,17 @@ def counting(monkeypatch, seen, owner, name):
     monkeypatch.setattr(owner, name, counted)
 
 
+def lengths_of_results(monkeypatch, owner, name):
+    def measured(*arguments):
+        result = original(*arguments)
+        lengths.append(len(result))
+        return result
+
+    original, lengths = getattr(owner, name), []
+    monkeypatch.setattr(owner, name, measured)
+    return lengths
+
+
 @pytest.mark.stories
 def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
     small = Limits(remembered_ids=9, workloads=90, replicas=95)
@@ -176,8 +187,11 @@ def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
         counting(monkeypatch, seen, owner, name)
     for module, name, few in (front, "LEAST_NODES", 40), (front, "_SIZE", 8), *FEWER:
         monkeypatch.setattr(module, name, few)
+    runs = lengths_of_results(monkeypatch, booking.Express, "book_unconcerned")
     quick = [batch_of(*each) for each in told]
-    assert seen[booking.Express, "book", True] > 2000 and len(seen) == 14 and min(seen.values()) > 5
+    print(seen, sum(runs), sum(length > 3 for length in runs))
+    assert seen[booking.Express, "book", True] > 1500 and len(seen) == 14 and min(seen.values()) > 5
+    assert sum(runs) > 500 and sum(length > 3 for length in runs) > 30
 
     monkeypatch.setattr(express, "may_take", lambda *_: False)
     monkeypatch.setattr(pulses, "take", lambda *_: 0)

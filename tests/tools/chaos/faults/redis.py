@@ -38,7 +38,7 @@ def leader_isolated_from_redis(lab):
 def commit_reply_lost(lab):
     proxies = [proxy for seat in lab.daemons.seats for proxy in seat.proxies["redis"]]
     for proxy in proxies:
-        proxy.lose_reply_to = b'"type":"decision"'
+        proxy.lose_reply_to = b'"replicas":[{"number":'  # the outputs are compressed
     wait_until(lambda: not all(proxy.lose_reply_to for proxy in proxies), "a commit")
     for proxy in proxies:
         proxy.lose_reply_to = None
