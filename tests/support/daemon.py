@@ -9,13 +9,17 @@ import urllib.request
 from prometheus_client.parser import text_string_to_metric_families
 
 from placerd.local.server import HOST, free_port
+from tests.support.forked import Forked
 from tests.support.waiting import wait_until
 
 WITHOUT_PROXIES = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class DaemonProcess:
-    """`placerd run` on a free port. Keyword arguments are settings."""
+    """`placerd run` on a free port. Keyword arguments are settings.
+
+    With an `environment`, or another Python or module, it gets a new interpreter.
+    """
 
     python = sys.executable
     module = "placerd"
@@ -28,7 +32,12 @@ class DaemonProcess:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("PLACERD_")}
         settings = {self.http_setting: self.address} | settings
         own = {f"PLACERD_{name.upper()}": str(value) for name, value in settings.items()}
-        with log_file.open("wb") as log:
+        log_file.write_bytes(b"")
+        is_plain = (self.python, self.module) == (sys.executable, "placerd")
+        if is_plain and not environment:
+            self.process = Forked([self.command], inherited | own, log_file)
+            return
+        with log_file.open("ab") as log:
             self.process = subprocess.Popen(
                 [self.python, "-m", self.module, self.command],
                 env=inherited | own | (environment or {}),

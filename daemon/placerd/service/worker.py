@@ -1,9 +1,11 @@
 """Runs the engine on a thread, so that a long step stops no lease, probe or deadline."""
 
 import asyncio
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any, TypeVar
 from weakref import finalize
@@ -12,6 +14,7 @@ T = TypeVar("T")
 _Jobs = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
 
 HOLD_LOOP_S = 0.25
+_SWITCH_S = 0.00005
 
 
 class Worker:
@@ -30,8 +33,21 @@ class Worker:
         try:
             future.exception(HOLD_LOOP_S)
         except TimeoutError:
-            await _outlast(future)
+            with _quick_switches():
+                await _outlast(future)
         return future.result()
+
+
+@contextmanager
+def _quick_switches() -> Iterator[None]:
+    """A thread demands the GIL only after it has waited for a whole interval. Each NumPy call lets
+    go of it and takes it back, which starts that wait anew, so at 5 ms the loop can starve."""
+    usual_s = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_S)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual_s)
 
 
 async def _outlast(future: Future[Any]) -> None:
