@@ -83,7 +83,8 @@ class Batches:
         A slow Kafka is waited for only briefly, and in a flood not at all.
         """
         if self._waiting_requests < FLOOD_RECORDS:
-            await self._outbox.until_sent(min(GIVE_WAY_S, 2 * self._last_step_s))
+            with self._decoding_ahead():
+                await self._outbox.until_sent(min(GIVE_WAY_S, 2 * self._last_step_s))
 
     @property
     def _waiting_requests(self) -> int:
@@ -119,7 +120,7 @@ class Batches:
 
     @contextmanager
     def _decoding_ahead(self) -> Iterator[None]:
-        """Under a backlog, put the wait for Redis to use."""
+        """Under a backlog, put a wait for Redis or Kafka to use."""
         inputs = self._inputs
         decoding = asyncio.create_task(inputs.decode_ahead()) if inputs.has_records else None
         try:
