@@ -31,6 +31,7 @@ _PLACED = Outcome.PLACED
 _as_output = partial(tuple.__new__, Output)  # which enters no Python function
 
 _MOST_FINDINGS = 32
+_FEWEST_UNCONCERNED = 4
 _MOST_UNCONCERNED = 64  # between two looks at the clock
 
 _ANSWER = (
@@ -76,13 +77,19 @@ def take(scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[
     room = min(limits.workloads - len(state.workloads), limits.replicas - state.fleet.replicas)
     if room <= 0 or not state.express.is_open():
         return Run([])
-    start = state.log.mark()
+    start, reach = state.log.mark(), state.express.reach
     with Draft(state, _REQUEST) as draft:
-        quiet = _quiet_asks(scheduler, records[: min(room, _MOST_UNCONCERNED)])
-        run, is_quiet = state.express.book_unconcerned(draft, quiet), True
+        run: list[Booked] = []
+        is_quiet = True
+        if reach >= _FEWEST_UNCONCERNED:
+            quiet = _quiet_asks(scheduler, records[: min(room, reach)])
+            run = state.express.book_unconcerned(draft, quiet)
         if not run:
             run, is_quiet = _book_in_turn(scheduler, draft, records[:room], out_of_time)
         draft.keep()
+    # What was sized beyond a request that does not fit was sized in vain.
+    went = max(reach, len(run)) if len(run) == len(records) else len(run)
+    state.express.reach = min(2 * went, _MOST_UNCONCERNED)
     if run:
         _answer(state, records, run, start)
     return Run([booked[0] for booked in run], is_quiet)

@@ -21,6 +21,7 @@ from placerd.placement.choose.shares import Shares
 from placerd.placement.plan import express as booking
 from placerd.state.columns import ChangeLog
 from placerd.state.inventory import Inventory
+from placerd.state.workloads import Workload
 from tests.properties.lifecycle.drivers import never
 from tests.properties.lifecycle.ledger import new_cell
 from tests.properties.lifecycle.test_shortcuts import as_input, batch_of
@@ -187,6 +188,8 @@ def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
         counting(monkeypatch, seen, owner, name)
     for module, name, few in (front, "LEAST_NODES", 40), (front, "_SIZE", 8), *FEWER:
         monkeypatch.setattr(module, name, few)
+    always = property(lambda _: 64, lambda *_: None)  # or these short bursts would seldom be sized
+    monkeypatch.setattr(booking.Express, "reach", always, raising=False)
     runs = lengths_of_results(monkeypatch, booking.Express, "book_unconcerned")
     quick = [batch_of(*each) for each in told]
     assert seen[booking.Express, "book", True] > 1500 and len(seen) == 14 and min(seen.values()) > 5
@@ -230,6 +233,16 @@ def test_a_node_that_misses_a_permille_by_one_byte_does_not_win_by_its_name():
         "b",
         900,
     )
+
+
+def test_requests_are_sized_ahead_while_they_fit_and_not_once_they_do_not(monkeypatch):
+    cell = led(node("n", memory=200), place("first"), place("second"))
+    runs = lengths_of_results(monkeypatch, booking.Express, "book_unconcerned")
+    seen = Counter()
+    counting(monkeypatch, seen, Workload, "asked_by")
+    cell.handle_all([as_input(place(f"w{number}"), 1) for number in range(500)], never)
+    assert len(cell.state.workloads) == 200 and sum(runs) > 150
+    assert seen.total() < 3 * 500
 
 
 def test_a_batch_that_is_rolled_back_leaves_nothing():

@@ -75,6 +75,7 @@ and its node's load and use of each of the size's resources, before it came."""
 
 class Express:
     def __init__(self, inventory: CachedInventory) -> None:
+        self.reach = 0  # how many requests are worth sizing before the first is booked
         self._inventory = inventory
         self._fleet = inventory.fleet
         self._scopes: dict[Hashable, _Scope] = {}
