@@ -192,7 +192,9 @@ def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
     monkeypatch.setattr(booking.Express, "reach", always, raising=False)
     runs = lengths_of_results(monkeypatch, booking.Express, "book_unconcerned")
     quick = [batch_of(*each) for each in told]
-    assert seen[booking.Express, "book", True] > 1500 and len(seen) == 14 and min(seen.values()) > 5
+    in_turn = seen[booking.Express, "book", True]
+    assert in_turn + sum(runs) > 2000 and in_turn > 1500
+    assert len(seen) == 14 and min(seen.values()) > 5
     assert sum(runs) > 400 and sum(length > 3 for length in runs) > 20
 
     monkeypatch.setattr(express, "may_take", lambda *_: False)

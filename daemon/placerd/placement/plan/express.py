@@ -109,8 +109,7 @@ class Express:
             if is_on_no_node(fleet, topology):
                 return None
         inventory.add_workload(ask)
-        is_shared = not (inventory.rules.stored or inventory.pools.any_reserves)
-        key = spec.selector if is_shared else inventory.scope_key(ask)
+        key = spec.selector if self._shares_scopes() else inventory.scope_key(ask)
         scope = self._scopes.get(key) or self._scopes.setdefault(key, _Scope())
         size = scope.sizes.get(spec.needs) or self._new_size(scope, spec.needs)
         asked = asked_of(inventory, ask)
@@ -143,10 +142,13 @@ class Express:
         """
         inventory = self._inventory
         run: list[Booked] = []
-        is_governed = inventory.quotas.stored or inventory.budgets.stored or inventory.rules.stored
-        if not (is_governed or inventory.pools.any_reserves):
+        if self._shares_scopes() and not (inventory.quotas.stored or inventory.budgets.stored):
             draft.add_newcomers(self._chosen([*self._sized(asks)], run))
         return run
+
+    def _shares_scopes(self) -> bool:
+        """Whether a selector alone says which nodes a workload may use."""
+        return not (self._inventory.rules.stored or self._inventory.pools.any_reserves)
 
     def _sized(self, asks: Iterable[Workload]) -> Iterator[tuple[Workload, _Scope, Size]]:
         for ask in asks:
