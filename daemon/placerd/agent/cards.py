@@ -21,12 +21,16 @@ class CardWatch:
         self._listed: list[Reading] | None = None
         self._asked_at: float | None = None
         self._has_read = threading.Event()
+        self._closed = threading.Event()
         self._outage = Outage("read the GPUs")
 
     def start(self, interval_s: float) -> None:
         """Waits a while, so that the first heartbeat has the cards."""
         threading.Thread(target=self._repeat, args=(interval_s,), daemon=True).start()
         self._has_read.wait(_FIRST_READING_S)
+
+    def close(self) -> None:
+        self._closed.set()
 
     def may_have_cards(self) -> bool:
         return bool(self._listed) or not self._has_read.is_set()
@@ -59,9 +63,9 @@ class CardWatch:
         self._has_read.set()
 
     def _repeat(self, interval_s: float) -> None:
-        while True:
+        self.refresh()
+        while not self._closed.wait(interval_s):
             self.refresh()
-            time.sleep(interval_s)
 
     def _all_failed(self, why: str) -> list[Reading] | None:
         unread = [Reading(fault=why)] * nvidia.count_on_bus()

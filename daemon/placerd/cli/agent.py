@@ -1,6 +1,6 @@
 """`placerd agent`."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -75,12 +75,11 @@ def agent(
     from placerd.client.settings import ClientSettings
     from placerd.model.values import Json
 
-    async def work() -> None:
+    async def work(cards: CardWatch) -> None:
         labels = read_labels(labels_file, label or ())
         name = socket.gethostname() if node is None else node
         flags = flag_settings(assignments, kafka=kafka, cell=cell, http=http)
         settings = ClientSettings.load(flags, config)
-        cards = CardWatch()
         await asyncio.to_thread(cards.start, interval)
 
         def describe() -> Json:
@@ -96,10 +95,10 @@ def agent(
             await keep_running(settings, name, describe, options)
 
     async def work_until_signalled() -> None:
-        task = asyncio.create_task(work())
+        task = asyncio.create_task(work(cards := CardWatch()))
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-        with suppress(asyncio.CancelledError):
+        with closing(cards), suppress(asyncio.CancelledError):
             await task
 
     if program is None and (ready or state_dir):

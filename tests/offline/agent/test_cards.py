@@ -109,6 +109,16 @@ def test_a_driver_that_hangs_delays_no_heartbeat(driver, monkeypatch):
     assert health(watch.report()["gpus"]) == [("GPU-a", True)]
 
 
+def test_a_closed_watch_leaves_no_thread(driver):
+    driver.holds([A])
+    before = set(threading.enumerate())
+    (watch := CardWatch()).start(3600)
+    (reader,) = set(threading.enumerate()) - before
+    watch.close()
+    reader.join(60)
+    assert not reader.is_alive()
+
+
 def test_without_the_extra_only_a_machine_with_cards_is_told(driver, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(nvidia, "pynvml", None)
     assert (reported(watch := CardWatch()), caplog.text) == (None, "")

@@ -9,6 +9,7 @@ from placerd.bench import shapes
 from placerd.core import Cell
 from placerd.core.exchange import read_ahead
 from placerd.service import pauses
+from placerd.service.snapshots import Snapshot
 from tests.properties.lifecycle.drivers import never
 from tests.support import place
 
@@ -72,22 +73,18 @@ def garbage_of(cell, *events):
     """How many objects a batch leaves in cycles, and whether it counts as usual."""
     gc.collect()
     gc.freeze()
+    records = [read_ahead(orjson.dumps(event), None, 0, 0, 0) for event in events]
+    assert cell.handle_all(records, never) == len(events)
+    del records
+    cell.settle(never)
+    cell.assess(never)
+    is_usual = cell.is_usual
+    cell.commit()
+    return gc.collect(), is_usual
+
+
+def garbage_of_each_kind():
     gc.disable()
-    try:
-        records = [read_ahead(orjson.dumps(event), None, 0, 0, 0) for event in events]
-        assert cell.handle_all(records, never) == len(events)
-        del records
-        cell.settle(never)
-        cell.assess(never)
-        is_usual = cell.is_usual
-        cell.commit()
-        return gc.collect(), is_usual
-    finally:
-        gc.enable()
-        gc.unfreeze()
-
-
-def test_usual_requests_and_refusals_leave_no_cycles():
     cell = Cell()
     cell.lead(0)
     mixes = shapes.plain, shapes.spread, shapes.anti
@@ -99,7 +96,16 @@ def test_usual_requests_and_refusals_leave_no_cycles():
     nodes = [orjson.loads(shapes.registration(node).value) for node in range(27)]
     refused = [{"type": "node.cordon", "id": "c", "node": "none"}, place("x", needs=1), []]
     garbage_of(cell, *nodes, *usual(0), *refused)  # validators are made on first use
-    assert garbage_of(cell, *usual(72), *nodes) == (0, True)
-    assert garbage_of(cell, *usual(144), refused[0] | {"id": "d"}, *refused[1:]) == (0, False)
-    garbage_of(cell, place("waits", 999, wait_s=60))
-    assert not garbage_of(cell, *usual(216))[1]
+    return {
+        "usual": garbage_of(cell, *usual(72), *nodes),
+        "refused": garbage_of(cell, *usual(144), refused[0] | {"id": "d"}, *refused[1:]),
+        "waiting": garbage_of(cell, place("waits", 999, wait_s=60)),
+        "beside a waiter": garbage_of(cell, *usual(216)),
+    }
+
+
+async def test_usual_requests_and_refusals_leave_no_cycles():
+    # In a child, as the collector would also count the garbage of other tests' threads.
+    found = orjson.loads(await Snapshot(garbage_of_each_kind, is_urgent=True).result(60))
+    assert (found["usual"], found["refused"]) == ([0, True], [0, False])
+    assert not found["beside a waiter"][1]
