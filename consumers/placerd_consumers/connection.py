@@ -1,8 +1,8 @@
 """How to reach Kafka. Every client is made here, so that all share settings and deadlines."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,9 +35,14 @@ class Connection:
     @asynccontextmanager
     async def deadline(self, doing: str) -> AsyncIterator[None]:
         """Bound a call, since aiokafka retries many of them for ever."""
-        try:
+        with self.naming_errors(doing):
             async with asyncio.timeout(self.timeout_s):
                 yield
+
+    @contextmanager
+    def naming_errors(self, doing: str) -> Iterator[None]:
+        try:
+            yield
         except (KafkaError, OSError) as error:
             cause = str(error) or f"no answer within {self.timeout_s:g} s"
             raise KafkaUnavailable(f"cannot {doing} at {self.servers}: {cause}") from error

@@ -10,9 +10,9 @@ from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from aiokafka.errors import OffsetOutOfRangeError
 
-from placerd_consumers.bare import keep_records_bare
 from placerd_consumers.compression import refusal_in
 from placerd_consumers.connection import Connection, assign_paused
+from placerd_consumers.fetcher import Fetcher
 from placerd_consumers.topics import InputTopic
 from placerd_consumers.writer import traceparent_in
 
@@ -70,7 +70,6 @@ class TopicConsumer(Generic[T]):
         self.is_held = False  # until whoever held it says otherwise
         self._connection = connection
         self._consumer = consumer
-        keep_records_bare(consumer)
         self._topic = topic
         self._decode = decode
         self._fetches: deque[_Fetch] = deque()
@@ -114,10 +113,8 @@ class TopicConsumer(Generic[T]):
                     else:
                         position = Position(firsts[each])
                 self.positions[each.partition] = position
-                self._consumer.seek(each, position.offset)
         if losses and not (skip or are_heartbeats):
             raise InputLost(losses[0])
-        self._consumer.resume(*assigned)
         return losses
 
     async def _first_since(self, each: Any, time_ms: int | None, end: int) -> Position:
@@ -144,36 +141,29 @@ class TopicConsumer(Generic[T]):
         return None
 
     async def fetch_for_ever(self, on_records: Callable[[], None]) -> NoReturn:
-        queued = {
-            each: self.positions[each.partition].offset for each in self._consumer.assignment()
-        }
-        while True:
-            while self._is_full:
-                self._drained.clear()
-                await self._drained.wait()
-            async with self._connection.deadline(f"read {self._topic}"):
-                fetched = await self._fetch()
-                for each, before in queued.items():
-                    queued[each] = await self._consumer.position(each)
-                    if queued[each] > before:
-                        self._hold(each.partition, fetched.get(each, ()), queued[each])
-                        on_records()
+        def take(partition: int, records: list[Any], end: int) -> None:
+            self._hold(partition, records, end)
+            on_records()
 
-    async def _fetch(self) -> Any:
-        try:
-            return await self._consumer.getmany(timeout_ms=500, max_records=BUFFER_RECORDS)
-        except OffsetOutOfRangeError as error:
-            each, offset = next(iter(error.args[0].items()))
-            lost = HeartbeatsLost if self._topic == "heartbeats" else InputLost
-            raise lost(
-                f"{each.topic} partition {each.partition} no longer holds offset {offset}"
-            ) from error
+        (name,) = {each.topic for each in self._consumer.assignment()}
+        offsets = {number: position.offset for number, position in self.positions.items()}
+        with self._connection.naming_errors(f"read {self._topic}"):
+            try:
+                await Fetcher(self._consumer._client, name, offsets, take, self._until_room).run()
+            except OffsetOutOfRangeError as error:
+                lost = HeartbeatsLost if self._topic == "heartbeats" else InputLost
+                raise lost(*error.args) from error
 
-    def _hold(self, partition: int, records: Any, end: int) -> None:
+    async def _until_room(self) -> None:
+        while self._is_full:
+            self._drained.clear()
+            await self._drained.wait()
+
+    def _hold(self, partition: int, records: list[Any], end: int) -> None:
         size = sum(map(len, filter(None, chain(map(_KEY, records), map(_VALUE, records)))))
         headers = chain.from_iterable(map(_HEADERS, records))
         size += sum([len(key) + len(value or b"") for key, value in headers])
-        self._fetches.append(_Fetch(partition, list(records), end, size, []))
+        self._fetches.append(_Fetch(partition, records, end, size, []))
         self._fetched_records += len(records)
         self._fetched_bytes += size
 
