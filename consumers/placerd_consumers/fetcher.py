@@ -12,12 +12,7 @@ from typing import Any, NoReturn
 
 from aiokafka import TopicPartition
 from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
-from aiokafka.errors import (
-    KafkaError,
-    OffsetOutOfRangeError,
-    TopicAuthorizationFailedError,
-    for_code,
-)
+from aiokafka.errors import KafkaError, OffsetOutOfRangeError, for_code
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.record.memory_records import MemoryRecords
 
@@ -117,10 +112,10 @@ class Fetcher:
         return is_sure
 
     def _raise_if_lasting(self, error: type[KafkaError], number: int, offset: int) -> None:
-        if error is TopicAuthorizationFailedError:
-            raise error(self._topic)
-        if error is OffsetOutOfRangeError and offset == self._offsets[number]:
-            raise error(f"{self._topic} partition {number} no longer holds offset {offset}")
+        if error.retriable or offset != self._offsets[number]:
+            return
+        problem = "no longer holds" if error is OffsetOutOfRangeError else "is refused at"
+        raise error(f"{self._topic} partition {number} {problem} offset {offset}")
 
     async def _unpack(self, number: int, offset: int, batches: bytes, aborted: Any) -> None:
         partition, packed = TopicPartition(self._topic, number), MemoryRecords(batches)

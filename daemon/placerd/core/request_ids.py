@@ -1,11 +1,13 @@
 """The most recent request ids, each with its content's digest and its latest outcome."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
+from itertools import count
 from typing import NamedTuple
 
 from placerd.model.errors import Invalid
+from placerd.model.events.base import Request
 from placerd.model.words import Outcome
 from placerd.state.undo import Kind, UndoLog
 
@@ -61,26 +63,26 @@ class RequestIds:
             self._forget_oldest(1)
 
     def remember_all(
-        self, bodies: Mapping[str, bytes], first_seq: int, outcome: Outcome
+        self, requests: Sequence[Request], first_seq: int, outcomes: Iterable[Outcome]
     ) -> dict[str, bytes | None]:
         """New ids that were answered in a row. Gives their records, and None for each that goes."""
-        code = OUTCOMES.index(outcome)
-        packed, word = self._packed, _ENCODED[code]
+        packed, codes = self._packed, map(OUTCOMES.index, outcomes)
         records: dict[str, bytes | None] = {}
-        self._log.note_all(_REQUEST_ID, bodies, None, self._set)
-        self._oldest_first += bodies
-        for seq, (request_id, body) in enumerate(bodies.items(), first_seq):
-            content = digest(body)
-            packed[request_id] = (seq << 64 | content) << 3 | code
-            records[request_id] = _RECORD % (seq, content, word)
-        records.update(dict.fromkeys(self._forget_oldest(len(bodies))))
+        ids = [request.id for request in requests]
+        self._log.note_all(_REQUEST_ID, ids, None, self._set)
+        self._oldest_first += ids
+        for seq, request, code in zip(count(first_seq), requests, codes):
+            content = digest(request.body)
+            packed[request.id] = (seq << 64 | content) << 3 | code
+            records[request.id] = _RECORD % (seq, content, _ENCODED[code])
+        records.update(dict.fromkeys(self._forget_oldest(len(ids))))
         return records
 
     def _forget_oldest(self, newcomers: int) -> list[str]:
         """Two for each works off the excess after the limit was lowered, without a pause."""
         packed, changes, setter = self._packed, self._log.changes, self._set
-        count = min(2 * newcomers, len(packed) - self._most)
-        gone = [self._oldest_first.popleft() for _ in range(count)]
+        excess = min(2 * newcomers, len(packed) - self._most)
+        gone = [self._oldest_first.popleft() for _ in range(excess)]
         for request_id in gone:
             changes.append((_REQUEST_ID, request_id, packed.pop(request_id), setter))
         return gone

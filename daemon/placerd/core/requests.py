@@ -1,5 +1,6 @@
 """Placing, scaling and releasing workloads, and the requests that wait."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from placerd.placement.plan.request import place
 from placerd.placement.plan.revisions import PLAIN, Intent
 from placerd.placement.plan.search import could_hold
 from placerd.placement.plan.verdict import Verdict, refusal
+from placerd.placement.plan.verify import Step
 from placerd.placement.tight.learning import learn
 from placerd.state.demand import shape_of
 from placerd.state.workloads import Workload
@@ -293,21 +295,34 @@ def release(state: State, request: Release, origin: Origin) -> Outcome:
     if state.waits and not request.dry_run:
         _cancel_wait(state, request)
     old = state.workloads.get(request.workload)
-    verb = "would be" if request.dry_run else "was"
-    why = f"it {verb} released" if old else "there was no such workload"
     with Draft(state, Cause.REQUEST) as draft:
         if old:
             draft.release(old)
-            history.forget(state, old.name)
-            if state.marks:
-                marks.note(state, request)
+            forget(state, old.name)
         steps = draft.steps() if request.dry_run else draft.commit().steps
-        body = _answer(state, request, Cause.REQUEST, Outcome.RELEASED, why)
+        body = ruling_on_release(state, request, old, steps)
+    publishing.publish_trimmed(state, body, origin)
+    return Outcome.RELEASED
+
+
+def forget(state: State, name: str) -> None:
+    """Drop what is kept beside a workload that was released."""
+    history.forget(state, name)
+    if state.marks:
+        marks.forget_workload(state, name)
+
+
+def ruling_on_release(
+    state: State, request: Release, old: Workload | None, steps: Sequence[Step]
+) -> Ruling:
+    """While no workload has that name."""
+    verb = "would be" if request.dry_run else "was"
+    why = f"it {verb} released" if old else "there was no such workload"
+    body = _answer(state, request, _REQUEST, Outcome.RELEASED, why)
     if old:
         decisions.add_steps(body, steps, old.spec.needs)
         decisions.add_spec(body, old)
-    publishing.publish_trimmed(state, body, origin)
-    return Outcome.RELEASED
+    return body
 
 
 def answer_again(state: State, request: WorkloadRequest, outcome: Outcome, origin: Origin) -> None:

@@ -21,7 +21,6 @@ from placerd.model.events.reports import Heartbeat, ReplicaStatus
 from placerd.model.events.requests import Place, Release
 
 _STEPS_AFTER_AN_EVENT = 64
-_MOST_REPLICAS_IN_A_RUN = 64  # so that no answer in it can be too large to publish
 
 
 def take(scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[], bool]) -> int:
@@ -94,16 +93,16 @@ def _take_express(
     scheduler.read_changes()  # so that the run's own can be passed over
     mark = log.mark()
     try:
-        newcomers, is_quiet = express.take(scheduler, records, out_of_time)
+        newcomers, released, is_quiet = express.take(scheduler, records, out_of_time)
     except Exception as error:
         log.undo_to(mark)
         scheduler.on_failure("a run of usual requests", error)
         return 0
     if not is_quiet:
         _follow_up(scheduler, was_busy)
-    elif newcomers:
+    elif newcomers and not released:
         scheduler.pass_over(mark, newcomers)
-    return len(newcomers)
+    return len(newcomers) + released
 
 
 def _take_run(
@@ -172,7 +171,7 @@ def _may_join_run(state: State, event: object) -> TypeGuard[Place]:
     return (
         type(event) is Place
         and event.spec.replicas != "all"
-        and event.spec.replicas <= _MOST_REPLICAS_IN_A_RUN
+        and event.spec.replicas <= express.MOST_REPLICAS_IN_A_RUN
         and event.spec.pin is None
         and not event.spec.preempt
         and (event.spec.min_replicas is None or not state.quotas.guaranteed)

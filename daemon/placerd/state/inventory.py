@@ -20,7 +20,7 @@ from placerd.state.match_index import MatchIndex
 from placerd.state.nodes import Node, NodeDescription, Reading
 from placerd.state.old_ends import OldEnds
 from placerd.state.pools import Pools, lay_over, may_select
-from placerd.state.quotas import REPLICAS, Quotas, Usage, held_by, usage_of_first
+from placerd.state.quotas import ONE_REPLICA, Quotas, Usage, held_by, usage_of_first
 from placerd.state.reservations import Reservation
 from placerd.state.rules.book import RuleBook
 from placerd.state.undo import Kind, UndoLog, put
@@ -49,7 +49,6 @@ _OLD = End.OLD  # looking up a member is slow
 _NEW = End.NEW
 _EXISTENCE, _BOOKING, _READING = Kind.EXISTENCE, Kind.BOOKING, Kind.READING
 _FAILED = Phase.FAILED
-_ONE_REPLICA = REPLICAS, 1
 _as_victim = attrgetter("priority", "spec.preemptible", "spec.movable", "spec.run_s")
 _NUMBER = attrgetter("number")
 
@@ -212,14 +211,11 @@ class Inventory:
 
     def book_usual(self, replica: Replica) -> None:
         """As `book`, for one that `Fleet.add_usual` can take."""
-        if self.quotas.stored or self.budgets.stored:
-            self.book(replica)
-            return
         self._note_booked(replica)
         self.fleet.add_usual(replica)
 
     def add_newcomers(self, replicas: Iterable[Replica]) -> None:
-        """As `add_workload` and `book_usual` for each, where there is no quota or budget.
+        """As `add_workload` and `book_usual` for each.
 
         Only the fleet knows of one when the next is asked for.
         """
@@ -237,6 +233,10 @@ class Inventory:
         self.log.changes.append((_BOOKING, replica, False, self._set_booked))
         self.index.count(replica, 1)
         replica.workload.replicas[replica.number] = replica
+        if self.quotas.stored:
+            self.quotas.count(replica.workload, (*replica.template.needs, ONE_REPLICA), 1)
+        if self.budgets.stored:
+            self._count_standing(replica, 1)
 
     def unbook(self, replica: Replica) -> None:
         self.log.change(Kind.BOOKING, replica, True, False, self._set_booked)
@@ -422,7 +422,7 @@ class Inventory:
             held = workload.replicas
             self.index.count(replica, sign)
             if self.quotas.stored:
-                self.quotas.count(workload, (*replica.booked, _ONE_REPLICA), sign)
+                self.quotas.count(workload, (*replica.booked, ONE_REPLICA), sign)
         if is_booked:
             held[replica.number] = replica
         else:

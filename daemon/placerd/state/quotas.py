@@ -16,9 +16,11 @@ from placerd.state.match_index import MatchIndex
 from placerd.state.workloads import Workload
 
 REPLICAS = "replicas"
+ONE_REPLICA = REPLICAS, 1
 Usage = Mapping[str, int]
 """Resources, and the count of replicas as one more."""
 NOTHING: Usage = MappingProxyType({})
+_MOST_ASKED = 1024
 
 
 def usage_of(needs: Amounts, count: int = 1) -> dict[str, int]:
@@ -110,13 +112,14 @@ class Quotas:
         self._opened = WeakValueDictionary[str, Account]()
         self._by_match: MatchIndex[set[Account]] = MatchIndex()
         self._of: dict[Workload, tuple[Account, ...]] = {}
-        self._last: tuple[object, tuple[Account, ...]] = None, ()
+        # By the id of the labels, which are held so that it cannot be given to others.
+        self._asked: dict[int, tuple[object, tuple[Account, ...]]] = {}
         self._totals: dict[str, int] = {}
         self._totals_position = -1
 
     def put(self, name: str, quota: Quota | None, concerned: Iterable[Workload]) -> None:
         """`concerned` has every workload whose accounts may change."""
-        self._last = None, ()
+        self._asked.clear()
         if old := self.accounts.pop(name, None):
             self._by_match.remove_from(match_of(self.stored.pop(name).selector), old)
             self.guaranteed.discard(old)
@@ -139,9 +142,12 @@ class Quotas:
         """Its tenant first. It may be one that is only asked for."""
         if found := self._of.get(workload):
             return found
-        if self._last[0] is not workload.labels:  # a request asks several times
-            self._last = workload.labels, self._matching(workload.labels)
-        return self._last[1]
+        labels = workload.labels
+        if (asked := self._asked.get(id(labels))) is None:  # a request asks several times
+            if len(self._asked) >= _MOST_ASKED:
+                self._asked.clear()
+            asked = self._asked[id(labels)] = labels, self._matching(labels)
+        return asked[1]
 
     def _matching(self, labels: Mapping[str, str]) -> tuple[Account, ...]:
         accounts = [each for some in self._by_match.matching(labels) for each in some]

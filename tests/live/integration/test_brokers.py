@@ -8,12 +8,22 @@ from contextlib import suppress
 import pytest
 from aiokafka.cluster import ClusterMetadata
 
+from placerd.core.exchange import Input
 from placerd.local import KafkaCluster, RedisServer, Servers
 from placerd.local.server import HOST
-from placerd_consumers import Connection, KafkaUnavailable, Layout, Record, Writer, ensure_topics
+from placerd_consumers import (
+    Connection,
+    Inputs,
+    KafkaUnavailable,
+    Layout,
+    Record,
+    Writer,
+    ensure_topics,
+)
 from placerd_consumers.connection import assign_paused
 from placerd_consumers.inspection import inspect_topics
 from placerd_consumers.topics import NEEDED, existing_partitions, partitions_of
+from tests.live.integration.test_consumers import take, write
 from tests.support import heartbeat, place, wait_until
 from tests.support.cell import LiveCell
 
@@ -88,6 +98,29 @@ async def test_a_write_finds_a_leader_that_has_moved_or_names_the_refusal(cell, 
         await writer.write([Record("decisions", b"k", b"last")])
     wait_until(lambda: len(cell.messages("decisions")) >= 2, "both records")
     assert [each.value() for each in cell.messages("decisions")] == [b"once", b"last"]
+
+
+async def test_reading_follows_each_partition_to_its_leader_once(cell, monkeypatch):
+    connection = Connection(cell.servers.kafka, 60)
+    partitions = await ensure_topics(connection, cell.name, Layout(partitions=3))
+    sent = [Record("requests", b"%d" % number, b"%d" % number) for number in range(60)]
+    await write(connection, cell, sent[:30])
+    leader_of, stale_answers = ClusterMetadata.leader_for_partition, []
+
+    def at_first_wrong(metadata, partition):
+        leader = leader_of(metadata, partition)
+        return stale_answers.pop()(leader) if stale_answers else leader
+
+    monkeypatch.setattr(ClusterMetadata, "leader_for_partition", at_first_wrong)
+    async with Inputs.open(connection, cell.name, partitions, Input) as inputs:
+        await inputs.seek({})
+        stale_answers += 4 * [lambda _: -1, lambda _: None, lambda leader: leader % 3 + 1]
+        reading = asyncio.create_task(inputs.consumers["requests"].fetch_for_ever(lambda: None))
+        read = await take(inputs, 30)
+        await write(connection, cell, sent[30:])
+        read += await take(inputs, 30)
+        assert reading.cancel() and not stale_answers
+    assert sorted(each.value for each in read) == sorted(each.value for each in sent)
 
 
 def test_weaker_topics_than_the_brokers_allow_are_faults(cell):

@@ -134,6 +134,32 @@ async def test_a_flood_of_heartbeats_leaves_room_for_control_and_requests(connec
         assert [each.offset for each in batch if each.topic == topic] == list(range(count))
 
 
+async def test_a_compressed_batch_of_many_records_is_taken_as_there_is_room(connection, cell):
+    await ensure_topics(connection, cell.name)
+    count = 5 * BUFFER_RECORDS
+    options = {"compression.type": "zstd", "linger.ms": 30_000, "batch.num.messages": count}
+    producer = confluent_kafka.Producer({"bootstrap.servers": connection.servers} | options)
+    producer.list_topics(cell.topic("requests"), 60)
+    for _ in range(count):
+        producer.produce(cell.topic("requests"), b"{}")
+    assert producer.flush(60) == 0
+    async with fetching(connection, cell) as inputs:
+        await until(lambda: inputs.has_records)
+        assert inputs.consumers["requests"].buffered < 2 * BUFFER_RECORDS
+        assert [each.offset for each in await take(inputs, count)] == [*range(count)]
+
+
+async def test_records_that_go_while_they_are_awaited_are_named(connection, cell):
+    partitions = await ensure_topics(connection, cell.name)
+    await write(connection, cell, 3 * [Record("requests", None, b"{}")])
+    async with Inputs.open(connection, cell.name, partitions, Input) as inputs:
+        await inputs.seek({})
+        expired = confluent_kafka.TopicPartition(cell.topic("requests"), 0, 2)
+        cell.admin.delete_records([expired])[expired].result()
+        with pytest.raises(InputLost, match="requests partition 0 no longer holds offset 0"):
+            await inputs.consumers["requests"].fetch_for_ever(lambda: None)
+
+
 async def test_aborted_records_and_markers_are_passed_over(connection, cell):
     await ensure_topics(connection, cell.name)
     producer = confluent_kafka.Producer(

@@ -96,8 +96,11 @@ def garbage_of_each_kind():
     nodes = [orjson.loads(shapes.registration(node).value) for node in range(27)]
     refused = [{"type": "node.cordon", "id": "c", "node": "none"}, place("x", needs=1), []]
     garbage_of(cell, *nodes, *usual(0), *refused)  # validators are made on first use
+    ends = [{"type": "workload.release", "id": f"e{n}", "workload": f"p{n}"} for n in range(72)]
+    churn = [event for pair in zip(usual(288), ends, strict=True) for event in pair]
     return {
         "usual": garbage_of(cell, *usual(72), *nodes),
+        "churn": garbage_of(cell, *churn),
         "refused": garbage_of(cell, *usual(144), refused[0] | {"id": "d"}, *refused[1:]),
         "waiting": garbage_of(cell, place("waits", 999, wait_s=60)),
         "beside a waiter": garbage_of(cell, *usual(216)),
@@ -107,5 +110,5 @@ def garbage_of_each_kind():
 async def test_usual_requests_and_refusals_leave_no_cycles():
     # In a child, as the collector would also count the garbage of other tests' threads.
     found = orjson.loads(await Snapshot(garbage_of_each_kind, is_urgent=True).result(60))
-    assert (found["usual"], found["refused"]) == ([0, True], [0, False])
+    assert (found["usual"], found["refused"], found["churn"][0]) == ([0, True], [0, False], 0)
     assert not found["beside a waiter"][1]

@@ -3,13 +3,13 @@
 import json
 from collections import Counter
 from dataclasses import fields
-from itertools import count
+from itertools import count, cycle
 from random import Random
 
 import numpy as np
 import pytest
 
-from placerd.core import express, pulses, requests
+from placerd.core import express, express_answers, pulses, requests
 from placerd.core.exchange import Limits
 from placerd.core.risks.dirty_set import DirtySet
 from placerd.model import decode
@@ -81,8 +81,10 @@ class Flood:
         return self.pick(kinds) | {"labels": labels} if self.random.random() < 0.6 else {}
 
     def burst(self):
-        shared = self.constraints()
+        shared, churn = self.constraints(), self.pick([0, 0, 0.4])
         for _ in range(self.pick([1, 5, 40])):
+            while self.random.random() < churn:
+                yield self.turnover()
             self.placed.append(name := f"w{next(self.numbers)}{self.pick(AWKWARD)}")
             request = {"type": "workload.place", "workload": name, "needs": self.pick(self.sizes)}
             yield (request | shared) | self.some(
@@ -102,6 +104,21 @@ class Flood:
                 replicas=(0.03, [1, 2]),
                 exact=(0.01 * self.oddness, [True]),
             )
+
+    def turnover(self):
+        """Mostly a release; else an update, which leaves history, or a name that is used again."""
+        named = {"workload": self.pick(self.pick([self.placed, self.placed, self.placed[-3:]]))}
+        if self.random.random() < 0.2:
+            again = named | {"type": "workload.place", "needs": self.pick(self.sizes)}
+            sync = {"set": "s", "digest": "0" * 16}
+            return again | self.some(changes_only=(0.2, [True]), sync=(0.2, [sync]))
+        return (named | {"type": "workload.release"}) | self.some(
+            owner=(0.1, ['o"']),
+            actor=(0.1, ["me", ""]),
+            reason=(0.1, ["a\nb"]),
+            dry_run=(0.03, [True]),
+            if_generation=(0.03, [1]),
+        )
 
     def change(self):
         node, name = self.pick(self.nodes), self.pick(self.placed)
@@ -188,14 +205,17 @@ def test_the_outputs_and_records_are_those_of_the_long_way(monkeypatch):
         counting(monkeypatch, seen, owner, name)
     for module, name, few in (front, "LEAST_NODES", 40), (front, "_SIZE", 8), *FEWER:
         monkeypatch.setattr(module, name, few)
-    always = property(lambda _: 64, lambda *_: None)  # or these short bursts would seldom be sized
-    monkeypatch.setattr(booking.Express, "reach", always, raising=False)
+    reaches = cycle([64, 64, 0])  # or these short bursts would seldom be sized
+    mostly = property(lambda _: next(reaches), lambda *_: None)
+    monkeypatch.setattr(booking.Express, "reach", mostly, raising=False)
     runs = lengths_of_results(monkeypatch, booking.Express, "book_unconcerned")
+    releases = lengths_of_results(monkeypatch, express_answers, "_released")
     quick = [batch_of(*each) for each in told]
     in_turn = seen[booking.Express, "book", True]
     assert in_turn + sum(runs) > 2000 and in_turn > 1500
     assert len(seen) == 14 and min(seen.values()) > 5
     assert sum(runs) > 400 and sum(length > 3 for length in runs) > 20
+    assert sum(releases) > 50
 
     monkeypatch.setattr(express, "may_take", lambda *_: False)
     monkeypatch.setattr(pulses, "take", lambda *_: 0)
@@ -247,24 +267,78 @@ def test_requests_are_sized_ahead_while_they_fit_and_not_once_they_do_not(monkey
     assert seen.total() < 3 * 500
 
 
+def same_both_ways(monkeypatch, *events):
+    """The outcomes of the decisions, having checked them and the records against the long way."""
+    quick = led(*events).batch()
+    monkeypatch.setattr(express, "may_take", lambda *_: False)
+    assert led(*events).batch() == quick
+    return [output.outcome for output in quick.outputs if output.type == "decision"]
+
+
+def release(name):
+    return {"type": "workload.release", "id": f"end-{name}", "workload": name}
+
+
+@pytest.mark.parametrize(
+    ("terms", "last_ones"),
+    [
+        ({"limit": {"replicas": 30}}, {}),
+        ({"limit": {"cpu": "30m"}}, {}),
+        ({"limit": {"memory": 30}}, {}),
+        ({"guarantee": {"memory": 30}}, {"preemptible": False}),
+        ({"max_priority": 3}, {"priority": 4}),
+    ],
+)
+def test_a_quota_stops_a_run_at_the_same_request(monkeypatch, terms, last_ones):
+    runs = lengths_of_results(monkeypatch, booking.Express, "book_unconcerned")
+    quotas = [
+        {"type": "quota.put", "id": "q", "name": "all", "selector": {"team": "t"}} | terms,
+        {"type": "budget.put", "id": "b", "name": "b", "selector": {"team": "t"}}
+        | {"max_unavailable": 1},
+    ]
+    asks = [
+        place(f"w{n}") | {"labels": {"team": "t"}} | (last_ones if n >= 30 else {})
+        for n in range(40)
+    ]
+    asks.insert(8, {"type": "node.heartbeat", "node": "n"})  # only a later run is sized ahead
+    outcomes = same_both_ways(monkeypatch, node("n"), *quotas, *asks)
+    assert outcomes == 30 * ["placed"] + 10 * ["rejected"] and sum(runs) == 22
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        [place("old") | {"exact": True, "needs": {"cpu": 1000, "memory": 1 << 40}}],
+        [place("old"), place("old", 2) | {"id": "grow"}],
+        [place("old") | {"sync": {"set": "s", "digest": "0" * 16}}],
+        [place("old") | {"replicas": 3, "data": 1, "run_s": 9}],
+    ],
+)
+def test_a_release_within_a_run_leaves_nothing_of_its_workload(monkeypatch, before):
+    releases = lengths_of_results(monkeypatch, express_answers, "_released")
+    run = place("a"), place("b"), release("old"), place("c"), place("d", 5), place("e", 5)
+    outcomes = same_both_ways(monkeypatch, node("m"), node("n"), *before, *run)
+    assert outcomes[-4:] == ["released", *3 * ["placed"]] and releases == [1]
+
+
 def test_a_batch_that_is_rolled_back_leaves_nothing():
-    cell = led(node("n"))
+    cell = led(node("n"), place("old"))
     cell.commit()
-    records = [as_input(place(name), 1) for name in "abc"]
+    seq = cell.seq
+    records = [as_input(each, 1) for each in (place("a"), release("old"), place("b"), place("c"))]
     cell.handle_all(records, never)
     first = cell.batch()
     cell.rollback()
     cell.lead(0)
-    assert not (
-        cell.state.workloads or cell.seq or "a" in cell.state.ids.known or any(cell.batch())
-    )
+    assert ([*cell.state.workloads], cell.seq, [*cell.state.ids.known]) == (["old"], seq, ["old"])
+    assert not any(cell.batch())
     cell.handle_all(records, never)
     assert cell.batch() == first
 
 
 def test_a_fault_is_counted_and_the_long_way_answers(monkeypatch):
     expected = led(node("n"), place("a"), place("b")).batch()
-    monkeypatch.setattr(express, "_cores", None)
+    monkeypatch.setattr(express_answers, "_cores", None)
     cell = led(node("n"), place("a"), place("b"))
     assert cell.batch() == expected and len(cell.failures) == 1
 

@@ -8,7 +8,7 @@ from placerd.model.events.commands import Quota
 from placerd.model.quantities import readable
 from placerd.placement.plan.verify import Step
 from placerd.state.inventory import Inventory
-from placerd.state.quotas import NOTHING, Account, Usage, usage_of
+from placerd.state.quotas import NOTHING, ONE_REPLICA, Account, Usage, usage_of
 from placerd.state.workloads import Workload
 
 
@@ -68,6 +68,24 @@ class Ceilings:
         return max(0, min([most, *(room // need for room, need in rooms if need)]))
 
 
+def surely_allowed(inventory: Inventory, asks: Iterable[Workload]) -> Iterator[Workload]:
+    """The first of these new workloads, of one replica each, that the quotas allow together."""
+    uses: dict[Account, dict[str, int]] = {}
+    for ask in asks:
+        for account in inventory.quotas.covering(ask):
+            if (quota := account.quota) is None:
+                continue
+            if (quota.guarantee and not ask.spec.preemptible) or _is_too_urgent(ask, quota):
+                return
+            if (used := uses.get(account)) is None:
+                used = uses[account] = account.used.copy()
+            for name, need in (*ask.spec.needs, ONE_REPLICA):
+                used[name] = total = used.get(name, 0) + need
+                if total > quota.limit.get(name, total):
+                    return
+        yield ask
+
+
 def most_used(
     inventory: Inventory, ask: Workload, more: Usage
 ) -> Iterator[tuple[dict[str, int], str, int]]:
@@ -92,10 +110,13 @@ def _is_firm_under(inventory: Inventory, workload: Workload | None, tenant: Acco
 def above_max_priority(inventory: Inventory, ask: Workload) -> Quota | None:
     """The first quota that does not allow its priority."""
     for account in inventory.quotas.covering(ask):
-        quota = account.quota
-        if quota and quota.max_priority is not None and ask.priority > quota.max_priority:
-            return quota
+        if account.quota and _is_too_urgent(ask, account.quota):
+            return account.quota
     return None
+
+
+def _is_too_urgent(ask: Workload, quota: Quota) -> bool:
+    return quota.max_priority is not None and ask.priority > quota.max_priority
 
 
 def ceilings_of(inventory: Inventory, ask: Workload) -> Ceilings | None:

@@ -13,7 +13,7 @@ from placerd.placement.choose.chooser import Chooser
 from placerd.placement.choose.fit_cache import FitCache, headroom_in
 from placerd.placement.choose.overlay import Overlay, asked_of
 from placerd.placement.choose.shares import Shares
-from placerd.placement.plan.ceilings import Ceilings, above_max_priority
+from placerd.placement.plan.ceilings import Ceilings, above_max_priority, surely_allowed
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.spelling import is_on_no_node
 from placerd.placement.sizes import ranked_needs
@@ -84,7 +84,7 @@ class Express:
         self._is_open = False
 
     def is_open(self) -> bool:
-        """Ask before each run of bookings."""
+        """Ask before a run of bookings, and again after any other change."""
         inventory, fleet = self._inventory, self._fleet
         traits = fleet.traits()
         members = len(fleet.nodes), fleet.removals
@@ -140,9 +140,10 @@ class Express:
         All are sized, then placed and then indexed: the interpreter runs three short loops a
         fifth faster than one long one.
         """
-        inventory = self._inventory
         run: list[Booked] = []
-        if self._shares_scopes() and not (inventory.quotas.stored or inventory.budgets.stored):
+        if self._inventory.quotas.stored:
+            asks = surely_allowed(self._inventory, asks)
+        if self._shares_scopes():
             draft.add_newcomers(self._chosen([*self._sized(asks)], run))
         return run
 
