@@ -14,7 +14,7 @@ def _away_from_home(peers: Peers, topology: str, rows: Rows) -> Iterator[Mask]:
     """Its home is the domain that holds most of it. With no replica in one, any may be."""
     domains, by_domain, _ = peers.counts(topology)
     by_domain[0] = 0
-    refused = by_domain < by_domain.max()
+    refused = by_domain < by_domain[by_domain.argmax()]  # `max` costs more on a few
     refused[0] = True
     yield domains.to_nodes(refused, rows)
 

@@ -164,9 +164,9 @@ class Chooser:
         merits = []
         for merit, score in ranks:
             scores = score(rows)
-            is_best = scores == scores[scores.argmax()]  # `max` and `all` cost more on few rows
-            if np.count_nonzero(is_best) < len(rows):
-                rows = rows[is_best]
+            best = rows[scores == scores[scores.argmax()]]  # `max` and `all` cost more on few rows
+            if len(best) < len(rows):
+                rows = best
                 merits.append(merit)
         return self.fleet.nodes[rows[key[rows].argmax()]], tuple(merits)
 
@@ -218,15 +218,16 @@ class Chooser:
         return total
 
     def _spreading(self) -> Iterator[Rank]:
-        own_in, policy = self.peers.own_in, self.inventory.policy
+        own_in, domains, policy = self.peers.own_in, self.peers.domains, self.inventory.policy
         yield Rank("has the fewest of its replicas in its zone", lambda rows: -own_in("zone", rows))
-        yield Rank(
-            "has the fewest of its replicas in its region and provider",
-            lambda rows: (
-                -policy.region_spread_weight * own_in("region", rows)
-                - policy.provider_spread_weight * own_in("provider", rows)
-            ),
-        )
+        if domains("region").count > 1 or domains("provider").count > 1:  # any node has one
+            yield Rank(
+                "has the fewest of its replicas in its region and provider",
+                lambda rows: (
+                    -policy.region_spread_weight * own_in("region", rows)
+                    - policy.provider_spread_weight * own_in("provider", rows)
+                ),
+            )
         yield Rank("holds the fewest of its replicas", lambda rows: -own_in("node", rows))
 
     def _weighed(self, rows: Array) -> Array:

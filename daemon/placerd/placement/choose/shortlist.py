@@ -58,7 +58,9 @@ class Shortlist:
         rows = rows[order]
         self._next = np.full(len(key), -1)  # the row after each, in its kind
         self._next[rows[:-1]] = np.where(is_first[1:], -1, rows[1:])
-        self._rows = rows[is_first]
+        firsts = rows[is_first]
+        self._room = np.concatenate((firsts, np.zeros(turns, firsts.dtype)))  # each turn adds one
+        self._rows = self._room[: len(firsts)]
 
     def take(self, full: Mask | None) -> Node | None:
         """The node that `Chooser.choose` would give."""
@@ -66,7 +68,8 @@ class Shortlist:
         node = self._chooser.best_of(self._rows if full is None else self._rows[~full[self._rows]])
         if node and (following := self._next[node.row]) >= 0:
             self._next[node.row] = -1
-            self._rows = np.append(self._rows, following)
+            self._rows = self._room[: len(self._rows) + 1]
+            self._rows[-1] = following
         return node
 
 
