@@ -19,7 +19,7 @@ AS_IF_LARGE = (
     "placerd.placement.choose.shortlist.LEAST_NODES",
     "placerd.placement.choose.shortlist.LEAST_REPLICAS",
     "placerd.state.domains._FEW_NODES",
-    "placerd.state.inventory.FEW_REPLICAS",
+    "placerd.state.lookups.FEW_REPLICAS",
     "placerd.placement.plan.breaches.FEW_REPLICAS",
     "placerd.core.work.causes.drain.FEW_REPLICAS",
     "placerd.core.work.causes.node_loss.FEW_REPLICAS",

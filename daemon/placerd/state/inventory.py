@@ -1,21 +1,18 @@
 """The nodes, the workloads and all that binds them. Every change goes through the undo log."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 from placerd.model.events.commands import Budget, Command, Pool, Profile, Quota, RulePut
 from placerd.model.events.requests import KEPT_FIELDS, Definition
 from placerd.model.policy import Policy
-from placerd.model.values import LabelPairs
 from placerd.state.behind import Behind
 from placerd.state.budgets import Budgets
-from placerd.state.columns import Mask, Rows
 from placerd.state.demand import Demand
-from placerd.state.domains import Domains
-from placerd.state.fleet import Fleet
 from placerd.state.label_index import LabelIndex
+from placerd.state.lookups import Lookups
 from placerd.state.match_index import MatchIndex
 from placerd.state.nodes import Node, NodeDescription, Reading
 from placerd.state.old_ends import OldEnds
@@ -43,25 +40,20 @@ from placerd.state.workloads import (
 
 S = TypeVar("S", bound=Command)
 
-_MOST_TOPOLOGIES = 64
-FEW_REPLICAS = 64  # up to here, a loop over them is quicker than the columns
 _OLD = End.OLD  # looking up a member is slow
 _NEW = End.NEW
 _EXISTENCE, _BOOKING, _READING = Kind.EXISTENCE, Kind.BOOKING, Kind.READING
 _FAILED = Phase.FAILED
 _as_victim = attrgetter("priority", "spec.preemptible", "spec.movable", "spec.run_s")
-_NUMBER = attrgetter("number")
 
 
-class Inventory:
+class Inventory(Lookups):
     def __init__(self) -> None:
+        super().__init__()
         self.log = UndoLog()
         self.now_ms = 0
         self.policy = Policy()
-        self.fleet = Fleet()
         self.demand = Demand(self.log)
-        self.workloads: dict[str, Workload] = {}
-        self.index = LabelIndex(self.workloads.values)
         self.old_ends = OldEnds()
         self.pools = Pools()
         self.rules = RuleBook()
@@ -81,8 +73,6 @@ class Inventory:
         self.behind: dict[Workload, Behind] = {}
         self.rolling: set[Workload] = set()  # those that have a rollout
         self.has_had_changes_only = False
-        self._domains: dict[str, Domains] = {}
-        self._domains_position = -1
         self._settings: dict[type, dict[str, Any]] = {
             Pool: self.pools.by_name,
             RulePut: self.rules.stored,
@@ -460,49 +450,6 @@ class Inventory:
             behind.count(replica, sign)
             if not behind.revisions:
                 del self.behind[workload]
-
-    def labelled(self, selector: LabelPairs) -> Collection[Workload]:
-        """The workloads that have all these labels."""
-        if not selector:
-            return self.workloads.values()
-        carrying = (self.index.by_value(key).get(value, ()) for key, value in selector)
-        fewest = min(carrying, key=len)
-        return [each for each in fewest if all(each.labels.get(k) == v for k, v in selector)]
-
-    def replicas_among(self, workload: Workload, nodes: Mask) -> list[Replica]:
-        """Its replicas on some nodes, by number. For a large workload, only those cost time."""
-        if len(workload.replicas) <= FEW_REPLICAS:
-            found = [replica for replica in workload.replicas.values() if nodes[replica.node.row]]
-        else:
-            holding = self.index.own(workload).nodes_among(self.fleet, nodes)
-            on = self.fleet.replicas_on
-            found = [each for node in holding for each in on[node] if each.workload is workload]
-        return sorted(found, key=_NUMBER)
-
-    def holding(self, names: Iterable[str], rows: Rows) -> Mask:
-        """As `nodes_of`, for some rows. A large workload costs no more than a small one."""
-        placed = [*filter(None, map(self.workloads.get, names))]
-        small = (each for each in placed if len(each.replicas) <= FEW_REPLICAS)
-        found = self.fleet.among(r.node for each in small for r in each.replicas.values())[rows]
-        for each in placed:
-            if len(each.replicas) > FEW_REPLICAS:
-                found |= self.index.own(each).around(self.fleet, self.domains("node"), rows) > 0
-        return found
-
-    def domains(self, topology: str) -> Domains:
-        """Valid until a node is added, removed or described anew."""
-        position = self.fleet.described.position
-        if self._domains_position != position or len(self._domains) > _MOST_TOPOLOGIES:
-            self._domains_position = position
-            self._domains.clear()
-        if (domains := self._domains.get(topology)) is None:
-            domains = self._domains[topology] = Domains(self.fleet, topology)
-        return domains
-
-    def nodes_of(self, names: frozenset[str]) -> set[Node]:
-        """The nodes that hold a replica of any of these workloads."""
-        placed = (workload for name in names if (workload := self.workloads.get(name)))
-        return {replica.node for workload in placed for replica in workload.replicas.values()}
 
 
 def _set_owner(workload: Workload, owner: str | None) -> None:

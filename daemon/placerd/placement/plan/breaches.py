@@ -11,7 +11,7 @@ from placerd.placement.checks.peer_view import Peers
 from placerd.placement.checks.peers import PEER_CHECKS
 from placerd.placement.choose.caches import CachedInventory
 from placerd.state.columns import Array
-from placerd.state.inventory import FEW_REPLICAS
+from placerd.state.lookups import FEW_REPLICAS
 from placerd.state.workloads import Replica, Workload
 
 

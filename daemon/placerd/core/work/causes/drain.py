@@ -12,7 +12,7 @@ from placerd.placement.plan.draft import Draft, Plan
 from placerd.placement.plan.movability import in_drain_order, why_fixed
 from placerd.placement.plan.mover import Mover
 from placerd.placement.plan.ties import parted_from
-from placerd.state.inventory import FEW_REPLICAS
+from placerd.state.lookups import FEW_REPLICAS
 from placerd.state.nodes import Node
 from placerd.state.workloads import End, Replica, Workload
 

@@ -15,7 +15,7 @@ from placerd.model.wording import listed
 from placerd.model.words import Cause
 from placerd.placement.plan.draft import Draft
 from placerd.placement.plan.mover import Mover
-from placerd.state.inventory import FEW_REPLICAS
+from placerd.state.lookups import FEW_REPLICAS
 from placerd.state.workloads import Replica, Workload
 
 
