@@ -6,7 +6,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from placerd.core import requests
+from placerd.core import history
 from placerd.core.exchange import Input
 from placerd.core.express_answers import Freed, answer
 from placerd.core.scheduler import Scheduler
@@ -73,7 +73,7 @@ def take(scheduler: Scheduler, records: Sequence[Input], out_of_time: Callable[[
     if booked:
         answer(state, records[: len(booked) + len(freed)], booked, freed, start)
     for workload, _ in freed:
-        requests.forget(state, workload.name)
+        history.forget_released(state, workload.name)
     return Run([each[0] for each in booked], len(freed), is_quiet)
 
 

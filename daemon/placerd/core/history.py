@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from placerd.core import marks
 from placerd.core.state import State
 from placerd.model import limits
 from placerd.model.outputs.answers import Answer, HistoryAnswer
@@ -52,6 +53,13 @@ def note(state: State, decision: Mapping[str, Any]) -> None:
 def forget(state: State, name: str) -> None:
     for seq in [*state.history.get(name, ())]:
         state.put_change(name, seq, None)
+
+
+def forget_released(state: State, name: str) -> None:
+    """Drop all that is kept beside a workload that has gone: its changes, and its sync's mark."""
+    forget(state, name)
+    if state.marks:
+        marks.forget_workload(state, name)
 
 
 def answer(state: State, name: str, head: Answer) -> HistoryAnswer:

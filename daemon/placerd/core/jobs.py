@@ -1,6 +1,6 @@
 """Work that ends: replicas that complete, and jobs whose time is over."""
 
-from placerd.core import decisions, history, marks, publishing
+from placerd.core import decisions, history, publishing
 from placerd.core.state import State
 from placerd.model.words import Cause, Outcome
 from placerd.placement.plan.counts import missing
@@ -32,9 +32,7 @@ def end(
     with Draft(state, cause) as draft:
         draft.release(workload)
         steps = draft.commit().steps
-    history.forget(state, workload.name)
-    if state.marks:
-        marks.forget_workload(state, workload.name)
+    history.forget_released(state, workload.name)
     body = decisions.decision(state, workload.name, None, cause, Outcome.RELEASED, why)
     decisions.add_steps(body, steps, workload.spec.needs)
     decisions.add_spec(body, workload)

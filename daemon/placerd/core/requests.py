@@ -298,18 +298,11 @@ def release(state: State, request: Release, origin: Origin) -> Outcome:
     with Draft(state, Cause.REQUEST) as draft:
         if old:
             draft.release(old)
-            forget(state, old.name)
+            history.forget_released(state, old.name)
         steps = draft.steps() if request.dry_run else draft.commit().steps
         body = ruling_on_release(state, request, old, steps)
     publishing.publish_trimmed(state, body, origin)
     return Outcome.RELEASED
-
-
-def forget(state: State, name: str) -> None:
-    """Drop what is kept beside a workload that was released."""
-    history.forget(state, name)
-    if state.marks:
-        marks.forget_workload(state, name)
 
 
 def ruling_on_release(

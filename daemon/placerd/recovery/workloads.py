@@ -110,8 +110,7 @@ class Workloads:
         is_change = outcome == "placed" and is_verdict(decision)
         if not decision["generation"]:
             self._state.put_workload(name, None)
-            history.forget(self._state, name)
-            marks.forget_workload(self._state, name)
+            history.forget_released(self._state, name)
             self._losses.discard(Loss.SPEC, name)
         elif (
             is_change
