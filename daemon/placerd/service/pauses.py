@@ -27,6 +27,7 @@ def short_collections() -> Iterator[None]:
         elif perf_counter() - started > _LONG_S:
             gc.freeze()
 
+    gc.freeze()  # a walk of all that was imported would hold the loop while it first connects
     thresholds = gc.get_threshold()
     gc.set_threshold(_YOUNG_OBJECTS, 1, 1)
     gc.callbacks.append(watch)

@@ -18,13 +18,21 @@ def test_what_survives_a_slow_collection_is_not_walked_again(monkeypatch):
     monkeypatch.setattr(pauses, "_LONG_S", 0)
     gc.unfreeze()
     before = gc.get_threshold(), list(gc.callbacks)
-    survivor = [[]]
     with pauses.short_collections():
+        survivor = [[]]
         gc.collect()
         assert not any(found is survivor for found in gc.get_objects())
     gc.unfreeze()
     assert any(found is survivor for found in gc.get_objects())
     assert (gc.get_threshold(), gc.callbacks) == before
+
+
+def test_what_was_there_at_the_start_is_never_walked():
+    imported = [[]]
+    with pauses.short_collections():
+        is_walked = any(found is imported for found in gc.get_objects())
+    gc.unfreeze()
+    assert not is_walked
 
 
 def test_the_collectors_own_runs_leave_little_of_a_growing_heap_to_walk(monkeypatch):
