@@ -10,8 +10,6 @@ from redis.exceptions import ResponseError
 from placerd.store import primary
 from placerd.store.url import Address, RedisUrl, parse
 
-SENTINEL_TIMEOUT_S = 1  # all are asked, so one that is stalled delays a failover by this much
-
 
 def connect(url: str, timeout_s: float) -> Redis:
     """A client for one cell that gives every call a deadline and never repeats one.
@@ -26,7 +24,7 @@ def connect(url: str, timeout_s: float) -> Redis:
     kind: type[primary.PrimaryClient]
     if parsed.topology == "sentinel":
         options = parsed.sentinel_options | {"decode_responses": True}
-        sentinels = _clients(parsed, options, min(timeout_s, SENTINEL_TIMEOUT_S))
+        sentinels = _clients(parsed, options, timeout_s)
         kind, found = primary.PrimaryClient, primary.SentinelPrimary(parsed.primary_name, sentinels)
     else:
         seeds = _clients(parsed, parsed.options, timeout_s)

@@ -7,8 +7,9 @@ change fails a call, so that nobody joins what it read from two histories.
 import asyncio
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from redis.asyncio import Redis
 from redis.asyncio.connection import Connection, SSLConnection
@@ -24,7 +25,10 @@ from redis.exceptions import (
 from placerd.store.url import Address
 
 ASK_SENTINELS_EVERY_S = 1
+WAIT_FOR_ALL_SENTINELS_S = 1  # one that is stalled delays a failover by this much
 _KEYLESS = {"INFO", "PING", "SCAN", "KEYS", "SCRIPT LOAD"}
+
+T = TypeVar("T")
 
 
 class Primary(ABC):
@@ -78,20 +82,31 @@ class SentinelPrimary(Primary):
             self._successor = None  # the primary does not need its sentinels
 
     async def _ask_all(self) -> tuple[int, Address]:
-        """The answer with the highest epoch, as a sentinel that was cut off names the old one."""
+        """The answer with the highest epoch, as a sentinel that was cut off names the old one.
+
+        Slow sentinels are passed over only once another has answered.
+        """
         self._asked = time.monotonic()
-        answers = await asyncio.gather(*map(self._ask, self._sentinels))
-        if found := [each for each in answers if not isinstance(each, str)]:
-            return max(found)
+        polls = self._poll_each(self._ask)
+        await asyncio.wait(polls, timeout=WAIT_FOR_ALL_SENTINELS_S)
+        for next_to_end in asyncio.as_completed(polls):
+            await next_to_end
+            answers = [each.result() for each in polls if each.done()]
+            if found := [each for each in answers if not isinstance(each, str)]:
+                return max(found)
         causes = "; ".join(map(str, answers))
         raise ConnectionError(f"no sentinel names a primary for {self._name!r}: {causes}")
 
-    async def require_majority(self, address: Address) -> None:
-        """Raises ConnectionError unless most sentinels, listed or not, have no doubt of it."""
-        polls = [asyncio.create_task(self._backs(each, address)) for each in self._sentinels]
+    def _poll_each(self, ask: Callable[[Address], Coroutine[Any, Any, T]]) -> list[asyncio.Task[T]]:
+        polls = [asyncio.create_task(ask(each)) for each in self._sentinels]
         for poll in polls:  # one that is stalled ends by its own deadline
             self._polls.add(poll)
             poll.add_done_callback(self._polls.discard)
+        return polls
+
+    async def require_majority(self, address: Address) -> None:
+        """Raises ConnectionError unless most sentinels, listed or not, have no doubt of it."""
+        polls = self._poll_each(lambda each: self._backs(each, address))
         backers, group = set[str](), len(polls)
         for answer in asyncio.as_completed(polls):
             if backing := await answer:
@@ -108,10 +123,11 @@ class SentinelPrimary(Primary):
         redis: Any = self._sentinels[sentinel]
         identity = _text(sentinel)
         try:
-            with suppress(ResponseError):  # its user may not ask
-                identity = await redis.execute_command("SENTINEL", "MYID")
-            state = await redis.sentinel_master(self._name)
-        except RedisError:
+            async with asyncio.timeout(WAIT_FOR_ALL_SENTINELS_S):
+                with suppress(ResponseError):  # its user may not ask
+                    identity = await redis.execute_command("SENTINEL", "MYID")
+                state = await redis.sentinel_master(self._name)
+        except (RedisError, TimeoutError):
             return None
         is_backing = (state["ip"], int(state["port"])) == address and state["flags"] == "master"
         return (identity, int(state["num-other-sentinels"]) + 1) if is_backing else None
@@ -127,11 +143,12 @@ class SentinelPrimary(Primary):
         return int(state["config-epoch"]), (host, int(port))
 
     async def close(self) -> None:
-        while self._asking and not self._asking.done():
-            self._asking.cancel()  # redis-py can lose one
-            await asyncio.wait([self._asking], timeout=0.1)
-        for poll in self._polls:
-            poll.cancel()
+        if self._asking:
+            self._asking.cancel()
+        while self._polls:
+            for poll in self._polls:
+                poll.cancel()  # redis-py can lose one
+            await asyncio.wait(self._polls, timeout=0.1)
         for sentinel in self._sentinels.values():
             await sentinel.aclose()
 

@@ -7,6 +7,7 @@ from redis.exceptions import ConnectionError, RedisError
 
 from placerd.core.exchange import Batch
 from placerd.store import Head, Store, connect
+from placerd.store.primary import WAIT_FOR_ALL_SENTINELS_S
 from placerd.store.replication import NotReplicated, Replication
 from tests.support import heartbeat, place, wait_until
 from tests.support.sentinel import NAME, SentinelRedis
@@ -58,3 +59,16 @@ async def test_a_client_leaves_a_deposed_primary_that_is_still_up_and_says_so(tm
         async with connect(group.url + "x", 60) as misnamed:
             with pytest.raises(ConnectionError, match="No such master"):
                 await misnamed.ping()
+
+
+async def test_a_slow_sentinel_is_awaited_unless_another_has_answered(tmp_path):
+    with SentinelRedis(tmp_path, sentinels=2, down_after_ms=60_000) as group:
+        slow, stalled = group.sentinels
+        slow.freeze()
+        stalled.freeze()
+        async with connect(group.url, 3600) as redis, asyncio.timeout(60):
+            call = asyncio.create_task(redis.info())
+            done, _ = await asyncio.wait([call], timeout=1.5 * WAIT_FOR_ALL_SENTINELS_S)
+            assert not done
+            slow.thaw()
+            assert (await call)["tcp_port"] == group.servers[0].port
