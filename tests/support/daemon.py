@@ -72,8 +72,14 @@ class DaemonProcess:
         wait_until(reached, f"a ready {role}")
         return self
 
-    def wait_for_problem(self, problem):
-        return wait_until(lambda: self.health()["problems"].get(problem), f"problem {problem}")
+    def wait_for_problem(self, problem, saying=""):
+        """Other causes may come first: on a busy machine, a first attempt can time out."""
+
+        def is_shown():
+            problems = self.health()["problems"]
+            return problem in problems and saying in problems[problem]
+
+        wait_until(is_shown, f"the problem {problem} to say {saying!r}")
 
     def ask(self, kind, token=None, **fields):
         question = json.dumps({"type": kind} | fields).encode()

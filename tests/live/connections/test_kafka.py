@@ -76,7 +76,7 @@ async def test_one_file_of_settings_serves_every_program(cell, kafka, authority,
         router = RouterProcess(tmp_path / "router.log", config=config, alertmanagers=hooks.url)
         cell.daemons.append(router)
         refusal = "refused the user 'placerd' or the password"
-        assert refusal in daemon.wait_for_problem("kafka")
+        daemon.wait_for_problem("kafka", saying=refusal)
         said = agent.stderr.readline()
         if "Kafka at" not in said:  # on a busy machine the first heartbeat times out sooner
             said += agent.stderr.readline()

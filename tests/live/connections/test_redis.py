@@ -79,7 +79,7 @@ def test_the_least_acl_is_enough_and_no_more_behind_sentinel_with_tls(cell, auth
         with admin(group.primary, authority) as primary:
             primary.config_resetstat()
             daemon = cell.start(**settings)
-            assert "invalid username-password pair" in daemon.wait_for_problem("redis")
+            daemon.wait_for_problem("redis", saying="invalid username-password pair")
             assert_discreet(daemon)
             password_file(tmp_path, RIGHT)
             cell.register(daemon.wait_for_role("leader"), heartbeat("a"))
@@ -101,7 +101,7 @@ def test_a_daemon_that_could_not_heal_names_what_it_lacks_and_takes_no_lease(cel
     with RedisServer(tmp_path) as server, redis.Redis.from_url(server.url) as client:
         client.execute_command("ACL SETUSER default -rename -persist")
         daemon = cell.start(redis=server.url)
-        assert "+rename +persist in Redis" in daemon.wait_for_problem("missing_rights")
+        daemon.wait_for_problem("missing_rights", saying="+rename +persist in Redis")
         assert not client.keys()
         client.execute_command("ACL SETUSER default +@all")
         daemon.wait_for_role("leader")

@@ -124,7 +124,7 @@ def test_nothing_is_published_while_the_copy_cannot_be_written(cell):
     cell.decide(place("before", needs={"cpu": 0.5}))
     cell.configure("state", {"max.message.bytes": "10"})
     cell.send("requests", place("held", needs={"cpu": 0.5}))
-    assert "state" in daemon.wait_for_problem("publishing")
+    daemon.wait_for_problem("publishing", saying="state")
     assert daemon.metric("placerd_outbox_records") == 1
     cell.configure("state", {"max.message.bytes": str(4 << 20)})
     assert cell.answer("held")["outcome"] == "placed"
@@ -156,7 +156,7 @@ def test_with_both_copies_gone_it_halts_and_answers_no_question(cell):
     lose_both_copies(cell)
     cell.send("requests", place("b"))
 
-    assert "placerd recover" in daemon.wait_for_problem("lost_state")
+    daemon.wait_for_problem("lost_state", saying="placerd recover")
     assert daemon.metric("placerd_halted", reason="lost_state") == 1
     assert daemon.request("/v1/query", b'{"type": "query.nodes"}')[0] == 503
     assert not records(cell)

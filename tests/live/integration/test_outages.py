@@ -22,8 +22,8 @@ def test_a_daemon_waits_for_late_servers_outlasts_a_restart_and_shows_no_passwor
     redis = RedisServer(tmp_path / "redis", config={"requirepass": "hunter2"})
     url = redis.url.replace("//", "//:hunter2@")
     daemon = cell.start(kafka=f"127.0.0.1:{kafka.port}", redis=url, log_level="debug")
-    assert str(kafka.port) in daemon.wait_for_problem("kafka")
-    assert str(redis.port) in daemon.wait_for_problem("redis")
+    daemon.wait_for_problem("kafka", saying=str(kafka.port))
+    daemon.wait_for_problem("redis", saying=str(redis.port))
     assert (daemon.request("/healthz")[0], daemon.request("/readyz")[0]) == (200, 503)
     assert daemon.request("/v1/query", b'{"type": "query.nodes"}')[0] == 503
     assert daemon.metric("placerd_outage") == 2
@@ -63,7 +63,7 @@ def test_a_blocked_outbox_pauses_the_consumers_and_survives_a_crash(cell):
     limit_decisions_to(cell, 10)
     cell.send("requests", *(place(f"w{number}") for number in range(300)))
 
-    assert "MessageSizeTooLarge" in daemon.wait_for_problem("publishing")
+    daemon.wait_for_problem("publishing", saying="MessageSizeTooLarge")
     daemon.wait_for_metric("placerd_consumers_paused", 1)
     held = daemon.metric("placerd_outbox_records")
     assert 0 < held < 100
@@ -89,7 +89,7 @@ def test_requests_that_expired_unread_stop_decisions_until_they_are_given_up(cel
     cell.admin.delete_records([before])[before].result()
 
     halted = cell.start()
-    assert "skip_lost_input" in halted.wait_for_problem("lost_input")
+    halted.wait_for_problem("lost_input", saying="skip_lost_input")
     assert len(cell.outputs("decisions")) == 1
     cell.start(skip_lost_input=True)
     cell.answer("b")
@@ -99,7 +99,7 @@ def test_requests_that_expired_unread_stop_decisions_until_they_are_given_up(cel
 def test_state_from_a_newer_version_is_left_untouched(cell):
     cell.redis.hset(cell.keys.summary, "format", STATE_FORMAT + 1)
     daemon = cell.start()
-    assert "Upgrade" in daemon.wait_for_problem("newer_format")
+    daemon.wait_for_problem("newer_format", saying="Upgrade")
     status, reply = daemon.request("/v1/query", b'{"type": "query.nodes"}')
     assert (status, json.loads(reply)["outcome"]) == (503, "unavailable")
     assert daemon.terminate() == 0

@@ -74,7 +74,7 @@ def test_the_manuals_steps_bring_an_emptied_cell_back(cell, placerd):
     assert "Nothing to do" in placerd(recover)
 
     lose_both_copies(cell)
-    assert "placerd recover" in daemon.wait_for_problem("lost_state")
+    daemon.wait_for_problem("lost_state", saying="placerd recover")
     cell.send("requests", place("meanwhile"))
     placerd(restore)
     restored = dump(cell)

@@ -26,7 +26,7 @@ def test_a_full_redis_is_reported_until_it_takes_a_commit_again(cell, tmp_path):
         cell.register(daemon, heartbeat("only"))
         redis.config_set("maxmemory", 1)
         cell.send("requests", place("a"))
-        assert "maxmemory" in daemon.wait_for_problem("redis")
+        daemon.wait_for_problem("redis", saying="maxmemory")
         wait_until(lambda: daemon.metric("placerd_leader_terms_total") >= 3, "more attempts")
         assert "redis" not in [x["problem"] for x in daemon.logs() if x["event"] == "recovered"]
         redis.config_set("maxmemory", 0)
