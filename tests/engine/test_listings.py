@@ -84,6 +84,21 @@ def test_a_short_listing_of_a_large_cell_needs_no_snapshot(monkeypatch):
     assert is_slow("workloads", limit=2, match=[{"key": "id", "op": "Like", "values": ["*"]}])
 
 
+def test_a_label_that_few_have_needs_no_limit_to_spare_the_snapshot(monkeypatch):
+    monkeypatch.setattr(questions, "_QUICK_ITEMS", 2)
+    sim = fleet("a1", "a2", "b1")
+    for name in "wxyz":
+        sim.place(name, labels={"id": name, "team": "one"})
+
+    def is_slow(*match):
+        return sim.cell.is_slow(orjson.dumps({"type": "query.workloads", "match": match}))
+
+    two, team = {"key": "id", "values": ["x", "y", "none"]}, {"key": "team", "values": ["one"]}
+    assert not is_slow(two) and not is_slow(team, two)
+    assert is_slow(team) and is_slow({"key": "id", "values": ["x", "y", "z"]})
+    assert is_slow({"key": "id", "op": "NotIn", "values": ["x"]})
+
+
 def test_pages_add_up_to_the_whole():
     sim = fleet("a1", "a2", "b1", "b2", "c1")
     for name in "vwxyz":

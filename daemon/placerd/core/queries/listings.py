@@ -27,6 +27,16 @@ def page(items: Collection[T], question: Listing, key: Callable[[T], Any] | None
     return heapq.nsmallest(end_of_page(question, len(items)), ordered, key)[question.offset :]
 
 
+def most_found(state: State, question: QueryWorkloads) -> int:
+    """No more workloads than this match it, by the index alone."""
+    most = len(state.workloads)
+    for test in question.match:
+        if test.op in _LISTS_ITS_VALUES and not test.is_negative:
+            by_value = state.index.by_value(test.key or "")
+            most = min(most, sum(len(by_value[value]) for value in _values_to_try(state, test)))
+    return most
+
+
 def is_slow_to_find(state: State, question: QueryWorkloads) -> bool:
     match = question.match
     values = sum(len(_values_to_try(state, test)) for test in match)

@@ -41,7 +41,7 @@ def is_slow(state: State, question: questions.Question) -> bool:
     match question:
         case questions.QueryWorkloads():
             is_narrow = question.workload is not None or question.node is not None
-            known = len(state.workloads) + len(state.waits)
+            known = listings.most_found(state, question) + len(state.waits)
             is_long = listings.end_of_page(question, known) > _QUICK_ITEMS
             further_replicas = state.fleet.replicas - len(state.workloads)
             is_long |= (
