@@ -1,28 +1,44 @@
 """One deadline for each key, earliest first."""
 
 from collections.abc import Callable
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 
 
 class Timers:
+    """A fleet's nodes share a few deadlines, so the heap holds each time once."""
+
     def __init__(self) -> None:
         self.due_ms: dict[str, int] = {}
-        self._heap: list[tuple[int, str]] = []  # also holds deadlines that were since replaced
+        self._heap: list[int] = []
+        self._keys_at: dict[int, list[str]] = {}  # also keys whose deadline was since replaced
+        self._filed = 0  # how many keys that holds
 
     def set(self, key: str, due_ms: int | None) -> None:
         if due_ms is None:
             self.due_ms.pop(key, None)
         elif self.due_ms.get(key) != due_ms:
             self.due_ms[key] = due_ms
-            heappush(self._heap, (due_ms, key))
-            if len(self._heap) > 2 * len(self.due_ms) + 64:
-                self._heap = [(due, key) for key, due in self.due_ms.items()]
-                heapify(self._heap)
+            self._file(key, due_ms)
+            if self._filed > 2 * len(self.due_ms) + 64:
+                self._file_anew()
+
+    def _file(self, key: str, due_ms: int) -> None:
+        self._filed += 1
+        if keys := self._keys_at.get(due_ms):
+            keys.append(key)
+        else:
+            self._keys_at[due_ms] = [key]
+            heappush(self._heap, due_ms)
+
+    def _file_anew(self) -> None:
+        self._heap, self._keys_at, self._filed = [], {}, 0
+        for key, due_ms in self.due_ms.items():
+            self._file(key, due_ms)
 
     def copy(self) -> "Timers":
         other = Timers()
-        other.due_ms = self.due_ms.copy()
-        other._heap = self._heap.copy()
+        other.due_ms, other._heap, other._filed = self.due_ms.copy(), self._heap.copy(), self._filed
+        other._keys_at = {due_ms: keys.copy() for due_ms, keys in self._keys_at.items()}
         return other
 
     def set_by(self, key: str, due_ms: int) -> None:
@@ -31,17 +47,26 @@ class Timers:
             self.set(key, due_ms)
 
     def next_ms(self) -> int | None:
-        heap = self._heap
-        while heap and self.due_ms.get(heap[0][1]) != heap[0][0]:
-            heappop(heap)
-        return heap[0][0] if heap else None
+        while self._heap:
+            keys = self._keys_at[due_ms := self._heap[0]]
+            while keys:
+                if self.due_ms.get(keys[-1]) == due_ms:
+                    return due_ms
+                keys.pop()
+                self._filed -= 1
+            del self._keys_at[heappop(self._heap)]
+        return None
 
     def pop_due(self, now_ms: int) -> list[str]:
-        keys = []
-        while (due_ms := self.next_ms()) is not None and due_ms <= now_ms:
-            keys.append(key := heappop(self._heap)[1])
+        """By deadline, and then by key."""
+        due = []
+        while self._heap and self._heap[0] <= now_ms:
+            keys = self._keys_at.pop(due_ms := heappop(self._heap))
+            self._filed -= len(keys)
+            due += sorted({key for key in keys if self.due_ms.get(key) == due_ms})
+        for key in due:
             del self.due_ms[key]
-        return keys
+        return due
 
 
 class Alarms:
