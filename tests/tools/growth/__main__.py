@@ -5,7 +5,7 @@ import gc
 import multiprocessing
 import resource
 import sys
-from time import process_time
+from time import thread_time  # under RLIMIT_CPU, Linux moves process_time only at each tick
 
 import orjson
 
@@ -33,10 +33,10 @@ def seconds_of(before, measured):
     replay.__class__ = Storing
     lines = [*map(orjson.dumps, measured)]
     gc.freeze()
-    started = process_time()
+    started = thread_time()
     for line in lines:
         replay.feed(line)
-    return None if replay.dead_letters else process_time() - started
+    return None if replay.dead_letters else thread_time() - started
 
 
 def _capped(make, size, pipe):
