@@ -359,3 +359,18 @@ def test_the_front_is_small_however_a_fleet_repeats(models):
     rows = np.arange(50_000)
     keys = rows % models * len(rows) + rows + 1
     assert 256 < len(front.Front(keys, ChangeLog())._rows) < 1024
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_front_that_drops_rows_still_finds_the_highest_key(seed):
+    chance, nodes, log = np.random.default_rng(seed), 20_000, ChangeLog()
+    keys = chance.integers(1, 1000, nodes) * nodes + np.arange(nodes)
+    found = front.Front(keys, log)
+    first, answers = len(found._rows), 0
+    while (best := found.best(keys)) is not None:
+        assert best == keys.argmax()
+        answers += 1
+        for row in best, int(chance.integers(nodes)):  # some rise above the floor
+            keys[row] = chance.integers(1, 1000) * nodes + row
+            log.add(row)
+    assert answers > first * 0.9  # with no row dropped, it would be full after about half as many
